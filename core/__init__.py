@@ -1,0 +1,1 @@
+"""What the poller, the consumer and the operator's commands share."""

@@ -1,0 +1,74 @@
+"""Avro single-object encoding: a marker, the schema's fingerprint, then the record."""
+
+import io
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import fastavro
+from fastavro.schema import fingerprint, to_parsing_canonical_form
+
+from core.errors import Failure
+
+_MARKER = b"\xc3\x01"
+_HEADER_BYTES = 10
+
+
+class UnreadableMessage(Exception):
+    """No release of wdtsync could have written this message here."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    version: int
+    source: dict[str, Any]
+    parsed: Any
+    header: bytes
+
+    def encode(self, record: dict[str, Any]) -> bytes:
+        buffer = io.BytesIO()
+        buffer.write(self.header)
+        fastavro.schemaless_writer(buffer, self.parsed, record)
+        return buffer.getvalue()
+
+
+@cache
+def _released_schemas() -> dict[bytes, Schema]:
+    schemas = {}
+    for file in (files("schemas") / "avro").iterdir():
+        name, version, _ = file.name.split(".")
+        source = json.loads(file.read_bytes())
+        parsed = fastavro.parse_schema(source)
+        header = _MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
+        schemas[header] = Schema(name, int(version.removeprefix("v")), source, parsed, header)
+    return schemas
+
+
+@cache
+def newest_schema(name: str) -> Schema:
+    return max((s for s in _released_schemas().values() if s.name == name), key=lambda s: s.version)
+
+
+def decode(name: str, message: bytes) -> dict[str, Any]:
+    """Reads a message written with any released version of the schema `name`."""
+    header = message[:_HEADER_BYTES]
+    if len(header) < _HEADER_BYTES or not header.startswith(_MARKER):
+        raise UnreadableMessage("it is not in Avro single-object encoding")
+    schema = _released_schemas().get(header)
+    if schema is None:
+        raise Failure(
+            f"A {name} message has a schema that this release does not know (fingerprint "
+            f"{header[2:].hex()}). Upgrade wdtsync here; the message waits in Kafka until then."
+        )
+    if schema.name != name:
+        raise UnreadableMessage(f"it belongs to {schema.name}, not {name}")
+    body = io.BytesIO(message[_HEADER_BYTES:])
+    try:
+        record = fastavro.schemaless_reader(body, schema.parsed)
+    except Exception as error:  # fastavro has no error class for damaged input
+        raise UnreadableMessage(f"its Avro body is damaged ({type(error).__name__})") from None
+    assert isinstance(record, dict)
+    return record

@@ -1,0 +1,57 @@
+"""What every command shares: logs, settings, and errors turned into an exit status."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import structlog
+
+from core.errors import Failure, Stopped
+from core.lifecycle import Lifecycle
+from core.logs import configure_logs
+from core.settings import CommonSettings, ProgramSettings
+from core.settings_loader import load_settings
+
+S = TypeVar("S", bound=CommonSettings)
+P = TypeVar("P", bound=ProgramSettings)
+log = structlog.get_logger()
+
+HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Logs a failure as one line and exits with its status. Only a bug gets a traceback."""
+    configure_logs()
+    try:
+        yield
+    except Failure as failure:
+        log.error(str(failure))
+        sys.exit(failure.exit_status)
+    except Exception:
+        log.exception("Unexpected error; this is a bug in wdtsync")
+        sys.exit(1)
+
+
+@contextmanager
+def command(model: type[S]) -> Iterator[S]:
+    with reported():
+        settings = load_settings(model)
+        configure_logs(settings.log.level)
+        yield settings
+
+
+@contextmanager
+def program(model: type[P], *, one_shot: bool) -> Iterator[tuple[P, Lifecycle]]:
+    """A command that a signal stops cleanly. A one-shot run stopped early has not done its job."""
+    with command(model) as settings:
+        lifecycle = Lifecycle(settings.heartbeat.file)
+        lifecycle.stop_on_signals()
+        try:
+            lifecycle.check()
+            yield settings, lifecycle
+        except Stopped:
+            if one_shot:
+                raise Failure("Stopped before the end. Nothing is lost: run the command again.") from None
+            log.info("Stopped")

@@ -1,0 +1,125 @@
+"""Kafka clients with the properties that the guarantee rests on, and a check that the broker answers."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import structlog
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient, TopicMetadata
+
+from core.errors import Failure, SettingsError, Unavailable
+from core.settings import KafkaSettings
+from core.settings_loader import variable
+
+REQUEST_SECONDS = 5.0
+# The client applies its limit before compression. A wholesale order of 5,000 lines is about 3 MB.
+MAX_MESSAGE_BYTES = 32 * 2**20
+
+_PRODUCER_DEFAULTS = {
+    "enable.idempotence": True,
+    "compression.type": "zstd",
+    "linger.ms": 20,
+    "delivery.timeout.ms": 20_000,
+    "message.max.bytes": MAX_MESSAGE_BYTES,
+    "queue.buffering.max.kbytes": 2 * MAX_MESSAGE_BYTES // 1024,
+}
+_PRODUCER_FIXED = {
+    "acks": "all",
+    "partitioner": "murmur2_random",
+    "delivery.report.only.error": False,
+    "allow.auto.create.topics": False,
+}
+_CONSUMER_DEFAULTS = {
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    "queued.max.messages.kbytes": 8192,
+    "fetch.queue.backoff.ms": 20,
+}
+_CONSUMER_FIXED = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "earliest",
+}
+_NOT_FOR_USERS = {*_PRODUCER_FIXED, *_CONSUMER_FIXED, "request.required.acks", "group.id", "transactional.id"}
+# librdkafka's other names for our defaults. With both names present, the one set last would win.
+_ALIASES = {
+    "compression.codec": "compression.type",
+    "message.timeout.ms": "delivery.timeout.ms",
+    "queue.buffering.max.ms": "linger.ms",
+}
+
+C = TypeVar("C")
+log = structlog.get_logger()
+
+
+class _DebugLog(logging.Handler):
+    """librdkafka logs every reconnect. Its errors reach users through `Kafka.unavailable` instead."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.debug("librdkafka", text=record.getMessage())
+
+
+_client_log = logging.Logger("librdkafka")
+_client_log.addHandler(_DebugLog())
+
+
+class Kafka:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+        self._last_error: KafkaError | None = None
+        self._user_properties = {}
+        for key, value in (settings.model_extra or {}).items():
+            name = key.replace("_", ".")
+            if name in _NOT_FOR_USERS:
+                raise SettingsError(f"{variable('kafka', key)} cannot be set: the guarantee depends on it.")
+            self._user_properties[_ALIASES.get(name, name)] = value
+        self.admin = self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+
+    def producer(self) -> Producer:
+        return self._client(Producer, _PRODUCER_DEFAULTS, _PRODUCER_FIXED)
+
+    def consumer(self) -> Consumer:
+        return self._client(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self.settings.group})
+
+    def topics(self) -> dict[str, TopicMetadata]:
+        try:
+            return dict(self.admin.list_topics(timeout=REQUEST_SECONDS).topics)
+        except KafkaException as error:
+            self.admin.poll(0)  # delivers the connection's own error, which says more than a timeout
+            raise self.unavailable(error.args[0]) from None
+
+    def require_topics(self, names: Iterable[str]) -> None:
+        existing = self.topics()
+        if missing := [topic for name in names if (topic := self.settings.topic(name)) not in existing]:
+            raise Failure(
+                f"Kafka has no topic {', '.join(missing)}. Run `wdtsync init`, or check WDTSYNC_KAFKA_TOPIC_PREFIX."
+            )
+
+    def unavailable(self, error: KafkaError) -> Failure:
+        cause, self._last_error = self._last_error or error, None
+        where = f"Kafka at {self.settings.bootstrap_servers}"
+        if cause.code() == KafkaError._AUTHENTICATION:
+            return SettingsError(f"{where} refused the login: {cause.str()}. Check WDTSYNC_KAFKA_SASL_*.")
+        return Unavailable(f"Cannot reach {where} (WDTSYNC_KAFKA_BOOTSTRAP_SERVERS): {cause.str()}")
+
+    def _note_error(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error
+
+    def _client(self, make: Callable[[Any], C], defaults: dict[str, Any], fixed: dict[str, Any]) -> C:
+        common = {
+            "bootstrap.servers": self.settings.bootstrap_servers,
+            "client.id": "wdtsync",
+            "reconnect.backoff.max.ms": 2000,
+            "socket.keepalive.enable": True,
+            "logger": _client_log,
+            "error_cb": self._note_error,
+        }
+        try:
+            return make(common | defaults | self._user_properties | fixed)
+        except KafkaException as error:
+            text = error.args[0].str()
+            blamed = [name for name in self._user_properties if name in text] or self._user_properties
+            names = ", ".join(variable("kafka", name.replace(".", "_")) for name in blamed)
+            raise SettingsError(f"{names}: {text}") from None

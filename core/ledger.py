@@ -1,0 +1,37 @@
+"""The ledger: each order's newest version, whether or not the order is in the tables."""
+
+from collections.abc import Iterable
+
+from pymysql.cursors import Cursor
+
+from core.mysql import Database
+from core.orders import Order, Version
+from core.streams import Stream
+
+_IS_NEWER = "(VALUES(modified), VALUES(fetched_at)) >= (modified, fetched_at)"
+
+
+def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Order]) -> list[Order]:
+    """Records and locks these orders, and returns the newest version of each unless the ledger has a newer.
+
+    An equal version is admitted again, so that a replay mends damaged tables.
+    """
+    newest = {order.id: order for order in sorted(orders, key=lambda order: (order.id, order.version))}
+    if not newest:
+        return []
+    ledger = database.table("sync_ledger")
+    # In key order, so that two members who overlap in a rebalance queue up instead of deadlocking.
+    # MySQL assigns from left to right, so `modified`, which the condition reads, comes last.
+    sql.executemany(
+        f"INSERT INTO {ledger} (stream, order_id, modified, fetched_at, digest) VALUES (%s, %s, %s, %s, %s) "
+        f"ON DUPLICATE KEY UPDATE digest = IF({_IS_NEWER}, VALUES(digest), digest), "
+        f"fetched_at = IF({_IS_NEWER}, VALUES(fetched_at), fetched_at), "
+        "modified = GREATEST(modified, VALUES(modified))",
+        [(stream.name, order.id, *order.version, order.digest) for order in newest.values()],
+    )
+    sql.execute(
+        f"SELECT order_id, modified, fetched_at FROM {ledger} WHERE stream = %s AND order_id IN %s",
+        [stream.name, list(newest)],
+    )
+    held = {order_id: Version(str(modified), fetched_at) for order_id, modified, fetched_at in sql.fetchall()}
+    return [order for order in newest.values() if order.version >= held[order.id]]

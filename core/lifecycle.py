@@ -1,0 +1,81 @@
+"""How a program waits, shows that it is alive, and stops."""
+
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import TypeVar
+
+import structlog
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from core.errors import SettingsError, Stopped, Unavailable
+
+# How long work under way may take to finish after a stop signal. Docker kills after 10 s.
+GRACE_SECONDS = 5.0
+TICK_SECONDS = 0.1
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+class Lifecycle:
+    def __init__(self, heartbeat_file: Path | None = None) -> None:
+        self._heartbeat_file = heartbeat_file
+        self._next_beat = 0.0
+        # Not a threading.Event: setting one from a signal handler can deadlock.
+        self._stop_asked_at: float | None = None
+
+    def stop_on_signals(self) -> None:
+        """The first SIGTERM or Ctrl-C asks for a clean stop, the second ends the process."""
+        signals = (signal.SIGTERM, signal.SIGINT)
+
+        def handle(_: int, __: FrameType | None) -> None:
+            self.stop()
+            for number in signals:
+                signal.signal(number, signal.SIG_DFL)
+
+        for number in signals:
+            signal.signal(number, handle)
+
+    def stop(self) -> None:
+        self._stop_asked_at = time.monotonic()
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop_asked_at is not None
+
+    def check(self, *, grace: float = 0) -> None:
+        """Marks the program as alive, and raises `Stopped` from `grace` seconds after a stop was asked."""
+        now = time.monotonic()
+        if self._heartbeat_file and now >= self._next_beat:
+            self._next_beat = now + 1
+            try:
+                self._heartbeat_file.touch()
+            except OSError as error:
+                raise SettingsError(f"WDTSYNC_HEARTBEAT_FILE: {error}") from None
+        if self._stop_asked_at is not None and now >= self._stop_asked_at + grace:
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self.check()
+        while (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, TICK_SECONDS))
+            self.check()
+
+    def wait_out(self, action: Callable[[], T], *, patience: float) -> T:
+        """Repeats `action` while it raises `Unavailable`, for up to `patience` seconds."""
+
+        def report(state: RetryCallState) -> None:
+            log.warning("Waiting to try again", reason=str(state.outcome and state.outcome.exception()))
+
+        return Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=wait_exponential(multiplier=0.25, max=5),
+            stop=stop_after_delay(patience),
+            sleep=self.sleep,
+            before_sleep=report,
+            reraise=True,
+        )(action)

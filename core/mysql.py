@@ -1,0 +1,135 @@
+"""The MySQL connection, and its errors sorted into "not now", "never" and "mend this"."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import pymysql
+from pymysql.constants import ER
+from pymysql.cursors import Cursor
+
+from core.errors import Failure, SettingsError, Unavailable
+from core.settings import MysqlSettings
+
+CONNECT_SECONDS = 5
+# Above the lock wait, so that a blocked statement gets an answer instead of a cut connection.
+_STATEMENT_SECONDS = 60
+_SESSION = (
+    "SET time_zone = '+08:00', sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,"
+    "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = 20, lock_wait_timeout = 20"
+)
+
+_LOGIN_ERRORS = {ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED, ER.WRONG_DB_NAME}
+_TABLE_ERRORS = {
+    ER.NO_SUCH_TABLE: "Run `wdtsync init`, or restore the table if it was dropped.",
+    ER.BAD_FIELD_ERROR: "Restore the column.",
+    ER.NO_DEFAULT_FOR_FIELD: "Give the added column a default, or let it be NULL.",
+    ER.TABLEACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
+    ER.COLUMNACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
+}
+# MySQL's own texts for these quote the value, which may be a buyer's.
+_VALUE_ERRORS = {
+    ER.BAD_NULL_ERROR: "a NULL in a NOT NULL column",
+    ER.DUP_ENTRY: "a duplicate in a unique index",
+    ER.TOO_BIG_ROWSIZE: "a row that is too large",
+    ER.WARN_DATA_OUT_OF_RANGE: "a number out of range",
+    ER.WARN_DATA_TRUNCATED: "a value that would be cut",
+    ER.TRUNCATED_WRONG_VALUE: "a malformed time or number",
+    ER.TRUNCATED_WRONG_VALUE_FOR_FIELD: "a value of the wrong type",
+    ER.DATA_TOO_LONG: "a value that is too long",
+    ER.ROW_IS_REFERENCED_2: "a row that a foreign key refers to",
+    ER.NO_REFERENCED_ROW_2: "a row that fails a foreign key",
+    1644: "a row that a trigger refused",
+    3140: "malformed JSON",
+    3157: "JSON nested too deeply",
+    3819: "a row that fails a CHECK constraint",
+}
+
+
+class Rejected(Failure):
+    """MySQL will never take one of the rows, however long we wait."""
+
+
+class NoDatabase(SettingsError):
+    """The server has no database of that name."""
+
+
+class Database:
+    """One connection, opened on demand and dropped after any error, so that a failover is followed."""
+
+    def __init__(self, settings: MysqlSettings) -> None:
+        self.address = settings.url
+        self.prefix = settings.table_prefix
+        self._connection: pymysql.Connection[Cursor] | None = None
+
+    def table(self, name: str) -> str:
+        return f"`{self.prefix}{name}`"
+
+    @contextmanager
+    def transaction(self) -> Iterator[Cursor]:
+        """Commits at the end of the block. After `Unavailable` the commit may or may not have happened."""
+        try:
+            with self._sorted_errors():
+                if not (self._connection and _is_alive(self._connection)):
+                    self._connection = self._connect(self.address.database)
+                yield self._connection.cursor()
+                self._connection.commit()
+        except BaseException:
+            self.close()  # which rolls back, and unlike rollback() works on a dead connection
+            raise
+
+    def create(self) -> None:
+        name = self.address.database.replace("`", "``")
+        with self._sorted_errors(), self._connect(None) as connection:
+            connection.cursor().execute(f"CREATE DATABASE IF NOT EXISTS `{name}` CHARACTER SET utf8mb4")
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(pymysql.Error):
+                connection.close()
+
+    def _connect(self, database: str | None) -> "pymysql.Connection[Cursor]":
+        connection = pymysql.connect(
+            host=self.address.host,
+            port=self.address.port,
+            user=self.address.user,
+            password=self.address.password.get_secret_value().encode(),
+            database=database,
+            charset="utf8mb4",
+            init_command=_SESSION,
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=CONNECT_SECONDS,
+            write_timeout=_STATEMENT_SECONDS,
+        )
+        # REPEATABLE READ takes gap locks, which deadlock two writers of different new orders.
+        connection.cursor().execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        # PyMySQL has one timeout for the handshake and for statements, and no public way to change it.
+        connection._read_timeout = _STATEMENT_SECONDS  # type: ignore[attr-defined]
+        return connection
+
+    @contextmanager
+    def _sorted_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except pymysql.Error as error:
+            code, text = error.args if len(error.args) == 2 else (0, str(error))
+            said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code})."
+            if code == ER.BAD_DB_ERROR:
+                raise NoDatabase(f"{said} Mend the name, or run `wdtsync init` to create it.") from None
+            if code in _LOGIN_ERRORS:
+                raise SettingsError(said) from None
+            if code in _TABLE_ERRORS:
+                raise Failure(f"{said} {_TABLE_ERRORS[code]}") from None
+            if code in _VALUE_ERRORS:
+                raise Rejected(f"MySQL refused {_VALUE_ERRORS[code]} (error {code})") from None
+            # An error that we do not know is waited out: that can delay an order but never lose it.
+            raise Unavailable(f"Cannot use {said}") from None
+
+
+def _is_alive(connection: "pymysql.Connection[Cursor]") -> bool:
+    """Servers and proxies drop connections that sit idle between polls."""
+    try:
+        connection.ping(reconnect=False)
+    except pymysql.Error:
+        return False
+    return True

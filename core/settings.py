@@ -1,0 +1,208 @@
+"""Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
+
+from core.times import BEIJING
+
+_MYSQL_URL = re.compile(
+    r"mysql(?:\+pymysql)?://(?P<user>[^:]+)(?::(?P<password>.*))?@"
+    r"(?P<host>\[[0-9a-fA-F:]+\]|[^@:/]+)(?::(?P<port>\d+))?/(?P<database>[^/?@]+)(?:\?charset=\w+)?"
+)
+
+
+def _split_codes(value: Any) -> Any:
+    if isinstance(value, str | int):
+        value = re.split("[,，]", str(value))
+    if isinstance(value, list):
+        return list(dict.fromkeys(code for item in value if (code := str(item).strip())))
+    return value
+
+
+def _check_cron(expression: str) -> str:
+    try:
+        next(CronSim(expression, datetime.now(BEIJING)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"not a cron expression such as '*/13 * * * *' ({error})") from None
+    return expression
+
+
+def _check_servers(servers: str) -> str:
+    for server in servers.split(","):
+        match = re.fullmatch(r"\s*(?:\w+://)?(?:\[[0-9a-fA-F:]+\]|[\w.-]+)(?::(\d+))?\s*", server)
+        if not match or int(match[1] or 0) > 65535:
+            raise ValueError("write it as host:port, with commas between several")
+    return servers
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Codes = Annotated[list[str], BeforeValidator(_split_codes)]
+KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
+AnyCase = BeforeValidator(_lower)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+
+class ErpSettings(Section):
+    gateway: Annotated[Literal["qimen", "direct"], AnyCase]
+    url: HttpUrl
+    sid: str = Field(max_length=128)
+    app_key: str
+    app_secret: SecretStr
+    target_app_key: str | None = Field(None, validate_default=True)
+    sign_method: Annotated[Literal["md5", "hmac", "hmac-sha256"], AnyCase] = "md5"
+    calls_per_minute: int = Field(55, ge=1)
+    timeout: float = Field(30, gt=0, le=3600)
+    retry_wait: float = Field(1, gt=0, le=30)
+
+    @field_validator("target_app_key")
+    @classmethod
+    def _qimen_needs_it(cls, key: str | None, info: ValidationInfo) -> str | None:
+        if key is None and info.data.get("gateway") == "qimen":
+            raise ValueError("not set, and the qimen gateway needs it")
+        return key
+
+    @field_validator("url")
+    @classmethod
+    def _is_not_one_endpoint(cls, url: HttpUrl) -> HttpUrl:
+        if url.query or (url.path or "").endswith(".php"):
+            raise ValueError("give the router's URL, or the folder that holds the .php files, and no more")
+        return url
+
+
+class PollSettings(Section):
+    interval: float = Field(10, gt=0)
+    settle: float = Field(5, ge=0, le=86400)
+
+
+class StreamSettings(Section):
+    cron: Annotated[str, AfterValidator(_check_cron)] | None = None
+    endpoint: str | None = Field(None, pattern=r"^[A-Za-z0-9._]+$")
+    page_size: int | None = Field(None, ge=2, le=100)
+
+
+class TradeSettings(StreamSettings):
+    shop_no: Codes = []
+
+
+class TransferSettings(StreamSettings):
+    from_warehouse_no: Codes = []
+    to_warehouse_no: Codes = []
+    min_status: int = Field(40, ge=0)
+
+
+class KafkaSettings(Section):
+    """Any other key is a librdkafka property."""
+
+    model_config = ConfigDict(extra="allow")
+
+    bootstrap_servers: Annotated[str, AfterValidator(_check_servers)]
+    topic_prefix: KafkaName = "wdtsync"
+    group: KafkaName = "wdtsync"
+    partitions: int = Field(6, ge=1, le=1000)
+    replication_factor: int | None = Field(None, ge=1, le=100)
+    retention_days: int = Field(30, ge=1, le=36500)
+
+    def topic(self, name: str) -> str:
+        return f"{self.topic_prefix}.{name}"
+
+
+class MysqlAddress(BaseModel, frozen=True):
+    user: str
+    password: SecretStr
+    host: str
+    port: int
+    database: str
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}/{self.database}"
+
+
+def _parse_mysql_url(url: Any) -> MysqlAddress:
+    # A URL parser would end the password at its first `#`, `/` or `?`.
+    match = _MYSQL_URL.fullmatch(str(url).strip())
+    if not match or not 0 < int(match["port"] or 3306) <= 65535:
+        raise ValueError("write it as mysql://user:password@host:port/database")
+    return MysqlAddress(
+        user=unquote(match["user"]),
+        password=SecretStr(unquote(match["password"] or "")),
+        host=match["host"].strip("[]"),
+        port=int(match["port"] or 3306),
+        database=unquote(match["database"]),
+    )
+
+
+class MysqlSettings(Section):
+    url: Annotated[MysqlAddress, BeforeValidator(_parse_mysql_url)]
+    table_prefix: str = Field("jry_wdt_", pattern=r"^[A-Za-z0-9_]+$", max_length=24)
+
+
+class BatchSettings(Section):
+    size: int = Field(500, ge=1, le=10_000)
+    wait: float = Field(0.5, ge=0, le=60)
+
+
+class DlqSettings(Section):
+    limit: int = Field(100, ge=0)
+
+
+class PrivacySettings(Section):
+    # Ignoring `hash` or `drop` would store what the user believes to be hidden.
+    mode: Annotated[Literal["keep"], AnyCase] = "keep"
+
+
+class LogSettings(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+
+
+class HeartbeatSettings(Section):
+    file: Path | None = None
+
+
+class CommonSettings(BaseModel):
+    """What every command needs."""
+
+    kafka: KafkaSettings
+    mysql: MysqlSettings
+    log: LogSettings
+
+
+class ProgramSettings(CommonSettings):
+    dlq: DlqSettings
+    heartbeat: HeartbeatSettings
+    transfers: TransferSettings
+
+
+class PollerSettings(ProgramSettings):
+    erp: ErpSettings
+    poll: PollSettings
+    privacy: PrivacySettings
+    trades: TradeSettings
+
+    def of_stream(self, name: str) -> StreamSettings:
+        return {"trades": self.trades, "transfers": self.transfers}[name]
+
+
+class ConsumerSettings(ProgramSettings):
+    batch: BatchSettings

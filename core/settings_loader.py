@@ -1,0 +1,105 @@
+"""Reads settings from `wdtsync.toml`, `.env` and the environment, the last winning."""
+
+import difflib
+import io
+import os
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import structlog
+from dotenv.parser import parse_stream
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from core.errors import SettingsError
+from core.settings import CommonSettings, ConsumerSettings, PollerSettings
+
+PREFIX = "WDTSYNC_"
+
+S = TypeVar("S", bound=CommonSettings)
+log = structlog.get_logger()
+
+
+def variable(*path: object) -> str:
+    return PREFIX + "_".join(map(str, path)).upper()
+
+
+def known_variables() -> list[str]:
+    sections = PollerSettings.model_fields | ConsumerSettings.model_fields
+    return [
+        variable(name, key)
+        for name, section in sections.items()
+        if isinstance(section.annotation, type) and issubclass(section.annotation, BaseModel)
+        for key in section.annotation.model_fields
+    ]
+
+
+def load_settings(model: type[S]) -> S:
+    """Checks only the sections in `model`, so that a consumer needs no ERP credentials."""
+    values: dict[str, Any] = {}
+    for source in (_read("wdtsync.toml", _parse_toml), _read(".env", _parse_dotenv), os.environ):
+        # Compose passes an unset variable on as an empty one.
+        values |= {
+            name.upper(): value
+            for name, value in source.items()
+            if name.upper().startswith(PREFIX) and str(value).strip()
+        }
+    _warn_of_unknown(values)
+    sections: dict[str, dict[str, Any]] = {name: {} for name in model.model_fields}
+    for name, value in values.items():
+        section, _, key = name.removeprefix(PREFIX).lower().partition("_")
+        sections.setdefault(section, {})[key] = value
+    try:
+        return model.model_validate(sections)
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem) for problem in error.errors())
+        raise SettingsError(f"{problems}. Settings come from wdtsync.toml, .env and the environment.") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    """Leaves the value out: it may be a secret."""
+    name = variable(*problem["loc"][:2])
+    if problem["type"] == "missing":
+        return f"{name} is not set"
+    return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _warn_of_unknown(values: Mapping[str, Any]) -> None:
+    known = known_variables()
+    for name in values:
+        if name not in known and not name.startswith(variable("kafka", "")):
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+            log.warning("Ignoring an unknown setting", setting=name, nearest=nearest)
+
+
+def _read(filename: str, parse: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
+    path = Path(filename)
+    try:
+        return parse(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except UnicodeDecodeError:
+        raise SettingsError(f"{filename} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"Cannot read {filename}: {error}") from None
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    def leaves(table: Mapping[str, Any], *path: str) -> Iterator[tuple[str, Any]]:
+        for key, value in table.items():
+            if isinstance(value, dict):
+                yield from leaves(value, *path, key)
+            else:
+                yield variable(*path, key.replace(".", "_")), value
+
+    return dict(leaves(tomllib.loads(text)))
+
+
+def _parse_dotenv(text: str) -> dict[str, Any]:
+    values = {}
+    for line in parse_stream(io.StringIO(text)):
+        if line.error or (line.key and line.key.startswith(PREFIX) and line.value is None):
+            raise ValueError(f"line {line.original.line} is not KEY=VALUE")
+        if line.key:
+            values[line.key] = line.value
+    return values
