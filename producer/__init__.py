@@ -1,0 +1,1 @@
+"""The poller: reads the ERP and publishes whole orders to Kafka."""

@@ -1,0 +1,112 @@
+"""Turns a record from the ERP into an `Order`. This is the only place where values are cleaned."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
+
+from core.orders import Order, Row, Version
+from core.streams import LINE_KEY, Stream
+from producer.values import Converter, Unfit, converter
+
+_DEEPEST_EXTRA = 90  # MySQL refuses JSON nested past 100
+
+
+class Unusable(Exception):
+    """The record cannot be keyed or versioned. The text says why, and quotes no value."""
+
+
+class Cleaner:
+    def __init__(self, stream: Stream, sid: str) -> None:
+        self.extra_counts: Counter[str] = Counter()
+        self._stream = stream
+        self._sid = sid
+        self._header = _converters(stream.header_columns)
+        self._line = _converters(stream.line_columns)
+
+    def peek(self, record: Any, name: str) -> Any:
+        """One cleaned header field, or None, for a record that may be anything."""
+        value = record.get(name) if isinstance(record, dict) else None
+        try:
+            return None if value in (None, "") else self._header[name](value)
+        except Unfit:
+            return None
+
+    def id_of(self, record: Any) -> int | None:
+        # The ERP writes 0 for "no id", and `true` is not order 1.
+        order_id: int | None = self.peek(record, self._stream.key)
+        return order_id if order_id and record[self._stream.key] is not True else None
+
+    def clean(self, record: Any, fetched_at: int) -> Order:
+        stream = self._stream
+        if not (order_id := self.id_of(record)):
+            raise Unusable(f"it has no usable {stream.key}")
+        if not (modified := self.peek(record, "modified")):
+            raise Unusable("it has no usable modified")
+
+        header, extra = _convert(record, self._header)
+        received = extra.pop(stream.line_list, None)
+        lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+        if received and lines != received:
+            extra[stream.line_list] = received
+        self._attach_extra(header, extra, "")
+        lines = self._clean_lines(order_id, lines)
+
+        content = json.dumps([header, lines], sort_keys=True).encode()
+        digest = hashlib.blake2b(content, digest_size=16).hexdigest()
+        return Order(stream, self._sid, Version(modified, fetched_at), digest, header, lines)
+
+    def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:
+        lines: dict[int, Row] = {}
+        for position, record in enumerate(received, start=1):
+            line, extra = _convert(record, self._line)
+            line_id = line.get(LINE_KEY, 0)
+            if line_id <= 0 or line_id in lines:
+                line_id = -position  # negative, so that it meets no real id
+            for name, value in ((LINE_KEY, line_id), (self._stream.key, order_id)):
+                if line.get(name, value) != value:
+                    extra[name] = record[name]
+                line[name] = value
+            self._attach_extra(line, extra, f"{self._stream.line_list}.")
+            lines[line_id] = line
+        return [lines[line_id] for line_id in sorted(lines)]
+
+    def _attach_extra(self, row: Row, extra: Row, path: str) -> None:
+        if extra:
+            self.extra_counts.update(path + name[:64] for name in extra)
+            row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
+
+
+def _converters(columns: dict[str, str]) -> dict[str, Converter]:
+    return {name: converter(sql_type) for name, sql_type in columns.items() if name != "extra"}
+
+
+def _convert(record: Row, converters: dict[str, Converter]) -> tuple[Row, Row]:
+    """Splits a record into its columns that are not NULL, and what fits no column."""
+    row: Row = {}
+    extra: Row = {}
+    for name, value in record.items():
+        if name not in converters:
+            extra[name] = value
+        elif value is not None and value != "":
+            try:
+                if (cleaned := converters[name](value)) is not None:
+                    row[name] = cleaned
+            except Unfit:
+                extra[name] = value
+    return row, extra
+
+
+def _storable(value: Any, depth: int = 0) -> Any:
+    """Spells out as text what MySQL's JSON would refuse or round."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()  # half of an emoji
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return str(value)
+    if isinstance(value, dict | list) and depth >= _DEEPEST_EXTRA:
+        return json.dumps(value)
+    if isinstance(value, dict):
+        return {_storable(name): _storable(item, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item, depth + 1) for item in value]
+    return value

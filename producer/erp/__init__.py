@@ -1,0 +1,1 @@
+"""The ERP client: signing, replies, the call budget, the clock and retries."""

@@ -1,0 +1,177 @@
+"""Fetches one page at a time, within the budget, retrying what is worth it."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import requests
+import structlog
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from core.errors import Failure, Unavailable
+from core.lifecycle import Lifecycle
+from core.settings import ErpSettings
+from core.settings_loader import variable
+from core.streams import TRANSFERS, Stream
+from core.times import Window, to_text
+from producer.erp.budget import Budget
+from producer.erp.clock import ErpClock
+from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
+from producer.erp.refusals import RateLimited, Refusal
+
+_ATTEMPTS = 5
+_RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass
+_LONGEST_BACKOFF = 30
+_CONNECT_SECONDS = 5
+_SUSPECT_SKEW = 240
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Query:
+    stream: Stream
+    endpoint: str | None  # in place of the stream's own
+    filter: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Page:
+    records: list[Any]
+    total: int | None  # None when the reply has no believable count
+    fetched_at: int  # Unix microseconds, by the ERP's clock
+
+
+class ErpClient:
+    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle) -> None:
+        self.clock = ErpClock()
+        self.calls = 0
+        self._settings = settings
+        self._lifecycle = lifecycle
+        self._gateway: Gateway = Qimen(settings) if settings.gateway == "qimen" else Direct(settings)
+        self._budget = Budget(settings.calls_per_minute, lifecycle.sleep)
+        self._session = requests.Session()
+        self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
+
+    def fetch(self, query: Query, window: Window, number: int, size: int) -> Page:
+        """Raises `Unavailable` once its retries are used up, and another `Failure` when none would help."""
+        parameters = {
+            **query.stream.fixed_parameters,
+            **query.filter,
+            "start_time": to_text(window.start),
+            "end_time": to_text(window.end),
+            "page_no": str(number),
+            "page_size": str(size),
+        }
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            stop=lambda state: state.attempt_number >= (_RATE_LIMITED_ATTEMPTS if _ban(state) else _ATTEMPTS),
+            wait=self._backoff,
+            sleep=self._lifecycle.sleep,
+            before_sleep=_report_retry,
+            reraise=True,
+        )
+        return retrying(self._call, query, parameters)
+
+    def _backoff(self, state: RetryCallState) -> float:
+        doubled = min(self._settings.retry_wait * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF)
+        return max(doubled, ban.seconds) if (ban := _ban(state)) else doubled
+
+    def _call(self, query: Query, parameters: dict[str, str]) -> Page:
+        endpoint = query.endpoint or self._gateway.endpoint(query.stream)
+        self._lifecycle.check()
+        with self._budget.call():
+            self.calls += 1
+            sent = time.time()
+            response = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)))
+        offset = self.clock.offset_shown_by(response.headers.get("Date", ""), sent, time.time())
+        result = self._unwrap(response)
+        skew = abs(offset - self.clock.offset)
+        if isinstance(result, Refusal):
+            secret = self._settings.app_secret.get_secret_value()
+            failure = replace(result, text=result.text.replace(secret, "***")).to_failure(endpoint, _hint(query))
+            # A stale timestamp has no known code on the direct gateway, so judge by the clocks.
+            if skew > _SUSPECT_SKEW and not isinstance(failure, Unavailable):
+                self._set_clock(offset)
+                raise Unavailable(f"{failure} Its clock and this machine's disagree.")
+            raise failure
+        # Our timestamp was accepted, so a `Date` further off than that is some proxy's mistake.
+        if skew <= self._gateway.tolerated_skew + 2:
+            self._set_clock(offset)
+        return self._page(result, query.stream, fetched_at=int(self.clock.at(sent) * 1e6))
+
+    def _set_clock(self, offset: float) -> None:
+        if abs(offset - self.clock.offset) > 5:
+            log.warning("Going by the ERP's clock, which differs from ours", seconds_ahead=round(offset))
+        self.clock.offset = offset
+
+    def _post(self, request: Request) -> requests.Response:
+        try:
+            response = self._session.post(
+                request.url,
+                params=request.query,
+                data=request.form,
+                timeout=(min(_CONNECT_SECONDS, self._settings.timeout), self._settings.timeout),
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            raise Unavailable(f"{self._where} did not answer: {_cause(error)}.") from None
+        status = response.status_code
+        if status == 429:
+            wait = response.headers.get("Retry-After", "")
+            raise RateLimited(f"{self._where} answered HTTP 429.", int(wait[:5]) if wait.isdecimal() else 0)
+        if status >= 500 or status == 408:
+            raise Unavailable(f"{self._where} answered HTTP {status}.")
+        if status != 200:
+            raise Failure(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
+        return response
+
+    def _unwrap(self, response: requests.Response) -> Body | Refusal:
+        try:
+            # Fractions stay text, so that no amount passes through a float.
+            body = json.loads(response.content.decode("utf-8-sig"), parse_float=str, parse_constant=str)
+        except (ValueError, RecursionError):
+            raise Unavailable(f"{self._where} sent a reply that is not JSON in UTF-8.") from None
+        result = self._gateway.unwrap(body) if isinstance(body, dict) else None
+        if result is None:
+            raise Unavailable(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
+        return result
+
+    def _page(self, result: Body, stream: Stream, fetched_at: int) -> Page:
+        records = result.get(stream.reply_list)
+        if not isinstance(records, list | None):
+            raise Unavailable(f"{self._where} sent a `{stream.reply_list}` that is not a list.")
+        records = records or []
+        count = str(result.get("total_count"))
+        total = int(count) if count.isdecimal() and int(count) >= len(records) else None
+        return Page(records, total, fetched_at)
+
+
+def _hint(query: Query) -> str:
+    for name, code in query.filter.items():
+        return f"The query was for {code!r}, from {variable(query.stream.name, name)}."
+    if query.stream is TRANSFERS:
+        return (
+            "Some accounts refuse a transfer query with no warehouse: if so, "
+            "list all your warehouse codes in WDTSYNC_TRANSFERS_FROM_WAREHOUSE_NO."
+        )
+    return ""
+
+
+def _ban(state: RetryCallState) -> RateLimited | None:
+    error = state.outcome.exception() if state.outcome else None
+    return error if isinstance(error, RateLimited) else None
+
+
+def _report_retry(state: RetryCallState) -> None:
+    reason = str(state.outcome and state.outcome.exception())
+    log.warning("Asking the ERP again", reason=reason, in_seconds=round(state.upcoming_sleep, 2))
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost cause. The outer ones quote the URL, with its keys and signature."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return (isinstance(error, OSError) and error.strerror) or type(error).__name__

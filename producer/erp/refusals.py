@@ -1,0 +1,68 @@
+"""What the ERP's error codes mean for us: wait, ask for less, or tell the user what to mend."""
+
+import re
+from dataclasses import dataclass
+
+from core.errors import Failure, Unavailable
+
+_CREDENTIALS = "Check WDTSYNC_ERP_SID, WDTSYNC_ERP_APP_KEY and WDTSYNC_ERP_APP_SECRET"
+# The direct gateway's codes for a bad signature and a stale timestamp are not documented.
+_GENERAL_REMEDY = f"{_CREDENTIALS}, this machine's clock, and that the account may call this endpoint."
+
+_ERP_BUSY = {"1013", "1020", "1030", "1040", "1200", "1610"}
+_ERP_REMEDIES = {
+    "1007": "Have the key in WDTSYNC_ERP_APP_KEY enabled, or check the codes in WDTSYNC_TRADES_SHOP_NO.",
+    "1060": "Top up the account's prepaid API balance.",
+    "2090": "Have the key in WDTSYNC_ERP_APP_KEY enabled.",
+    "2310": "Check the codes in WDTSYNC_TRADES_SHOP_NO: one is unknown or disabled.",
+}
+_QIMEN_REMEDIES = {
+    code: remedy
+    for codes, remedy in {
+        "11 12": "Have the Taobao application granted this method, and allow-list this machine's IP address.",
+        "21 22": "Check WDTSYNC_ERP_URL, and the stream's ENDPOINT setting if you set one.",
+        "24 25": "Check WDTSYNC_ERP_APP_SECRET: on Qimen it is the Taobao application's secret.",
+        "28 29": "Check WDTSYNC_ERP_APP_KEY and WDTSYNC_ERP_TARGET_APP_KEY.",
+        "30 31": "Set this machine's clock: it is more than 10 minutes off.",
+    }.items()
+    for code in codes.split()
+}
+
+
+class RateLimited(Unavailable):
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(f"{message} If this lasts, lower WDTSYNC_ERP_CALLS_PER_MINUTE.")
+        self.seconds = seconds
+
+
+class WindowTooLong(Failure):
+    pass
+
+
+class PageTooLarge(Failure):
+    pass
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An error in a reply's body. `qimen_code` is the gateway's own, and `code` the one behind it."""
+
+    text: str
+    code: str = ""
+    qimen_code: str = ""
+
+    def to_failure(self, endpoint: str, hint: str = "") -> Failure:
+        """`hint` is a likely cause, given when the code does not name one."""
+        codes = "/".join(code for code in (self.qimen_code, self.code) if code)
+        said = f"The ERP refused {endpoint} with code {codes}: {self.text}."
+        if self.qimen_code == "7" or self.code == "1012":
+            ban = re.search(r"(\d{1,5})\s*(?:more\s+)?(?:second|秒)", self.text)
+            return RateLimited(said, int(ban[1]) if ban else 0)
+        if self.code in ("2180", "2104"):
+            return WindowTooLong(f"{said} Even the shortest window was refused; ask the ERP's support.")
+        if self.code == "2220":
+            return PageTooLarge(f"{said} Lower the stream's PAGE_SIZE setting.")
+        if self.code in _ERP_BUSY or self.code.startswith("isp.") or codes in ("10", "15") or self.qimen_code == "10":
+            return Unavailable(f"{said} {hint}".strip())
+        remedy = _QIMEN_REMEDIES.get(self.qimen_code) or _ERP_REMEDIES.get(self.code)
+        return Failure(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")

@@ -1,0 +1,115 @@
+"""Reads a past window and proves that no order in it was skipped.
+
+The ERP pages by offset, in no promised order, and an order that is edited leaves the window mid-read, which
+shifts the rest. But a past window can only shrink. So once we have seen as many distinct orders as it held
+when we began, we have seen them all. A count taken afterwards would prove nothing: an order that left after
+being read hides one that was skipped.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from core.times import Window
+
+_MOST_PASSES = 16
+_MOST_FRUITLESS_PASSES = 4
+
+
+class Sighting(NamedTuple):
+    identity: Hashable
+    modified: int | None
+    record: Any
+    fetched_at: int
+
+
+class Opening(NamedTuple):
+    """Page 0, with the window's count at that moment and the page size that the ERP really serves."""
+
+    sightings: list[Sighting]
+    total: int
+    size: int
+
+    @property
+    def pages(self) -> int:
+        return -(-self.total // self.size)
+
+
+class Pages(Protocol):
+    def open(self, window: Window) -> Opening: ...
+
+    def page(self, window: Window, number: int, size: int) -> list[Sighting]: ...
+
+
+@dataclass
+class Proof:
+    pages: Pages
+    deliver: Callable[[Sighting], None]  # gets every record that counts towards the proof, repeats included
+    unproven: list[Window] = field(default_factory=list)
+    fell_short: bool = False
+
+    def read(self, window: Window, opening: Opening) -> None:
+        seen = self._pass(window, opening)
+        if len(seen) < opening.total:
+            # Orders that left have shifted others onto page 0.
+            seen |= self._keep(self.pages.page(window, 0, opening.size))
+        if len(seen) >= opening.total:
+            return
+        self.fell_short = True
+        # One call is one snapshot, so a slice of one page proves itself. Leave room for the orders not seen.
+        slices = cut(window, seen.values(), capacity=max(1, opening.size * len(seen) // opening.total))
+        if len(slices) > 1:
+            for part in slices:
+                self.read(part, self.pages.open(part))
+        elif not self._gather(window, opening.total, set(seen)):
+            self.unproven.append(window)
+
+    def _pass(self, window: Window, opening: Opening) -> dict[Hashable, int | None]:
+        seen = self._keep(opening.sightings)
+        # Backwards, because an order that leaves shifts the later ones onto pages that are still to come.
+        for number in range(opening.pages - 1, 0, -1) if seen else ():
+            seen |= self._keep(self.pages.page(window, number, opening.size))
+        return seen
+
+    def _keep(self, sightings: Sequence[Sighting]) -> dict[Hashable, int | None]:
+        for sighting in sightings:
+            self.deliver(sighting)
+        return {sighting.identity: sighting.modified for sighting in sightings}
+
+    def _gather(self, window: Window, total: int, seen: set[Hashable]) -> bool:
+        """For a window that cannot be cut: collects ids over passes, against the count when collecting began."""
+        # An order that leaves unseen puts its count out of reach, so each new count starts a collection too.
+        collections = {total: seen}
+        fruitless = 0
+        for _ in range(_MOST_PASSES):
+            opening = self.pages.open(window)
+            # A count that grew means late rows, which could stand in for skipped ones.
+            collections = {count: ids for count, ids in collections.items() if count >= opening.total}
+            newest = collections.setdefault(opening.total, set())
+            found = self._pass(window, opening).keys()
+            fruitless = fruitless + 1 if found <= newest else 0
+            for ids in collections.values():
+                ids.update(found)
+            if any(len(ids) >= count for count, ids in collections.items()):
+                return True
+            if fruitless == _MOST_FRUITLESS_PASSES:
+                break
+        return False
+
+
+def cut(window: Window, seconds: Iterable[int | None], capacity: int) -> list[Window]:
+    """Slices that cover the whole window. Each holds at most `capacity` of `seconds`, or is a single second."""
+    slices = []
+    start, held = window.start, 0
+    for second, count in sorted(Counter(s for s in seconds if s is not None and s in window).items()):
+        if held + count > capacity and second > start:
+            slices.append(Window(start, second - 1))
+            start, held = second, 0
+        held += count
+        if held > capacity:
+            slices.append(Window(start, second))
+            start, held = second + 1, 0
+    if start <= window.end:
+        slices.append(Window(start, window.end))
+    return slices

@@ -1,0 +1,112 @@
+"""Turns one value from the ERP into its column's form. None is NULL; `Unfit` means that it would be altered."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+Converter = Callable[[Any], Any]
+
+_NUMBER = re.compile(r"\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?\s*", re.ASCII)
+_TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d:\d\d:\d\d)(?:\.0+)?)?", re.ASCII)
+_LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MEDIUMTEXT_CHARACTERS = (2**24 - 1) // 4
+_LONGEST_NUMBER = 100
+
+
+class Unfit(Exception):
+    pass
+
+
+def converter(sql_type: str) -> Converter:
+    kind, *sizes = re.findall(r"\w+", sql_type)
+    match kind, [int(size) for size in sizes]:
+        case "varchar", [length]:
+            return _text(length)
+        case "mediumtext", []:
+            return _text(_MEDIUMTEXT_CHARACTERS)
+        case "int", []:
+            return _integer(32)
+        case "bigint", []:
+            return _integer(64)
+        case "decimal", [digits, places]:
+            return _decimal(digits, places)
+        case "datetime", []:
+            return _from_text(_time)
+    raise ValueError(f"no converter for {sql_type}")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str | int):
+        return str(value)
+    raise Unfit
+
+
+def _text(length: int) -> Converter:
+    def convert(value: Any) -> str:
+        text = _as_text(value)
+        if len(text) > length or (not text.isascii() and _LONE_SURROGATE.search(text)):
+            raise Unfit
+        return text
+
+    return convert
+
+
+def _from_text(parse: Callable[[str], Any]) -> Converter:
+    cached = lru_cache(maxsize=256)(parse)  # most columns hold the same few values
+
+    def convert(value: Any) -> Any:
+        text = _as_text(int(value) if isinstance(value, bool) else value)
+        if len(text) > _LONGEST_NUMBER:
+            raise Unfit
+        return cached(text) if text.strip() else None
+
+    return convert
+
+
+def _scaled(text: str, places: int) -> int:
+    """The number times 10**places, if that is whole."""
+    if not _NUMBER.fullmatch(text):
+        raise Unfit
+    numerator, denominator = Decimal(text).as_integer_ratio()
+    scaled, remainder = divmod(numerator * 10**places, denominator)
+    if remainder:
+        raise Unfit
+    return int(scaled)
+
+
+def _integer(bits: int) -> Converter:
+    def parse(text: str) -> int:
+        number = _scaled(text, 0)
+        if not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
+            raise Unfit
+        return number
+
+    return _from_text(parse)
+
+
+def _decimal(digits: int, places: int) -> Converter:
+    def parse(text: str) -> str:
+        scaled = _scaled(text, places)
+        if abs(scaled) >= 10**digits:
+            raise Unfit
+        whole, fraction = divmod(abs(scaled), 10**places)
+        return f"{'-' * (scaled < 0)}{whole}.{fraction:0{places}}"
+
+    return _from_text(parse)
+
+
+def _time(text: str) -> str | None:
+    if not (match := _TIME.fullmatch(text.strip())):
+        raise Unfit
+    year, month, day, clock = match.groups("00:00:00")
+    if 0 in (int(year), int(month), int(day)):
+        return None
+    try:
+        return str(datetime.fromisoformat(f"{year}-{month}-{day} {clock}"))
+    except ValueError:
+        raise Unfit from None
