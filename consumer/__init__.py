@@ -1,0 +1,1 @@
+"""The consumer group: writes Kafka's orders to MySQL."""

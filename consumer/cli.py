@@ -1,0 +1,22 @@
+"""The `consumer` command."""
+
+import click
+
+from consumer.service import consume
+from core.command import HELP_OPTIONS, program
+from core.settings import ConsumerSettings
+
+
+@click.command("consumer", context_settings=HELP_OPTIONS)
+@click.option("--drain", is_flag=True, help="Exit once everything that is in Kafka now has been written.")
+@click.version_option(package_name="wdtsync")
+def main(drain: bool) -> None:
+    """Write orders and transfers from Kafka to MySQL. Start several to share the work.
+
+    \b
+    Examples:
+      consumer
+      poller --window && consumer --drain
+    """
+    with program(ConsumerSettings, one_shot=drain) as (settings, lifecycle):
+        consume(settings, lifecycle, drain=drain)

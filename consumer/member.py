@@ -1,0 +1,152 @@
+"""One member of the consumer group: fills a batch while the one before is written, and commits offsets."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+
+import structlog
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from consumer.batch import Batch, Delivery, Partition, next_offsets
+from core.errors import Failure, Stopped
+from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
+from core.settings import BatchSettings
+
+# Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
+_PAUSE_AFTER_SECONDS = 2.0
+_REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Write:
+    offsets: dict[Partition, int]
+    outcome: Future[None] = field(default_factory=Future)
+
+
+class Member:
+    """Holds at most two batches. Writes run in a thread, so that a slow MySQL never costs us our membership."""
+
+    def __init__(
+        self,
+        consumer: Consumer,
+        land: Callable[[Sequence[Delivery]], None],
+        settings: BatchSettings,
+        lifecycle: Lifecycle,
+    ) -> None:
+        self.landed = 0
+        self._consumer = consumer
+        self._land = land
+        self._settings = settings
+        self._lifecycle = lifecycle
+        self._filling = Batch(settings)
+        self._writing: _Write | None = None
+        self._uncommitted: dict[Partition, int] = {}
+        self._next_commit = 0.0
+        self._paused = False
+
+    def run(self, topics: list[str], *, done: Callable[[], bool], eager: bool) -> None:
+        """Runs until `done` or a stop signal. With `eager`, a batch does not wait for more than Kafka has."""
+        self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
+        while not self._lifecycle.stopping:
+            self._lifecycle.check(grace=GRACE_SECONDS)
+            received = self._receive()
+            self._collect_write()
+            if self._filling.due or (eager and not received):
+                self._start_write()
+            if done():
+                return
+        self._finish()
+        raise Stopped
+
+    def _receive(self) -> bool:
+        if self._filling.full and self._writing and not self._paused:
+            wait([self._writing.outcome], _PAUSE_AFTER_SECONDS)
+            if self._writing.outcome.done():
+                return True
+        self._set_paused(self._filling.full)
+        # Polling goes on while paused: it is what keeps us in the group.
+        message = self._consumer.poll(TICK_SECONDS)
+        if message is None:
+            return False
+        if error := message.error():
+            if error.fatal() or error.code() in _REFUSALS:
+                raise Failure(f"Kafka refused the consumer: {error.str()}")
+            log.warning("Kafka reported a problem", reason=error.str())
+            return False
+        partition = Partition(str(message.topic()), message.partition() or 0)
+        self._filling.add(Delivery(partition, message.offset() or 0, message.value() or b""))
+        return True
+
+    def _set_paused(self, paused: bool) -> None:
+        if paused:
+            self._consumer.pause(self._consumer.assignment())  # each time, as the assignment may have grown
+        elif self._paused:
+            self._consumer.resume(self._consumer.assignment())
+        self._paused = paused
+
+    def _start_write(self) -> None:
+        if self._writing or not (deliveries := self._filling.deliveries):
+            return
+        self._filling = Batch(self._settings)
+        write = self._writing = _Write(next_offsets(deliveries))
+
+        def land() -> None:
+            try:
+                self._land(deliveries)
+                self.landed += len(deliveries)
+                write.outcome.set_result(None)
+            except BaseException as error:
+                write.outcome.set_exception(error)
+
+        # A daemon, so that a frozen MySQL cannot keep a stopping process alive.
+        threading.Thread(target=land, daemon=True).start()
+
+    def _collect_write(self) -> None:
+        """The consumer's half of the guarantee: an offset is committed only after MySQL has committed."""
+        if self._writing and self._writing.outcome.done():
+            write, self._writing = self._writing, None
+            write.outcome.result()
+            self._uncommitted |= write.offsets
+        if self._uncommitted and time.monotonic() >= self._next_commit:
+            self._commit()
+
+    def _commit(self) -> None:
+        offsets = [TopicPartition(*partition, offset) for partition, offset in self._uncommitted.items()]
+        try:
+            results = self._consumer.commit(offsets=offsets, asynchronous=False)
+            errors = [result.error for result in results if result.error]
+        except KafkaException as error:
+            errors = [error.args[0]]
+        if errors:
+            # Usual in a rebalance. If the partition moves, its next owner writes these messages again.
+            log.info("Offsets were not committed", reason=errors[0].str())
+            self._next_commit = time.monotonic() + 1
+        else:
+            self._uncommitted.clear()
+
+    def _finish(self) -> None:
+        """Writes what we hold. What MySQL does not take in time stays in Kafka for the next member."""
+        self._next_commit = 0
+        self._start_write()
+        while self._writing:
+            wait([self._writing.outcome], TICK_SECONDS)
+            self._collect_write()
+            self._lifecycle.check(grace=GRACE_SECONDS)
+            self._start_write()
+
+    def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        log.info("Joined the group", partitions=len(partitions))
+
+    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
+        self._set_paused(False)  # or they would still be paused when they come back
+        revoked = {Partition(p.topic, p.partition) for p in partitions}
+        self._filling.drop(revoked)
+        for partition in revoked:
+            self._uncommitted.pop(partition, None)
+            if self._writing:
+                self._writing.offsets.pop(partition, None)
