@@ -1,0 +1,55 @@
+"""`wdtsync init`: creates what is missing and changes nothing that exists."""
+
+import structlog
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import NewTopic
+
+from core.dead_letters import DEAD_LETTERS
+from core.errors import Failure
+from core.kafka import MAX_MESSAGE_BYTES, Kafka
+from core.migrations import migrate
+from core.mysql import Database
+from core.settings import CommonSettings, KafkaSettings
+from core.streams import STREAMS
+
+_CREATE_SECONDS = 30
+_FOREVER = -1
+
+log = structlog.get_logger()
+
+
+def initialise(settings: CommonSettings) -> None:
+    kafka = Kafka(settings.kafka)
+    database = Database(settings.mysql)
+    applied = migrate(database)
+    log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
+    created = _create_topics(kafka)
+    log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
+
+
+def _create_topics(kafka: Kafka) -> list[str]:
+    settings = kafka.settings
+    wanted = [_topic(settings, name, settings.partitions, settings.retention_days * 86_400_000) for name in STREAMS]
+    # A dead letter may be the only copy that we will ever get.
+    wanted.append(_topic(settings, DEAD_LETTERS, 1, _FOREVER))
+    existing = kafka.topics()
+    if not (missing := [topic for topic in wanted if topic.topic not in existing]):
+        return []
+    for name, reply in kafka.admin.create_topics(missing, request_timeout=_CREATE_SECONDS).items():
+        try:
+            reply.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise Failure(f"Kafka would not create the topic {name}: {error.args[0].str()}") from None
+    return [topic.topic for topic in missing]
+
+
+def _topic(settings: KafkaSettings, name: str, partitions: int, retention_ms: int) -> NewTopic:
+    config = {
+        "cleanup.policy": "delete",  # compaction could keep an older version that was published later
+        "retention.ms": str(retention_ms),
+        "retention.bytes": str(_FOREVER),
+        "max.message.bytes": str(MAX_MESSAGE_BYTES),
+    }
+    broker_default = -1
+    return NewTopic(settings.topic(name), partitions, settings.replication_factor or broker_default, config=config)

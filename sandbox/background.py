@@ -1,0 +1,40 @@
+"""`wdtsync sandbox up`, `env` and `down`: one sandbox for each cache folder."""
+
+import shutil
+
+from filelock import FileLock
+
+from core.errors import Failure
+from sandbox.install import cache_folder, console, ensure_installed
+from sandbox.servers import HOST, ErpServer, KafkaServer, MysqlServer, Server, start
+
+
+def _servers() -> list[Server]:
+    return [kind(cache_folder() / "sandbox") for kind in (KafkaServer, MysqlServer, ErpServer)]
+
+
+def _lock() -> FileLock:
+    return FileLock(cache_folder() / "sandbox.lock")
+
+
+def up() -> None:
+    ensure_installed()
+    with _lock(), console.status("Starting Kafka, MySQL and the simulated ERP"):
+        start(_servers())
+    for server in _servers():
+        console.print(f"{server.name:6}{HOST}:{server.port}  log: {server.log}", soft_wrap=True)
+    console.print("Next: export $(wdtsync sandbox env) && wdtsync init")
+
+
+def settings() -> dict[str, str]:
+    if stopped := [server.name for server in _servers() if not server.process]:
+        raise Failure(f"The sandbox is not up ({', '.join(stopped)} not running). Run `wdtsync sandbox up`.")
+    return {name: value for server in _servers() for name, value in server.settings().items()}
+
+
+def down() -> None:
+    with _lock():
+        for server in _servers():
+            server.stop(kill=True)
+            shutil.rmtree(server.folder, ignore_errors=True)
+    console.print("The sandbox is down, and its data is deleted.")

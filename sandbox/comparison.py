@@ -1,0 +1,71 @@
+"""Compares the simulated ERP with MySQL, field by field, using none of the pipeline's code.
+
+It expects well-formed records, such as the simulator makes: nothing in `extra`.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from pymysql.cursors import DictCursor
+
+from sandbox.erp.contract import NO_DATE, TRADE, TRANSFER, Kind, Record
+
+TABLES = {TRADE: "jry_wdt_sales_trade", TRANSFER: "jry_wdt_stock_transfer"}
+_PARSERS: dict[str, Any] = {"integer": int, "decimal": Decimal, "datetime": datetime.fromisoformat, "string": str}
+
+Rows = dict[tuple[int, ...], Record]
+
+
+@dataclass
+class Comparison:
+    table: str
+    erp_rows: int
+    mysql_rows: int
+    fields: int = 0
+    differences: list[str] = field(default_factory=list)
+
+
+def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparison]:
+    """`records` is everything that the ERP has. Returns the headers' result, then the lines'."""
+    headers: Rows = {}
+    lines: Rows = {}
+    for record in records:
+        if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
+            continue
+        header = _expected(record, kind.header_fields)
+        order_id = header[kind.id_key]
+        headers[order_id,] = header
+        for position, line in enumerate(record[kind.lines_key], start=1):
+            row = _expected({"rec_id": -position, kind.id_key: order_id} | line, kind.line_fields)
+            lines[order_id, row["rec_id"]] = row | {"header_modified": header["modified"]}
+    return [
+        _compare_table(sql, TABLES[kind], [kind.id_key], headers),
+        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines),
+    ]
+
+
+def _expected(record: Record, fields: dict[str, str]) -> Record:
+    return {"extra": None} | {
+        name: None if record.get(name) in (None, "", NO_DATE) else _PARSERS[kind](record[name])
+        for name, kind in fields.items()
+    }
+
+
+def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows) -> Comparison:
+    sql.execute(f"SELECT * FROM {table}")
+    stored = {tuple(row[column] for column in key): row for row in sql.fetchall()}
+    result = Comparison(table, len(expected), len(stored))
+    for row_key in sorted(expected.keys() | stored.keys()):
+        where = f"{table} {'/'.join(map(str, row_key))}"
+        if row_key not in stored or row_key not in expected:
+            result.differences.append(f"{where}: only in {'MySQL' if row_key in stored else 'the ERP'}")
+            continue
+        result.fields += len(expected[row_key])
+        result.differences += [
+            f"{where}: {name} is {stored[row_key][name]!r}, but the ERP has {value!r}"
+            for name, value in expected[row_key].items()
+            if stored[row_key][name] != value
+        ]
+    return result

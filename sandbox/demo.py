@@ -1,0 +1,144 @@
+"""`wdtsync demo`: the whole pipeline on real servers, a crash on the way, and a check of every field."""
+
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pymysql.cursors import DictCursor
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from core.errors import Failure
+from sandbox.comparison import Comparison, compare
+from sandbox.erp.contract import KINDS, stamp
+from sandbox.erp.quirks import Quirks
+from sandbox.erp.server import SimulatedErp, client_settings
+from sandbox.install import KAFKA_VERSION, MYSQL_VERSION, ensure_installed
+from sandbox.programs import Program, Programs
+from sandbox.servers import HOST, throwaway
+
+_TRADING_SECONDS = 10  # before the kill, and again after it
+_PATIENCE_SECONDS = 90
+# Ten times a real account's call limit, so that the demo is short.
+_CALLS_PER_MINUTE = 600
+_SETTINGS = {
+    "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE - 50),
+    "WDTSYNC_POLL_INTERVAL": "1",
+    "WDTSYNC_POLL_SETTLE": "1",
+}
+_SAMPLE_QUERY = """\
+SELECT shop_name, COUNT(*) AS orders, SUM(receivable) AS receivable
+FROM jry_wdt_sales_trade WHERE pay_time IS NOT NULL AND trade_status <> 5
+GROUP BY shop_name ORDER BY receivable DESC"""
+
+console = Console(highlight=False, markup=False)
+
+
+def run_demo() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
+    ensure_installed()
+    console.print(f"Starting Kafka {KAFKA_VERSION}, MySQL {MYSQL_VERSION} and a simulated ERP")
+    with (
+        tempfile.TemporaryDirectory(prefix="wdtsync-demo-") as folder,
+        throwaway(Path(folder)) as (kafka, mysql),
+        SimulatedErp(Quirks(calls_per_minute=_CALLS_PER_MINUTE), seed=11) as erp,
+        Programs(
+            Path(folder), client_settings("qimen", HOST, erp.port) | kafka.settings() | mysql.settings() | _SETTINGS
+        ) as programs,
+        mysql.connect("wdtsync") as connection,
+    ):
+        sql = connection.cursor()
+        _run_pipeline(erp, programs, sql)
+        results = _compare(erp, sql)
+        _show(results, sql)
+    console.print("Stopped everything.")
+    judge(results)
+    fields = sum(result.fields for result in results)
+    console.print(f"MySQL equals the simulated ERP in all {fields:,} fields.", style="bold green")
+
+
+def judge(results: Sequence[Comparison]) -> None:
+    if differences := [difference for result in results for difference in result.differences]:
+        raise Failure(f"MySQL differs from the ERP in {len(differences)} places: {'; '.join(differences[:10])}")
+
+
+def _run_pipeline(erp: SimulatedErp, programs: Programs, sql: DictCursor) -> None:
+    since = erp.books.now() - 2 * 3600
+    erp.business.write_history(4000, since, erp.books.now())
+    _require_success(programs.start("wdtsync", "init"))
+
+    console.print("Starting a poller and two consumers on two hours of history, while orders keep changing")
+    with erp.business.trading(steps_per_second=40):
+        victim, survivor = programs.start("consumer"), programs.start("consumer")
+        poller = programs.start("poller", "--since", stamp(since))
+        _watch(erp, sql, [poller, victim, survivor], _TRADING_SECONDS)
+        victim.kill()
+        console.print(f"Killed one consumer with SIGKILL (process {victim.pid})", style="yellow")
+        _watch(erp, sql, [poller, survivor], _TRADING_SECONDS)
+
+    console.print("The ERP is now quiet; waiting for the pipeline to catch up")
+    _watch(erp, sql, [poller, survivor], _PATIENCE_SECONDS, until=lambda: _agrees(erp, sql))
+    for program in (poller, survivor):
+        program.terminate()
+        _require_success(program)
+
+
+def _agrees(erp: SimulatedErp, sql: DictCursor) -> bool:
+    return not any(result.differences for result in _compare(erp, sql))
+
+
+def _watch(
+    erp: SimulatedErp,
+    sql: DictCursor,
+    running: Sequence[Program],
+    seconds: float,
+    until: Callable[[], bool] = lambda: False,
+) -> None:
+    deadline = time.monotonic() + seconds
+    with console.status("") as status:
+        while True:
+            for program in running:
+                if program.poll() is not None:
+                    raise Failure(f"A program ended early: {program.output[-1000:]}")
+            sql.execute("SELECT COUNT(*) AS orders FROM jry_wdt_sales_trade")
+            orders = sql.fetchall()[0]["orders"]
+            progress = f"{erp.books.versions:,} changes in the ERP, {len(erp.calls)} calls, {orders:,} orders in MySQL"
+            status.update(progress)
+            if until() or time.monotonic() > deadline:
+                break
+            time.sleep(0.25)
+    console.print(f"  {progress}", style="dim")
+
+
+def _require_success(program: Program) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while program.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if program.returncode != 0:
+        raise Failure(f"A program hung or failed (status {program.returncode}): {program.output[-1000:]}")
+
+
+def _compare(erp: SimulatedErp, sql: DictCursor) -> list[Comparison]:
+    return [result for kind in KINDS for result in compare(sql, kind, erp.queries.everything("qimen", kind))]
+
+
+def _show(results: Sequence[Comparison], sql: DictCursor) -> None:
+    _print_table(
+        ["Table", "ERP", "MySQL", "Fields", "Differences"],
+        [[r.table, r.erp_rows, r.mysql_rows, r.fields, len(r.differences)] for r in results],
+    )
+    console.print(_SAMPLE_QUERY, style="cyan")
+    sql.execute(_SAMPLE_QUERY)
+    _print_table([column[0] for column in sql.description or ()], [list(row.values()) for row in sql.fetchall()])
+
+
+def _print_table(headings: list[str], rows: list[list[object]]) -> None:
+    table = Table(headings[0], box=box.SIMPLE_HEAD)
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right")
+    for name, *numbers in rows:
+        table.add_row(str(name), *(f"{number:,}" for number in numbers))
+    console.print(table)

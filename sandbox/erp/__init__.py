@@ -1,0 +1,1 @@
+"""A simulated Wangdiantong, written from the ERP's contract and sharing no code with the poller."""

@@ -1,0 +1,66 @@
+"""The simulated ERP's records: only the current state of each, as in the real one."""
+
+import copy
+import threading
+import time
+from dataclasses import dataclass
+
+from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
+from sandbox.erp.quirks import Quirks
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    modified: int
+    record: Record  # never changed once here, so a reply needs no copy
+
+
+class Books:
+    def __init__(self, quirks: Quirks) -> None:
+        self.quirks = quirks
+        self.lock = threading.RLock()
+        self.versions = 0
+        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in KINDS}
+        # What readers see of a recently written record, while reads lag writes.
+        self._before: dict[tuple[Kind, int], Entry | None] = {}
+
+    def now(self) -> float:
+        return time.time() + self.quirks.seconds_ahead
+
+    def save(self, kind: Kind, record: Record, at: float | None = None) -> None:
+        """Stores a record as last modified `at`, by default now."""
+        with self.lock:
+            record = copy.deepcopy(record) | {"modified": stamp(self.now() if at is None else at)}
+            self.plant(kind, Entry(int(record[kind.id_key]), unstamp(record["modified"]), record))
+
+    def plant(self, kind: Kind, entry: Entry) -> None:
+        """Stores a record untouched, however malformed."""
+        with self.lock:
+            if self.quirks.read_lag_seconds:
+                self._before[kind, entry.id] = self._readable(kind, self._entries[kind].get(entry.id))
+            self._entries[kind][entry.id] = entry
+            self.versions += 1
+
+    def get(self, kind: Kind, record_id: int) -> Record:
+        return copy.deepcopy(self._entries[kind][record_id].record)
+
+    def remove(self, kind: Kind, record_id: int) -> None:
+        with self.lock:
+            del self._entries[kind][record_id]
+
+    def entries(self, kind: Kind) -> list[Entry]:
+        with self.lock:
+            return list(self._entries[kind].values())
+
+    def modified_between(self, kind: Kind, start: int, end: int) -> list[Entry]:
+        with self.lock:
+            entries = self.entries(kind)
+            if self.quirks.read_lag_seconds:
+                entries = [seen for entry in entries if (seen := self._readable(kind, entry))]
+            return [entry for entry in entries if start <= entry.modified <= end]
+
+    def _readable(self, kind: Kind, entry: Entry | None) -> Entry | None:
+        if entry and entry.modified + self.quirks.read_lag_seconds > self.now():
+            return self._before.get((kind, entry.id))
+        return entry

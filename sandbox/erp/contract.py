@@ -1,0 +1,70 @@
+"""The ERP's record types, with their fields from `contract/*.tsv`."""
+
+import csv
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from importlib.resources import files
+from typing import Any
+
+Record = dict[str, Any]
+
+CHINA = timezone(timedelta(hours=8))
+NO_DATE = "0000-00-00 00:00:00"
+_BLANKS = {"integer": "0", "decimal": "0.0000", "datetime": NO_DATE, "string": ""}
+
+
+def stamp(second: float) -> str:
+    return f"{datetime.fromtimestamp(second, CHINA):%Y-%m-%d %H:%M:%S}"
+
+
+def unstamp(text: str) -> int:
+    return int(datetime.strptime(text, "%Y-%m-%d %H:%M:%S").replace(tzinfo=CHINA).timestamp())
+
+
+def _fields(name: str) -> dict[str, str]:
+    """Field name to `integer`, `decimal`, `datetime` or `string`."""
+    lines = (files("sandbox.erp") / "contract" / f"{name}.tsv").read_text("utf-8").splitlines()
+    kinds = {row["name"]: row["type"].split(";")[0] for row in csv.DictReader(lines, delimiter="\t")}
+    return {field: kind for field, kind in kinds.items() if kind != "list"}
+
+
+def blank(fields: dict[str, str]) -> Record:
+    return {name: _BLANKS[kind] for name, kind in fields.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    name: str
+    file: str
+    method: str
+    list_key: str
+    id_key: str
+    lines_key: str
+    filters: tuple[str, ...]
+    header_fields: dict[str, str]
+    line_fields: dict[str, str]
+
+
+TRADE = Kind(
+    "trades",
+    "trade_query.php",
+    "wdt.trade.query",
+    "trades",
+    "trade_id",
+    "goods_list",
+    ("shop_no", "warehouse_no"),
+    _fields("trade"),
+    _fields("trade_goods"),
+)
+TRANSFER = Kind(
+    "transfers",
+    "stock_transfer_query.php",
+    "wdt.stock.transfer.query",
+    "transfer_list",
+    "transfer_id",
+    "details_list",
+    ("from_warehouse_no", "to_warehouse_no"),
+    _fields("transfer"),
+    _fields("transfer_detail"),
+)
+KINDS = (TRADE, TRANSFER)

@@ -1,0 +1,117 @@
+"""Answers a query: its window, filters and page, and each record as the gateway shows it."""
+
+import base64
+import random
+from typing import Any
+
+from sandbox.erp.books import Books, Entry
+from sandbox.erp.contract import TRADE, TRANSFER, Kind, Record, unstamp
+from sandbox.erp.gate import ErpError
+
+_PLATFORMS_ONLY_ON_QIMEN = ("1", "2")
+_WITHHELD_BY_QIMEN = (
+    "buyer_nick",
+    "pay_account",
+    "receiver_name",
+    "receiver_address",
+    "receiver_mobile",
+    "receiver_telno",
+    "id_card",
+)
+_PAYMENT_FIELDS = ("pay_id", "pay_status", "pay_time")
+
+
+class Queries:
+    def __init__(self, books: Books, seed: int) -> None:
+        self._books = books
+        self._quirks = books.quirks
+        self._rng = random.Random(seed)
+
+    def answer(self, gateway: str, kind: Kind, parameters: dict[str, str]) -> dict[str, Any]:
+        quirks = self._quirks
+        start, end = self._window(kind, parameters)
+        number, size = self._page(kind, parameters)
+        filters = {name: parameters[name] for name in kind.filters if parameters.get(name)}
+        if kind is TRANSFER and not filters and quirks.unfiltered_transfers_refused:
+            raise ErpError(2900, "缺少必填参数")
+        entries = [
+            entry
+            for entry in self._books.modified_between(kind, start, end)
+            if _served(gateway, entry) and all(entry.record.get(name) == code for name, code in filters.items())
+        ]
+        page = self._sorted(entries)[number * size : (number + 1) * size]
+
+        result: dict[str, Any] = {}
+        if number == 0 or quirks.total_count != "first_page":
+            last = (number + 1) * size >= len(entries)
+            total = 0 if last and quirks.total_count == "zero_on_last_page" else len(entries)
+            result["total_count"] = str(total) if quirks.count_as_text else total
+        if page or quirks.empty_list != "absent":
+            shown = [self._shown(gateway, kind, entry.record, parameters.get("src") == "1") for entry in page]
+            result[kind.list_key] = shown if shown or quirks.empty_list == "empty" else None
+        return result
+
+    def everything(self, gateway: str, kind: Kind) -> list[Record]:
+        """What a flawless reader of this gateway would end up with."""
+        return [self._shown(gateway, kind, e.record, True) for e in self._books.entries(kind) if _served(gateway, e)]
+
+    def _window(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
+        try:
+            start, end = unstamp(parameters["start_time"]), unstamp(parameters["end_time"])
+        except (KeyError, ValueError):
+            raise ErpError(2160, "起止时间缺失或格式不正确") from None
+        if start > end or (start == end and self._quirks.equal_bounds_refused):
+            raise ErpError(2105, "开始时间必须早于结束时间")
+        if end - start >= (self._quirks.trade_window_seconds if kind is TRADE else 30 * 86400):
+            raise ErpError(2180, "查询时间跨度过大")
+        return start, end
+
+    def _page(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
+        cap = self._quirks.trade_page_cap if kind is TRADE else self._quirks.transfer_page_cap
+        number, size = parameters.get("page_no", "0"), parameters.get("page_size", str(min(cap, 40)))
+        if not number.isdecimal():
+            raise ErpError(2830, "页号不正确")
+        largest = cap if self._quirks.oversized_page == "refused" else 100
+        if not size.isdecimal() or not 1 <= int(size) <= largest:
+            raise ErpError(2220, "分页大小不正确")
+        return int(number), min(int(size), cap)
+
+    def _sorted(self, entries: list[Entry]) -> list[Entry]:
+        sort = self._quirks.sort
+        self._rng.shuffle(entries)
+        return sorted(entries, key=lambda e: e.id if "id" in sort.split("_") else e.modified, reverse="_" in sort)
+
+    def _shown(self, gateway: str, kind: Kind, record: Record, payments: bool) -> Record:
+        numbers = gateway == "qimen" and self._quirks.qimen_integers_as_numbers
+        hidden: tuple[str, ...] = () if payments else _PAYMENT_FIELDS
+        if kind is TRANSFER:
+            hidden = () if self._quirks.transfer_line_ids else ("rec_id", "transfer_id")
+        shown = _typed(record, kind.header_fields, numbers)
+        if isinstance(lines := record.get(kind.lines_key), list):
+            shown[kind.lines_key] = [_typed(line, kind.line_fields, numbers, hidden) for line in lines]
+        if gateway == "qimen" and record.get("platform_id") in _PLATFORMS_ONLY_ON_QIMEN:
+            self._withhold(shown)
+        return shown
+
+    def _withhold(self, shown: Record) -> None:
+        style = self._quirks.qimen_private_fields
+        for name in _WITHHELD_BY_QIMEN:
+            value = shown.pop(name, "")
+            if style == "starred":
+                shown[name] = value[:1] + "*" * len(value[1:])
+            elif style == "ciphertext":
+                shown[name] = base64.b64encode(value.encode() * 40).decode()
+            elif style == "empty":
+                shown[name] = ""
+
+
+def _served(gateway: str, entry: Entry) -> bool:
+    return gateway == "qimen" or entry.record.get("platform_id") not in _PLATFORMS_ONLY_ON_QIMEN
+
+
+def _typed(record: Record, fields: dict[str, str], numbers: bool, hidden: tuple[str, ...] = ()) -> Record:
+    return {
+        name: int(value) if numbers and fields.get(name) == "integer" and str(value).isdecimal() else value
+        for name, value in record.items()
+        if name not in hidden
+    }

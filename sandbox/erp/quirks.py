@@ -1,0 +1,42 @@
+"""What a real account may do either way. Nobody has confirmed these, so each is a switch."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Quirks(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
+
+    # Paging. With `modified`, ties come in a new order on every call.
+    sort: Literal["id", "id_descending", "modified", "modified_descending"] = "modified"
+    trade_page_cap: int = 100
+    transfer_page_cap: int = 30
+    oversized_page: Literal["refused", "shortened"] = "refused"
+    total_count: Literal["first_page", "every_page", "zero_on_last_page"] = "first_page"
+
+    # What is refused.
+    trade_window_seconds: int = 3600
+    equal_bounds_refused: bool = True
+    unfiltered_transfers_refused: bool = False
+    calls_per_minute: int = 60
+    rate_limit_per: Literal["account", "endpoint"] = "account"
+
+    # The shape of replies.
+    empty_list: Literal["absent", "null", "empty"] = "absent"
+    count_as_text: bool = False
+    qimen_integers_as_numbers: bool = True
+    qimen_errors: Literal["errorcode", "sub_code", "error_response"] = "sub_code"
+    qimen_private_fields: Literal["absent", "empty", "starred", "ciphertext"] = "starred"
+    transfer_line_ids: bool = True
+    content_type: str = "text/html; charset=gbk"  # the body is UTF-8 regardless
+
+    # Time.
+    date_header: bool = True
+    seconds_ahead: float = 0
+    read_lag_seconds: float = 0  # an edit is seen this long after its `modified`
+
+    # Orders' lives.
+    split_lines_keep_rec_id: bool = True
+    merged_away_order: Literal["cancelled", "vanishes"] = "cancelled"
+    line_edit_moves_modified: bool = True

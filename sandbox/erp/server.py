@@ -1,0 +1,133 @@
+"""Both gateways over real HTTP: Qimen at /router/qm, the direct one under /openapi2/."""
+
+import json
+import re
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from sandbox.erp import gate
+from sandbox.erp.books import Books
+from sandbox.erp.business import Business
+from sandbox.erp.contract import KINDS
+from sandbox.erp.gate import ErpError, Gate, QimenError
+from sandbox.erp.queries import Queries
+from sandbox.erp.quirks import Quirks
+
+
+@dataclass(frozen=True)
+class Call:
+    path: str
+    parameters: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: bytes
+    status: int = 200
+
+    @classmethod
+    def of(cls, body: Any) -> "Reply":
+        """A `Decimal` is written as a JSON number, digit for digit."""
+        text = json.dumps(body, ensure_ascii=False, default=lambda number: f"\0number {number}")
+        return cls(re.sub(r'"\\u0000number ([^"]+)"', r"\1", text).encode(errors="backslashreplace"))
+
+
+def client_settings(gateway: str, host: str, port: int) -> dict[str, str]:
+    return {
+        "WDTSYNC_ERP_GATEWAY": gateway,
+        "WDTSYNC_ERP_URL": f"http://{host}:{port}/{'router/qm' if gateway == 'qimen' else 'openapi2'}",
+        "WDTSYNC_ERP_SID": gate.SID,
+        "WDTSYNC_ERP_APP_KEY": gate.APP_KEY,
+        "WDTSYNC_ERP_APP_SECRET": gate.APP_SECRET,
+        "WDTSYNC_ERP_TARGET_APP_KEY": gate.TARGET_APP_KEY,
+    }
+
+
+class SimulatedErp:
+    """Serves while it is entered as a context manager."""
+
+    def __init__(self, quirks: Quirks, *, seed: int, host: str = "127.0.0.1", port: int = 0) -> None:
+        self.quirks = quirks
+        self.books = Books(quirks)
+        self.business = Business(self.books, seed)
+        self.queries = Queries(self.books, seed)
+        self.gate = Gate(self.books)
+        self.calls: deque[Call] = deque(maxlen=10_000)
+        # Runs before each answer. It may edit the books, or return a reply to send instead.
+        self.intercept: Callable[[Call], Reply | None] = lambda call: None
+        self._server = ThreadingHTTPServer((host, port), _handler(self))
+        self.port = self._server.server_port
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, call: Call) -> Reply:
+        if call.path == "/router/qm":
+            if call.parameters.get("format") != "json":
+                return Reply(b'<?xml version="1.0" encoding="utf-8" ?><response></response>')
+            return Reply.of(self._qimen(call.parameters))
+        kind = next((kind for kind in KINDS if call.path == f"/openapi2/{kind.file}"), None)
+        if kind is None:
+            return Reply(b"<html>404 Not Found</html>", 404)
+        try:
+            self.gate.admit_direct(kind, call.parameters)
+            return Reply.of({"code": 0, "message": ""} | self.queries.answer("direct", kind, call.parameters))
+        except ErpError as error:
+            return Reply.of({"code": error.code, "message": error.message})
+
+    def _qimen(self, parameters: dict[str, str]) -> dict[str, Any]:
+        try:
+            kind = self.gate.admit_qimen(parameters)
+            return {"response": {"errorcode": 0, "message": ""} | self.queries.answer("qimen", kind, parameters)}
+        except ErpError as error:
+            if self.quirks.qimen_errors == "errorcode":
+                return {"response": {"errorcode": error.code, "message": error.message}}
+            failure = QimenError(15, "Remote service error", str(error.code), error.message)
+        except QimenError as error:
+            failure = error
+        general = self.quirks.qimen_errors == "error_response"
+        word = "msg" if general else "message"
+        body = {"code": failure.code, word: failure.message, "request_id": f"sim{len(self.calls)}"}
+        if failure.sub_code:
+            body |= {"sub_code": failure.sub_code, f"sub_{word}": failure.sub_message}
+        return {"error_response": body} if general else {"response": {"flag": "failure"} | body}
+
+
+def _handler(erp: SimulatedErp) -> type[BaseHTTPRequestHandler]:
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # clients get killed here
+                super().handle()
+
+        def do_POST(self) -> None:
+            url = urlsplit(self.path)
+            form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            call = Call(url.path, dict(parse_qsl(f"{url.query}&{form}", keep_blank_values=True)))
+            erp.calls.append(call)
+            reply = erp.intercept(call) or erp.answer(call)
+            self.send_response_only(reply.status)
+            if erp.quirks.date_header:
+                self.send_header("Date", formatdate(erp.books.now(), usegmt=True))
+            self.send_header("Content-Type", erp.quirks.content_type)
+            self.send_header("Content-Length", str(len(reply.body)))
+            self.end_headers()
+            self.wfile.write(reply.body)
+
+        do_GET = do_POST
+
+    return Handler
