@@ -1,0 +1,133 @@
+# Against the simulated ERP:  cp .env.example .env && docker compose --profile simulator up -d --build
+# docs/containers.md has the rest.
+name: wdtsync
+
+x-wdtsync: &wdtsync
+  build: .
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: &logging
+    driver: json-file
+    options: {max-size: 10m, max-file: "5"}
+
+x-configured: &configured
+  <<: *wdtsync
+  env_file:
+    - path: .env
+      required: false
+  environment:
+    WDTSYNC_KAFKA_BOOTSTRAP_SERVERS: ${WDTSYNC_KAFKA_BOOTSTRAP_SERVERS:-kafka:9092}
+    WDTSYNC_MYSQL_URL: ${WDTSYNC_MYSQL_URL:-mysql://wdtsync:${MYSQL_PASSWORD:-wdtsync}@mysql:3306/wdtsync}
+    WDTSYNC_HEARTBEAT_FILE: ${WDTSYNC_HEARTBEAT_FILE:-/tmp/heartbeat}
+
+x-program: &program
+  <<: *configured
+  restart: unless-stopped
+  # A stop is noticed only after the call under way, and a MySQL statement may take 60 s.
+  stop_grace_period: 75s
+  healthcheck:
+    # The heartbeat pauses for an ERP call, or for a MySQL ping and statement of 60 s each.
+    test:
+      - CMD
+      - python
+      - -c
+      - |
+        import os, sys, time
+        age = time.time() - os.path.getmtime(os.environ["WDTSYNC_HEARTBEAT_FILE"])
+        sys.exit(age > 120 + float(os.environ.get("WDTSYNC_ERP_TIMEOUT") or 30))
+    interval: 15s
+    timeout: 10s
+    retries: 3
+    start_period: 30s
+
+services:
+  kafka:
+    image: apache/kafka:4.1.1
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      # With no replica, only the disk keeps a confirmed message through a power cut, and the cursor has moved on.
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
+    volumes:
+      - kafka-data:/var/lib/kafka/data
+    restart: unless-stopped
+    stop_grace_period: 60s
+    logging: *logging
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
+      interval: 20s
+      timeout: 20s
+      retries: 5
+      start_period: 60s
+
+  mysql:
+    image: mysql:8.4
+    environment:
+      MYSQL_DATABASE: wdtsync
+      MYSQL_USER: wdtsync
+      MYSQL_PASSWORD: ${MYSQL_PASSWORD:-wdtsync}
+      MYSQL_RANDOM_ROOT_PASSWORD: "yes"
+    ports:
+      - "127.0.0.1:${MYSQL_PORT:-3306}:3306"
+    volumes:
+      - mysql-data:/var/lib/mysql
+    restart: unless-stopped
+    stop_grace_period: 60s
+    logging: *logging
+    healthcheck:
+      # Over TCP, because the temporary server of the first start answers on the socket.
+      test: [CMD, mysqladmin, ping, --host=127.0.0.1, --silent]
+      interval: 10s
+      timeout: 10s
+      retries: 6
+      start_period: 120s
+
+  init:
+    <<: *configured
+    command: [wdtsync, init]
+    restart: "no"
+    depends_on:
+      kafka: {condition: service_healthy}
+      mysql: {condition: service_healthy}
+
+  poller:
+    <<: *program
+    command: [poller]
+    depends_on:
+      init: {condition: service_completed_successfully}
+      simulator: {condition: service_healthy, required: false}
+
+  consumer:
+    <<: *program
+    command: [consumer]
+    depends_on:
+      init: {condition: service_completed_successfully}
+
+  simulator:
+    <<: *wdtsync
+    profiles: [simulator]
+    command: [python, -m, sandbox.erp, --host, 0.0.0.0, --port, "8080"]
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8080), 5).close()"]
+      interval: 10s
+      timeout: 10s
+      retries: 3
+      start_period: 30s
+
+volumes:
+  kafka-data:
+  mysql-data:

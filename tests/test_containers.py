@@ -1,0 +1,84 @@
+"""What must stay true of the image and the Compose file. Needs no server and no Docker."""
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+from dotenv import dotenv_values
+
+from core.settings_loader import known_variables
+from sandbox.erp.server import client_settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def read(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+COMPOSE = yaml.safe_load(read("docker-compose.yml"))
+SERVICES = COMPOSE["services"]
+
+
+def test_ports_are_open_on_loopback_only():
+    ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
+    assert ports
+    assert [port for port in ports if not str(port).startswith("127.0.0.1:")] == []
+    assert [name for name, service in SERVICES.items() if "network_mode" in service] == []
+
+
+@pytest.mark.parametrize("name", sorted(SERVICES.keys() - {"init"}))
+def test_a_long_running_service_is_checked_and_restarted(name):
+    assert SERVICES[name]["healthcheck"]["test"][0] == "CMD"
+    assert SERVICES[name]["restart"] == "unless-stopped"
+
+
+@pytest.mark.parametrize("name", ["poller", "consumer"])
+def test_a_program_starts_after_init_with_the_users_settings(name):
+    assert SERVICES[name]["depends_on"]["init"] == {"condition": "service_completed_successfully"}
+    assert [file["path"] for file in SERVICES[name]["env_file"]] == [".env"]
+    # `environment` wins over `env_file`, so a fixed value would silently replace the user's.
+    for variable, value in SERVICES[name]["environment"].items():
+        assert value.startswith(f"${{{variable}:-")
+
+
+def test_the_consumer_can_be_scaled():
+    assert not SERVICES["consumer"].keys() & {"container_name", "ports"}
+
+
+@pytest.mark.parametrize("name", ["kafka", "mysql"])
+def test_a_server_keeps_its_data_in_a_named_volume(name):
+    [mount] = SERVICES[name]["volumes"]
+    assert mount.partition(":")[0] in COMPOSE["volumes"]
+
+
+@pytest.mark.parametrize("name", ["docker-compose.yml", ".env.example"])
+def test_every_setting_named_is_a_known_one(name):
+    named = set(re.findall(r"WDTSYNC_\w+", read(name)))
+    assert named
+    assert named <= set(known_variables())
+
+
+def test_the_only_erp_named_is_the_simulator():
+    example = dotenv_values(ROOT / ".env.example")
+    command = SERVICES["simulator"]["command"]
+    assert example == client_settings("qimen", "simulator", int(command[command.index("--port") + 1]))
+    assert SERVICES["simulator"]["profiles"] == ["simulator"]
+    texts = "".join(map(read, [".env.example", "docker-compose.yml", "Dockerfile"]))
+    assert {urlsplit(url).hostname for url in re.findall(r"https?://\S+", texts)} == {"simulator"}
+
+
+def test_the_image_does_not_run_as_root():
+    last_stage = read("Dockerfile").rpartition("\nFROM ")[2]
+    assert int(re.findall(r"^USER (\S+)", last_stage, re.MULTILINE)[-1]) > 0
+    assert [name for name, service in SERVICES.items() if "user" in service] == []
+
+
+def test_the_build_sees_every_package_and_no_settings_file():
+    first, *rules = (line for line in read(".dockerignore").splitlines() if not line.startswith("#"))
+    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests"}
+    assert first == "*"
+    allowed = {rule[1:] for rule in rules if rule.startswith("!")}
+    assert allowed == packages | {"pyproject.toml", "README.md", "requirements.txt"}
