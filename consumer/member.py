@@ -1,5 +1,6 @@
 """One member of the consumer group: fills a batch while the one before is written, and commits offsets."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -7,15 +8,17 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 
 import structlog
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from consumer.batch import Batch, Delivery, Partition, next_offsets
 from core.errors import Failure, Stopped
+from core.kafka import Kafka
 from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
 from core.settings import BatchSettings
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0
+_LEAVE_SECONDS = 3.0
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
 log = structlog.get_logger()
@@ -32,20 +35,20 @@ class Member:
 
     def __init__(
         self,
-        consumer: Consumer,
+        kafka: Kafka,
         land: Callable[[Sequence[Delivery]], None],
         settings: BatchSettings,
         lifecycle: Lifecycle,
     ) -> None:
         self.landed = 0
-        self._consumer = consumer
+        self._consumer = kafka.consumer(on_commit=self._on_commit)
         self._land = land
         self._settings = settings
         self._lifecycle = lifecycle
         self._filling = Batch(settings)
         self._writing: _Write | None = None
-        self._uncommitted: dict[Partition, int] = {}
-        self._next_commit = 0.0
+        self._written: dict[Partition, int] = {}
+        self._commit_again_at = math.inf
         self._paused = False
 
     def run(self, topics: list[str], *, done: Callable[[], bool], eager: bool) -> None:
@@ -61,6 +64,12 @@ class Member:
                 return
         self._finish()
         raise Stopped
+
+    def close(self) -> None:
+        """Waits for the last commit and leaves the group, unless the broker is away."""
+        leaving = threading.Thread(target=self._consumer.close, daemon=True)
+        leaving.start()
+        leaving.join(_LEAVE_SECONDS)
 
     def _receive(self) -> bool:
         if self._filling.full and self._writing and not self._paused:
@@ -110,27 +119,26 @@ class Member:
         if self._writing and self._writing.outcome.done():
             write, self._writing = self._writing, None
             write.outcome.result()
-            self._uncommitted |= write.offsets
-        if self._uncommitted and time.monotonic() >= self._next_commit:
+            self._written |= write.offsets
+            self._commit()
+        elif time.monotonic() >= self._commit_again_at:
             self._commit()
 
     def _commit(self) -> None:
-        offsets = [TopicPartition(*partition, offset) for partition, offset in self._uncommitted.items()]
-        try:
-            results = self._consumer.commit(offsets=offsets, asynchronous=False)
-            errors = [result.error for result in results if result.error]
-        except KafkaException as error:
-            errors = [error.args[0]]
-        if errors:
+        self._commit_again_at = math.inf
+        if offsets := [TopicPartition(*partition, offset) for partition, offset in self._written.items()]:
+            # A synchronous commit can block for as long as the broker is away.
+            self._consumer.commit(offsets=offsets, asynchronous=True)
+
+    def _on_commit(self, error: KafkaError | None, results: list[TopicPartition]) -> None:
+        if errors := [problem for problem in (error, *(result.error for result in results)) if problem]:
             # Usual in a rebalance. If the partition moves, its next owner writes these messages again.
             log.info("Offsets were not committed", reason=errors[0].str())
-            self._next_commit = time.monotonic() + 1
-        else:
-            self._uncommitted.clear()
+            self._commit_again_at = time.monotonic() + 1
 
     def _finish(self) -> None:
         """Writes what we hold. What MySQL does not take in time stays in Kafka for the next member."""
-        self._next_commit = 0
+        self._commit()
         self._start_write()
         while self._writing:
             wait([self._writing.outcome], TICK_SECONDS)
@@ -147,6 +155,6 @@ class Member:
         revoked = {Partition(p.topic, p.partition) for p in partitions}
         self._filling.drop(revoked)
         for partition in revoked:
-            self._uncommitted.pop(partition, None)
+            self._written.pop(partition, None)
             if self._writing:
                 self._writing.offsets.pop(partition, None)

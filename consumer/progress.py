@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from confluent_kafka import Consumer, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from consumer.batch import Partition
@@ -31,9 +31,8 @@ def topic_ids(kafka: Kafka, topics: Sequence[str]) -> dict[str, str | None]:
 class Backlog:
     """The messages that were in the topics when it was made."""
 
-    def __init__(self, kafka: Kafka, consumer: Consumer, topics: Sequence[str]) -> None:
+    def __init__(self, kafka: Kafka, topics: Sequence[str]) -> None:
         self._kafka = kafka
-        self._consumer = consumer
         existing = kafka.topics()
         partitions = [Partition(topic, number) for topic in topics for number in existing[topic].partitions]
         self._ends = self._offsets(partitions, OffsetSpec.latest())
@@ -43,7 +42,10 @@ class Backlog:
         if self._ends:
             starts = self._offsets(list(self._ends), OffsetSpec.earliest())
             with _asking(self._kafka):
-                committed = self._consumer.committed([TopicPartition(*p) for p in self._ends], REQUEST_SECONDS)
+                group = self._kafka.settings.group
+                asked = [ConsumerGroupTopicPartitions(group, [TopicPartition(*p) for p in self._ends])]
+                replies = self._kafka.admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_SECONDS)
+                committed = replies[group].result().topic_partitions
             for position in committed:
                 partition = Partition(position.topic, position.partition)
                 if max(position.offset, starts[partition]) >= self._ends[partition]:

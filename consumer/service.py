@@ -52,13 +52,12 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             log.warning("Waiting for Kafka", reason=str(error))
         return False
 
-    with closing(kafka.consumer()) as consumer:
+    with closing(Member(kafka, land, settings.batch, lifecycle)) as member:
         lander = connect() if drain else lifecycle.wait_out(connect, patience=math.inf)
-        member = Member(consumer, land, settings.batch, lifecycle)
         if not drain:
             member.run(topics, done=_at_most_every(_BROKER_CHECK_SECONDS, watch_broker), eager=False)
             return
-        backlog = lifecycle.wait_out(lambda: Backlog(kafka, consumer, topics), patience=patience)
+        backlog = lifecycle.wait_out(lambda: Backlog(kafka, topics), patience=patience)
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_drained, patience=patience)

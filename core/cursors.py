@@ -1,10 +1,11 @@
 """How far a stream has been read, and which windows behind that point are not yet proven complete."""
 
+import time
 from collections.abc import Iterable
 
 from core.account import claim_account
 from core.mysql import Database
-from core.times import Window, to_second, to_text
+from core.times import Window, start_of_day, to_second, to_text
 
 _LONGEST_REVISIT_WAIT = 3600
 
@@ -12,7 +13,7 @@ _LONGEST_REVISIT_WAIT = 3600
 class Cursor:
     """Moves in memory first and is saved when MySQL allows: a stale saved cursor costs only duplicates."""
 
-    def __init__(self, database: Database, sid: str, stream: str, name: str, *, since: int) -> None:
+    def __init__(self, database: Database, sid: str, stream: str, name: str, *, since: int | None) -> None:
         """Opens the saved cursor, or places a new one so that `since` is the first second to read."""
         self._database = database
         self._sid = sid
@@ -21,10 +22,17 @@ class Cursor:
         self._cursors = database.table("sync_cursor")
         self._unproven = database.table("sync_unproven")
         self._unsaved_unproven: list[Window] = []
+        first = start_of_day(time.time()) if since is None else since
         with database.transaction() as sql:
             placed = sql.execute(
                 f"INSERT IGNORE INTO {self._cursors} (stream, name, read_from, read_through) VALUES (%s, %s, %s, %s)",
-                [stream, name, to_text(since), to_text(since - 1)],
+                [stream, name, to_text(first), to_text(first - 1)],
+            )
+            # A first run that failed, say on a wrong secret, must not pin the start of the next.
+            placed += sql.execute(
+                f"UPDATE {self._cursors} SET read_from = %s, read_through = %s "
+                "WHERE stream = %s AND name = %s AND read_through < read_from AND read_from > %s",
+                [to_text(first), to_text(first - 1), stream, name, since and to_text(since)],
             )
             sql.execute(f"SELECT read_through FROM {self._cursors} WHERE stream = %s AND name = %s", [stream, name])
             self.through = self._saved_through = to_second(sql.fetchall()[0][0])

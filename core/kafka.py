@@ -79,8 +79,9 @@ class Kafka:
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_DEFAULTS, _PRODUCER_FIXED)
 
-    def consumer(self) -> Consumer:
-        return self._client(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self.settings.group})
+    def consumer(self, **callbacks: Callable[..., None]) -> Consumer:
+        fixed = _CONSUMER_FIXED | callbacks | {"group.id": self.settings.group}
+        return self._client(Consumer, _CONSUMER_DEFAULTS, fixed)
 
     def topics(self) -> dict[str, TopicMetadata]:
         try:

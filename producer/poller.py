@@ -20,7 +20,7 @@ from core.mysql import Database
 from core.publisher import Publisher
 from core.settings import PollerSettings
 from core.streams import Stream
-from core.times import BEIJING, Window, start_of_day, to_text
+from core.times import BEIJING, Window, to_text
 from producer.erp.client import ErpClient
 from producer.feed import Feed, Horizon
 
@@ -130,8 +130,7 @@ class Poller:
             log.warning("The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen")
         lanes = []
         for feed in self._feeds:
-            first = start_of_day(time.time()) if since is None else since
-            cursor = Cursor(self._database, self._settings.erp.sid, feed.stream.name, LIVE, since=first)
+            cursor = Cursor(self._database, self._settings.erp.sid, feed.stream.name, LIVE, since=since)
             note = {} if since is None or cursor.is_new else {"note": "--since is ignored: the cursor exists"}
             log.info("Reading", stream=feed.stream.name, since=to_text(cursor.through + 1), **note)
             lanes.append(_Lane(feed, cursor))

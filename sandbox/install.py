@@ -10,7 +10,6 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-import rattler
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from filelock import FileLock
@@ -68,6 +67,8 @@ def ensure_installed() -> Installation:
 
 async def _install_packages(prefix: Path, scratch: Path) -> None:
     try:
+        import rattler  # the container image leaves it out
+
         gateway = rattler.Gateway(cache_dir=scratch / "index", show_progress=True)
         host = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], _PACKAGES, gateway=gateway, virtual_packages=host)

@@ -11,7 +11,7 @@ import structlog
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from core.errors import Failure, Unavailable
-from core.lifecycle import Lifecycle
+from core.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings import ErpSettings
 from core.settings_loader import variable
 from core.streams import TRANSFERS, Stream
@@ -81,7 +81,7 @@ class ErpClient:
 
     def _call(self, query: Query, parameters: dict[str, str]) -> Page:
         endpoint = query.endpoint or self._gateway.endpoint(query.stream)
-        self._lifecycle.check()
+        self._lifecycle.check(grace=GRACE_SECONDS)
         with self._budget.call():
             self.calls += 1
             sent = time.time()

@@ -11,7 +11,7 @@ _GENERAL_REMEDY = f"{_CREDENTIALS}, this machine's clock, and that the account m
 
 _ERP_BUSY = {"1013", "1020", "1030", "1040", "1200", "1610"}
 _ERP_REMEDIES = {
-    "1007": "Have the key in WDTSYNC_ERP_APP_KEY enabled, or check the codes in WDTSYNC_TRADES_SHOP_NO.",
+    "1007": "Check WDTSYNC_ERP_SID, that WDTSYNC_ERP_APP_KEY is enabled, and any codes in WDTSYNC_TRADES_SHOP_NO.",
     "1060": "Top up the account's prepaid API balance.",
     "2090": "Have the key in WDTSYNC_ERP_APP_KEY enabled.",
     "2310": "Check the codes in WDTSYNC_TRADES_SHOP_NO: one is unknown or disabled.",
