@@ -1,0 +1,60 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from sandbox.erp.quirks import Quirks
+from sandbox.erp.server import SimulatedErp
+from sandbox.servers import start, throwaway
+from tests.pipeline import Pipeline
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_developers_settings(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in [name for name in os.environ if name.upper().startswith("WDTSYNC_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def installed_servers(tmp_path_factory):
+    """One pair for each pytest worker, so that a test may stop them."""
+    with throwaway(tmp_path_factory.mktemp("servers")) as pair:
+        yield pair
+
+
+@pytest.fixture
+def servers(installed_servers):
+    start(installed_servers)
+    return installed_servers
+
+
+@pytest.fixture
+def erp():
+    with SimulatedErp(Quirks(calls_per_minute=100_000), seed=7) as simulated:
+        yield simulated
+
+
+@pytest.fixture
+def bare_pipeline(servers, erp, tmp_path):
+    """With no database and no topics yet."""
+    with Pipeline(*servers, erp, tmp_path, name=f"t{uuid.uuid4().hex[:12]}") as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+def pipeline(bare_pipeline):
+    bare_pipeline.initialise()
+    return bare_pipeline

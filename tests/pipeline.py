@@ -1,0 +1,187 @@
+"""One test's own database, topics and programs, on the shared servers."""
+
+import json
+import time
+from contextlib import closing, contextmanager
+
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
+
+from core import avro
+from core.kafka import Kafka
+from core.lifecycle import Lifecycle
+from core.mysql import Database
+from core.orders import Order
+from core.publisher import Publisher
+from core.settings import CommonSettings
+from core.streams import STREAMS
+from core.times import to_second
+from ops.init import initialise
+from sandbox.comparison import compare
+from sandbox.erp.contract import KINDS
+from sandbox.erp.server import client_settings
+from sandbox.programs import Programs
+from sandbox.servers import HOST, start
+from tests.records import HOUR
+
+QUICK = {
+    "ERP_CALLS_PER_MINUTE": 100_000,
+    "ERP_RETRY_WAIT": 0.01,
+    "POLL_INTERVAL": 1,
+    "POLL_SETTLE": 0,
+    "BATCH_WAIT": 0.05,
+    "KAFKA_PARTITIONS": 2,
+}
+
+
+def variables(settings):
+    """`ERP_SID=1` is WDTSYNC_ERP_SID. TZ and the like are left as they are."""
+    return {name if name in ("TZ", "LC_ALL") else f"WDTSYNC_{name}": str(value) for name, value in settings.items()}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def wait_for_log(program, text, times=1):
+    wait_until(lambda: program.poll() is not None or program.output.count(text) >= times)
+    assert program.output.count(text) >= times, program.output
+
+
+def events(program, event):
+    return [line for line in map(json.loads, program.output.splitlines()) if line["event"] == event]
+
+
+@contextmanager
+def stopped(server):
+    server.stop(kill=True)
+    try:
+        yield
+    finally:
+        start([server])
+
+
+@contextmanager
+def frozen(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+class Pipeline:
+    def __init__(self, kafka, mysql, erp, folder, name):
+        self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
+        self.gateway = "qimen"
+        own = {"MYSQL_URL": mysql.url(name), "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
+        self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
+        self.settings = CommonSettings.model_validate(
+            {
+                "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": name, "group": name, "partitions": 2},
+                "mysql": {"url": mysql.url(name)},
+                "log": {},
+            }
+        )
+        self.kafka = Kafka(self.settings.kafka)
+        self.database = Database(self.settings.mysql)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.programs.__exit__()
+        self.database.close()
+        self.kafka = None  # or its client would go on dialling the broker
+
+    def initialise(self):
+        initialise(self.settings)
+        wait_until(lambda: self.settings.kafka.topic("dead-letters") in self.kafka.topics())
+
+    def start(self, *command, **settings):
+        erp = client_settings(self.gateway, HOST, self.erp.port)
+        return self.programs.start(*map(str, command), **erp | variables(settings))
+
+    def run(self, *command, status=0, **settings):
+        return self.finish(self.start(*command, **settings), status)
+
+    def finish(self, program, status=0):
+        assert program.wait(120) == status, program.output
+        assert "Traceback" not in program.output
+        return program
+
+    def sync(self, window=HOUR, **settings):
+        poller = self.run("poller", "--window", window, **settings)
+        self.run("consumer", "--drain", **settings)
+        return poller
+
+    def connect(self):
+        return self.mysql.connect(self.name)
+
+    def rows(self, statement, *values):
+        """`@` stands for the table prefix."""
+        with self.connect() as connection, connection.cursor() as sql:
+            sql.execute(statement.replace(" @", " jry_wdt_"), values or None)
+            return list(sql.fetchall())
+
+    def column(self, statement, *values):
+        return [next(iter(row.values())) for row in self.rows(statement, *values)]
+
+    def trade_ids(self):
+        return set(self.column("SELECT trade_id FROM @sales_trade"))
+
+    def cursor(self, stream="trades", name="live"):
+        found = self.column("SELECT read_through FROM @sync_cursor WHERE stream = %s AND name = %s", stream, name)
+        return to_second(found[0]) if found else 0
+
+    def differences(self):
+        with self.connect() as connection, connection.cursor() as sql:
+            results = [r for k in KINDS for r in compare(sql, k, self.erp.queries.everything(self.gateway, k))]
+        return [difference for result in results for difference in result.differences]
+
+    def publish(self, *orders):
+        self.publish_bytes([(order.stream.name, str(order.id), order.encode()) for order in orders])
+
+    def publish_bytes(self, messages):
+        publisher = Publisher(self.kafka, Lifecycle())
+        for message in messages:
+            publisher.publish(*message)
+        publisher.confirm()
+
+    def partitions(self, name):
+        topic = self.settings.kafka.topic(name)
+        return [TopicPartition(topic, number) for number in self.kafka.topics()[topic].partitions]
+
+    def messages(self, name):
+        config = {"bootstrap.servers": self.kafka_server.address, "group.id": "test", "fetch.wait.max.ms": 10}
+        found = []
+        with closing(Consumer(config | {"enable.auto.commit": False})) as consumer:
+            for partition in self.partitions(name):
+                partition.offset, end = consumer.get_watermark_offsets(partition, 30)
+                consumer.assign([partition])
+                found += consumer.consume(end - partition.offset, 30) if end > partition.offset else []
+        return found
+
+    def published(self, name="trades"):
+        return [Order.decode(STREAMS[name], message.value()) for message in self.messages(name)]
+
+    def dead_letters(self):
+        return [avro.decode("dead-letters", message.value()) for message in self.messages("dead-letters")]
+
+    def committed(self):
+        """The sum of the group's offsets."""
+        [reply] = self.kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.name)]).values()
+        return sum(max(partition.offset, 0) for partition in reply.result().topic_partitions)
+
+    def rewind(self):
+        starts = [TopicPartition(p.topic, p.partition, 0) for name in STREAMS for p in self.partitions(name)]
+        request = ConsumerGroupTopicPartitions(self.name, starts)
+        self.kafka.admin.alter_consumer_group_offsets([request])[self.name].result()
+
+    def members(self):
+        """Those that hold partitions."""
+        group = self.kafka.admin.describe_consumer_groups([self.name])[self.name].result()
+        return [member for member in group.members if member.assignment.topic_partitions]

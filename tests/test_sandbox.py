@@ -1,0 +1,96 @@
+"""The sandbox's commands, and that the simulator and the comparison can say no."""
+
+import ipaddress
+
+import psutil
+import pytest
+
+from core.errors import Failure
+from core.streams import TRANSFERS
+from core.times import Window
+from producer.erp.client import Query
+from producer.erp.refusals import PageTooLarge, RateLimited, WindowTooLong
+from sandbox.comparison import Comparison
+from sandbox.demo import judge
+from sandbox.erp.contract import TRADE
+from sandbox.install import ensure_installed
+from sandbox.programs import Programs
+from sandbox.servers import ErpServer, KafkaServer, MysqlServer
+from tests.reading import client, fetch
+from tests.records import HOUR, TEN, place, trade
+
+
+def test_up_env_and_down(tmp_path):
+    installation, cache = ensure_installed(), tmp_path / "缓存 folder" / "wdtsync"
+    cache.mkdir(parents=True)
+    for installed in (installation.prefix, installation.kafka_jars):
+        (cache / installed.name).symlink_to(installed)
+
+    with Programs(tmp_path, {"XDG_CACHE_HOME": str(cache.parent)}) as programs:
+
+        def run(*command, status=0, **settings):
+            program = programs.start(*command, **settings)
+            assert program.wait() == status, program.output
+            return program.output
+
+        assert "WDTSYNC_" not in run("wdtsync", "sandbox", "env", status=1)
+        try:
+            run("wdtsync", "sandbox", "up")
+            processes = [kind(cache / "sandbox").process for kind in (KafkaServer, MysqlServer, ErpServer)]
+            listening = [c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+            assert len(listening) >= 3
+            assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
+            printed = run("wdtsync", "sandbox", "env")
+            run("wdtsync", "sandbox", "up")
+            assert run("wdtsync", "sandbox", "env") == printed
+            settings = dict(line.split("=", 1) for line in printed.splitlines())
+            settings["WDTSYNC_MYSQL_URL"] += "_new"
+            for command in (["wdtsync", "init"], ["poller", "--window"], ["consumer", "--drain"]):
+                run(*command, **settings)
+        finally:
+            run("wdtsync", "sandbox", "down")
+        assert not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
+        assert "WDTSYNC_" not in run("wdtsync", "sandbox", "env", status=1)
+
+
+def test_the_comparison_names_each_kind_of_difference(pipeline, erp):
+    for number in (1, 2, 3):
+        place(erp, trade(number, [1, 2], paid="1.0000"))
+    pipeline.sync()
+    assert pipeline.differences() == []
+    pipeline.rows("UPDATE @sales_trade SET paid = 1.0001 WHERE trade_id = 1")
+    pipeline.rows("UPDATE @sales_trade_goods_list SET rec_id = 9 WHERE trade_id = 2 AND rec_id = 2")
+    differences = pipeline.differences()
+    assert differences == [
+        "jry_wdt_sales_trade 1: paid is Decimal('1.0001'), but the ERP has Decimal('1.0000')",
+        "jry_wdt_sales_trade_goods_list 2/2: only in the ERP",
+        "jry_wdt_sales_trade_goods_list 2/9: only in MySQL",
+    ]
+    with pytest.raises(Failure, match="3 places"):
+        judge([Comparison("table", 0, 0, differences=differences)])
+
+
+@pytest.mark.parametrize("gateway", ["qimen", "direct"])
+def test_the_simulator_enforces_its_limits(erp, gateway):
+    erp_client = client(erp, gateway)
+    with pytest.raises(WindowTooLong):
+        fetch(erp_client, window=Window(TEN, TEN + 3600))
+    with pytest.raises(Failure, match="2105"):
+        fetch(erp_client, window=Window(TEN, TEN))
+    with pytest.raises(PageTooLarge):
+        erp_client.fetch(Query(TRANSFERS, None, {}), HOUR, 0, 31)
+    erp.quirks.calls_per_minute = 3
+    with pytest.raises(RateLimited):
+        fetch(erp_client)
+
+
+def test_the_direct_gateway_leaves_out_taobao_orders(erp):
+    place(erp, trade(1, platform_id="1"))
+    assert [fetch(client(erp, gateway)).total for gateway in ("qimen", "direct")] == [1, 0]
+
+
+def test_simulated_orders_live_every_kind_of_life(erp):
+    erp.business.write_history(1000, HOUR.start, HOUR.end)
+    assert {"pay", "approve", "split", "merge", "ship", "refund", "cancel"} <= erp.business.sales.events.keys()
+    assert any(entry.record["split_from_trade_id"] != "0" for entry in erp.books.entries(TRADE))
+    assert any("," in entry.record["src_tids"] for entry in erp.books.entries(TRADE))
