@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
+from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
 from sandbox.erp.quirks import Quirks
 
 
@@ -21,7 +21,7 @@ class Books:
         self.quirks = quirks
         self.lock = threading.RLock()
         self.versions = 0
-        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in KINDS}
+        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in ENDPOINTS}
         # What readers see of a recently written record, while reads lag writes.
         self._before: dict[tuple[Kind, int], Entry | None] = {}
 
@@ -48,6 +48,13 @@ class Books:
     def remove(self, kind: Kind, record_id: int) -> None:
         with self.lock:
             del self._entries[kind][record_id]
+
+    def archive(self, trade_id: int) -> None:
+        """Moves an order, which must be closed, to the archive's endpoint."""
+        with self.lock:
+            entry = self._entries[ARCHIVED_TRADE][trade_id] = self._entries[TRADE].pop(trade_id)
+            if self.quirks.archiving_moves_modified:
+                self.save(ARCHIVED_TRADE, entry.record)
 
     def entries(self, kind: Kind) -> list[Entry]:
         with self.lock:

@@ -1,7 +1,7 @@
 """The ERP's record types, with their fields from `contract/*.tsv`."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from importlib.resources import files
 from typing import Any
@@ -39,6 +39,7 @@ class Kind:
     method: str
     list_key: str
     id_key: str
+    number_key: str
     lines_key: str
     filters: tuple[str, ...]
     header_fields: dict[str, str]
@@ -51,6 +52,7 @@ TRADE = Kind(
     "wdt.trade.query",
     "trades",
     "trade_id",
+    "trade_no",
     "goods_list",
     ("shop_no", "warehouse_no"),
     _fields("trade"),
@@ -62,9 +64,12 @@ TRANSFER = Kind(
     "wdt.stock.transfer.query",
     "transfer_list",
     "transfer_id",
+    "transfer_no",
     "details_list",
     ("from_warehouse_no", "to_warehouse_no"),
     _fields("transfer"),
     _fields("transfer_detail"),
 )
+ARCHIVED_TRADE = replace(TRADE, file="his_trade_query.php", method="wdt.his.trade.query")
 KINDS = (TRADE, TRANSFER)
+ENDPOINTS = (*KINDS, ARCHIVED_TRADE)

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict, deque
 
 from sandbox.erp.books import Books
-from sandbox.erp.contract import KINDS, Kind, unstamp
+from sandbox.erp.contract import ENDPOINTS, Kind, unstamp
 
 SID = "sandbox"
 APP_KEY = "10000001"
@@ -81,7 +81,7 @@ class Gate:
             skew = math.inf
         if skew > 600:
             raise QimenError(31, "Invalid timestamp")
-        kind = next((k for k in KINDS if k.method == parameters["method"].removeprefix("hu3cgwt0tc.")), None)
+        kind = next((k for k in ENDPOINTS if k.method == parameters["method"].removeprefix("hu3cgwt0tc.")), None)
         if kind is None:
             raise QimenError(22, "Invalid method")
         if seconds := self._seconds_banned(kind):

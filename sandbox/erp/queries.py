@@ -5,7 +5,7 @@ import random
 from typing import Any
 
 from sandbox.erp.books import Books, Entry
-from sandbox.erp.contract import TRADE, TRANSFER, Kind, Record, unstamp
+from sandbox.erp.contract import ARCHIVED_TRADE, TRADE, TRANSFER, Kind, Record, unstamp
 from sandbox.erp.gate import ErpError
 
 _PLATFORMS_ONLY_ON_QIMEN = ("1", "2")
@@ -29,16 +29,8 @@ class Queries:
 
     def answer(self, gateway: str, kind: Kind, parameters: dict[str, str]) -> dict[str, Any]:
         quirks = self._quirks
-        start, end = self._window(kind, parameters)
         number, size = self._page(kind, parameters)
-        filters = {name: parameters[name] for name in kind.filters if parameters.get(name)}
-        if kind is TRANSFER and not filters and quirks.unfiltered_transfers_refused:
-            raise ErpError(2900, "缺少必填参数")
-        entries = [
-            entry
-            for entry in self._books.modified_between(kind, start, end)
-            if _served(gateway, entry) and all(entry.record.get(name) == code for name, code in filters.items())
-        ]
+        entries = [entry for entry in self._matching(kind, parameters) if _served(gateway, entry)]
         page = self._sorted(entries)[number * size : (number + 1) * size]
 
         result: dict[str, Any] = {}
@@ -53,7 +45,19 @@ class Queries:
 
     def everything(self, gateway: str, kind: Kind) -> list[Record]:
         """What a flawless reader of this gateway would end up with."""
-        return [self._shown(gateway, kind, e.record, True) for e in self._books.entries(kind) if _served(gateway, e)]
+        with self._books.lock:
+            entries = self._books.entries(kind) + (self._books.entries(ARCHIVED_TRADE) if kind is TRADE else [])
+        return [self._shown(gateway, kind, entry.record, True) for entry in entries if _served(gateway, entry)]
+
+    def _matching(self, kind: Kind, parameters: dict[str, str]) -> list[Entry]:
+        if number := parameters.get(kind.number_key):  # overrides the window and every filter
+            return [entry for entry in self._books.entries(kind) if entry.record.get(kind.number_key) == number]
+        start, end = self._window(kind, parameters)
+        filters = {name: parameters[name] for name in kind.filters if parameters.get(name)}
+        if kind is TRANSFER and not filters and self._quirks.unfiltered_transfers_refused:
+            raise ErpError(2900, "缺少必填参数")
+        entries = self._books.modified_between(kind, start, end)
+        return [entry for entry in entries if all(entry.record.get(name) == code for name, code in filters.items())]
 
     def _window(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
         try:
@@ -62,12 +66,12 @@ class Queries:
             raise ErpError(2160, "起止时间缺失或格式不正确") from None
         if start > end or (start == end and self._quirks.equal_bounds_refused):
             raise ErpError(2105, "开始时间必须早于结束时间")
-        if end - start >= (self._quirks.trade_window_seconds if kind is TRADE else 30 * 86400):
+        if end - start >= (30 * 86400 if kind is TRANSFER else self._quirks.trade_window_seconds):
             raise ErpError(2180, "查询时间跨度过大")
         return start, end
 
     def _page(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
-        cap = self._quirks.trade_page_cap if kind is TRADE else self._quirks.transfer_page_cap
+        cap = self._quirks.transfer_page_cap if kind is TRANSFER else self._quirks.trade_page_cap
         number, size = parameters.get("page_no", "0"), parameters.get("page_size", str(min(cap, 40)))
         if not number.isdecimal():
             raise ErpError(2830, "页号不正确")

@@ -40,3 +40,4 @@ class Quirks(BaseModel):
     split_lines_keep_rec_id: bool = True
     merged_away_order: Literal["cancelled", "vanishes"] = "cancelled"
     line_edit_moves_modified: bool = True
+    archiving_moves_modified: bool = False
