@@ -1,22 +1,21 @@
 """Messages that are waiting to be written together."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from consumer.offsets import Stretch
+from core.partitions import Partition
 from core.settings import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
 
 
-class Partition(NamedTuple):
-    topic: str
-    number: int
-
-
 class Delivery(NamedTuple):
     partition: Partition
     offset: int
+    expected_offset: int  # differs when the log has lost messages, or started again
+    timestamp: int
     value: bytes
 
 
@@ -43,8 +42,12 @@ class Batch:
 
     @property
     def due(self) -> bool:
-        return self.full or time.monotonic() - self._opened_at >= self._settings.wait
+        return bool(self.deliveries) and (self.full or time.monotonic() - self._opened_at >= self._settings.wait)
 
 
-def next_offsets(deliveries: Collection[Delivery]) -> dict[Partition, int]:
-    return {delivery.partition: delivery.offset + 1 for delivery in deliveries}
+def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
+    found: dict[Partition, Stretch] = {}
+    for partition, offset, expected_offset, timestamp, _ in deliveries:
+        so_far = found.get(partition) or Stretch(partition, expected_offset, 0, 0)
+        found[partition] = Stretch(partition, so_far.start, offset + 1, max(so_far.newest_timestamp, timestamp))
+    return list(found.values())

@@ -1,39 +1,70 @@
 """Gets every message of a batch into MySQL or, if it can never go there, onto the dead-letter topic."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Sequence
 
 import structlog
 
-from consumer.batch import Delivery, next_offsets
-from consumer.writer import Position, Writer
+from consumer.audit import Audit
+from consumer.batch import Delivery, stretches
+from consumer.offsets import Behind
+from consumer.writer import Writer
+from core import gaps
 from core.avro import UnreadableMessage
-from core.dead_letters import DeadLetter, DeadLetters
+from core.dead_letters import DeadLetter, DeadLetters, letter_id
+from core.kafka import Kafka
 from core.mysql import Database, Rejected
 from core.orders import Order
+from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
 from core.streams import STREAMS
+
+_REMINDER_SECONDS = 600
 
 log = structlog.get_logger()
 
 
 class Lander:
-    def __init__(
-        self,
-        settings: ConsumerSettings,
-        database: Database,
-        publisher: Publisher,
-        topic_ids: Mapping[str, str | None],
-    ) -> None:
+    def __init__(self, settings: ConsumerSettings, kafka: Kafka, database: Database, publisher: Publisher) -> None:
         self.dead_letters = DeadLetters(publisher, settings.dlq.limit)
-        self._group = settings.kafka.group
-        self._topic_ids = topic_ids
+        self.audit_due = True
+        self._audit = Audit(kafka, database)
         self._streams = {settings.kafka.topic(name): stream for name, stream in STREAMS.items()}
         self._writer = Writer(database, settings.transfers.min_status)
         self._publisher = publisher
+        self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
 
-    def land(self, deliveries: Sequence[Delivery]) -> None:
-        """Safe to repeat. Once it returns, the batch's offsets may be committed."""
+    def land(self, deliveries: Sequence[Delivery]) -> Offsets:
+        """Safe to repeat. Returns the partitions that must be read again, and from where. All the others landed."""
+        rewinds: Offsets = {}
+        if self.audit_due or any(delivery.offset != delivery.expected_offset for delivery in deliveries):
+            rewinds = self._find_rewinds(deliveries)
+        if wanted := [delivery for delivery in deliveries if delivery.partition not in rewinds]:
+            try:
+                self._write(wanted)
+            except Behind:
+                self.audit_due = True
+                raise
+        self.audit_due = False
+        return rewinds
+
+    def _find_rewinds(self, deliveries: Sequence[Delivery]) -> Offsets:
+        """Where the group is ahead of MySQL, which was therefore restored from a backup."""
+        # The group's offsets first: they were committed after MySQL's, so normally they cannot be ahead.
+        reading_at = self._audit.partitions.committed(list(self._audit.partitions.topic_ids()))
+        reading_at |= {stretch.partition: stretch.start for stretch in stretches(deliveries)}
+        landed = self._audit.run()
+        self._remind_of_gaps()
+        return {partition: offset for partition, offset in landed.items() if reading_at.get(partition, 0) > offset}
+
+    def _remind_of_gaps(self) -> None:
+        found, (told, again_at) = self._audit.gaps, self._reminder
+        if found and (found != told or time.monotonic() > again_at):
+            self._reminder = (found, time.monotonic() + _REMINDER_SECONDS)
+            log.error(gaps.describe(found))
+
+    def _write(self, deliveries: Sequence[Delivery]) -> None:
         readable = []
         for delivery in deliveries:
             try:
@@ -41,16 +72,12 @@ class Lander:
             except UnreadableMessage as problem:
                 self._set_aside(delivery, None, str(problem))
         self._publisher.confirm()
-        positions = [
-            Position(self._group, topic, number, self._topic_ids[topic], offset)
-            for (topic, number), offset in next_offsets(deliveries).items()
-        ]
         try:
-            written = self._writer.write([order for _, order in readable], positions)
+            written = self._writer.write([order for _, order in readable], stretches(deliveries))
         except Rejected:
             written = self._isolate(readable)
             self._publisher.confirm()
-            self._writer.write([], positions)
+            self._writer.write([], stretches(deliveries))
         log.info("Wrote a batch", messages=len(deliveries), orders=written)
 
     def _isolate(self, orders: Sequence[tuple[Delivery, Order]]) -> int:
@@ -61,11 +88,14 @@ class Lander:
             if half := len(orders) // 2:
                 return self._isolate(orders[:half]) + self._isolate(orders[half:])
             [(delivery, order)] = orders
-            self._set_aside(delivery, order.number, str(problem))
+            self._set_aside(delivery, order, str(problem))
             return 0
 
-    def _set_aside(self, delivery: Delivery, number: str | None, reason: str) -> None:
+    def _set_aside(self, delivery: Delivery, order: Order | None, reason: str) -> None:
         topic, partition = delivery.partition
         origin = f"{topic} partition {partition} offset {delivery.offset}"
         stream = self._streams[topic].name
-        self.dead_letters.set_aside(DeadLetter(stream, "consumer", origin, number, reason, delivery.value))
+        # By digest, since the sweep will publish a refused order again as a new message.
+        key = letter_id(stream.encode() + (order.digest.encode() if order else delivery.value))
+        number = order.number if order else None
+        self.dead_letters.set_aside(DeadLetter(key, stream, "consumer", origin, number, reason, delivery.value))

@@ -1,23 +1,24 @@
 """One member of the consumer group: fills a batch while the one before is written, and commits offsets."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import structlog
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from consumer.batch import Batch, Delivery, Partition, next_offsets
+from consumer.batch import Batch, Delivery
 from core.errors import Failure, Stopped
 from core.kafka import Kafka
-from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
+from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
+from core.partitions import Offsets, Partition
 from core.settings import BatchSettings
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0
+_AUDIT_SECONDS = 5.0
 _LEAVE_SECONDS = 3.0
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
@@ -26,8 +27,8 @@ log = structlog.get_logger()
 
 @dataclass
 class _Write:
-    offsets: dict[Partition, int]
-    outcome: Future[None] = field(default_factory=Future)
+    deliveries: Sequence[Delivery]
+    outcome: Future[Offsets]
 
 
 class Member:
@@ -36,7 +37,7 @@ class Member:
     def __init__(
         self,
         kafka: Kafka,
-        land: Callable[[Sequence[Delivery]], None],
+        land: Callable[[Sequence[Delivery], bool], Offsets],
         settings: BatchSettings,
         lifecycle: Lifecycle,
     ) -> None:
@@ -47,7 +48,9 @@ class Member:
         self._lifecycle = lifecycle
         self._filling = Batch(settings)
         self._writing: _Write | None = None
-        self._written: dict[Partition, int] = {}
+        self._expected: Offsets = {}
+        self._written: Offsets = {}
+        self._audit_at = 0.0
         self._commit_again_at = math.inf
         self._paused = False
 
@@ -58,7 +61,7 @@ class Member:
             self._lifecycle.check(grace=GRACE_SECONDS)
             received = self._receive()
             self._collect_write()
-            if self._filling.due or (eager and not received):
+            if self._filling.due or (eager and not received) or time.monotonic() >= self._audit_at:
                 self._start_write()
             if done():
                 return
@@ -67,9 +70,7 @@ class Member:
 
     def close(self) -> None:
         """Waits for the last commit and leaves the group, unless the broker is away."""
-        leaving = threading.Thread(target=self._consumer.close, daemon=True)
-        leaving.start()
-        leaving.join(_LEAVE_SECONDS)
+        wait([in_background(self._consumer.close)], _LEAVE_SECONDS)
 
     def _receive(self) -> bool:
         if self._filling.full and self._writing and not self._paused:
@@ -87,7 +88,9 @@ class Member:
             log.warning("Kafka reported a problem", reason=error.str())
             return False
         partition = Partition(str(message.topic()), message.partition() or 0)
-        self._filling.add(Delivery(partition, message.offset() or 0, message.value() or b""))
+        offset, (_, timestamp) = message.offset() or 0, message.timestamp()
+        expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
+        self._filling.add(Delivery(partition, offset, expected, timestamp, message.value() or b""))
         return True
 
     def _set_paused(self, paused: bool) -> None:
@@ -98,31 +101,45 @@ class Member:
         self._paused = paused
 
     def _start_write(self) -> None:
-        if self._writing or not (deliveries := self._filling.deliveries):
+        """An audit goes with a write, even of nothing, so that it never runs beside one."""
+        audit = time.monotonic() >= self._audit_at
+        if self._writing or not ((deliveries := self._filling.deliveries) or audit):
             return
+        if audit:
+            self._audit_at = time.monotonic() + _AUDIT_SECONDS
         self._filling = Batch(self._settings)
-        write = self._writing = _Write(next_offsets(deliveries))
-
-        def land() -> None:
-            try:
-                self._land(deliveries)
-                self.landed += len(deliveries)
-                write.outcome.set_result(None)
-            except BaseException as error:
-                write.outcome.set_exception(error)
-
-        # A daemon, so that a frozen MySQL cannot keep a stopping process alive.
-        threading.Thread(target=land, daemon=True).start()
+        self._writing = _Write(deliveries, in_background(lambda: self._land(deliveries, audit)))
 
     def _collect_write(self) -> None:
         """The consumer's half of the guarantee: an offset is committed only after MySQL has committed."""
         if self._writing and self._writing.outcome.done():
             write, self._writing = self._writing, None
-            write.outcome.result()
-            self._written |= write.offsets
-            self._commit()
+            rewinds = write.outcome.result()
+            landed = [delivery for delivery in write.deliveries if delivery.partition not in rewinds]
+            self.landed += len(landed)
+            self._written |= {delivery.partition: delivery.offset + 1 for delivery in landed}
+            self._rewind(rewinds)
+            if landed or rewinds:
+                self._commit()
         elif time.monotonic() >= self._commit_again_at:
             self._commit()
+
+    def _rewind(self, rewinds: Offsets) -> None:
+        ours = {Partition(p.topic, p.partition) for p in self._consumer.assignment()} if rewinds else set()
+        for partition in ours & rewinds.keys():
+            offset = rewinds[partition]
+            try:
+                self._consumer.seek(TopicPartition(*partition, offset))
+            except KafkaException:
+                continue  # not fetching yet; the next write or audit asks again
+            log.warning(
+                "MySQL is behind the group, as after a restore; reading from its offset again",
+                topic=partition.topic,
+                partition=partition.number,
+                offset=offset,
+            )
+            self._filling.drop([partition])
+            self._expected[partition] = self._written[partition] = offset
 
     def _commit(self) -> None:
         self._commit_again_at = math.inf
@@ -138,6 +155,7 @@ class Member:
 
     def _finish(self) -> None:
         """Writes what we hold. What MySQL does not take in time stays in Kafka for the next member."""
+        self._audit_at = math.inf
         self._commit()
         self._start_write()
         while self._writing:
@@ -148,6 +166,7 @@ class Member:
 
     def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         log.info("Joined the group", partitions=len(partitions))
+        self._audit_at = 0
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
@@ -156,5 +175,6 @@ class Member:
         self._filling.drop(revoked)
         for partition in revoked:
             self._written.pop(partition, None)
-            if self._writing:
-                self._writing.offsets.pop(partition, None)
+            self._expected.pop(partition, None)
+        if self._writing:
+            self._writing.deliveries = [d for d in self._writing.deliveries if d.partition not in revoked]

@@ -7,16 +7,18 @@ from contextlib import closing
 
 import structlog
 
+from consumer.audit import Audit
 from consumer.batch import Delivery
 from consumer.landing import Lander
 from consumer.member import Member
-from consumer.progress import Backlog, topic_ids
+from core import gaps
 from core.dead_letters import DEAD_LETTERS
-from core.errors import Unavailable
+from core.errors import Failure
 from core.kafka import Kafka
 from core.lifecycle import Lifecycle
 from core.migrations import require_current
 from core.mysql import Database
+from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
 from core.streams import STREAMS
@@ -24,7 +26,6 @@ from core.streams import STREAMS
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
 _DRAIN_CHECK_SECONDS = 0.25
-_BROKER_CHECK_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -32,32 +33,24 @@ log = structlog.get_logger()
 def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) -> None:
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
-    publisher = Publisher(kafka, lifecycle)
+    lander = Lander(settings, kafka, database, Publisher(kafka, lifecycle))
     topics = [settings.kafka.topic(name) for name in STREAMS]
     patience = _DRAIN_PATIENCE if drain else math.inf
 
-    def connect() -> Lander:
+    def check_setup() -> None:
         require_current(database)
         kafka.require_topics([DEAD_LETTERS, *STREAMS])
-        return Lander(settings, database, publisher, topic_ids(kafka, topics))
 
-    def land(deliveries: Sequence[Delivery]) -> None:
-        lifecycle.wait_out(lambda: lander.land(deliveries), patience=patience)
-
-    def watch_broker() -> bool:
-        """librdkafka reconnects in silence, and the operator should hear of the outage."""
-        try:
-            kafka.topics()
-        except Unavailable as error:
-            log.warning("Waiting for Kafka", reason=str(error))
-        return False
+    def land(deliveries: Sequence[Delivery], audit: bool) -> Offsets:
+        lander.audit_due |= audit
+        return lifecycle.wait_out(lambda: lander.land(deliveries), patience=patience)
 
     with closing(Member(kafka, land, settings.batch, lifecycle)) as member:
-        lander = connect() if drain else lifecycle.wait_out(connect, patience=math.inf)
+        lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
-            member.run(topics, done=_at_most_every(_BROKER_CHECK_SECONDS, watch_broker), eager=False)
+            member.run(topics, done=lambda: False, eager=False)
             return
-        backlog = lifecycle.wait_out(lambda: Backlog(kafka, topics), patience=patience)
+        backlog = _Backlog(Audit(kafka, Database(settings.mysql)))
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_drained, patience=patience)
@@ -65,6 +58,28 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         if not drained():
             member.run(topics, done=_at_most_every(_DRAIN_CHECK_SECONDS, drained), eager=True)
         log.info("Caught up", messages=member.landed, dead_letters=lander.dead_letters.count)
+        if backlog.audit.gaps:
+            raise Failure(gaps.describe(backlog.audit.gaps))
+
+
+class _Backlog:
+    """The messages that were in the topics when it was first asked about."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+        self._ends: Offsets | None = None
+
+    def is_drained(self) -> bool:
+        """Goes by the group's offsets and MySQL's, so it holds whichever members did the work."""
+        logs = self.audit.partitions
+        partitions = list(self._ends or logs.topic_ids())
+        starts, ends, committed = logs.starts(partitions), logs.ends(partitions), logs.committed(partitions)
+        # The lesser, as a topic may be recreated meanwhile.
+        self._ends = ends = {p: min(ends[p], (self._ends or ends)[p]) for p in partitions}
+        if any(max(committed[p], starts[p]) < ends[p] for p in partitions):
+            return False
+        landed = self.audit.run()
+        return all(landed.get(p, 0) >= ends[p] for p in partitions)
 
 
 def _at_most_every(seconds: float, ask: Callable[[], bool]) -> Callable[[], bool]:

@@ -2,27 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pymysql.cursors import Cursor
 
+from consumer import offsets
+from consumer.offsets import Stretch
 from core import ledger
 from core.account import claim_account
 from core.mysql import Database
 from core.orders import Order
-from core.streams import LINE_KEY, STREAMS, TRANSFERS, Stream
-
-_CANCELLED_TRANSFER = 10
-
-
-class Position(NamedTuple):
-    """Where a batch ends in one partition."""
-
-    group: str
-    topic: str
-    partition: int
-    topic_id: str | None
-    next_offset: int
+from core.streams import LINE_KEY, STREAMS, Stream
 
 
 class Writer:
@@ -30,7 +20,7 @@ class Writer:
         self._database = database
         self._min_transfer_status = min_transfer_status
 
-    def write(self, orders: Sequence[Order], positions: Iterable[Position] = ()) -> int:
+    def write(self, orders: Sequence[Order], stretches: Iterable[Stretch] = ()) -> int:
         """Safe to repeat, in any order, beside other writers. Returns how many orders were not outdated."""
         written = 0
         with self._database.transaction() as sql:
@@ -38,19 +28,12 @@ class Writer:
                 claim_account(self._database, sql, sid)
             for stream in STREAMS.values():
                 admitted = ledger.admit(self._database, sql, stream, (o for o in orders if o.stream is stream))
-                self._store(sql, stream, [order for order in admitted if self._belongs(order)])
-                self._remove(sql, stream, [order.id for order in admitted if not self._belongs(order)])
+                kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
+                self._store(sql, stream, list(kept.values()))
+                self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
                 written += len(admitted)
-            columns = ["consumer_group", "topic", "partition_no", "topic_id", "next_offset"]
-            self._upsert(sql, "sync_offset", columns, sorted(positions))
+            offsets.advance(self._database, sql, stretches)
         return written
-
-    def _belongs(self, order: Order) -> bool:
-        """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
-        if order.stream is not TRANSFERS:
-            return True
-        status: int = order.header.get("status") or 0
-        return status >= self._min_transfer_status or status == _CANCELLED_TRANSFER
 
     def _store(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
         if not orders:

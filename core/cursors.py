@@ -1,86 +1,152 @@
 """How far a stream has been read, and which windows behind that point are not yet proven complete."""
 
 import time
-from collections.abc import Iterable
+from typing import NamedTuple
 
+import pymysql.cursors
+import structlog
+
+from core import in_flight
 from core.account import claim_account
+from core.in_flight import Published
 from core.mysql import Database
 from core.times import Window, start_of_day, to_second, to_text
 
+LIVE = "live"
+SWEEP = "sweep"
 _LONGEST_REVISIT_WAIT = 3600
+_OWN_ROWS = "stream = %s AND name = %s"
+
+log = structlog.get_logger()
+
+
+class Position(NamedTuple):
+    start: int
+    through: int
+    aged: Window | None  # the latest range that was too old to need a sweep when it was read
+
+
+def saved_position(
+    database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str, *, lock: bool = False
+) -> Position | None:
+    sql.execute(
+        f"SELECT read_from, read_through, aged_from, aged_through FROM {database.table('sync_cursor')} "
+        f"WHERE {_OWN_ROWS} {'FOR UPDATE' if lock else ''}",
+        [stream, name],
+    )
+    if not (row := sql.fetchone()):
+        return None
+    start, through, *aged = (to_second(moment) for moment in row if moment)
+    return Position(start, through, Window(*aged) if aged else None)
 
 
 class Cursor:
     """Moves in memory first and is saved when MySQL allows: a stale saved cursor costs only duplicates."""
 
     def __init__(self, database: Database, sid: str, stream: str, name: str, *, since: int | None) -> None:
-        """Opens the saved cursor, or places a new one so that `since` is the first second to read."""
+        """Opens the saved cursor, or places a new one so that `since`, or else midnight, is read first."""
         self._database = database
         self._sid = sid
-        self._stream = stream
-        self._name = name
+        self._key = self._stream, self._name = stream, name
         self._cursors = database.table("sync_cursor")
         self._unproven = database.table("sync_unproven")
-        self._unsaved_unproven: list[Window] = []
-        first = start_of_day(time.time()) if since is None else since
+        self._unsaved: list[Published] = []
         with database.transaction() as sql:
-            placed = sql.execute(
-                f"INSERT IGNORE INTO {self._cursors} (stream, name, read_from, read_through) VALUES (%s, %s, %s, %s)",
-                [stream, name, to_text(first), to_text(first - 1)],
-            )
-            # A first run that failed, say on a wrong secret, must not pin the start of the next.
-            placed += sql.execute(
-                f"UPDATE {self._cursors} SET read_from = %s, read_through = %s "
-                "WHERE stream = %s AND name = %s AND read_through < read_from AND read_from > %s",
-                [to_text(first), to_text(first - 1), stream, name, since and to_text(since)],
-            )
-            sql.execute(f"SELECT read_through FROM {self._cursors} WHERE stream = %s AND name = %s", [stream, name])
-            self.through = self._saved_through = to_second(sql.fetchall()[0][0])
-        self.is_new = bool(placed)
+            if since is not None:
+                # A first run that failed, say on a wrong secret, must not pin the start of the next.
+                sql.execute(
+                    f"DELETE FROM {self._cursors} WHERE {_OWN_ROWS} AND read_through < read_from AND read_from > %s",
+                    [*self._key, to_text(since)],
+                )
+            self.position = self._saved = self._lock(sql, start_of_day(time.time()) if since is None else since)
 
-    def advance(self, through: int, unproven: Iterable[Window]) -> None:
-        """Only for a window whose every message the broker has confirmed."""
-        self.through = max(self.through, through)
-        self._unsaved_unproven += unproven
+    @property
+    def through(self) -> int:
+        return self.position.through
 
-    def save(self) -> None:
-        if self.through == self._saved_through:
-            return
-        # One transaction: the saved cursor never passes an unproven window that is not on record.
+    def advance(self, published: Published, *, aged_through: int = 0) -> None:
+        window, aged = published.window, self.position.aged
+        if window.start <= aged_through:
+            start = aged.start if aged and aged.end + 1 == window.start else window.start
+            aged = Window(start, min(window.end, aged_through))
+        self.position = Position(self.position.start, max(self.through, window.end), aged)
+        self.note(published)
+
+    def skip_to(self, through: int) -> None:
+        self.position = self.position._replace(through=max(self.through, through))
+
+    def note(self, published: Published) -> None:
+        """Has the window's messages and unproven parts saved with the cursor."""
+        if published.spans or published.unproven:
+            self._unsaved.append(published)
+
+    def save(self, *, reread: Window | None = None, attempts: int = 0) -> None:
+        """Also takes over another process's progress. `reread` is an unproven window whose new reading was noted."""
+        # One transaction: the saved cursor never passes a window whose messages and doubts are not on record.
         with self._database.transaction() as sql:
-            claim_account(self._database, sql, self._sid)
-            sql.executemany(self._record_unproven, [self._row(window, 0) for window in self._unsaved_unproven])
-            sql.execute(
-                f"UPDATE {self._cursors} SET read_through = GREATEST(read_through, CAST(%s AS DATETIME)) "
-                "WHERE stream = %s AND name = %s",
-                [to_text(self.through), self._stream, self._name],
-            )
-        self._saved_through = self.through
-        self._unsaved_unproven = []
+            saved = self._lock(sql, self.position.start)
+            if saved.through < self._saved.through:
+                # The record of what we published since is gone too, so do as a restarted poller would.
+                log.warning(
+                    "MySQL's cursor went back, as after a restore; reading on from there",
+                    stream=self._stream,
+                    cursor=self._name,
+                    since=to_text(saved.through + 1),
+                )
+                position = saved
+            else:
+                position = max(saved, self.position, key=lambda one: one.through)
+                if reread:
+                    self._delete_unproven(sql, reread)
+                self._record(sql, self._unsaved, attempts)
+                if position != saved:
+                    self._update(sql, position)
+        self.position = self._saved = position
+        self._unsaved = []
 
     def unproven(self, *, first_wait: float = 0) -> dict[Window, int]:
         """Those due another attempt, with their attempts so far. The wait doubles with each."""
         with self._database.transaction() as sql:
             sql.execute(
-                f"SELECT window_start, window_end, attempts FROM {self._unproven} WHERE stream = %s AND "
+                f"SELECT window_start, window_end, attempts FROM {self._unproven} WHERE {_OWN_ROWS} AND "
                 "TIMESTAMPDIFF(SECOND, tried_at, NOW()) >= LEAST(%s, %s * POW(2, LEAST(attempts, 20))) "
                 "ORDER BY tried_at",
-                [self._stream, _LONGEST_REVISIT_WAIT, first_wait],
+                [*self._key, _LONGEST_REVISIT_WAIT, first_wait],
             )
             return {Window(to_second(start), to_second(end)): tries for start, end, tries in sql.fetchall()}
 
-    def replace_unproven(self, window: Window, remaining: Iterable[Window], attempts: int) -> None:
-        with self._database.transaction() as sql:
+    def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> Position:
+        while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
             sql.execute(
-                f"DELETE FROM {self._unproven} WHERE stream = %s AND window_start = %s AND window_end = %s",
-                [self._stream, to_text(window.start), to_text(window.end)],
+                f"INSERT INTO {self._cursors} (stream, name, read_from, read_through) VALUES (%s, %s, %s, %s) "
+                "ON DUPLICATE KEY UPDATE name = name",
+                [*self._key, to_text(start), to_text(start - 1)],
             )
-            sql.executemany(self._record_unproven, [self._row(part, attempts) for part in remaining])
+        return saved
 
-    @property
-    def _record_unproven(self) -> str:
-        columns = "stream, window_start, window_end, attempts"
-        return f"INSERT IGNORE INTO {self._unproven} ({columns}) VALUES (%s, %s, %s, %s)"
+    def _update(self, sql: pymysql.cursors.Cursor, position: Position) -> None:
+        claim_account(self._database, sql, self._sid)
+        aged = [to_text(position.aged.start), to_text(position.aged.end)] if position.aged else [None, None]
+        sql.execute(
+            f"UPDATE {self._cursors} SET read_through = %s, aged_from = %s, aged_through = %s WHERE {_OWN_ROWS}",
+            [to_text(position.through), *aged, *self._key],
+        )
 
-    def _row(self, window: Window, attempts: int) -> tuple[str, str, str, int]:
-        return self._stream, to_text(window.start), to_text(window.end), attempts
+    def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int) -> None:
+        in_flight.record(self._database, sql, self._name, windows)
+        sql.executemany(
+            f"INSERT IGNORE INTO {self._unproven} (stream, name, window_start, window_end, attempts) "
+            "VALUES (%s, %s, %s, %s, %s)",
+            [(*self._key, to_text(w.start), to_text(w.end), attempts) for one in windows for w in one.unproven],
+        )
+
+    def _delete_unproven(self, sql: pymysql.cursors.Cursor, window: Window) -> None:
+        sql.execute(
+            f"DELETE FROM {self._unproven} WHERE {_OWN_ROWS} AND window_start = %s AND window_end = %s",
+            [*self._key, to_text(window.start), to_text(window.end)],
+        )
+
+
+def forget(database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str) -> None:
+    for table in ("sync_cursor", "sync_unproven"):
+        sql.execute(f"DELETE FROM {database.table(table)} WHERE {_OWN_ROWS}", [stream, name])

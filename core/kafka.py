@@ -9,12 +9,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, TopicMetadata
 
 from core.errors import Failure, SettingsError, Unavailable
+from core.orders import MOST_BYTES
 from core.settings import KafkaSettings
 from core.settings_loader import variable
 
 REQUEST_SECONDS = 5.0
-# The client applies its limit before compression. A wholesale order of 5,000 lines is about 3 MB.
-MAX_MESSAGE_BYTES = 32 * 2**20
+# The client applies its limit before compression.
+MAX_MESSAGE_BYTES = 2 * MOST_BYTES
 
 _PRODUCER_DEFAULTS = {
     "enable.idempotence": True,
@@ -79,8 +80,8 @@ class Kafka:
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_DEFAULTS, _PRODUCER_FIXED)
 
-    def consumer(self, **callbacks: Callable[..., None]) -> Consumer:
-        fixed = _CONSUMER_FIXED | callbacks | {"group.id": self.settings.group}
+    def consumer(self, **properties: Any) -> Consumer:
+        fixed = _CONSUMER_FIXED | properties | {"group.id": self.settings.group}
         return self._client(Consumer, _CONSUMER_DEFAULTS, fixed)
 
     def topics(self) -> dict[str, TopicMetadata]:

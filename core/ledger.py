@@ -1,6 +1,7 @@
 """The ledger: each order's newest version, whether or not the order is in the tables."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
@@ -9,6 +10,11 @@ from core.orders import Order, Version
 from core.streams import Stream
 
 _IS_NEWER = "(VALUES(modified), VALUES(fetched_at)) >= (modified, fetched_at)"
+
+
+class Entry(NamedTuple):
+    version: Version
+    digest: str
 
 
 def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Order]) -> list[Order]:
@@ -29,9 +35,14 @@ def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Orde
         "modified = GREATEST(modified, VALUES(modified))",
         [(stream.name, order.id, *order.version, order.digest) for order in newest.values()],
     )
+    held = entries(database, sql, stream, list(newest))
+    return [order for order in newest.values() if order.version >= held[order.id].version]
+
+
+def entries(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Entry]:
     sql.execute(
-        f"SELECT order_id, modified, fetched_at FROM {ledger} WHERE stream = %s AND order_id IN %s",
-        [stream.name, list(newest)],
+        f"SELECT order_id, modified, fetched_at, digest FROM {database.table('sync_ledger')} "
+        "WHERE stream = %s AND order_id IN %s",
+        [stream.name, ids],
     )
-    held = {order_id: Version(str(modified), fetched_at) for order_id, modified, fetched_at in sql.fetchall()}
-    return [order for order in newest.values() if order.version >= held[order.id]]
+    return {order_id: Entry(Version(str(modified), at), digest) for order_id, modified, at, digest in sql.fetchall()}

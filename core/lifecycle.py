@@ -1,8 +1,10 @@
 """How a program waits, shows that it is alive, and stops."""
 
 import signal
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from types import FrameType
 from typing import TypeVar
@@ -18,6 +20,20 @@ TICK_SECONDS = 0.1
 
 T = TypeVar("T")
 log = structlog.get_logger()
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """In a daemon thread, unlike an executor's, so that a frozen server cannot keep a stopping process alive."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 class Lifecycle:
@@ -49,7 +65,7 @@ class Lifecycle:
     def check(self, *, grace: float = 0) -> None:
         """Marks the program as alive, and raises `Stopped` from `grace` seconds after a stop was asked."""
         now = time.monotonic()
-        if self._heartbeat_file and now >= self._next_beat:
+        if self._heartbeat_file and now >= self._next_beat and threading.current_thread() is threading.main_thread():
             self._next_beat = now + 1
             try:
                 self._heartbeat_file.touch()

@@ -31,12 +31,15 @@ def configure_logs(level: str = "info") -> None:
     structlog.configure(
         processors=[structlog.processors.add_log_level, stamp, _escape_control_codes, *render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        # Looked up for each line, because a progress bar swaps it to keep logs above itself.
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
 
 
 def _escape_control_codes(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
-    return {
-        key: _UNPRINTABLE.sub(lambda code: ascii(code[0])[1:-1], value) if isinstance(value, str) else value
-        for key, value in event.items()
-    }
+    return {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}
+
+
+def printable(text: str) -> str:
+    """Spells out control codes as JSON does, so that the ERP's text cannot drive a terminal."""
+    return _UNPRINTABLE.sub(lambda code: f"\\u{ord(code[0]):04x}", text)

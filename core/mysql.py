@@ -1,7 +1,9 @@
 """The MySQL connection, and its errors sorted into "not now", "never" and "mend this"."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import pymysql
 from pymysql.constants import ER
@@ -13,13 +15,17 @@ from core.settings import MysqlSettings
 CONNECT_SECONDS = 5
 # Above the lock wait, so that a blocked statement gets an answer instead of a cut connection.
 _STATEMENT_SECONDS = 60
+_IMPATIENT_SECONDS = 8
+# MySQL ends a session that is silent for this long, and so frees the locks of a frozen or cut-off process.
+_IDLE_SECONDS = 15
 _SESSION = (
     "SET time_zone = '+08:00', sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,"
-    "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = 20, lock_wait_timeout = 20"
+    "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, "
+    f"wait_timeout = {_IDLE_SECONDS}"
 )
 
-_LOGIN_ERRORS = {ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED, ER.WRONG_DB_NAME}
-_TABLE_ERRORS = {
+_REMEDIES = {
+    ER.BAD_DB_ERROR: "Mend the name, or run `wdtsync init` to create it.",
     ER.NO_SUCH_TABLE: "Run `wdtsync init`, or restore the table if it was dropped.",
     ER.BAD_FIELD_ERROR: "Restore the column.",
     ER.NO_DEFAULT_FOR_FIELD: "Give the added column a default, or let it be NULL.",
@@ -53,13 +59,44 @@ class NoDatabase(SettingsError):
     """The server has no database of that name."""
 
 
+_SETUP_ERRORS: dict[int, type[Failure]] = {
+    ER.BAD_DB_ERROR: NoDatabase,
+    ER.WRONG_DB_NAME: SettingsError,
+    ER.ACCESS_DENIED_ERROR: SettingsError,
+    ER.DBACCESS_DENIED_ERROR: SettingsError,
+    ER.HOST_NOT_PRIVILEGED: SettingsError,
+    ER.TABLEACCESS_DENIED_ERROR: Failure,
+}
+
+
+class _BoundedCursor(Cursor):
+    """A statement above `max_allowed_packet` looks like a lost connection, and would be retried for ever."""
+
+    def __init__(self, connection: "pymysql.Connection[Any]", max_packet: int) -> None:
+        super().__init__(connection)
+        self._max_packet = max_packet
+        self.max_stmt_length = min(self.max_stmt_length, max_packet - 16)  # type: ignore[misc]
+
+    def execute(self, query: Any, args: object = None) -> int:
+        statement = query if args is None else self.mogrify(query, args)
+        size = len(statement.encode() if isinstance(statement, str) else statement)
+        if size + 4 > self._max_packet:
+            raise Rejected(f"a row of {size:,} bytes is above MySQL's max_allowed_packet of {self._max_packet:,}")
+        return super().execute(statement)
+
+
 class Database:
     """One connection, opened on demand and dropped after any error, so that a failover is followed."""
 
-    def __init__(self, settings: MysqlSettings) -> None:
+    def __init__(self, settings: MysqlSettings, *, impatient: bool = False) -> None:
+        """`impatient` is for a caller with other work: it soon gives up on a hung server, and then lets it be."""
         self.address = settings.url
         self.prefix = settings.table_prefix
         self._connection: pymysql.Connection[Cursor] | None = None
+        self._impatient = impatient
+        self._max_packet = 0
+        self._has_worked = False
+        self._resting: tuple[float, str] = (0, "")  # until when, and why
 
     def table(self, name: str) -> str:
         return f"`{self.prefix}{name}`"
@@ -67,14 +104,20 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
         """Commits at the end of the block. After `Unavailable` the commit may or may not have happened."""
+        started = time.monotonic()
+        if started < self._resting[0]:
+            raise Unavailable(self._resting[1])
         try:
             with self._sorted_errors():
                 if not (self._connection and _is_alive(self._connection)):
                     self._connection = self._connect(self.address.database)
-                yield self._connection.cursor()
+                yield _BoundedCursor(self._connection, self._max_packet)
                 self._connection.commit()
-        except BaseException:
+            self._has_worked = True
+        except BaseException as error:
             self.close()  # which rolls back, and unlike rollback() works on a dead connection
+            if self._impatient and isinstance(error, Unavailable):
+                self._resting = (time.monotonic() + min(time.monotonic() - started, 20), str(error))
             raise
 
     def create(self) -> None:
@@ -89,6 +132,7 @@ class Database:
                 connection.close()
 
     def _connect(self, database: str | None) -> "pymysql.Connection[Cursor]":
+        seconds = _IMPATIENT_SECONDS if self._impatient else _STATEMENT_SECONDS
         connection = pymysql.connect(
             host=self.address.host,
             port=self.address.port,
@@ -96,15 +140,18 @@ class Database:
             password=self.address.password.get_secret_value().encode(),
             database=database,
             charset="utf8mb4",
-            init_command=_SESSION,
+            init_command=_SESSION.format(seconds // 3),
             connect_timeout=CONNECT_SECONDS,
             read_timeout=CONNECT_SECONDS,
-            write_timeout=_STATEMENT_SECONDS,
+            write_timeout=seconds,
         )
+        sql = connection.cursor()
         # REPEATABLE READ takes gap locks, which deadlock two writers of different new orders.
-        connection.cursor().execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        sql.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        sql.execute("SELECT @@max_allowed_packet")
+        [(self._max_packet,)] = sql.fetchall()
         # PyMySQL has one timeout for the handshake and for statements, and no public way to change it.
-        connection._read_timeout = _STATEMENT_SECONDS  # type: ignore[attr-defined]
+        connection._read_timeout = seconds  # type: ignore[attr-defined]
         return connection
 
     @contextmanager
@@ -113,17 +160,13 @@ class Database:
             yield
         except pymysql.Error as error:
             code, text = error.args if len(error.args) == 2 else (0, str(error))
-            said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code})."
-            if code == ER.BAD_DB_ERROR:
-                raise NoDatabase(f"{said} Mend the name, or run `wdtsync init` to create it.") from None
-            if code in _LOGIN_ERRORS:
-                raise SettingsError(said) from None
-            if code in _TABLE_ERRORS:
-                raise Failure(f"{said} {_TABLE_ERRORS[code]}") from None
             if code in _VALUE_ERRORS:
                 raise Rejected(f"MySQL refused {_VALUE_ERRORS[code]} (error {code})") from None
-            # An error that we do not know is waited out: that can delay an order but never lose it.
-            raise Unavailable(f"Cannot use {said}") from None
+            said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code}). {_REMEDIES.get(code, '')}"
+            # Once the settings have worked, a missing table or right may be a restore or a locked, full server.
+            # That is waited out like any unknown error, which can delay an order but never lose it.
+            kind = Unavailable if self._has_worked else _SETUP_ERRORS.get(code, Unavailable)
+            raise kind(f"Cannot use {said}".strip()) from None
 
 
 def _is_alive(connection: "pymysql.Connection[Cursor]") -> bool:

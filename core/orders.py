@@ -4,9 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from core import avro
-from core.streams import Stream
+from core.streams import TRANSFERS, Stream
 
 Row = dict[str, Any]
+
+# A wholesale order of 5,000 lines makes a message of about 3 MB.
+MOST_LINES = 25_000
+MOST_BYTES = 16 * 2**20
+_CANCELLED_TRANSFER = 10
 
 
 class Version(NamedTuple):
@@ -35,12 +40,19 @@ class Order:
     def number(self) -> str | None:
         return self.header.get(self.stream.number)
 
+    def belongs_in_tables(self, min_transfer_status: int) -> bool:
+        """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
+        status: int = self.header.get("status") or 0
+        return self.stream is not TRANSFERS or status >= min_transfer_status or status == _CANCELLED_TRANSFER
+
     def encode(self) -> bytes:
         envelope = {"sid": self.sid, "version": self.version._asdict(), "digest": self.digest}
         return self.stream.schema.encode(envelope | self.header | {self.stream.line_list: self.lines})
 
     @classmethod
     def decode(cls, stream: Stream, message: bytes) -> "Order":
+        if len(message) > MOST_BYTES:
+            raise avro.UnreadableMessage(f"it is past the limit of {MOST_BYTES >> 20} MiB for an order")
         record = avro.decode(stream.name, message)
         return cls(
             stream,

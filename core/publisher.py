@@ -1,10 +1,18 @@
 """Publishing with a confirmation for every message."""
 
+from typing import NamedTuple
+
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from core.errors import Unavailable
 from core.kafka import Kafka
 from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
+from core.partitions import Partition
+
+
+class Span(NamedTuple):
+    first_offset: int
+    last_offset: int
 
 
 class Publisher:
@@ -13,6 +21,7 @@ class Publisher:
         self._lifecycle = lifecycle
         self._producer = kafka.producer()
         self._failure: str | None = None
+        self._spans: dict[Partition, Span] = {}
 
     def publish(self, name: str, key: str, value: bytes) -> None:
         """Queues a message for the topic `PREFIX.name`. Only `confirm` says that it arrived."""
@@ -22,15 +31,20 @@ class Publisher:
                 self._producer.produce(topic, key=key, value=value, on_delivery=self._note_delivery)
                 break
             except BufferError:
-                self.confirm()
+                self._flush()
             except KafkaException as error:
                 self._note_failure(topic, key, error.args[0])
                 break
         self._producer.poll(0)
         self._raise_if_failed()
 
-    def confirm(self) -> None:
-        """Returns once the broker has accepted every message queued so far, or raises `Unavailable`."""
+    def confirm(self) -> dict[Partition, Span]:
+        """Returns where the messages since the last call went, once the broker has all, or raises `Unavailable`."""
+        self._flush()
+        spans, self._spans = self._spans, {}
+        return spans
+
+    def _flush(self) -> None:
         # flush() also reaches 0 when deliveries fail; only the reports tell.
         while self._producer.flush(TICK_SECONDS) and not self._failure:
             self._lifecycle.check(grace=GRACE_SECONDS)
@@ -39,11 +53,16 @@ class Publisher:
     def _note_delivery(self, error: KafkaError | None, message: Message) -> None:
         if error:
             self._note_failure(str(message.topic()), (message.key() or b"").decode(), error)
+        elif (offset := message.offset()) is not None:
+            partition = Partition(str(message.topic()), message.partition() or 0)
+            first, last = self._spans.get(partition, (offset, offset))
+            self._spans[partition] = Span(min(first, offset), max(last, offset))
 
     def _note_failure(self, topic: str, key: str, error: KafkaError) -> None:
-        self._failure = self._failure or (
-            f"Kafka at {self._kafka.settings.bootstrap_servers} did not accept message {key} for {topic}: {error.str()}"
-        )
+        servers = self._kafka.settings.bootstrap_servers
+        remedy = ". Raise the topic's max.message.bytes." if error.code() == KafkaError.MSG_SIZE_TOO_LARGE else ""
+        said = f"Kafka at {servers} did not accept message {key} for {topic}: {error.str()}{remedy}"
+        self._failure = self._failure or said
 
     def _raise_if_failed(self) -> None:
         if not self._failure:
@@ -52,5 +71,5 @@ class Publisher:
         self._producer.purge()
         self._producer.flush(0)
         self._producer = self._kafka.producer()
-        failure, self._failure = self._failure, None
+        failure, self._failure, self._spans = self._failure, None, {}
         raise Unavailable(failure)

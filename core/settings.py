@@ -57,6 +57,7 @@ def _lower(value: Any) -> Any:
 
 Codes = Annotated[list[str], BeforeValidator(_split_codes)]
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
+Endpoint = Annotated[str, Field(pattern=r"^[A-Za-z0-9._]+$")]
 AnyCase = BeforeValidator(_lower)
 
 
@@ -75,6 +76,7 @@ class ErpSettings(Section):
     calls_per_minute: int = Field(55, ge=1)
     timeout: float = Field(30, gt=0, le=3600)
     retry_wait: float = Field(1, gt=0, le=30)
+    max_reply_mb: int = Field(64, ge=1, le=1024)
 
     @field_validator("target_app_key")
     @classmethod
@@ -94,16 +96,18 @@ class ErpSettings(Section):
 class PollSettings(Section):
     interval: float = Field(10, gt=0)
     settle: float = Field(5, ge=0, le=86400)
+    sweep_delay: float = Field(900, ge=0, le=10**9)
 
 
 class StreamSettings(Section):
     cron: Annotated[str, AfterValidator(_check_cron)] | None = None
-    endpoint: str | None = Field(None, pattern=r"^[A-Za-z0-9._]+$")
+    endpoint: Endpoint | None = None
     page_size: int | None = Field(None, ge=2, le=100)
 
 
 class TradeSettings(StreamSettings):
     shop_no: Codes = []
+    archive_endpoint: Endpoint | None = None
 
 
 class TransferSettings(StreamSettings):

@@ -13,8 +13,8 @@ LINE_KEY = "rec_id"
 @dataclass(frozen=True, eq=False)
 class Stream:
     name: str
-    direct_file: str
-    qimen_method: str
+    endpoints: Mapping[str, str]  # by gateway
+    archive_endpoints: Mapping[str, str]
     reply_list: str
     fixed_parameters: Mapping[str, str]
     filters: tuple[str, ...]
@@ -50,8 +50,8 @@ def _columns(record: dict[str, Any]) -> dict[str, str]:
 
 TRADES = Stream(
     name="trades",
-    direct_file="trade_query.php",
-    qimen_method="wdt.trade.query",
+    endpoints={"direct": "trade_query.php", "qimen": "wdt.trade.query"},
+    archive_endpoints={"direct": "his_trade_query.php", "qimen": "wdt.his.trade.query"},
     reply_list="trades",
     fixed_parameters={"src": "1"},  # adds the payment fields to lines
     filters=("shop_no",),
@@ -65,8 +65,8 @@ TRADES = Stream(
 
 TRANSFERS = Stream(
     name="transfers",
-    direct_file="stock_transfer_query.php",
-    qimen_method="wdt.stock.transfer.query",
+    endpoints={"direct": "stock_transfer_query.php", "qimen": "wdt.stock.transfer.query"},
+    archive_endpoints={},
     reply_list="transfer_list",
     fixed_parameters={},
     filters=("from_warehouse_no", "to_warehouse_no"),

@@ -1,6 +1,7 @@
 """Beijing time and windows of it. A time is whole Unix seconds in code, and text outside."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
@@ -70,3 +71,14 @@ class Window:
 
     def __str__(self) -> str:
         return f"{to_text(self.start)}/{to_text(self.end)}"
+
+
+def merge(windows: Iterable[Window], *, apart: int) -> list[Window]:
+    """Joins those that overlap or have at most `apart` seconds between them."""
+    merged: list[Window] = []
+    for window in sorted(windows):
+        if merged and window.start <= merged[-1].end + 1 + apart:
+            merged[-1] = Window(merged[-1].start, max(merged[-1].end, window.end))
+        else:
+            merged.append(window)
+    return merged

@@ -2,9 +2,18 @@
 
 import click
 
-from core.command import HELP_OPTIONS, command, reported
-from core.settings import CommonSettings
+from core.command import HELP_OPTIONS, command, program, reported
+from core.settings import CommonSettings, PollerSettings
+from core.streams import Stream
+from core.times import parse_time
+from ops import history
+from ops.dlq_cli import dlq
 from ops.init import initialise
+from producer.options import past_time, stream_option
+
+_archive_option = click.option(
+    "--no-archive", is_flag=True, help="Leave out archived orders, for an account that is not granted them."
+)
 
 
 @click.group("wdtsync", context_settings=HELP_OPTIONS)
@@ -28,6 +37,50 @@ def init() -> None:
     """
     with command(CommonSettings) as settings:
         initialise(settings)
+
+
+@main.command()
+@click.option("--since", type=past_time, metavar="TIME", required=True, help="The first second to read.")
+@click.option(
+    "--until",
+    type=lambda text: parse_time(text, default_clock="23:59:59"),
+    metavar="TIME",
+    help="The last second to read; a bare date includes that day. [default: now]",
+)
+@stream_option
+@_archive_option
+@click.option("--restart", is_flag=True, help="Forget this command's progress and read the whole range again.")
+def backfill(since: int, until: int | None, streams: list[Stream], no_archive: bool, restart: bool) -> None:
+    """Publish history, archived orders included. Safe beside a running poller.
+
+    After a crash or Ctrl-C, the same command goes on where it stopped.
+
+    \b
+    Example:
+      wdtsync backfill --since 2025-01-01 --until 2025-12-31
+    """
+    if until is not None and until < since:
+        raise click.UsageError("--until is before --since.")
+    with program(PollerSettings, one_shot=True) as (settings, lifecycle):
+        history.backfill(settings, lifecycle, streams, since, until, archive=not no_archive, restart=restart)
+
+
+@main.command()
+@_archive_option
+def recover(no_archive: bool) -> None:
+    """Fetch again what Kafka lost before it reached MySQL, and mend MySQL's offsets.
+
+    For when retention overtook the consumers, or a topic was recreated.
+
+    \b
+    Example:
+      wdtsync recover && consumer --drain
+    """
+    with program(PollerSettings, one_shot=True) as (settings, lifecycle):
+        history.recover(settings, lifecycle, archive=not no_archive)
+
+
+main.add_command(dlq)
 
 
 @main.command()

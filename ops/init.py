@@ -4,9 +4,12 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
+from consumer.audit import Audit
+from core import gaps
 from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
 from core.kafka import MAX_MESSAGE_BYTES, Kafka
+from core.lifecycle import Lifecycle
 from core.migrations import migrate
 from core.mysql import Database
 from core.settings import CommonSettings, KafkaSettings
@@ -25,6 +28,11 @@ def initialise(settings: CommonSettings) -> None:
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
     created = _create_topics(kafka)
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
+    # Notes each topic's id, or finds that a topic was recreated. A new one takes a moment to get its leaders.
+    audit = Audit(kafka, database)
+    Lifecycle().wait_out(audit.run, patience=_CREATE_SECONDS)
+    if audit.gaps:
+        log.warning(gaps.describe(audit.gaps))
 
 
 def _create_topics(kafka: Kafka) -> list[str]:

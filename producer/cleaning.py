@@ -5,15 +5,13 @@ import json
 from collections import Counter
 from typing import Any
 
-from core.orders import Order, Row, Version
+from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.streams import LINE_KEY, Stream
 from producer.values import Converter, Unfit, converter
 
-_DEEPEST_EXTRA = 90  # MySQL refuses JSON nested past 100
-
 
 class Unusable(Exception):
-    """The record cannot be keyed or versioned. The text says why, and quotes no value."""
+    """The record cannot become a message. The text says why, and quotes no value."""
 
 
 class Cleaner:
@@ -47,6 +45,8 @@ class Cleaner:
         header, extra = _convert(record, self._header)
         received = extra.pop(stream.line_list, None)
         lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+        if len(lines) > MOST_LINES:
+            raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
         if received and lines != received:
             extra[stream.line_list] = received
         self._attach_extra(header, extra, "")
@@ -77,6 +77,12 @@ class Cleaner:
             row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
 
 
+def to_message(order: Order) -> bytes:
+    if len(message := order.encode()) > MOST_BYTES:
+        raise Unusable(f"its {len(message):,} bytes are past the limit of {MOST_BYTES >> 20} MiB for an order")
+    return message
+
+
 def _converters(columns: dict[str, str]) -> dict[str, Converter]:
     return {name: converter(sql_type) for name, sql_type in columns.items() if name != "extra"}
 
@@ -97,16 +103,14 @@ def _convert(record: Row, converters: dict[str, Converter]) -> tuple[Row, Row]:
     return row, extra
 
 
-def _storable(value: Any, depth: int = 0) -> Any:
+def _storable(value: Any) -> Any:
     """Spells out as text what MySQL's JSON would refuse or round."""
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()  # half of an emoji
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         return str(value)
-    if isinstance(value, dict | list) and depth >= _DEEPEST_EXTRA:
-        return json.dumps(value)
     if isinstance(value, dict):
-        return {_storable(name): _storable(item, depth + 1) for name, item in value.items()}
+        return {_storable(name): _storable(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [_storable(item, depth + 1) for item in value]
+        return [_storable(item) for item in value]
     return value

@@ -1,48 +1,30 @@
 """The `poller` command."""
 
-import time
-
 import click
 
 from core.command import HELP_OPTIONS, program
 from core.settings import PollerSettings
-from core.streams import STREAMS
-from core.times import Window, parse_time, to_text
-from producer.poller import Poller
+from core.streams import Stream
+from core.times import Window
+from producer import poller
+from producer.options import not_in_the_future, past_time, stream_option
 
 _UP_TO_NOW = "now"
-_TOLERATED_SKEW = 600
-
-
-def _not_in_the_future(second: int) -> int:
-    if second > time.time() + _TOLERATED_SKEW:
-        raise ValueError(f"{to_text(second)} is in the future; it is now {to_text(time.time())} in Beijing")
-    return second
-
-
-def _since(text: str) -> int:
-    return _not_in_the_future(parse_time(text))
 
 
 def _window(text: str) -> Window | str:
     if text == _UP_TO_NOW:
         return text
     window = Window.parse(text)
-    _not_in_the_future(window.start)
+    not_in_the_future(window.start)
     return window
 
 
 @click.command("poller", context_settings=HELP_OPTIONS)
-@click.option(
-    "--stream",
-    "names",
-    multiple=True,
-    type=click.Choice(list(STREAMS)),
-    help="Only this stream; may be repeated.",
-)
+@stream_option
 @click.option(
     "--since",
-    type=_since,
+    type=past_time,
     metavar="TIME",
     help="Where a cursor that does not exist yet starts. [default: today 00:00]",
 )
@@ -55,9 +37,10 @@ def _window(text: str) -> Window | str:
     help="Run once: from the cursors up to now, or over this range, leaving the cursors alone.",
 )
 @click.version_option(package_name="wdtsync")
-def main(names: tuple[str, ...], since: int | None, window: Window | str | None) -> None:
+def main(streams: list[Stream], since: int | None, window: Window | str | None) -> None:
     """Read orders and transfers from Wangdiantong and publish them to Kafka.
 
+    A second running poller stands by, and takes over when the first stops.
     Times without an offset are Beijing time.
 
     \b
@@ -68,12 +51,10 @@ def main(names: tuple[str, ...], since: int | None, window: Window | str | None)
     """
     if since is not None and isinstance(window, Window):
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
-    streams = [stream for name, stream in STREAMS.items() if name in names or not names]
     with program(PollerSettings, one_shot=window is not None) as (settings, lifecycle):
-        poller = Poller(settings, streams, lifecycle)
         if isinstance(window, Window):
-            poller.run_range(window)
+            poller.run_range(settings, lifecycle, streams, window)
         elif window:
-            poller.run_to_now(since)
+            poller.run_to_now(settings, lifecycle, streams, since)
         else:
-            poller.run(since)
+            poller.run(settings, lifecycle, streams, since)

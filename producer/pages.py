@@ -22,9 +22,9 @@ log = structlog.get_logger()
 class ErpPages:
     def __init__(self, erp: ErpClient, query: Query, cleaner: Cleaner, size: int) -> None:
         self._erp = erp
-        self._query = query
+        self.query = query
         self._cleaner = cleaner
-        self._size = size
+        self._size = self._usual_size = size
 
     def open(self, window: Window) -> Opening:
         page = self._first_page(window)
@@ -45,6 +45,14 @@ class ErpPages:
     def page(self, window: Window, number: int, size: int) -> list[Sighting]:
         return self._sightings(self._fetch(window, number, size))
 
+    def shrink(self) -> bool:
+        """Asks for fewer orders at a time until `restore`, if it can: a page of wholesale orders may be huge."""
+        size, self._size = self._size, max(1, self._size // 10)
+        return self._size < size
+
+    def restore(self) -> None:
+        self._size = self._usual_size
+
     def _first_page(self, window: Window) -> Page:
         while True:
             try:
@@ -52,12 +60,12 @@ class ErpPages:
             except PageTooLarge:
                 if self._size <= min(_OLDER_CAPS):
                     raise
-                self._size = next(cap for cap in _OLDER_CAPS if cap < self._size)
-                log.info("The ERP wants smaller pages", stream=self._query.stream.name, page_size=self._size)
+                self._size = self._usual_size = next(cap for cap in _OLDER_CAPS if cap < self._size)
+                log.info("The ERP wants smaller pages", stream=self.query.stream.name, page_size=self._size)
 
     def _fetch(self, window: Window, number: int, size: int) -> Page:
         # The ERP may refuse equal bounds, so a single second borrows the one before it.
-        return self._erp.fetch(self._query, Window(min(window.start, window.end - 1), window.end), number, size)
+        return self._erp.fetch(self.query, Window(min(window.start, window.end - 1), window.end), number, size)
 
     def _sightings(self, page: Page) -> list[Sighting]:
         sightings = []

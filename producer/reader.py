@@ -1,14 +1,15 @@
 """Reads a stream one window at a time, choosing how long each window is."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from core.settings import StreamSettings
+from core.settings import PollerSettings
 from core.streams import Stream
 from core.times import Window
 from producer.cleaning import Cleaner
 from producer.erp.client import ErpClient, Query
 from producer.erp.refusals import WindowTooLong
+from producer.erp.replies import ReplyTooLarge
 from producer.pages import ErpPages
 from producer.proof import Opening, Proof, Sighting
 
@@ -17,6 +18,7 @@ from producer.proof import Opening, Proof, Sighting
 _TARGET_PAGES = 25
 _MOST_PAGES = 50
 _PAGE_FILL_AFTER_EDITS = 0.8
+_ARCHIVE_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,21 @@ class Reading:
     unproven: list[Window]
 
 
+def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
+    """The archive comes last, so that an order archived between the two reads is still seen."""
+    own, gateway = settings.of_stream(stream.name), settings.erp.gateway
+    endpoints = [(own.endpoint or stream.endpoints[gateway], False)]
+    if archive and stream.archive_endpoints:
+        endpoints.append((settings.trades.archive_endpoint or stream.archive_endpoints[gateway], True))
+    filters = [{name: code} for name in stream.filters for code in getattr(own, name)] or [{}]
+    return [Query(stream, endpoint, one, is_archive) for endpoint, is_archive in endpoints for one in filters]
+
+
 class WindowReader:
-    def __init__(self, erp: ErpClient, stream: Stream, settings: StreamSettings, cleaner: Cleaner) -> None:
+    def __init__(self, erp: ErpClient, queries: Sequence[Query], cleaner: Cleaner, page_size: int | None) -> None:
+        stream = queries[0].stream
         self._longest = self._span = stream.longest_window
-        filters = [{name: code} for name in stream.filters for code in getattr(settings, name)] or [{}]
-        size = settings.page_size or stream.page_size
-        self._queries = [ErpPages(erp, Query(stream, settings.endpoint, one), cleaner, size) for one in filters]
+        self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
 
     def read(self, wanted: Window, deliver: Callable[[Sighting], None]) -> Reading:
         """Reads `wanted`, or as much of its start as makes one window, and delivers each record once."""
@@ -48,15 +59,25 @@ class WindowReader:
         unproven: set[Window] = set()
         next_span = 2 * self._span
         for pages in self._queries:
-            window, opening = self._open(pages, window)
-            proof = Proof(pages, deliver_once)
-            proof.read(window, opening)
+            window, opening, proof = self._read_in_bounded_replies(pages, window, deliver_once)
             unproven.update(proof.unproven)
             if opening.total:
                 pages_wanted = _PAGE_FILL_AFTER_EDITS if proof.fell_short else _TARGET_PAGES
                 next_span = min(next_span, _seconds_for(pages_wanted, window, opening))
         self._span = min(next_span, 2 * self._span, self._longest)
         return Reading(window, len(seen), sorted(unproven))
+
+    def _read_in_bounded_replies(
+        self, pages: ErpPages, window: Window, deliver: Callable[[Sighting], None]
+    ) -> tuple[Window, Opening, Proof]:
+        pages.restore()
+        while True:
+            try:
+                window, opening = self._open(pages, window)
+                return window, opening, _prove(pages, window, opening, deliver)
+            except ReplyTooLarge as error:
+                if not pages.shrink():
+                    raise ReplyTooLarge(f"One order in {window} is too large to fetch. {error}") from None
 
     def _open(self, pages: ErpPages, window: Window) -> tuple[Window, Opening]:
         """Shortens the window until the ERP takes it and it is not crowded."""
@@ -72,6 +93,20 @@ class WindowReader:
                     return window, opening
                 self._span = _seconds_for(_TARGET_PAGES, window, opening)
             window = window.first(self._span)
+
+
+def _prove(pages: ErpPages, window: Window, opening: Opening, deliver: Callable[[Sighting], None]) -> Proof:
+    for _ in range(_ARCHIVE_ATTEMPTS):
+        proof = Proof(pages, deliver)
+        proof.read(window, opening)
+        if not pages.query.archive or opening.pages <= 1:
+            return proof
+        # An archive window can grow, and a newcomer could stand in for an order that was skipped.
+        first, opening = opening, pages.open(window)
+        if opening.total == first.total:
+            return proof
+    proof.unproven = [window]
+    return proof
 
 
 def _seconds_for(pages: float, window: Window, opening: Opening) -> int:

@@ -99,7 +99,6 @@ class Pipeline:
 
     def initialise(self):
         initialise(self.settings)
-        wait_until(lambda: self.settings.kafka.topic("dead-letters") in self.kafka.topics())
 
     def start(self, *command, **settings):
         erp = client_settings(self.gateway, HOST, self.erp.port)
@@ -124,6 +123,7 @@ class Pipeline:
     def rows(self, statement, *values):
         """`@` stands for the table prefix."""
         with self.connect() as connection, connection.cursor() as sql:
+            sql.execute("SET time_zone = '+08:00'")
             sql.execute(statement.replace(" @", " jry_wdt_"), values or None)
             return list(sql.fetchall())
 

@@ -1,12 +1,13 @@
 """The poller's reading half, in this process and with no Kafka."""
 
 from core.lifecycle import Lifecycle
-from core.settings import ErpSettings, TradeSettings, TransferSettings
+from core.settings import PollerSettings
 from core.streams import TRADES
 from core.times import Window
 from producer.cleaning import Cleaner
 from producer.erp.client import ErpClient, Query
-from producer.reader import WindowReader
+from producer.erp.clock import ErpClock
+from producer.reader import WindowReader, queries_for
 from sandbox.erp.server import client_settings
 from sandbox.servers import HOST
 from tests.records import HOUR
@@ -21,19 +22,38 @@ class NoWaiting(Lifecycle):
         self.waits.append(seconds)
 
 
-def client(erp, gateway="qimen", lifecycle=None, **settings):
+class NoBudget:
+    """The budget needs MySQL, and has tests of its own."""
+
+    def take(self):
+        pass
+
+    def hold_everyone(self, seconds):
+        pass
+
+
+def poller_settings(erp, gateway, /, **sections):
     given = {n.removeprefix("WDTSYNC_ERP_").lower(): v for n, v in client_settings(gateway, HOST, erp.port).items()}
-    return ErpClient(ErpSettings(**given | {"calls_per_minute": 100_000} | settings), lifecycle or NoWaiting())
+    unused = {"kafka": {"bootstrap_servers": HOST}, "mysql": {"url": f"mysql://unused@{HOST}/unused"}}
+    sections["erp"] = given | sections.get("erp", {})
+    return PollerSettings.model_validate({name: {} for name in PollerSettings.model_fields} | unused | sections)
 
 
-def fetch(erp_client, stream=TRADES, window=HOUR, **filters):
-    return erp_client.fetch(Query(stream, None, filters), window, 0, stream.page_size)
+def client(erp, gateway="qimen", lifecycle=None, **settings):
+    erp_settings = poller_settings(erp, gateway, erp=settings).erp
+    return ErpClient(erp_settings, lifecycle or NoWaiting(), NoBudget(), ErpClock())
 
 
-def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", **settings):
+def fetch(erp_client, stream=TRADES, window=HOUR, size=None, **filters):
+    query = Query(stream, stream.endpoints[erp_client._settings.gateway], filters)
+    return erp_client.fetch(query, window, 0, size or stream.page_size)
+
+
+def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", archive=False, max_reply_mb=64, **settings):
     """Returns the ids that were delivered, in order, and the windows that were not proven."""
-    section = (TradeSettings if stream is TRADES else TransferSettings)(**settings)
-    reader = WindowReader(client(erp, gateway), stream, section, Cleaner(stream, "sid"))
+    queries = queries_for(stream, poller_settings(erp, gateway, **{stream.name: settings}), archive=archive)
+    erp_client = client(erp, gateway, max_reply_mb=max_reply_mb)
+    reader = WindowReader(erp_client, queries, Cleaner(stream, "sid"), settings.get("page_size"))
     delivered, unproven, start = [], [], wanted.start
     while start <= wanted.end:
         reading = reader.read(Window(start, wanted.end), lambda sighting: delivered.append(sighting.identity))

@@ -8,7 +8,6 @@ import pytest
 from core.errors import Failure, Unavailable
 from core.streams import TRADES, TRANSFERS
 from producer.cleaning import Cleaner
-from producer.erp.budget import Budget
 from producer.erp.refusals import RateLimited, WindowTooLong
 from producer.erp.signing import sign_direct, sign_qimen
 from sandbox.erp import gate
@@ -180,14 +179,3 @@ def test_with_no_date_header_a_wrong_clock_is_named(erp):
     erp.quirks.seconds_ahead, erp.quirks.date_header = 3600, False
     with pytest.raises(Failure, match="Set this machine's clock"):
         fetch(client(erp))
-
-
-def test_the_budget_is_used_up_and_never_passed():
-    now, calls = [0.0], []
-    budget = Budget(55, sleep=lambda seconds: now.append(now[-1] + seconds), now=lambda: now[-1])
-    for _ in range(55 * 3):
-        with budget.call():
-            calls.append(now[-1])
-            now.append(now[-1] + 0.1)
-    assert all(later - earlier >= 60 for earlier, later in zip(calls, calls[55:], strict=False))
-    assert calls[-1] < 127

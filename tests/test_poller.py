@@ -52,7 +52,7 @@ def test_a_first_run_that_read_nothing_does_not_pin_the_start(pipeline, erp):
 def test_a_new_cursor_starts_at_midnight_in_beijing_and_stays_behind_now(pipeline):
     started = time.time()
     pipeline.run("poller", "--window", "--stream", "transfers", TZ="America/Los_Angeles", POLL_SETTLE=30)
-    [start] = pipeline.column("SELECT read_from FROM @sync_cursor")
+    [start] = pipeline.column("SELECT read_from FROM @sync_cursor WHERE name = 'live'")
     assert unstamp(str(start)) in (start_of_day(started), start_of_day(time.time()))
     assert pipeline.cursor("transfers") <= max(time.time() - 30, unstamp(str(start)))
 
@@ -164,7 +164,9 @@ def test_settling_waits_for_reads_that_lag_writes(pipeline, erp, lag):
 def test_a_stream_on_cron_is_read_at_its_times_and_the_other_on_the_interval(pipeline, erp):
     now = int(time.time())
     minute_long_past = (now // 60 - 30) % 60
-    poller = pipeline.start("poller", "--since", stamp(now - 3000), TRANSFERS_CRON=f"{minute_long_past} * * * *")
+    poller = pipeline.start(
+        "poller", "--since", stamp(now - 3000), POLL_SWEEP_DELAY=3600, TRANSFERS_CRON=f"{minute_long_past} * * * *"
+    )
     wait_until(lambda: pipeline.cursor("trades") >= now + 4)
     assert pipeline.cursor("transfers") >= now  # the missed time was made up
     assert sum("transfer" in call.parameters["method"] for call in erp.calls) == 1

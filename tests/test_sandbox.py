@@ -8,7 +8,6 @@ import pytest
 from core.errors import Failure
 from core.streams import TRANSFERS
 from core.times import Window
-from producer.erp.client import Query
 from producer.erp.refusals import PageTooLarge, RateLimited, WindowTooLong
 from sandbox.comparison import Comparison
 from sandbox.demo import judge
@@ -78,7 +77,7 @@ def test_the_simulator_enforces_its_limits(erp, gateway):
     with pytest.raises(Failure, match="2105"):
         fetch(erp_client, window=Window(TEN, TEN))
     with pytest.raises(PageTooLarge):
-        erp_client.fetch(Query(TRANSFERS, None, {}), HOUR, 0, 31)
+        fetch(erp_client, TRANSFERS, size=31)
     erp.quirks.calls_per_minute = 3
     with pytest.raises(RateLimited):
         fetch(erp_client)

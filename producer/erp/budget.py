@@ -1,28 +1,91 @@
-"""The call budget: at most so many calls in any 60 seconds."""
+"""The account's call budget: at most so many calls in any minute, over all processes, counted in MySQL."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from enum import IntEnum
+
+from pymysql.cursors import Cursor
+
+from core.errors import Unavailable
+from core.mysql import Database
+
+# The ERP counts a call from its arrival, a little after we do.
+_MINUTE = 60.5
+_ASK_AGAIN_SECONDS = 0.25
+_LONGEST_SHARED_BAN = 600
+# Each priority leaves this share of the budget to the one above it.
+_HEADROOM = 0.05
+
+
+class Priority(IntEnum):
+    LIVE = 0
+    SWEEP = 1
+    BACKFILL = 2
 
 
 class Budget:
-    def __init__(
-        self, calls_per_minute: int, sleep: Callable[[float], None], now: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._calls_per_minute = calls_per_minute
-        self._sleep = sleep
-        self._now = now
-        self._ended: deque[float] = deque()
+    """One thread's way to the budget."""
 
-    @contextmanager
-    def call(self) -> Iterator[None]:
-        while self._ended and self._ended[0] <= self._now() - 60:
-            self._ended.popleft()
-        if len(self._ended) >= self._calls_per_minute:
-            self._sleep(self._ended.popleft() + 60 - self._now())
+    def __init__(
+        self, database: Database, calls_per_minute: int, priority: Priority, sleep: Callable[[float], None]
+    ) -> None:
+        self._database = database
+        self._priority = priority
+        self._sleep = sleep
+        # A call that becomes free is under the higher priority's ceiling first, and so goes to it.
+        self._ceiling = max(1, calls_per_minute - priority * math.ceil(_HEADROOM * calls_per_minute))
+        self._spacing = 60 / calls_per_minute
+        self._own_calls: deque[float] = deque(maxlen=calls_per_minute)
+
+    def take(self) -> None:
+        """Waits for a call. With MySQL away, only live reads go on, counting their own calls."""
+        if len(self._own_calls) == self._own_calls.maxlen:
+            self._sleep(self._own_calls[0] + _MINUTE - time.monotonic())
         try:
-            yield
-        finally:
-            # Counted from its end: the ERP counts it from some moment before that.
-            self._ended.append(self._now())
+            while wait := self._try_to_take():
+                self._sleep(min(wait, 1))
+        except Unavailable:
+            if self._priority is not Priority.LIVE:
+                raise
+        self._own_calls.append(time.monotonic())
+
+    def hold_everyone(self, seconds: float) -> None:
+        """For when the ERP says that the account calls too often."""
+        with suppress(Unavailable), self._database.transaction() as sql:
+            self._lock(sql)
+            sql.execute(
+                f"UPDATE {self._database.table('sync_budget')} "
+                "SET banned_until = GREATEST(banned_until, NOW(6) + INTERVAL %s MICROSECOND)",
+                [int(min(seconds, _LONGEST_SHARED_BAN) * 1e6)],
+            )
+
+    def _try_to_take(self) -> float:
+        """Returns 0 if it took a call, and otherwise how long to wait."""
+        calls = self._database.table("sync_call")
+        with self._database.transaction() as sql:
+            if (banned := self._lock(sql)) > 0:
+                return banned
+            sql.execute(f"DELETE FROM {calls} WHERE called_at < NOW(6) - INTERVAL {_MINUTE} SECOND")
+            sql.execute(
+                "SELECT COUNT(*), MIN(priority), "
+                f"TIMESTAMPDIFF(MICROSECOND, MAX(IF(priority = %s, called_at, NULL)), NOW(6)) FROM {calls}",
+                [self._priority.value],
+            )
+            [(used, highest, since_last)] = sql.fetchall()
+            if used >= self._ceiling:
+                return _ASK_AGAIN_SECONDS
+            # Beside more urgent work, no bursts: after one, no call would become free for a minute.
+            if since_last is not None and highest < self._priority and since_last < self._spacing * 1e6:
+                return float(self._spacing - since_last / 1e6)
+            sql.execute(f"INSERT IGNORE INTO {calls} (called_at, priority) VALUES (NOW(6), %s)", [self._priority.value])
+            return 0
+
+    def _lock(self, sql: Cursor) -> float:
+        """Returns the seconds that are left of a ban."""
+        budget = self._database.table("sync_budget")
+        sql.execute(f"INSERT INTO {budget} (slot, banned_until) VALUES (1, NOW(6)) ON DUPLICATE KEY UPDATE slot = 1")
+        sql.execute(f"SELECT TIMESTAMPDIFF(MICROSECOND, NOW(6), banned_until) FROM {budget}")
+        return float(sql.fetchall()[0][0] / 1e6)

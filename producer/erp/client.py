@@ -1,6 +1,6 @@
 """Fetches one page at a time, within the budget, retrying what is worth it."""
 
-import json
+import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from typing import Any
 
 import requests
 import structlog
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
+import urllib3
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
 from core.errors import Failure, Unavailable
 from core.lifecycle import GRACE_SECONDS, Lifecycle
@@ -20,12 +21,15 @@ from producer.erp.budget import Budget
 from producer.erp.clock import ErpClock
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
 from producer.erp.refusals import RateLimited, Refusal
+from producer.erp.replies import PastLimit, parse, read_body
 
 _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass
 _LONGEST_BACKOFF = 30
 _CONNECT_SECONDS = 5
 _SUSPECT_SKEW = 240
+# Another edition of the ERP limits concurrent calls, so the threads of a process take turns.
+_ONE_AT_A_TIME = threading.Lock()
 
 log = structlog.get_logger()
 
@@ -33,8 +37,9 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Query:
     stream: Stream
-    endpoint: str | None  # in place of the stream's own
+    endpoint: str
     filter: Mapping[str, str]
+    archive: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,13 @@ class Page:
 
 
 class ErpClient:
-    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle) -> None:
-        self.clock = ErpClock()
+    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: Budget, clock: ErpClock) -> None:
+        self.clock = clock
         self.calls = 0
         self._settings = settings
         self._lifecycle = lifecycle
         self._gateway: Gateway = Qimen(settings) if settings.gateway == "qimen" else Direct(settings)
-        self._budget = Budget(settings.calls_per_minute, lifecycle.sleep)
+        self._budget = budget
         self._session = requests.Session()
         self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
 
@@ -66,11 +71,11 @@ class ErpClient:
             "page_size": str(size),
         }
         retrying = Retrying(
-            retry=retry_if_exception_type(Unavailable),
+            retry=retry_if_exception_type(Unavailable) & retry_if_not_exception_type(PastLimit),
             stop=lambda state: state.attempt_number >= (_RATE_LIMITED_ATTEMPTS if _ban(state) else _ATTEMPTS),
             wait=self._backoff,
             sleep=self._lifecycle.sleep,
-            before_sleep=_report_retry,
+            before_sleep=self._before_retry,
             reraise=True,
         )
         return retrying(self._call, query, parameters)
@@ -79,15 +84,22 @@ class ErpClient:
         doubled = min(self._settings.retry_wait * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF)
         return max(doubled, ban.seconds) if (ban := _ban(state)) else doubled
 
+    def _before_retry(self, state: RetryCallState) -> None:
+        reason = str(state.outcome and state.outcome.exception())
+        log.warning("Asking the ERP again", reason=reason, in_seconds=round(state.upcoming_sleep, 2))
+        if _ban(state):
+            self._budget.hold_everyone(state.upcoming_sleep)
+
     def _call(self, query: Query, parameters: dict[str, str]) -> Page:
-        endpoint = query.endpoint or self._gateway.endpoint(query.stream)
+        endpoint = query.endpoint
         self._lifecycle.check(grace=GRACE_SECONDS)
-        with self._budget.call():
+        self._budget.take()
+        with _ONE_AT_A_TIME:
             self.calls += 1
             sent = time.time()
-            response = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)))
-        offset = self.clock.offset_shown_by(response.headers.get("Date", ""), sent, time.time())
-        result = self._unwrap(response)
+            date, body = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)))
+        offset = self.clock.offset_shown_by(date, sent, time.time())
+        result = self._unwrap(body)
         skew = abs(offset - self.clock.offset)
         if isinstance(result, Refusal):
             secret = self._settings.app_secret.get_secret_value()
@@ -107,17 +119,24 @@ class ErpClient:
             log.warning("Going by the ERP's clock, which differs from ours", seconds_ahead=round(offset))
         self.clock.offset = offset
 
-    def _post(self, request: Request) -> requests.Response:
+    def _post(self, request: Request) -> tuple[str, bytes]:
+        """Returns the reply's `Date` and body."""
+        deadline = time.monotonic() + self._settings.timeout
         try:
-            response = self._session.post(
+            with self._session.post(
                 request.url,
                 params=request.query,
                 data=request.form,
                 timeout=(min(_CONNECT_SECONDS, self._settings.timeout), self._settings.timeout),
                 allow_redirects=False,
-            )
-        except requests.RequestException as error:
+                stream=True,
+            ) as response:
+                self._check_status(response)
+                return response.headers.get("Date", ""), read_body(response, self._settings.max_reply_mb, deadline)
+        except (OSError, urllib3.exceptions.HTTPError) as error:
             raise Unavailable(f"{self._where} did not answer: {_cause(error)}.") from None
+
+    def _check_status(self, response: requests.Response) -> None:
         status = response.status_code
         if status == 429:
             wait = response.headers.get("Retry-After", "")
@@ -126,13 +145,11 @@ class ErpClient:
             raise Unavailable(f"{self._where} answered HTTP {status}.")
         if status != 200:
             raise Failure(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
-        return response
 
-    def _unwrap(self, response: requests.Response) -> Body | Refusal:
+    def _unwrap(self, content: bytes) -> Body | Refusal:
         try:
-            # Fractions stay text, so that no amount passes through a float.
-            body = json.loads(response.content.decode("utf-8-sig"), parse_float=str, parse_constant=str)
-        except (ValueError, RecursionError):
+            body = parse(content, self._settings.max_reply_mb)
+        except ValueError:
             raise Unavailable(f"{self._where} sent a reply that is not JSON in UTF-8.") from None
         result = self._gateway.unwrap(body) if isinstance(body, dict) else None
         if result is None:
@@ -150,8 +167,11 @@ class ErpClient:
 
 
 def _hint(query: Query) -> str:
+    if query.archive:
+        return "If the account is not granted the archive, add --no-archive."
     for name, code in query.filter.items():
-        return f"The query was for {code!r}, from {variable(query.stream.name, name)}."
+        source = f", from {variable(query.stream.name, name)}" if name in query.stream.filters else ""
+        return f"The query was for {code!r}{source}."
     if query.stream is TRANSFERS:
         return (
             "Some accounts refuse a transfer query with no warehouse: if so, "
@@ -163,11 +183,6 @@ def _hint(query: Query) -> str:
 def _ban(state: RetryCallState) -> RateLimited | None:
     error = state.outcome.exception() if state.outcome else None
     return error if isinstance(error, RateLimited) else None
-
-
-def _report_retry(state: RetryCallState) -> None:
-    reason = str(state.outcome and state.outcome.exception())
-    log.warning("Asking the ERP again", reason=reason, in_seconds=round(state.upcoming_sleep, 2))
 
 
 def _cause(error: BaseException) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from core.settings import ErpSettings
-from core.streams import Stream
 from core.times import to_text
 from producer.erp.refusals import Refusal
 from producer.erp.signing import sign_direct, sign_qimen
@@ -22,8 +21,6 @@ class Request:
 class Gateway(Protocol):
     tolerated_skew: int
 
-    def endpoint(self, stream: Stream) -> str: ...
-
     def request(self, endpoint: str, parameters: dict[str, str], now: float) -> Request: ...
 
     def unwrap(self, body: Body) -> Body | Refusal | None:
@@ -35,9 +32,6 @@ class Direct:
 
     def __init__(self, settings: ErpSettings) -> None:
         self._settings = settings
-
-    def endpoint(self, stream: Stream) -> str:
-        return stream.direct_file
 
     def request(self, endpoint: str, parameters: dict[str, str], now: float) -> Request:
         settings = self._settings
@@ -54,9 +48,6 @@ class Qimen:
 
     def __init__(self, settings: ErpSettings) -> None:
         self._settings = settings
-
-    def endpoint(self, stream: Stream) -> str:
-        return stream.qimen_method
 
     def request(self, endpoint: str, parameters: dict[str, str], now: float) -> Request:
         settings = self._settings

@@ -8,20 +8,23 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_account` (
 
 CREATE TABLE IF NOT EXISTS `${prefix}sync_cursor` (
   `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
-  `name` VARCHAR(64) NOT NULL COMMENT '游标名称，实时轮询为 live',
+  `name` VARCHAR(64) NOT NULL COMMENT '游标名称：live、sweep，或某次回填',
   `read_from` DATETIME NOT NULL COMMENT '游标的起点（含）',
   `read_through` DATETIME NOT NULL COMMENT '已读取且经 Kafka 确认的最后一秒（含）',
+  `aged_from` DATETIME COMMENT '最近一段读取时已足够旧、无需复查的时间的起点（含）',
+  `aged_through` DATETIME COMMENT '该段时间的终点（含）',
   `moved_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP COMMENT '最近一次前移的时间',
   PRIMARY KEY (`stream`, `name`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 读取进度';
 
 CREATE TABLE IF NOT EXISTS `${prefix}sync_unproven` (
   `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
+  `name` VARCHAR(64) NOT NULL COMMENT '越过该窗口的游标',
   `window_start` DATETIME NOT NULL COMMENT '窗口的第一秒（含）',
   `window_end` DATETIME NOT NULL COMMENT '窗口的最后一秒（含）',
   `attempts` INT NOT NULL COMMENT '已重读的次数',
   `tried_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP COMMENT '最近一次读取的时间',
-  PRIMARY KEY (`stream`, `window_start`, `window_end`)
+  PRIMARY KEY (`stream`, `name`, `window_start`, `window_end`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 游标已越过、但尚未证明读全的窗口';
 
 CREATE TABLE IF NOT EXISTS `${prefix}sync_ledger` (
@@ -34,10 +37,56 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_ledger` (
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 每张单据的最新版本';
 
 CREATE TABLE IF NOT EXISTS `${prefix}sync_offset` (
-  `consumer_group` VARCHAR(255) NOT NULL COMMENT '消费组',
   `topic` VARCHAR(255) NOT NULL COMMENT '主题',
   `partition_no` INT NOT NULL COMMENT '分区',
   `topic_id` VARCHAR(64) COMMENT '主题 ID，Kafka 2.8 之前为 NULL',
-  `next_offset` BIGINT NOT NULL COMMENT '最近写入的一批消息之后的位移',
-  PRIMARY KEY (`consumer_group`, `topic`, `partition_no`)
+  `next_offset` BIGINT NOT NULL COMMENT '此位移之前的消息均已处理',
+  `newest_timestamp` BIGINT NOT NULL COMMENT '这些消息中最大的 Kafka 时间戳，Unix 毫秒',
+  PRIMARY KEY (`topic`, `partition_no`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 与单据同一事务写入的 Kafka 位移';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_in_flight` (
+  `topic` VARCHAR(255) NOT NULL COMMENT '主题',
+  `partition_no` INT NOT NULL COMMENT '分区',
+  `last_offset` BIGINT NOT NULL COMMENT '该窗口在此分区的最后一条消息',
+  `first_offset` BIGINT NOT NULL COMMENT '该窗口在此分区的第一条消息',
+  `name` VARCHAR(64) NOT NULL COMMENT '读取该窗口的游标',
+  `window_start` DATETIME NOT NULL COMMENT '窗口的第一秒（含）',
+  `window_end` DATETIME NOT NULL COMMENT '窗口的最后一秒（含）',
+  PRIMARY KEY (`topic`, `partition_no`, `last_offset`, `window_start`, `window_end`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 已发布到 Kafka、尚未写入 MySQL 的窗口';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_gap` (
+  `id` VARCHAR(32) NOT NULL COMMENT '编号',
+  `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
+  `window_start` DATETIME NOT NULL COMMENT '第一秒（含）',
+  `window_end` DATETIME NOT NULL COMMENT '最后一秒（含）',
+  PRIMARY KEY (`id`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 消息未写入即从 Kafka 丢失、等待 wdtsync recover 的时间段';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_lease` (
+  `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
+  `holder` VARCHAR(255) NOT NULL COMMENT '持有者：主机、进程号与随机后缀',
+  `expires_at` DATETIME(6) NOT NULL COMMENT '到期时间',
+  PRIMARY KEY (`stream`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 每个数据流当前由哪个 poller 读取';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_budget` (
+  `slot` TINYINT NOT NULL COMMENT '恒为 1；各进程锁定此行后再计数',
+  `banned_until` DATETIME(6) NOT NULL COMMENT 'ERP 限流，此前所有进程暂停调用',
+  PRIMARY KEY (`slot`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 调用额度';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_call` (
+  `called_at` DATETIME(6) NOT NULL COMMENT '调用时间',
+  `priority` TINYINT NOT NULL COMMENT '0 实时，1 复查，2 回填',
+  PRIMARY KEY (`called_at`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 最近一分钟的 ERP 调用';
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_closed_letter` (
+  `id` VARCHAR(32) NOT NULL COMMENT '死信编号',
+  `outcome` VARCHAR(16) NOT NULL COMMENT 'retried 或 dismissed',
+  `through_offset` BIGINT NOT NULL COMMENT '关闭时该死信在死信主题中的最后位移',
+  `closed_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP COMMENT '关闭时间',
+  PRIMARY KEY (`id`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 已关闭的死信；死信本身在 Kafka 中';

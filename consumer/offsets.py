@@ -1,0 +1,68 @@
+"""MySQL's own note of each partition's offset. It is written with the orders, so a backup holds both or neither."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pymysql.cursors import Cursor
+
+from core.errors import Unavailable
+from core.mysql import Database
+from core.partitions import Partition
+
+_TABLE = "sync_offset"
+_VALUES = "topic_id = %s, next_offset = %s, newest_timestamp = %s"
+_ROW = "topic = %s AND partition_no = %s"
+
+
+class Mark(NamedTuple):
+    topic_id: str | None
+    next_offset: int  # every message before it has been dealt with
+    newest_timestamp: int  # of those messages
+
+
+class Stretch(NamedTuple):
+    """What a batch covers of one partition."""
+
+    partition: Partition
+    start: int
+    end: int
+    newest_timestamp: int
+
+
+class Behind(Unavailable):
+    """MySQL lacks messages from before this batch."""
+
+
+def marks(database: Database, sql: Cursor) -> dict[Partition, Mark]:
+    sql.execute(f"SELECT topic, partition_no, topic_id, next_offset, newest_timestamp FROM {database.table(_TABLE)}")
+    return {Partition(topic, number): Mark(*mark) for topic, number, *mark in sql.fetchall()}
+
+
+def advance(database: Database, sql: Cursor, stretches: Iterable[Stretch]) -> None:
+    """Never leaves a hole behind a mark, so the evidence of a restore cannot be written over."""
+    for partition, start, end, newest in sorted(stretches):
+        mark = _lock(database, sql, partition)
+        if not mark or mark.next_offset < start:
+            raise Behind(f"MySQL's offset for {partition.topic} partition {partition.number} is behind the group's.")
+        further = Mark(mark.topic_id, max(mark.next_offset, end), max(mark.newest_timestamp, newest))
+        _update(database, sql, partition, further)
+
+
+def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | None, mark: Mark) -> bool:
+    """Does nothing, and returns False, if another process has moved the mark since it was seen."""
+    if seen is None:
+        insert = f"INSERT IGNORE INTO {database.table(_TABLE)} SET {_VALUES}, topic = %s, partition_no = %s"
+        return bool(sql.execute(insert, [*mark, *partition]))
+    if unmoved := _lock(database, sql, partition) == seen:
+        _update(database, sql, partition, mark)
+    return unmoved
+
+
+def _lock(database: Database, sql: Cursor, partition: Partition) -> Mark | None:
+    columns = ", ".join(Mark._fields)
+    sql.execute(f"SELECT {columns} FROM {database.table(_TABLE)} WHERE {_ROW} FOR UPDATE", [*partition])
+    return Mark(*row) if (row := sql.fetchone()) else None
+
+
+def _update(database: Database, sql: Cursor, partition: Partition, mark: Mark) -> None:
+    sql.execute(f"UPDATE {database.table(_TABLE)} SET {_VALUES} WHERE {_ROW}", [*mark, *partition])

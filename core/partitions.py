@@ -1,0 +1,73 @@
+"""Kafka's partitions: which there are, where they start and end, and where the group is."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from core.errors import Unavailable
+from core.kafka import REQUEST_SECONDS, Kafka
+
+_NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+
+Offsets = dict[Partition, int]
+
+
+class Partitions:
+    def __init__(self, kafka: Kafka, names: Iterable[str]) -> None:
+        self._kafka = kafka
+        self._topics = [kafka.settings.topic(name) for name in names]
+
+    def topic_ids(self) -> dict[Partition, str | None]:
+        """Every partition, with its topic's id. Brokers before 2.8 have none."""
+        existing = self._kafka.topics()
+        if missing := [topic for topic in self._topics if topic not in existing]:
+            raise Unavailable(f"Kafka has no topic {', '.join(missing)}. Run `wdtsync init`.")
+        with self._asking():
+            replies = self._kafka.admin.describe_topics(TopicCollection(self._topics), request_timeout=REQUEST_SECONDS)
+            ids = {topic: str(reply.result().topic_id) for topic, reply in replies.items()}
+        return {
+            Partition(topic, number): None if ids[topic] == _NO_TOPIC_ID else ids[topic]
+            for topic in self._topics
+            for number in sorted(existing[topic].partitions)
+        }
+
+    def starts(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._offsets(dict.fromkeys(partitions, OffsetSpec.earliest()))
+
+    def ends(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+
+    def first_after(self, timestamps: Mapping[Partition, int]) -> Offsets:
+        """Leaves out a partition that has no later message."""
+        found = self._offsets({partition: OffsetSpec.for_timestamp(at + 1) for partition, at in timestamps.items()})
+        return {partition: offset for partition, offset in found.items() if offset >= 0}
+
+    def committed(self, partitions: Sequence[Partition]) -> Offsets:
+        """The group's offsets, and 0 where it has none."""
+        group = self._kafka.settings.group
+        asked = [ConsumerGroupTopicPartitions(group, [TopicPartition(*partition) for partition in partitions])]
+        with self._asking():
+            reply = self._kafka.admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_SECONDS)[group]
+            return {Partition(p.topic, p.partition): max(p.offset, 0) for p in reply.result().topic_partitions}
+
+    def _offsets(self, which: Mapping[Partition, OffsetSpec]) -> Offsets:
+        asked = {TopicPartition(*partition): spec for partition, spec in which.items()}
+        with self._asking():
+            replies = self._kafka.admin.list_offsets(asked, request_timeout=REQUEST_SECONDS) if asked else {}
+            return {Partition(p.topic, p.partition): reply.result().offset for p, reply in replies.items()}
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self._kafka.unavailable(error.args[0]) from None

@@ -1,0 +1,95 @@
+"""`wdtsync backfill` and `wdtsync recover`: past ranges, read with cursors of their own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from consumer.audit import Audit
+from core import cursors, gaps
+from core.lifecycle import Lifecycle
+from core.settings import PollerSettings
+from core.streams import STREAMS, Stream
+from core.times import to_text
+from ops.progress import RangeProgress
+from producer.erp.budget import Priority
+from producer.feed import Feed
+from producer.lane import Lane, require_proven
+from producer.poller import log_totals
+from producer.station import Station
+
+# Hours of work should outlast a server's restart. Past this, the same command goes on later.
+_PATIENCE = 60
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class _Range:
+    stream: Stream
+    cursor_name: str
+    since: int
+    until: float
+
+
+def backfill(
+    settings: PollerSettings,
+    lifecycle: Lifecycle,
+    streams: Sequence[Stream],
+    since: int,
+    until: int | None,
+    *,
+    archive: bool,
+    restart: bool,
+) -> None:
+    station = Station(settings, lifecycle, Priority.BACKFILL)
+    station.check_setup(streams)
+    # Named by the command, so that the same one resumes and any other starts afresh.
+    name = f"backfill {to_text(since)}/{to_text(until) if until else 'now'}{'' if archive else ' no-archive'}"
+    if restart:
+        with station.database.transaction() as sql:
+            for stream in streams:
+                cursors.forget(station.database, sql, stream.name, name)
+    _read(station, [_Range(stream, name, since, until or math.inf) for stream in streams], archive)
+
+
+def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
+    station = Station(settings, lifecycle, Priority.BACKFILL)
+    station.check_setup(STREAMS.values())
+    audit = Audit(station.kafka, station.database)
+    audit.run()
+    for gap in audit.gaps:
+        name = f"recover {gap.id}"
+        _read(station, [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)], archive)
+        with station.database.transaction() as sql:
+            gaps.close(station.database, sql, gap)
+            cursors.forget(station.database, sql, gap.stream, name)
+    log.info("Nothing is at risk now", ranges_fetched=len(audit.gaps))
+
+
+def _read(station: Station, ranges: Sequence[_Range], archive: bool) -> None:
+    lanes = [Lane(station, Feed(station, r.stream, archive=archive), r.cursor_name, since=r.since) for r in ranges]
+    for lane, wanted in zip(lanes, ranges, strict=True):
+        _read_lane(station, lane, wanted)
+    log_totals([station], [lane.feed for lane in lanes])
+    unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
+    require_proven(unproven, "They are on record, and the same command reads them again.")
+
+
+def _read_lane(station: Station, lane: Lane, wanted: _Range) -> None:
+    horizon = station.horizon(station.settings.poll.settle, at_most=wanted.until)
+    if lane.cursor.through >= wanted.until:
+        log.info("This range is already read; --restart reads it again", stream=lane.stream)
+    elif lane.cursor.through >= wanted.since:
+        log.info("Resuming", stream=lane.stream, since=to_text(lane.cursor.through + 1))
+
+    def step() -> bool:
+        published = lane.advance(horizon)
+        lane.cursor.save()
+        return published is not None
+
+    with RangeProgress(lane.stream, wanted.since, lane.cursor.through, horizon()) as progress:
+        while station.lifecycle.wait_out(step, patience=_PATIENCE):
+            progress.update(lane.cursor.through, lane.feed.published)
+    station.lifecycle.wait_out(lane.revisit, patience=_PATIENCE)

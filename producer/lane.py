@@ -1,0 +1,39 @@
+"""A feed with a cursor. Live reading, the sweep and a backfill are each a lane for every stream."""
+
+from collections.abc import Iterable
+
+from core.cursors import Cursor
+from core.errors import Failure
+from core.in_flight import Published
+from core.times import Window
+from producer.feed import Feed
+from producer.station import Horizon, Station
+
+
+class Lane:
+    def __init__(self, station: Station, feed: Feed, name: str, *, since: int | None) -> None:
+        self.feed = feed
+        self.stream = feed.stream.name
+        self.cursor = Cursor(station.database, station.settings.erp.sid, self.stream, name, since=since)
+
+    def advance(self, horizon: Horizon, aged: Horizon = lambda: 0) -> Published | None:
+        """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
+        published = self.feed.publish_window(self.cursor.through + 1, horizon)
+        if published:
+            self.cursor.advance(published, aged_through=aged())
+        return published
+
+    def revisit(self, *, first_wait: float = 0, at_most: int | None = None) -> None:
+        """Reads unproven windows again."""
+        for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
+            for published in self.feed.publish_again(window):
+                self.cursor.note(published)
+            self.cursor.save(reread=window, attempts=attempts + 1)
+
+
+def require_proven(unproven: Iterable[tuple[str, Iterable[Window]]], what_next: str) -> None:
+    if named := [f"{stream} {window}" for stream, windows in unproven for window in windows]:
+        raise Failure(
+            f"The ERP counts more orders than it sent in {len(named)} window(s), which are not proven "
+            f"complete: {', '.join(named[:10])}. All else is published. {what_next}"
+        )

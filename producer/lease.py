@@ -1,0 +1,70 @@
+"""Which running poller reads each stream. The lease only saves calls: two readers at once cost duplicates."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import Self
+
+import structlog
+
+from core.errors import Unavailable
+from core.lifecycle import in_background
+from core.mysql import Database
+
+_LEASE_SECONDS = 12
+_RENEW_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+class Lease:
+    """Taken and renewed by a thread while entered, so that a long window does not lose it."""
+
+    def __init__(self, database: Database, streams: Sequence[str]) -> None:
+        self._database = database
+        self._table = database.table("sync_lease")
+        self._streams = sorted(streams)
+        self._me = f"{socket.gethostname()[:200]}:{os.getpid()}:{secrets.token_hex(4)}"
+        self._holders: dict[str, str] = {}
+        self._leaving = threading.Event()
+
+    def __enter__(self) -> Self:
+        self._keeping = in_background(self._keep)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        wait([self._keeping], _RENEW_SECONDS)
+
+    def holds(self, stream: str) -> bool:
+        """As last heard: with MySQL away, the holder goes on and a standby stays one."""
+        if self._keeping.done():
+            self._keeping.result()
+        return self._holders.get(stream) == self._me
+
+    def _keep(self) -> None:
+        while not self._leaving.is_set():
+            with suppress(Unavailable):
+                self._renew()
+            self._leaving.wait(_RENEW_SECONDS)
+        with suppress(Unavailable), self._database.transaction() as sql:
+            sql.execute(f"DELETE FROM {self._table} WHERE holder = %s", [self._me])
+
+    def _renew(self) -> None:
+        with self._database.transaction() as sql:
+            sql.executemany(
+                f"INSERT INTO {self._table} (stream, holder, expires_at) "
+                f"VALUES (%s, %s, NOW(6) + INTERVAL {_LEASE_SECONDS} SECOND) ON DUPLICATE KEY UPDATE "
+                "holder = IF(expires_at < NOW(6), VALUES(holder), holder), "
+                "expires_at = IF(holder = VALUES(holder), VALUES(expires_at), expires_at)",
+                [(stream, self._me) for stream in self._streams],
+            )
+            sql.execute(f"SELECT stream, holder FROM {self._table} WHERE stream IN %s", [self._streams])
+            holders = dict(sql.fetchall())
+        for stream, holder in holders.items() - self._holders.items():
+            log.info("Took the lease" if holder == self._me else "Standing by", stream=stream, holder=holder)
+        self._holders = holders

@@ -1,0 +1,56 @@
+"""One thread's connections to the ERP, Kafka and MySQL."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+
+import structlog
+
+from core.account import check_account
+from core.dead_letters import DEAD_LETTERS, DeadLetters
+from core.kafka import Kafka
+from core.lifecycle import Lifecycle
+from core.migrations import require_current
+from core.mysql import Database
+from core.publisher import Publisher
+from core.settings import PollerSettings
+from core.streams import Stream
+from producer.erp.budget import Budget, Priority
+from producer.erp.client import ErpClient
+from producer.erp.clock import ErpClock
+
+# The last second to read. A function, because any reply may correct the clock that it comes from.
+Horizon = Callable[[], int]
+
+log = structlog.get_logger()
+
+
+class Station:
+    def __init__(
+        self, settings: PollerSettings, lifecycle: Lifecycle, priority: Priority, clock: ErpClock | None = None
+    ) -> None:
+        self.settings = settings
+        self.lifecycle = lifecycle
+        self.kafka = Kafka(settings.kafka)
+        self.database = Database(settings.mysql, impatient=priority is Priority.LIVE)
+        budget = Budget(self.database, settings.erp.calls_per_minute, priority, lifecycle.sleep)
+        self.erp = ErpClient(settings.erp, lifecycle, budget, clock or ErpClock())
+        self.publisher = Publisher(self.kafka, lifecycle)
+        self.dead_letters = DeadLetters(self.publisher, settings.dlq.limit)
+
+    def check_setup(self, streams: Iterable[Stream]) -> None:
+        require_current(self.database)
+        with self.database.transaction() as sql:
+            check_account(self.database, sql, self.settings.erp.sid)
+        self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)])
+        if self.settings.erp.gateway == "direct":
+            log.warning("The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen")
+
+    def horizon(self, seconds_ago: float, *, at_most: float = math.inf) -> Horizon:
+        """So long before this moment, by the ERP's clock."""
+        moment = time.time()
+        return lambda: math.floor(min(self.erp.clock.at(moment) - seconds_ago, at_most))
+
+    def wait_for_kafka(self) -> None:
+        """Reading with nowhere to publish would only spend ERP calls."""
+        self.lifecycle.wait_out(self.kafka.topics, patience=math.inf)
