@@ -2,13 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint lock
+.PHONY: demo test chaos chaos-short chaos-bugs lint lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+# SEEDS="7 8" chooses other seeds.
+chaos: $(INSTALLED)
+	$(BIN)/python -m chaos full $(SEEDS)
+
+chaos-short: $(INSTALLED)
+	$(BIN)/python -m chaos short $(SEEDS)
+
+# BUGS="no-version-check" chooses among the runs.
+chaos-bugs: $(INSTALLED)
+	$(BIN)/python -m chaos bugs $(BUGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

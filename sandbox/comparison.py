@@ -32,17 +32,25 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparis
     headers: Rows = {}
     lines: Rows = {}
     for record in records:
-        if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
-            continue
-        header = _expected(record, kind.header_fields)
-        order_id = header[kind.id_key]
-        headers[order_id,] = header
-        for position, line in enumerate(record[kind.lines_key], start=1):
-            row = _expected({"rec_id": -position, kind.id_key: order_id} | line, kind.line_fields)
-            lines[order_id, row["rec_id"]] = row | {"header_modified": header["modified"]}
+        if order := expected_order(kind, record):
+            header, its_lines = order
+            headers[header[kind.id_key],] = header
+            lines |= {(header[kind.id_key], line["rec_id"]): line for line in its_lines}
     return [
         _compare_table(sql, TABLES[kind], [kind.id_key], headers),
         _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines),
+    ]
+
+
+def expected_order(kind: Kind, record: Record) -> tuple[Record, list[Record]] | None:
+    """The header's row and the lines' rows, or None for a transfer that does not belong in the tables."""
+    if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
+        return None
+    header = _expected(record, kind.header_fields)
+    return header, [
+        _expected({"rec_id": -position, kind.id_key: header[kind.id_key]} | line, kind.line_fields)
+        | {"header_modified": header["modified"]}
+        for position, line in enumerate(record[kind.lines_key], start=1)
     ]
 
 

@@ -3,6 +3,7 @@
 import copy
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
@@ -21,6 +22,8 @@ class Books:
         self.quirks = quirks
         self.lock = threading.RLock()
         self.versions = 0
+        # Hears of each version before any query can see it.
+        self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
         self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in ENDPOINTS}
         # What readers see of a recently written record, while reads lag writes.
         self._before: dict[tuple[Kind, int], Entry | None] = {}
@@ -41,6 +44,7 @@ class Books:
                 self._before[kind, entry.id] = self._readable(kind, self._entries[kind].get(entry.id))
             self._entries[kind][entry.id] = entry
             self.versions += 1
+            self.on_version(kind, entry)
 
     def get(self, kind: Kind, record_id: int) -> Record:
         return copy.deepcopy(self._entries[kind][record_id].record)

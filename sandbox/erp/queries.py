@@ -39,7 +39,7 @@ class Queries:
             total = 0 if last and quirks.total_count == "zero_on_last_page" else len(entries)
             result["total_count"] = str(total) if quirks.count_as_text else total
         if page or quirks.empty_list != "absent":
-            shown = [self._shown(gateway, kind, entry.record, parameters.get("src") == "1") for entry in page]
+            shown = [self.shown(gateway, kind, entry.record, parameters.get("src") == "1") for entry in page]
             result[kind.list_key] = shown if shown or quirks.empty_list == "empty" else None
         return result
 
@@ -47,7 +47,7 @@ class Queries:
         """What a flawless reader of this gateway would end up with."""
         with self._books.lock:
             entries = self._books.entries(kind) + (self._books.entries(ARCHIVED_TRADE) if kind is TRADE else [])
-        return [self._shown(gateway, kind, entry.record, True) for entry in entries if _served(gateway, entry)]
+        return [self.shown(gateway, kind, entry.record) for entry in entries if _served(gateway, entry)]
 
     def _matching(self, kind: Kind, parameters: dict[str, str]) -> list[Entry]:
         if number := parameters.get(kind.number_key):  # overrides the window and every filter
@@ -85,7 +85,7 @@ class Queries:
         self._rng.shuffle(entries)
         return sorted(entries, key=lambda e: e.id if "id" in sort.split("_") else e.modified, reverse="_" in sort)
 
-    def _shown(self, gateway: str, kind: Kind, record: Record, payments: bool) -> Record:
+    def shown(self, gateway: str, kind: Kind, record: Record, payments: bool = True) -> Record:
         numbers = gateway == "qimen" and self._quirks.qimen_integers_as_numbers
         hidden: tuple[str, ...] = () if payments else _PAYMENT_FIELDS
         if kind is TRANSFER:

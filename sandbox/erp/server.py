@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,6 +32,9 @@ class Call:
 class Reply:
     body: bytes
     status: int = 200
+    # Halfway through the body, the server may pause, and it may hang up.
+    stall_seconds: float = 0
+    hangs_up: bool = False
 
     @classmethod
     def of(cls, body: Any) -> "Reply":
@@ -126,7 +130,13 @@ def _handler(erp: SimulatedErp) -> type[BaseHTTPRequestHandler]:
             self.send_header("Content-Type", erp.quirks.content_type)
             self.send_header("Content-Length", str(len(reply.body)))
             self.end_headers()
-            self.wfile.write(reply.body)
+            half = len(reply.body) // 2
+            self.wfile.write(reply.body[:half])
+            time.sleep(reply.stall_seconds)
+            if reply.hangs_up:
+                self.close_connection = True
+            else:
+                self.wfile.write(reply.body[half:])
 
         do_GET = do_POST
 

@@ -1,0 +1,107 @@
+"""`python -m chaos full | short | bugs`."""
+
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from chaos import campaign
+from chaos.bugs import BUGS, CLEAN, source_with
+from chaos.outcome import Outcome, console, print_table
+from chaos.plan import Plan
+from chaos.schedule import EVERYTHING, FAULTS, NEED_THE_SWEEP, SLOW, Lane, only
+from sandbox.install import ensure_installed
+
+_FULL_SEEDS = (1, 2, 3)
+_LEAST_FAULTS = 200
+_LEAST_VERSIONS = 100_000
+
+
+@click.group()
+def main() -> None:
+    """A seed fixes the order and size of the faults. How they fall among the processes differs from run to run."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
+    sys.setswitchinterval(0.001)  # the relays and the ERP must not wait long for the checker's thread
+    ensure_installed()
+
+
+@main.command()
+@click.argument("seeds", nargs=-1, type=int)
+def full(seeds: tuple[int, ...]) -> None:
+    """Three seeds of about four minutes each."""
+    plans = [Plan(seed, seconds=170, steps_per_second=240) for seed in seeds or _FULL_SEEDS]
+    outcomes = _run_seeds(plans, EVERYTHING, "chaos")
+    faults = sum(outcome.faults.total() for outcome in outcomes)
+    versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
+    if not seeds and (faults < _LEAST_FAULTS or versions < _LEAST_VERSIONS):
+        raise click.ClickException(
+            f"No order was harmed, but the campaign fell short of {_LEAST_FAULTS} faults and "
+            f"{_LEAST_VERSIONS:,} versions in Kafka. Is the machine busy?"
+        )
+
+
+@main.command()
+@click.argument("seeds", nargs=-1, type=int)
+def short(seeds: tuple[int, ...]) -> None:
+    """Every kind of fault at least once, in one short seed."""
+    plans = [Plan(seed, seconds=40, steps_per_second=100, calm=0.3) for seed in seeds or [1]]
+    _run_seeds(plans, only(FAULTS - SLOW), "chaos-short")
+
+
+@main.command()
+@click.argument("names", nargs=-1, type=click.Choice([CLEAN, *BUGS]))
+def bugs(names: tuple[str, ...]) -> None:
+    """Show that the campaign passes without the safety nets, and then fails for each planted bug."""
+    wrong = []
+    for name in names or [CLEAN, *BUGS]:
+        bug = BUGS.get(name)
+        lanes = only(bug.exposed_by if bug else FAULTS - SLOW - NEED_THE_SWEEP)
+        with source_with(bug) as source:
+            plan = Plan(
+                1, seconds=25 if bug else 40, steps_per_second=100, calm=0.3, sweep=False, finale=not bug, source=source
+            )
+            outcome, logs = _run(name, plan, lanes)
+        if outcome.harmed_orders if bug else outcome.passed:
+            console.print(f"  Caught: {outcome.complaints()[0]}" if bug else "  Passed", style="green")
+            shutil.rmtree(logs)
+        else:
+            wrong.append(name)
+            _complain(outcome, f"{name} {'was not caught' if bug else 'failed'}", f"chaos-bugs BUGS={name}", logs)
+    if wrong:
+        raise click.ClickException(f"Not as expected: {', '.join(wrong)}")
+
+
+def _run_seeds(plans: Sequence[Plan], lanes: Sequence[Lane], target: str) -> list[Outcome]:
+    outcomes = []
+    for plan in plans:
+        outcome, logs = _run(f"Seed {plan.seed}", plan, lanes)
+        outcomes.append(outcome)
+        if outcome.passed:
+            shutil.rmtree(logs)
+        else:
+            _complain(outcome, f"Seed {plan.seed} failed", f"{target} SEEDS={plan.seed}", logs)
+    print_table(outcomes)
+    if failed := [str(outcome.seed) for outcome in outcomes if not outcome.passed]:
+        raise click.ClickException(f"Failed with seed {', '.join(failed)}")
+    return outcomes
+
+
+def _run(title: str, plan: Plan, lanes: Sequence[Lane]) -> tuple[Outcome, Path]:
+    logs = Path(tempfile.mkdtemp(prefix=f"wdtsync-chaos-{plan.seed}-"))
+    console.print(f"{title}: running, with logs in {logs}")
+    outcome = campaign.run(plan, lanes, logs)
+    console.print(f"  {outcome.faults.total()} faults in {outcome.figures['Seconds']} s: {outcome.score}")
+    return outcome, logs
+
+
+def _complain(outcome: Outcome, headline: str, target: str, logs: Path) -> None:
+    for complaint in outcome.complaints(most=3):
+        console.print(f"  {complaint}")
+    console.print(f"  {headline}. Repeat it with `make {target}`. The logs stay in {logs}", style="bold red")
+
+
+main()

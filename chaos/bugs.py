@@ -1,0 +1,80 @@
+"""Bugs to plant in a copy of the source, to see that the campaign notices them."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaos.faults import Fault, group, programs, records, servers
+from chaos.plan import SOURCE
+
+CLEAN = "clean"
+_PACKAGES = ("schemas", "core", "producer", "consumer", "ops")
+
+
+@dataclass(frozen=True)
+class Patch:
+    file: str
+    old: str
+    new: str
+
+    def apply(self, root: Path) -> None:
+        path = root / self.file
+        text = path.read_text("utf-8")
+        if text.count(self.old) != 1:
+            raise LookupError(f"{self.file} no longer has exactly one {self.old!r}. Update {__name__}.")
+        path.write_text(text.replace(self.old, self.new), "utf-8")
+
+
+@dataclass(frozen=True)
+class Bug:
+    patch: Patch
+    exposed_by: tuple[Fault, ...]
+
+
+# The automatic rewind would read again what a premature offset skipped, and its guard would refuse to go on.
+_NO_REWIND = (
+    Patch("consumer/landing.py", "if reading_at.get(partition, 0) > offset}", "if False}"),
+    Patch("consumer/offsets.py", "if not mark or mark.next_offset < start:", "if not mark:"),
+)
+
+BUGS = {
+    "offsets-before-mysql": Bug(
+        Patch(
+            "consumer/member.py",
+            "        self._writing = _Write(deliveries, ",
+            "        self._written |= {delivery.partition: delivery.offset + 1 for delivery in deliveries}\n"
+            "        self._commit()\n"
+            "        self._writing = _Write(deliveries, ",
+        ),
+        (programs.kill_consumer_before_its_commit,),
+    ),
+    "cursor-before-delivery": Bug(
+        Patch("producer/feed.py", "station.publisher.confirm()", "{}"),
+        (servers.kill_broker_then_poller,),
+    ),
+    "no-version-check": Bug(
+        Patch("core/ledger.py", " if order.version >= held[order.id].version]", "]"),
+        (group.rewind_offsets,),
+    ),
+    "no-window-proof": Bug(
+        Patch(
+            "producer/proof.py", "seen = self._pass(window, opening)\n", "self._pass(window, opening)\n        return\n"
+        ),
+        (records.bulk_edit,),
+    ),
+}
+
+
+@contextmanager
+def source_with(bug: Bug | None) -> Iterator[Path]:
+    """A copy of the source without the automatic rewind."""
+    with tempfile.TemporaryDirectory(prefix="wdtsync-source-") as folder:
+        root = Path(folder)
+        for package in _PACKAGES:
+            shutil.copytree(SOURCE / package, root / package, ignore=shutil.ignore_patterns("__pycache__"))
+        for patch in [*_NO_REWIND, bug.patch] if bug else _NO_REWIND:
+            patch.apply(root)
+        yield root

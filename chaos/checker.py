@@ -1,0 +1,93 @@
+"""Reads the tables as a user would, and holds each order against the versions that the ERP really had."""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from pymysql.cursors import DictCursor
+
+from chaos.history import ABSENT, Fingerprint, History, OrderKey, fingerprint
+from sandbox.comparison import TABLES
+from sandbox.erp.contract import KINDS, Kind, Record
+
+# lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
+Verdict = Literal["lost", "torn", "stale"]
+VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale")
+
+
+class Checker:
+    def __init__(self, history: History) -> None:
+        self.findings: dict[Verdict, dict[OrderKey, str]] = {verdict: {} for verdict in VERDICTS}
+        self.snapshots = 0
+        self.states_checked = 0
+        self._history = history
+        self._marks: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
+        self._held: dict[OrderKey, Fingerprint] = {}
+        self._reached: dict[OrderKey, int] = defaultdict(int)
+
+    def look(self, sql: DictCursor) -> None:
+        """Checks every order that has changed since the last look, in one snapshot of the database."""
+        sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        for kind in KINDS:
+            marks = _marks(sql, kind)
+            changed = {mark[0] for mark in marks ^ self._marks[kind]}
+            for order_id, held in _fingerprints(sql, kind, changed).items():
+                self._check(OrderKey(kind, order_id), held)
+            self._marks[kind] = marks
+        sql.execute("COMMIT")
+        self.snapshots += 1
+
+    def behind(self) -> list[OrderKey]:
+        """The orders that, at the last look, were not at the ERP's latest version."""
+        versions = self._history.versions
+        return [key for key in versions if self._held.get(key, ABSENT) != versions[key][-1].fingerprint]
+
+    def conclude(self) -> None:
+        """For when the ERP is quiet and the pipeline has nothing left to do."""
+        for key in self.behind():
+            if self._held.get(key, ABSENT) == ABSENT:
+                self._note("lost", key, "is not in MySQL")
+            elif key not in self.findings["torn"]:
+                self._note("stale", key, f"ended at version {self._reached[key]}")
+
+    def _check(self, key: OrderKey, held: Fingerprint) -> None:
+        self.states_checked += 1
+        self._held[key] = held
+        prints = [version.fingerprint for version in self._history.versions.get(key, ())]
+        # Several versions may give the same rows; then the order gets the benefit of the doubt.
+        matches = [number for number, one in enumerate(prints) if one == held]
+        if onward := [number for number in matches if number >= self._reached[key]]:
+            self._reached[key] = onward[0]
+        elif matches:
+            self._note("stale", key, f"went back from version {self._reached[key]} to {matches[-1]}")
+        else:
+            headers = [number for number, one in enumerate(prints) if one.header == held.header]
+            lines = [number for number, one in enumerate(prints) if one.lines == held.lines]
+            self._note("torn", key, f"has the header of versions {headers} and the lines of versions {lines}")
+
+    def _note(self, verdict: Verdict, key: OrderKey, what: str) -> None:
+        versions = enumerate(self._history.versions.get(key, [])[1:], start=1)
+        known = "; ".join(f"{number}: modified {one.modified}, saved {one.saved}" for number, one in versions)
+        self.findings[verdict].setdefault(key, f"{key} {what} (the ERP had {known or 'no such order'})")
+
+
+def _marks(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
+    """What tells cheaply that a header or its lines were written: reading all in full would take seconds a look."""
+    key, table = kind.id_key, TABLES[kind]
+    sql.execute(
+        f"SELECT {key}, CONCAT(synced_at, modified) AS mark FROM {table} UNION ALL "
+        f"SELECT {key}, CONCAT(SUM(CRC32(CONCAT(rec_id, header_modified)))) FROM {table}_{kind.lines_key} GROUP BY 1"
+    )
+    return {(row[key], row["mark"]) for row in sql.fetchall()}
+
+
+def _fingerprints(sql: DictCursor, kind: Kind, ids: set[int]) -> dict[int, Fingerprint]:
+    if not ids:
+        return {}
+    key, table = kind.id_key, TABLES[kind]
+    sql.execute(f"SELECT * FROM {table} WHERE {key} IN %s", [list(ids)])
+    headers = {row[key]: row for row in sql.fetchall()}
+    sql.execute(f"SELECT * FROM {table}_{kind.lines_key} WHERE {key} IN %s", [list(ids)])
+    lines: dict[int, list[Record]] = defaultdict(list)
+    for row in sql.fetchall():
+        lines[row[key]].append(row)
+    return {order_id: fingerprint(kind, headers.get(order_id), lines[order_id]) for order_id in ids}

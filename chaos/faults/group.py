@@ -1,0 +1,46 @@
+"""The consumer group changes, and is sent back over old messages."""
+
+import time
+from contextlib import ExitStack, suppress
+from random import Random
+
+from confluent_kafka import KafkaException
+
+from chaos.faults.programs import running_consumer
+from chaos.stage import Stage
+
+# A killed member stays in the group for the 10 s of its session.
+_EMPTY_GROUP_SECONDS = 15
+
+
+def member_leaves_and_joins(stage: Stage, rng: Random) -> bool:
+    seat = running_consumer(stage, rng)
+    absence = rng.uniform(1, 4)
+    with seat.claim:
+        if struck := seat.stop():
+            stage.injected("group: member leaves", seat.name)
+            stage.sleep(absence)
+            seat.start()
+            stage.injected("group: member joins", seat.name)
+    return struck
+
+
+def rewind_offsets(stage: Stage, rng: Random) -> bool:
+    """As an operator would: stops the group, moves its offsets, and starts it again."""
+    distances = Random(rng.random())  # how often it is drawn from depends on timing
+    rewound = 0
+    with ExitStack() as claims:
+        for seat in stage.consumers:
+            claims.enter_context(seat.claim)
+        stopped = [seat for seat in stage.consumers if seat.stop()]
+        deadline = time.monotonic() + _EMPTY_GROUP_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(KafkaException):
+                rewound = stage.topics.rewind(lambda: distances.randint(200, 1000))
+                break
+            stage.sleep(0.5)
+        if rewound:
+            stage.injected("group: offsets rewound", f"{rewound} messages")
+        for seat in stopped:
+            seat.start()
+    return rewound > 0

@@ -1,0 +1,57 @@
+"""Every version that each order has had in the ERP, as fingerprints of the rows that it should become."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sandbox.comparison import expected_order
+from sandbox.erp.books import Entry
+from sandbox.erp.contract import Kind, Record, stamp
+from sandbox.erp.server import SimulatedErp
+
+GATEWAY = "qimen"  # the one that serves every order
+
+
+class OrderKey(NamedTuple):
+    kind: Kind
+    id: int
+
+    def __str__(self) -> str:
+        return f"{self.kind.id_key} {self.id}"
+
+
+class Fingerprint(NamedTuple):
+    header: int | None
+    lines: frozenset[int]
+
+
+ABSENT = Fingerprint(None, frozenset())
+
+
+class Version(NamedTuple):
+    fingerprint: Fingerprint
+    modified: str
+    saved: str  # by the ERP's clock; later than `modified` for a late row
+
+
+def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> Fingerprint:
+    """Covers every field of the ERP's contract."""
+    line_columns = [*kind.line_fields, "extra", "header_modified"]
+    return Fingerprint(
+        None if header is None else hash(tuple(header[column] for column in [*kind.header_fields, "extra"])),
+        frozenset(hash(tuple(line[column] for column in line_columns)) for line in lines),
+    )
+
+
+class History:
+    """An order's version 0 is its absence. A draft transfer's versions are absences too."""
+
+    def __init__(self, erp: SimulatedErp) -> None:
+        self.versions: dict[OrderKey, list[Version]] = {}
+        self._erp = erp
+        erp.books.on_version = self._record
+
+    def _record(self, kind: Kind, entry: Entry) -> None:
+        order = expected_order(kind, self._erp.queries.shown(GATEWAY, kind, entry.record))
+        rows = fingerprint(kind, *order) if order else ABSENT
+        versions = self.versions.setdefault(OrderKey(kind, entry.id), [Version(ABSENT, "never", "never")])
+        versions.append(Version(rows, entry.record["modified"], stamp(self._erp.books.now())))

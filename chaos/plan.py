@@ -1,0 +1,17 @@
+"""What one run of the campaign is made of."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    seconds: float  # of trading and faults; longer if some fault has not had its turn by then
+    steps_per_second: int
+    calm: float = 1  # scales the pauses between faults, and the servers' freezes
+    sweep: bool = True
+    finale: bool = True  # both servers are killed once more, after all other faults
+    source: Path = SOURCE  # where the programs' code comes from

@@ -1,0 +1,133 @@
+"""A TCP relay between one program and MySQL, which can hold or cut a connection at a chosen point of a write."""
+
+import re
+import select
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from sandbox.servers import HOST
+
+# MySQL's packets: three bytes of length, a sequence number, then the payload. A query's payload starts with 3.
+_COMMIT = b"\x07\x00\x00\x00\x03COMMIT"
+_WRITE = re.compile(rb"\x00\x03(?:INSERT INTO|UPDATE) `\w+sync_(?:ledger|cursor)`")
+_DEADLOCK = b"\xff\xbd\x04#40001"  # error 1213
+
+
+class Moment(Enum):
+    """In a transaction that writes orders or moves a cursor."""
+
+    BEFORE_WRITE = auto()
+    BEFORE_COMMIT = auto()
+    BEFORE_COMMIT_REPLY = auto()
+
+
+class Link:
+    def __init__(self, program: socket.socket, mysql: socket.socket) -> None:
+        self.program = program
+        self.mysql = mysql
+
+    def cut(self) -> None:
+        for end in (self.program, self.mysql):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+@dataclass
+class _Trap:
+    moment: Moment
+    link: Link | None = None
+    sprung: threading.Event = field(default_factory=threading.Event)
+    released: threading.Event = field(default_factory=threading.Event)
+
+
+class Relay:
+    def __init__(self, mysql_port: int) -> None:
+        self.deadlocks = 0  # that MySQL reported to the program
+        self.last_write = 0.0
+        self._mysql_port = mysql_port
+        self._listener = socket.create_server((HOST, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._lock = threading.Lock()
+        self._links: set[Link] = set()
+        self._traps: list[_Trap] = []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # wakes accept()
+        self._listener.close()
+        self.cut_all()
+
+    def cut_all(self) -> int:
+        with self._lock:
+            for link in self._links:
+                link.cut()
+            return len(self._links)
+
+    @contextmanager
+    def holding(self, moment: Moment, patience: float) -> Iterator[Link | None]:
+        """Holds the next connection to reach `moment` for the length of the block. None if none got there."""
+        trap = _Trap(moment)
+        with self._lock:
+            self._traps.append(trap)
+        trap.sprung.wait(patience)
+        with self._lock:
+            self._traps.remove(trap)
+        try:
+            yield trap.link
+        finally:
+            trap.released.set()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+
+    def _serve(self, program: socket.socket) -> None:
+        with suppress(OSError), program, socket.create_connection((HOST, self._mysql_port)) as mysql:
+            link = Link(program, mysql)
+            for end in (program, mysql):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self._lock:
+                self._links.add(link)
+            try:
+                self._forward(link)
+            finally:
+                with self._lock:
+                    self._links.remove(link)
+
+    def _forward(self, link: Link) -> None:
+        """One thread does for both directions, because the protocol takes turns."""
+        writing = committing = False
+        while True:
+            source = select.select([link.program, link.mysql], [], [])[0][0]
+            if not (data := source.recv(2**20)):
+                return
+            if source is link.mysql:
+                self.deadlocks += _DEADLOCK in data
+                if committing:
+                    committing = False
+                    self._reach(Moment.BEFORE_COMMIT_REPLY, link)
+                link.program.sendall(data)
+                continue
+            if _WRITE.match(data, 3):
+                writing, self.last_write = True, time.monotonic()
+                self._reach(Moment.BEFORE_WRITE, link)
+            elif writing and data == _COMMIT:
+                writing, committing = False, True
+                self._reach(Moment.BEFORE_COMMIT, link)
+            link.mysql.sendall(data)
+
+    def _reach(self, moment: Moment, link: Link) -> None:
+        with self._lock:
+            trap = next((trap for trap in self._traps if trap.moment is moment and not trap.link), None)
+            if trap is None:
+                return
+            trap.link = link
+        trap.sprung.set()
+        trap.released.wait()

@@ -1,0 +1,102 @@
+"""Which faults come when. A lane's faults follow one another, and the lanes run side by side, so faults overlap."""
+
+import time
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from random import Random
+
+from chaos.faults import Fault, group, programs, records, replies, servers, sessions
+from chaos.stage import Stage
+
+# How long past the planned end a lane goes on trying faults that have not yet struck.
+_OVERTIME_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    pause: float  # on average, before each fault
+    faults: tuple[Fault, ...]
+
+    def run(self, stage: Stage) -> list[str]:
+        """Deals its faults in shuffled rounds until time is up and each has struck. Returns those that never did."""
+        rng = Random(f"{stage.plan.seed} {self.name}")
+        end = time.monotonic() + stage.plan.seconds
+        owed = list(self.faults)
+        deck: deque[Fault] = deque()
+        while True:
+            pause = self.pause * stage.plan.calm * rng.uniform(0.5, 1.5)
+            overtime = time.monotonic() + pause - end
+            if overtime > (_OVERTIME_SECONDS if owed else 0):
+                stage.sleep(max(0, end - time.monotonic()))
+                return [fault.__name__ for fault in owed]
+            if not deck:
+                deck += rng.sample(self.faults, len(self.faults))
+            fault, dice = deck.popleft(), Random(rng.random())
+            if overtime > 0 and fault not in owed:
+                continue
+            stage.sleep(min(pause, 2) if overtime > 0 else pause)
+            if fault(stage, dice) and fault in owed:
+                owed.remove(fault)
+
+
+# The pauses leave the pipeline working most of the time: a fault proves little when all is down anyway.
+EVERYTHING = (
+    Lane(
+        "replies",
+        4,
+        (
+            replies.http_errors,
+            replies.error_bodies,
+            replies.truncated_replies,
+            replies.stalled_replies,
+            replies.rate_limit,
+        ),
+    ),
+    Lane("records", 6, (records.late_rows, records.bulk_edit, records.clock_jumps_ahead, records.clock_jumps_back)),
+    Lane("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
+    Lane("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
+    Lane(
+        "consumers",
+        9,
+        (
+            programs.kill_consumer,
+            programs.kill_consumer_before_its_commit,
+            programs.freeze_consumer,
+            group.member_leaves_and_joins,
+            group.rewind_offsets,
+        ),
+    ),
+    Lane(
+        "servers",
+        20,
+        (
+            servers.kill_broker,
+            servers.kill_broker_then_poller,
+            servers.freeze_broker,
+            servers.kill_mysql,
+            servers.freeze_mysql,
+        ),
+    ),
+    Lane(
+        "connections",
+        5,
+        (
+            sessions.cut_connections,
+            sessions.cut_before_commit,
+            sessions.lose_consumers_commit_reply,
+            sessions.lose_pollers_commit_reply,
+        ),
+    ),
+    Lane("deadlocks", 15, (sessions.deadlock,)),
+)
+FAULTS = frozenset(fault for lane in EVERYTHING for fault in lane.faults)
+# Short runs leave these to the finale, or the servers would be down throughout.
+SLOW = frozenset({servers.kill_broker, servers.kill_mysql})
+NEED_THE_SWEEP = frozenset({records.late_rows, records.clock_jumps_back})
+
+
+def only(wanted: Collection[Fault]) -> list[Lane]:
+    lanes = [replace(lane, faults=tuple(fault for fault in lane.faults if fault in wanted)) for lane in EVERYTHING]
+    return [lane for lane in lanes if lane.faults]

@@ -1,0 +1,133 @@
+"""Everything that a fault can act on: the servers, the ERP and the programs."""
+
+import random
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from chaos.front import Front
+from chaos.history import GATEWAY, History
+from chaos.plan import Plan
+from chaos.relay import Relay
+from chaos.seat import Seat
+from chaos.topics import Topics
+from chaos.workload import MOST_LATENESS, Workload
+from sandbox.erp.contract import CHINA, stamp
+from sandbox.erp.quirks import Quirks
+from sandbox.erp.server import SimulatedErp, client_settings
+from sandbox.servers import HOST, Command, KafkaServer, MysqlServer, Server, start
+
+DATABASE = "wdtsync"
+ERP_TIMEOUT = 3
+_CALLS_PER_MINUTE = 3000
+_SWEEP_DELAY = MOST_LATENESS + 8
+_NEVER = 86_400
+# For each second of the campaign: enough history that the backfill is at work through much of it.
+_HISTORY_HOURS = 3
+_HISTORY_STEPS = 50
+_SETTINGS = {
+    "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE),
+    "WDTSYNC_ERP_TIMEOUT": str(ERP_TIMEOUT),
+    "WDTSYNC_ERP_RETRY_WAIT": "0.1",
+    "WDTSYNC_POLL_INTERVAL": "1",
+    "WDTSYNC_POLL_SETTLE": "1",
+    "WDTSYNC_BATCH_SIZE": "200",
+}
+
+
+class _PlainMysql(MysqlServer):
+    """Without TLS, so that a relay can tell a COMMIT."""
+
+    def _prepare(self) -> Command:
+        return [*super()._prepare(), "--tls-version="]
+
+
+class _PromptKafka(KafkaServer):
+    """After a kill, a broker waits for its old session to expire, by default for 9 s."""
+
+    def _prepare(self) -> Command:
+        session = ["--override", "broker.session.timeout.ms=3000", "--override", "broker.heartbeat.interval.ms=500"]
+        return [*super()._prepare(), *session]
+
+
+class Abandoned(Exception):
+    """The run is ending early."""
+
+
+class Stage:
+    def __init__(self, plan: Plan, folder: Path, stack: ExitStack) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.faults: Counter[str] = Counter()
+        self.abandoned = threading.Event()
+        self._stack = stack
+        self._journal_lock = threading.Lock()
+
+        self.kafka, self.mysql = _PromptKafka(folder), _PlainMysql(folder)
+        for server in (self.kafka, self.mysql):
+            stack.callback(_remove, server)
+            server.launch()
+        self.topics = Topics(self.kafka.address)
+
+        skew = random.Random(f"{plan.seed} skew").uniform(-90, 90)
+        quirks = Quirks(calls_per_minute=2 * _CALLS_PER_MINUTE, seconds_ahead=skew, sort="id")
+        self.erp = stack.enter_context(SimulatedErp(quirks, seed=plan.seed))
+        self.front = Front(self.erp)
+        self.history = History(self.erp)
+        self.workload = Workload(self.erp, plan.seed, plan.steps_per_second)
+        since = int(self.erp.books.now()) - 120
+        oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
+        self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
+        start([self.kafka, self.mysql])
+
+        self.init = self._seat("init", "wdtsync", "init")
+        self.pollers = [self._seat(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
+        self.consumers = [self._seat(f"consumer-{n}", "consumer") for n in "abc"]
+        history = ["--since", stamp(oldest), "--until", stamp(since - 1)]
+        self.backfill = self._seat("backfill", "wdtsync", "backfill", *history)
+
+    def note(self, text: str) -> None:
+        """Stamped like the programs' logs, to be read beside them."""
+        with self._journal_lock, (self.folder / "journal.log").open("a") as journal:
+            now = datetime.now(CHINA).isoformat(timespec="milliseconds")
+            journal.write(f"{now} (ERP {self.erp.quirks.seconds_ahead:+.1f} s) {text}\n")
+
+    def injected(self, kind: str, detail: str = "") -> None:
+        """Only for a fault that is known to have struck."""
+        with self._journal_lock:
+            self.faults[kind] += 1
+        self.note(f"{kind}: {detail}")
+
+    def sleep(self, seconds: float) -> None:
+        if self.abandoned.wait(seconds):
+            raise Abandoned
+
+    def _seat(self, name: str, *command: str) -> Seat:
+        relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
+        settings = client_settings(GATEWAY, HOST, self.erp.port) | self.kafka.settings() | _SETTINGS
+        settings |= {
+            "WDTSYNC_MYSQL_URL": self.mysql.url(DATABASE).replace(f":{self.mysql.port}/", f":{relay.port}/"),
+            "WDTSYNC_POLL_SWEEP_DELAY": str(_SWEEP_DELAY if self.plan.sweep else _NEVER),
+            "PYTHONPATH": str(self.plan.source),
+        }
+        seat = Seat(name, command, self.folder, settings, relay)
+        self._stack.callback(seat.kill)
+        return seat
+
+
+@contextmanager
+def staged(plan: Plan, folder: Path) -> Iterator[Stage]:
+    """Leaves only logs in the folder, and no process behind."""
+    with ExitStack() as stack:
+        yield Stage(plan, folder, stack)
+
+
+def _remove(server: Server) -> None:
+    server.stop(kill=True)
+    if server.log.exists():
+        server.log.rename(server.folder.with_suffix(".log"))
+    shutil.rmtree(server.folder, ignore_errors=True)

@@ -1,0 +1,119 @@
+"""The merchant's work during a campaign.
+
+A later edit would hide a lost version. So only a small pool of orders is ever open, and those that drop out of it
+keep their last version for good, whichever fault was under way when it was made.
+"""
+
+import random
+import threading
+import time
+
+from sandbox.erp.contract import TRADE, unstamp
+from sandbox.erp.server import SimulatedErp
+
+# No row is ever stamped further than this behind the furthest that the ERP's clock has been.
+MOST_LATENESS = 12
+# An open order waits about this long between edits, so that most of its versions are seen.
+_POOL_SECONDS = 15
+_HISTORY_POOL = 100
+_PAST_SALES = 4
+_SHARE_OF_TRANSFERS = 0.1
+
+
+class Workload:
+    def __init__(self, erp: SimulatedErp, seed: int, steps_per_second: int) -> None:
+        self._books = erp.books
+        self._sales = erp.business.sales
+        self._transfers = erp.business.transfers
+        self._rng = random.Random(f"{seed} workload")
+        self._rate = steps_per_second
+        self.furthest = 0.0
+        self._to_archive: list[int] = []
+        self._to_revive: list[int] = []
+
+    def write_history(self, steps: int, start: int, end: int) -> None:
+        """Half of it is thinly spread, and half in a few sales that fill several pages an hour."""
+        rng = self._rng
+        sales = [rng.uniform(start, end - 600) for _ in range(_PAST_SALES)]
+        moments = [rng.uniform(start, end) for _ in range(steps // 2)]
+        moments += [rng.choice(sales) + rng.uniform(0, 600) for _ in range(steps // 2)]
+        for at in sorted(moments):
+            self._step(at, _HISTORY_POOL)
+        ids = [entry.id for entry in self._books.entries(TRADE) if entry.id not in self._sales.open]
+        rng.shuffle(ids)
+        closed = [i for i in ids if self._books.get(TRADE, i)["trade_status"] in ("5", "110")]
+        self._to_revive = [i for i in ids if i not in closed][: len(ids) // 4]
+        for trade_id in closed[::2]:
+            self._books.archive(trade_id)
+        self._to_archive = closed[1::2]
+
+    def trade(self, closing_time: threading.Event) -> None:
+        due = time.monotonic()
+        while not closing_time.wait(0.02):
+            due = max(due, time.monotonic() - 1)  # a starved thread must not make up for it all at once
+            while due < time.monotonic():
+                due += 1 / self._rate
+                with self._books.lock:
+                    self._live_step()
+
+    def write_late_rows(self, count: int, seconds: float) -> None:
+        """New orders, and last edits of open ones, that show up only now with a `modified` in the past."""
+        with self._books.lock:
+            at = max(self._now() - seconds, self.furthest - MOST_LATENESS)
+            for _ in range(count):
+                self._sales.open.remove(self._sales.place(at))
+            self._edit_for_the_last_time(count, at)
+
+    def bulk_edit(self, count: int) -> int:
+        """Returns how many orders now share one second."""
+        with self._books.lock:
+            return self._edit_for_the_last_time(count, self._now())
+
+    def move_clock(self, seconds: float) -> bool:
+        with self._books.lock:
+            if self._now() + seconds < self.furthest - MOST_LATENESS:
+                return False
+            self._books.quirks.seconds_ahead += seconds
+            return True
+
+    def _now(self) -> float:
+        now = self._books.now()
+        self.furthest = max(self.furthest, now)
+        return now
+
+    def _live_step(self) -> None:
+        now, chance = self._now(), self._rng.random()
+        if now < self.furthest:
+            # The clock was set back. An edit now could make an order's own `modified` go backwards.
+            self._sales.place(now)
+        elif chance < 0.002 and self._to_archive:
+            self._books.archive(self._to_archive.pop())
+        elif chance > 0.99 and self._to_revive:
+            self._remark(self._to_revive.pop(), now)  # which takes it out of the backfill's range
+        else:
+            self._step(now, self._rate * _POOL_SECONDS)
+
+    def _step(self, at: float, pool: int) -> None:
+        rng = self._rng
+        desk = self._transfers if rng.random() < _SHARE_OF_TRANSFERS else self._sales
+        pool = int(pool * _SHARE_OF_TRANSFERS) if desk is self._transfers else pool
+        if rng.random() < 0.7 * min(1, 2 * len(desk.open) / pool):
+            desk.move_on(rng.choice(desk.open), at)
+        else:
+            desk.place(at)
+        del desk.open[:-pool]
+
+    def _edit_for_the_last_time(self, count: int, at: float) -> int:
+        candidates = self._sales.open[: 2 * count]
+        chosen = [i for i in candidates if unstamp(self._books.get(TRADE, i)["modified"]) <= at][:count]
+        for trade_id in chosen:
+            self._sales.open.remove(trade_id)
+            self._remark(trade_id, at)
+        return len(chosen)
+
+    def _remark(self, trade_id: int, at: float) -> None:
+        order = self._books.get(TRADE, trade_id)
+        version = str(int(order["version_id"]) + 1)
+        for line in order["goods_list"]:  # the lines change too, or a tear would not show
+            line["remark"] = f"第 {version} 版"
+        self._books.save(TRADE, order | {"version_id": version, "cs_remark": f"第 {version} 版"}, at)
