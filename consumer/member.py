@@ -10,7 +10,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from consumer.batch import Batch, Delivery
-from core.errors import Failure, Stopped
+from core.errors import Failure, SettingsError, Stopped
 from core.kafka import Kafka
 from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
 from core.partitions import Offsets, Partition
@@ -83,6 +83,8 @@ class Member:
         if message is None:
             return False
         if error := message.error():
+            if error.code() == KafkaError.INVALID_SESSION_TIMEOUT:
+                raise SettingsError(f"WDTSYNC_KAFKA_SESSION_TIMEOUT_MS: {error.str()}")
             if error.fatal() or error.code() in _REFUSALS:
                 raise Failure(f"Kafka refused the consumer: {error.str()}")
             log.warning("Kafka reported a problem", reason=error.str())

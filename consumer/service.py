@@ -26,6 +26,7 @@ from core.streams import STREAMS
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
 _DRAIN_CHECK_SECONDS = 0.25
+_DRAIN_STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
 
 log = structlog.get_logger()
 
@@ -68,12 +69,18 @@ class _Backlog:
     def __init__(self, audit: Audit) -> None:
         self.audit = audit
         self._ends: Offsets | None = None
+        self._committed: Offsets = {}
+        self._moved_at = time.monotonic()
 
     def is_drained(self) -> bool:
         """Goes by the group's offsets and MySQL's, so it holds whichever members did the work."""
         logs = self.audit.partitions
         partitions = list(self._ends or logs.topic_ids())
         starts, ends, committed = logs.starts(partitions), logs.ends(partitions), logs.committed(partitions)
+        if committed != self._committed:
+            self._committed, self._moved_at = committed, time.monotonic()
+        elif time.monotonic() > self._moved_at + _DRAIN_STALL_SECONDS:
+            raise Failure(f"The group's offsets have not moved for {_DRAIN_STALL_SECONDS} seconds. Nothing is lost.")
         # The lesser, as a topic may be recreated meanwhile.
         self._ends = ends = {p: min(ends[p], (self._ends or ends)[p]) for p in partitions}
         if any(max(committed[p], starts[p]) < ends[p] for p in partitions):

@@ -1,5 +1,6 @@
 """How a program waits, shows that it is alive, and stops."""
 
+import os
 import signal
 import threading
 import time
@@ -49,6 +50,8 @@ class Lifecycle:
 
         def handle(_: int, __: FrameType | None) -> None:
             self.stop()
+            if os.isatty(2):  # not through the logger, whose lock may be held
+                os.write(2, b"\nStopping. Press Ctrl-C again to quit at once.\n")
             for number in signals:
                 signal.signal(number, signal.SIG_DFL)
 

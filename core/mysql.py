@@ -1,12 +1,13 @@
 """The MySQL connection, and its errors sorted into "not now", "never" and "mend this"."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import pymysql
-from pymysql.constants import ER
+from pymysql.constants import CR, ER
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError, Unavailable
@@ -32,7 +33,7 @@ _REMEDIES = {
     ER.TABLEACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
     ER.COLUMNACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
 }
-# MySQL's own texts for these quote the value, which may be a buyer's.
+_VALUE_STATES = ("22", "23")  # SQL's classes for bad data and broken constraints
 _VALUE_ERRORS = {
     ER.BAD_NULL_ERROR: "a NULL in a NOT NULL column",
     ER.DUP_ENTRY: "a duplicate in a unique index",
@@ -44,6 +45,8 @@ _VALUE_ERRORS = {
     ER.DATA_TOO_LONG: "a value that is too long",
     ER.ROW_IS_REFERENCED_2: "a row that a foreign key refers to",
     ER.NO_REFERENCED_ROW_2: "a row that fails a foreign key",
+    ER.DIVISION_BY_ZERO: "a row that makes a division by zero",
+    ER.WRONG_VALUE_FOR_TYPE: "a value that a function cannot take",
     1644: "a row that a trigger refused",
     3140: "malformed JSON",
     3157: "JSON nested too deeply",
@@ -160,8 +163,10 @@ class Database:
             yield
         except pymysql.Error as error:
             code, text = error.args if len(error.args) == 2 else (0, str(error))
-            if code in _VALUE_ERRORS:
-                raise Rejected(f"MySQL refused {_VALUE_ERRORS[code]} (error {code})") from None
+            if code in _VALUE_ERRORS or (getattr(error, "sqlstate", None) or "").startswith(_VALUE_STATES):
+                raise Rejected(f"MySQL refused {_VALUE_ERRORS.get(code, 'a value')} (error {code})") from None
+            if code not in _REMEDIES | _SETUP_ERRORS and code != CR.CR_CONN_HOST_ERROR:
+                text = re.sub(r"(?s)'.*", "…", text)  # what MySQL quotes may be a buyer's details
             said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code}). {_REMEDIES.get(code, '')}"
             # Once the settings have worked, a missing table or right may be a restore or a locked, full server.
             # That is waited out like any unknown error, which can delay an order but never lose it.

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from core.errors import Unavailable
@@ -53,11 +54,15 @@ class Partitions:
 
     def committed(self, partitions: Sequence[Partition]) -> Offsets:
         """The group's offsets, and 0 where it has none."""
-        group = self._kafka.settings.group
-        asked = [ConsumerGroupTopicPartitions(group, [TopicPartition(*partition) for partition in partitions])]
         with self._asking():
-            reply = self._kafka.admin.list_consumer_group_offsets(asked, request_timeout=REQUEST_SECONDS)[group]
-            return {Partition(p.topic, p.partition): max(p.offset, 0) for p in reply.result().topic_partitions}
+            self._onlooker.poll(0)  # or its log would pile up
+            found = self._onlooker.committed([TopicPartition(*partition) for partition in partitions], REQUEST_SECONDS)
+        return {Partition(p.topic, p.partition): max(p.offset, 0) for p in found}
+
+    @cached_property
+    def _onlooker(self) -> Consumer:
+        """Never joins. The admin client's call for a group's offsets can abort or hang when a broker restarts."""
+        return self._kafka.consumer()
 
     def _offsets(self, which: Mapping[Partition, OffsetSpec]) -> Offsets:
         asked = {TopicPartition(*partition): spec for partition, spec in which.items()}

@@ -1,5 +1,6 @@
 """Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
 
+import json
 import re
 from datetime import datetime
 from pathlib import Path
@@ -23,13 +24,18 @@ from core.times import BEIJING
 
 _MYSQL_URL = re.compile(
     r"mysql(?:\+pymysql)?://(?P<user>[^:]+)(?::(?P<password>.*))?@"
-    r"(?P<host>\[[0-9a-fA-F:]+\]|[^@:/]+)(?::(?P<port>\d+))?/(?P<database>[^/?@]+)(?:\?charset=\w+)?"
+    r"(?P<host>\[[0-9a-fA-F:]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)(?::(?P<port>\d+))?/(?P<database>[^/?@]+)(?:\?charset=\w+)?"
 )
 
 
 def _split_codes(value: Any) -> Any:
-    if isinstance(value, str | int):
-        value = re.split("[,，]", str(value))
+    """Strict, because the ERP answers a mistyped code with no orders and no error."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = json.loads(value)
+    elif isinstance(value, str | int):
+        value = [code.strip() for code in re.split("[,，、;；]", str(value))]
+        if any(re.search(r"[\s'\"“”‘’]", code) for code in value):
+            raise ValueError('write it as A,B, or as ["A 1", "B"] if a code holds a space or a quote')
     if isinstance(value, list):
         return list(dict.fromkeys(code for item in value if (code := str(item).strip())))
     return value
@@ -49,6 +55,10 @@ def _check_servers(servers: str) -> str:
         if not match or int(match[1] or 0) > 65535:
             raise ValueError("write it as host:port, with commas between several")
     return servers
+
+
+def _join(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
 def _lower(value: Any) -> Any:
@@ -121,7 +131,7 @@ class KafkaSettings(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    bootstrap_servers: Annotated[str, AfterValidator(_check_servers)]
+    bootstrap_servers: Annotated[str, BeforeValidator(_join), AfterValidator(_check_servers)]
     topic_prefix: KafkaName = "wdtsync"
     group: KafkaName = "wdtsync"
     partitions: int = Field(6, ge=1, le=1000)
@@ -147,7 +157,7 @@ def _parse_mysql_url(url: Any) -> MysqlAddress:
     # A URL parser would end the password at its first `#`, `/` or `?`.
     match = _MYSQL_URL.fullmatch(str(url).strip())
     if not match or not 0 < int(match["port"] or 3306) <= 65535:
-        raise ValueError("write it as mysql://user:password@host:port/database")
+        raise ValueError("write it as mysql://user:password@host:port/database, with no ?options")
     return MysqlAddress(
         user=unquote(match["user"]),
         password=SecretStr(unquote(match["password"] or "")),

@@ -3,6 +3,7 @@
 import difflib
 import io
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -98,8 +99,10 @@ def _parse_toml(text: str) -> dict[str, Any]:
 def _parse_dotenv(text: str) -> dict[str, Any]:
     values = {}
     for line in parse_stream(io.StringIO(text)):
-        if line.error or (line.key and line.key.startswith(PREFIX) and line.value is None):
-            raise ValueError(f"line {line.original.line} is not KEY=VALUE")
+        ours = line.key and line.key.upper().startswith(PREFIX)
+        if line.error or (ours and (line.value is None or not re.fullmatch(r"[\w.]+", str(line.key)))):
+            blank_lines = line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
+            raise ValueError(f"line {line.original.line + blank_lines} is not KEY=VALUE")
         if line.key:
             values[line.key] = line.value
     return values

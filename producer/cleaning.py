@@ -44,6 +44,8 @@ class Cleaner:
 
         header, extra = _convert(record, self._header)
         received = extra.pop(stream.line_list, None)
+        if isinstance(received, dict) and all(key.isdecimal() for key in received):
+            received = list(received.values())  # how PHP writes a list that has lost an item
         lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
         if len(lines) > MOST_LINES:
             raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")

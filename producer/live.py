@@ -30,7 +30,7 @@ class Live:
         self._empty_windows = 0
         start = self.lane.cursor.position.start
         log.info("Reading", stream=stream.name, since=to_text(self.lane.cursor.through + 1))
-        if since is not None and since < start:
+        if since not in (None, start):
             log.warning(
                 "--since is ignored: the cursor exists. `wdtsync backfill` reads what came before it",
                 stream=stream.name,

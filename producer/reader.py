@@ -77,7 +77,7 @@ class WindowReader:
                 return window, opening, _prove(pages, window, opening, deliver)
             except ReplyTooLarge as error:
                 if not pages.shrink():
-                    raise ReplyTooLarge(f"One order in {window} is too large to fetch. {error}") from None
+                    raise ReplyTooLarge(f"One order is too large to fetch. {error}") from None
 
     def _open(self, pages: ErpPages, window: Window) -> tuple[Window, Opening]:
         """Shortens the window until the ERP takes it and it is not crowded."""

@@ -38,7 +38,8 @@ console = Console(highlight=False, markup=False)
 
 
 def run_demo() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)  # so that these too stop what we started
     ensure_installed()
     console.print(f"Starting Kafka {KAFKA_VERSION}, MySQL {MYSQL_VERSION} and a simulated ERP")
     with (

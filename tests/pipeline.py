@@ -5,6 +5,7 @@ import time
 from contextlib import closing, contextmanager
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from core import avro
 from core.kafka import Kafka
@@ -155,6 +156,13 @@ class Pipeline:
         topic = self.settings.kafka.topic(name)
         return [TopicPartition(topic, number) for number in self.kafka.topics()[topic].partitions]
 
+    def limit_message_size(self, name, size):
+        entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
+        topic = ConfigResource("topic", f"{self.name}.{name}", incremental_configs=[entry])
+        admin = self.kafka.admin
+        admin.incremental_alter_configs([topic])[topic].result()
+        wait_until(lambda: admin.describe_configs([topic])[topic].result()["max.message.bytes"].value == str(size))
+
     def messages(self, name):
         config = {"bootstrap.servers": self.kafka_server.address, "group.id": "test", "fetch.wait.max.ms": 10}
         found = []
@@ -171,10 +179,14 @@ class Pipeline:
     def dead_letters(self):
         return [avro.decode("dead-letters", message.value()) for message in self.messages("dead-letters")]
 
+    def open_letters(self, *flags):
+        return json.loads(self.run("wdtsync", "dlq", "list", "--json", *flags).output)
+
     def committed(self):
         """The sum of the group's offsets."""
-        [reply] = self.kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.name)]).values()
-        return sum(max(partition.offset, 0) for partition in reply.result().topic_partitions)
+        with closing(self.kafka.consumer()) as onlooker:
+            found = onlooker.committed([partition for name in STREAMS for partition in self.partitions(name)], 30)
+        return sum(max(partition.offset, 0) for partition in found)
 
     def rewind(self):
         starts = [TopicPartition(p.topic, p.partition, 0) for name in STREAMS for p in self.partitions(name)]

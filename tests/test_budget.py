@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from itertools import pairwise
 
 import pytest
 
@@ -106,4 +107,4 @@ def test_an_idle_stream_is_polled_less_often(pipeline, erp):
     wait_until(lambda: len(erp.calls) >= 8)
     ends = [unstamp(call.parameters["end_time"]) for call in list(erp.calls)]
     assert min(ends[6] - ends[5], ends[7] - ends[6]) >= 2
-    assert min(later - earlier for earlier, later in zip(ends[:5], ends[1:6], strict=True)) == 1
+    assert min(later - earlier for earlier, later in pairwise(ends[:6])) == 1

@@ -107,6 +107,11 @@ def test_what_mysql_will_never_take_is_set_aside_and_the_rest_lands(pipeline):
     assert "欧阳" not in drain.output
 
 
+def test_a_session_timeout_that_the_broker_refuses_is_named(pipeline):
+    output = pipeline.run("consumer", KAFKA_SESSION_TIMEOUT_MS=3000, status=2).output
+    assert "WDTSYNC_KAFKA_SESSION_TIMEOUT_MS" in output
+
+
 def test_a_message_from_a_newer_release_stops_the_consumer_and_stays_in_kafka(pipeline):
     pipeline.publish_bytes([("trades", "1", b"\xc3\x01" + bytes(8) + b"body")])
     assert "Upgrade wdtsync" in pipeline.run("consumer", status=1).output

@@ -10,6 +10,7 @@ import pytest
 from core.times import BEIJING
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.server import Reply
 from tests.pipeline import events, wait_until
 from tests.records import HOUR, TEN, place, trade
 
@@ -104,6 +105,19 @@ def test_unknown_fields_and_unfit_values_go_to_extra_as_received(pipeline, erp):
     assert {header.get(name) for name in unfit} == {None}
     assert json.loads(*pipeline.column("SELECT extra FROM @sales_trade_goods_list")) == {"num": "三", "colour": "青"}
     assert events(poller, "Published a window")[0]["values_in_extra"] == len(unfit) + 2
+
+
+def test_broken_text_and_a_php_style_line_list_do_not_block_a_window(pipeline, erp):
+    place(
+        erp,
+        trade(1, cs_remark="BROKEN", buyer_message="RAW") | {"goods_list": {"0": {"rec_id": 4}, "2": {"rec_id": 6}}},
+    )
+    erp.intercept = lambda call: Reply(erp.answer(call).body.replace(b"BROKEN", b"ok\xf0\x9f").replace(b"RAW", b"a\nb"))
+    pipeline.sync()
+    [row] = pipeline.rows("SELECT cs_remark, buyer_message, extra FROM @sales_trade")
+    assert (row["cs_remark"], row["buyer_message"]) == (None, "a\nb")
+    assert json.loads(row["extra"]) == {"cs_remark": "ok\\udcf0\\udc9f"}
+    assert pipeline.column("SELECT rec_id FROM @sales_trade_goods_list") == [4, 6]
 
 
 def test_records_with_no_usable_id_or_modified_are_kept_and_the_rest_lands(pipeline, erp):

@@ -8,6 +8,7 @@ import pytest
 from core.errors import Failure, Unavailable
 from core.streams import TRADES, TRANSFERS
 from producer.cleaning import Cleaner
+from producer.erp.clock import ErpClock
 from producer.erp.refusals import RateLimited, WindowTooLong
 from producer.erp.signing import sign_direct, sign_qimen
 from sandbox.erp import gate
@@ -101,7 +102,7 @@ def test_the_example_errors_are_told_apart(erp, name, kind, said):
         Reply(b'{"code":null,"response":{"errorcode":null}}'),
         Reply(b'{"code":0,"trades":"none","response":{"errorcode":0,"trades":"none"}}'),
         Reply(b'{"code":0,"response":{"errorcode":0},"trades":[{"trade_id'),
-        Reply('{"code":0,"message":"好","response":{"errorcode":0}}'.encode("gbk")),
+        Reply(b'{"code":0,"orders":[{}],"response":{"errorcode":0,"orders":[{}]}}'),
         Reply(b'{"code":0,"response":{"errorcode":0}}', 500),
         Reply(b'{"code":0,"response":{"errorcode":0}}', 302),
         Reply(b'{"code":0,"response":{"errorcode":0}}', 403),
@@ -173,6 +174,11 @@ def test_the_clock_follows_the_date_header_and_is_never_ahead_of_it(erp, gateway
     started = time.time()
     fetch(erp_client)
     assert ahead - 1 - (time.time() - started) <= erp_client.clock.offset <= ahead
+
+
+@pytest.mark.parametrize("date", ["", "soon", "Fri, 25 Dec 99999 00:00:00 GMT", "Fri, 32 Dec 2026 00:00:00 GMT"])
+def test_a_senseless_date_header_is_ignored(date):
+    assert ErpClock().offset_shown_by(date, 0, 1) == 0
 
 
 def test_with_no_date_header_a_wrong_clock_is_named(erp):

@@ -4,7 +4,6 @@ import signal
 import time
 
 import pytest
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from core.times import Window, start_of_day
 from sandbox.erp import gate
@@ -16,14 +15,6 @@ from tests.records import HOUR, TEN, place, place_trades, trade, transfer
 
 def published_ids(pipeline, name="trades"):
     return sorted(order.id for order in pipeline.published(name))
-
-
-def limit_message_size(pipeline, size):
-    entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", f"{pipeline.name}.trades", incremental_configs=[entry])
-    admin = pipeline.kafka.admin
-    admin.incremental_alter_configs([topic])[topic].result()
-    wait_until(lambda: admin.describe_configs([topic])[topic].result()["max.message.bytes"].value == str(size))
 
 
 def test_one_shots_go_on_from_the_cursor_and_since_only_places_it(pipeline, erp):
@@ -98,14 +89,14 @@ def test_a_failed_page_leaves_the_cursor_where_it_was(pipeline, erp):
 def test_a_refused_delivery_leaves_the_cursor_where_it_was(pipeline, erp):
     since = int(time.time()) - 1800
     place_trades(erp, [since])
-    limit_message_size(pipeline, 100)
+    pipeline.limit_message_size("trades", 100)
     failed = pipeline.run("poller", "--window", "--since", stamp(since), status=1)
     assert "did not accept message 1" in failed.output
     running = pipeline.start("poller")
     wait_for_log(running, "did not accept message 1")
     assert pipeline.cursor() == since - 1
 
-    limit_message_size(pipeline, 2**20)
+    pipeline.limit_message_size("trades", 2**20)
     wait_until(lambda: pipeline.cursor() >= since)
     assert published_ids(pipeline) == [1]
 

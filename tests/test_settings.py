@@ -62,6 +62,10 @@ def test_logs_on_a_terminal_are_for_a_person():
         ("TRADES_CRON", "*/13 * *"),
         ("TRADES_CRON", "0 0 30 2 *"),
         ("TRADES_PAGE_SIZE", "101"),
+        ("TRADES_SHOP_NO", "A B"),
+        ("TRADES_SHOP_NO", "“A”"),
+        ("TRADES_SHOP_NO", "[A,B]"),
+        ("MYSQL_URL", "mysql://u:hunter2@127.0.0..1/d"),
         ("KAFKA_BOOTSTRAP_SERVERS", "127.0.0.1:99999"),
         ("KAFKA_TOPIC_PREFIX", "订单"),
         ("KAFKA_ACKS", "0"),
@@ -77,6 +81,18 @@ def test_a_wrong_setting_is_named(valid, monkeypatch, name, value):
     with pytest.raises(SettingsError, match=f"WDTSYNC_{name}") as raised:
         Kafka(load_settings(PollerSettings).kafka)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("typed", ["A,仓1", " A ， 仓1, ", "A、仓1", "A;仓1", '["A", "仓1"]'])
+def test_code_lists_as_people_type_them(valid, monkeypatch, typed):
+    monkeypatch.setenv("WDTSYNC_TRANSFERS_FROM_WAREHOUSE_NO", typed)
+    assert load_settings(PollerSettings).transfers.from_warehouse_no == ["A", "仓1"]
+
+
+def test_a_malformed_dotenv_line_is_named_by_number_and_not_shown(valid):
+    Path(".env").write_text("# ERP\n\n\nWDTSYNC_ERP_APP_SECRET:hunter2==\n")
+    with pytest.raises(SettingsError, match=r"^Cannot read \.env: line 4 is not KEY=VALUE$"):
+        load_settings(PollerSettings)
 
 
 def test_the_environment_beats_dotenv_which_beats_toml(valid, monkeypatch):

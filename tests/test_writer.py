@@ -93,6 +93,22 @@ def test_a_batch_that_fails_on_a_line_leaves_no_header_and_no_version(pipeline, 
     assert pipeline.rows("SELECT 1 FROM @sync_ledger") == []
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        "DECIMAL(19,4) AS (1 / goods_count)",
+        "DATE AS (STR_TO_DATE(buyer_message, '%Y'))",
+        "BIGINT AS (trade_id + 9223372036854775807)",
+        "JSON AS (JSON_EXTRACT(buyer_message, '$'))",
+    ],
+)
+def test_a_value_that_breaks_a_users_column_is_rejected_without_being_quoted(pipeline, write, column):
+    pipeline.rows(f"ALTER TABLE @sales_trade ADD own {column} STORED")
+    with pytest.raises(Rejected) as raised:
+        write(order(trade(1, goods_count="0", buyer_message="张三")))
+    assert "张三" not in str(raised.value)
+
+
 def test_a_second_account_is_refused(pipeline, write):
     write(order(trade(1)))
     with pytest.raises(SettingsError, match="WDTSYNC_ERP_SID"):

@@ -78,7 +78,11 @@ class ErpClient:
             before_sleep=self._before_retry,
             reraise=True,
         )
-        return retrying(self._call, query, parameters)
+        try:
+            return retrying(self._call, query, parameters)
+        except Unavailable as error:
+            error.args = (f"{error} It was asked for page {number} of {query.stream.name} in {window}.",)
+            raise
 
     def _backoff(self, state: RetryCallState) -> float:
         doubled = min(self._settings.retry_wait * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF)
@@ -150,7 +154,7 @@ class ErpClient:
         try:
             body = parse(content, self._settings.max_reply_mb)
         except ValueError:
-            raise Unavailable(f"{self._where} sent a reply that is not JSON in UTF-8.") from None
+            raise Unavailable(f"{self._where} sent a reply that is not JSON.") from None
         result = self._gateway.unwrap(body) if isinstance(body, dict) else None
         if result is None:
             raise Unavailable(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
@@ -160,6 +164,11 @@ class ErpClient:
         records = result.get(stream.reply_list)
         if not isinstance(records, list | None):
             raise Unavailable(f"{self._where} sent a `{stream.reply_list}` that is not a list.")
+        if records is None and (others := [key for key, value in result.items() if value and isinstance(value, list)]):
+            raise Failure(
+                f"{self._where} sent a list named `{others[0][:64]}` and no `{stream.reply_list}`. "
+                f"Check {variable(stream.name, 'endpoint')}."
+            )
         records = records or []
         count = str(result.get("total_count"))
         total = int(count) if count.isdecimal() and int(count) >= len(records) else None

@@ -1,7 +1,8 @@
 """The ERP's time: ours, corrected by the `Date` header of its replies."""
 
 import time
-from email.utils import mktime_tz, parsedate_tz
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 
 class ErpClock:
@@ -16,8 +17,11 @@ class ErpClock:
 
     def offset_shown_by(self, date: str, sent: float, received: float) -> float:
         """`Date` is whole seconds, stamped some time during the call, so it only bounds the offset."""
-        if not (parsed := parsedate_tz(date)):
+        try:
+            moment = parsedate_to_datetime(date)
+        except (ValueError, OverflowError):
             return self.offset
-        least, most = mktime_tz(parsed) - received, mktime_tz(parsed) + 1 - sent
+        stamped = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        least, most = stamped - received, stamped + 1 - sent
         # Falling back to the lower bound errs early, which costs delay and never an order.
         return next((offset for offset in (self.offset, 0.0) if least <= offset <= most), least)

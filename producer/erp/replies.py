@@ -38,13 +38,13 @@ def read_body(response: requests.Response, most_mb: int, deadline: float) -> byt
 
 
 def parse(body: bytes, most_mb: int) -> Any:
-    """Raises `ValueError` unless it is JSON in UTF-8."""
+    """Raises `ValueError` unless it is JSON. One order's broken text must not block the rest, so that passes."""
     if len(body.translate(None, _NOT_MARK)) > most_mb * _MARKS_PER_MB:
         raise _too_large(f"{most_mb * _MARKS_PER_MB:,} commas and brackets")
     if _nesting(body) > DEEPEST_NESTING:
         raise PastLimit(f"The ERP's reply is past the limit of {DEEPEST_NESTING} levels of nesting.")
     # Fractions stay text, so that no amount passes through a float.
-    return json.loads(body.decode("utf-8-sig"), parse_float=str, parse_constant=str)
+    return json.loads(body.decode("utf-8-sig", "surrogateescape"), strict=False, parse_float=str, parse_constant=str)
 
 
 def _nesting(body: bytes) -> int:
