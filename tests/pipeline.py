@@ -1,6 +1,7 @@
 """One test's own database, topics and programs, on the shared servers."""
 
 import json
+import signal
 import time
 from contextlib import closing, contextmanager
 
@@ -78,6 +79,7 @@ class Pipeline:
     def __init__(self, kafka, mysql, erp, folder, name):
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
         self.gateway = "qimen"
+        self._started = []
         own = {"MYSQL_URL": mysql.url(name), "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
         self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
         self.settings = CommonSettings.model_validate(
@@ -95,15 +97,18 @@ class Pipeline:
 
     def __exit__(self, *_):
         self.programs.__exit__()
+        crashed = [p.args for p in self._started if p.returncode in (-signal.SIGSEGV, -signal.SIGABRT)]
         self.database.close()
         self.kafka = None  # or its client would go on dialling the broker
+        assert not crashed
 
     def initialise(self):
         initialise(self.settings)
 
     def start(self, *command, **settings):
         erp = client_settings(self.gateway, HOST, self.erp.port)
-        return self.programs.start(*map(str, command), **erp | variables(settings))
+        self._started.append(self.programs.start(*map(str, command), **erp | variables(settings)))
+        return self._started[-1]
 
     def run(self, *command, status=0, **settings):
         return self.finish(self.start(*command, **settings), status)
