@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 # SEEDS="7 8" chooses other seeds.
 chaos: $(INSTALLED)

@@ -16,7 +16,7 @@ from chaos.plan import Plan
 from chaos.schedule import EVERYTHING, FAULTS, NEED_THE_SWEEP, SLOW, Lane, only
 from sandbox.install import ensure_installed
 
-_FULL_SEEDS = (1, 2, 3)
+_FULL_SEEDS = (1, 2, 3, 4)
 _LEAST_FAULTS = 200
 _LEAST_VERSIONS = 100_000
 
@@ -32,8 +32,8 @@ def main() -> None:
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
 def full(seeds: tuple[int, ...]) -> None:
-    """Three seeds of about four minutes each."""
-    plans = [Plan(seed, seconds=170, steps_per_second=240) for seed in seeds or _FULL_SEEDS]
+    """Four seeds of about five minutes each."""
+    plans = [Plan(seed, seconds=200, steps_per_second=240) for seed in seeds or _FULL_SEEDS]
     outcomes = _run_seeds(plans, EVERYTHING, "chaos")
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)

@@ -37,6 +37,10 @@ class Audit:
         starts, ends = self.partitions.starts(ids), self.partitions.ends(ids)
         later = self.partitions.first_after({p: marks[p].newest_timestamp for p in ids if p in marks})
 
+        # A topic may come back with fewer partitions.
+        for partition in sorted((marks.keys() | published.keys()) - ids.keys()):
+            if partition.topic in self._streams:
+                self._restart(partition, marks.get(partition), None, _EVERY_OFFSET)
         landed: Offsets = {}
         for partition, topic_id in ids.items():
             seen = marks.get(partition)
@@ -64,7 +68,7 @@ class Audit:
             marks, self.gaps = offsets.marks(database, sql), gaps.open_gaps(database, sql)
         return {partition: marks[partition].next_offset for partition in ids if partition in marks}
 
-    def _restart(self, partition: Partition, seen: Mark | None, mark: Mark, lost_before: int) -> None:
+    def _restart(self, partition: Partition, seen: Mark | None, mark: Mark | None, lost_before: int) -> None:
         database, stream = self._database, self._streams[partition.topic]
         with database.transaction() as sql:
             if not offsets.swap(database, sql, partition, seen, mark):

@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 class Lander:
     def __init__(self, settings: ConsumerSettings, kafka: Kafka, database: Database, publisher: Publisher) -> None:
-        self.dead_letters = DeadLetters(publisher, settings.dlq.limit)
+        self.dead_letters = DeadLetters(publisher, database, settings.dlq.limit)
         self.audit_due = True
         self._audit = Audit(kafka, database)
         self._streams = {settings.kafka.topic(name): stream for name, stream in STREAMS.items()}
@@ -71,12 +71,12 @@ class Lander:
                 readable.append((delivery, Order.decode(self._streams[delivery.partition.topic], delivery.value)))
             except UnreadableMessage as problem:
                 self._set_aside(delivery, None, str(problem))
-        self._publisher.confirm()
+        self._secure_letters()
         try:
             written = self._writer.write([order for _, order in readable], stretches(deliveries))
         except Rejected:
             written = self._isolate(readable)
-            self._publisher.confirm()
+            self._secure_letters()
             self._writer.write([], stretches(deliveries))
         log.info("Wrote a batch", messages=len(deliveries), orders=written)
 
@@ -91,11 +91,15 @@ class Lander:
             self._set_aside(delivery, order, str(problem))
             return 0
 
+    def _secure_letters(self) -> None:
+        self._publisher.confirm()
+        self.dead_letters.save_list()
+
     def _set_aside(self, delivery: Delivery, order: Order | None, reason: str) -> None:
         topic, partition = delivery.partition
         origin = f"{topic} partition {partition} offset {delivery.offset}"
         stream = self._streams[topic].name
         # By digest, since the sweep will publish a refused order again as a new message.
-        key = letter_id(stream.encode() + (order.digest.encode() if order else delivery.value))
+        key = letter_id(stream, order.digest.encode() if order else delivery.value)
         number = order.number if order else None
         self.dead_letters.set_aside(DeadLetter(key, stream, "consumer", origin, number, reason, delivery.value))

@@ -48,14 +48,19 @@ def advance(database: Database, sql: Cursor, stretches: Iterable[Stretch]) -> No
         _update(database, sql, partition, further)
 
 
-def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | None, mark: Mark) -> bool:
+def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | None, mark: Mark | None) -> bool:
     """Does nothing, and returns False, if another process has moved the mark since it was seen."""
-    if seen is None:
-        insert = f"INSERT IGNORE INTO {database.table(_TABLE)} SET {_VALUES}, topic = %s, partition_no = %s"
+    table = database.table(_TABLE)
+    if _lock(database, sql, partition) != seen:
+        return False
+    if mark is None:
+        sql.execute(f"DELETE FROM {table} WHERE {_ROW}", [*partition])
+    elif seen is None:
+        insert = f"INSERT IGNORE INTO {table} SET {_VALUES}, topic = %s, partition_no = %s"
         return bool(sql.execute(insert, [*mark, *partition]))
-    if unmoved := _lock(database, sql, partition) == seen:
+    else:
         _update(database, sql, partition, mark)
-    return unmoved
+    return True
 
 
 def _lock(database: Database, sql: Cursor, partition: Partition) -> Mark | None:

@@ -1,13 +1,15 @@
-"""Records that cannot become rows are kept on a topic of their own."""
+"""Records that cannot become rows are kept on a topic of their own, and listed in MySQL."""
 
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import structlog
 
 from core import avro
-from core.errors import Failure
+from core.errors import Failure, Unavailable
+from core.mysql import Database
 from core.publisher import Publisher
 
 DEAD_LETTERS = "dead-letters"
@@ -28,22 +30,24 @@ class DeadLetter:
     record: bytes
 
 
-def letter_id(content: bytes) -> str:
+def letter_id(stream: str, content: bytes) -> str:
     """The same each time one record is set aside."""
-    return hashlib.blake2b(content, digest_size=8).hexdigest()
+    return hashlib.blake2b(content, digest_size=8, key=stream.encode()).hexdigest()
 
 
 class DeadLetters:
     """Publishes dead letters, but not a flood of them: that means bad code or a changed contract."""
 
-    def __init__(self, publisher: Publisher, limit: int) -> None:
+    def __init__(self, publisher: Publisher, database: Database, limit: int) -> None:
+        self._database = database
+        self._unlisted: dict[str, tuple[str | None, ...]] = {}
         self._publisher = publisher
         self._limit = limit
         self._recent: dict[str, float] = {}
         self.count = 0
 
     def set_aside(self, letter: DeadLetter) -> None:
-        """The letter is safe once the publisher has confirmed."""
+        """The letter is safe once the publisher has confirmed and `save_list` has returned."""
         now = time.monotonic()
         self._recent = {key: at for key, at in self._recent.items() if at > now - _FLOOD_MINUTES * 60}
         self.count += letter.id not in self._recent
@@ -66,3 +70,27 @@ class DeadLetters:
             reason=letter.reason,
             origin=letter.origin,
         )
+        self._unlisted[letter.id] = (
+            letter.id,
+            letter.stream,
+            letter.source,
+            letter.origin,
+            letter.number,
+            letter.reason,
+        )
+        with suppress(Unavailable):
+            self.save_list()
+
+    def save_list(self) -> None:
+        """Must come before the cursor or offset that passes the letters is saved."""
+        if not self._unlisted:
+            return
+        with self._database.transaction() as sql:
+            # A record that was retried and then refused again is news. A dismissed one is not.
+            sql.executemany(
+                f"INSERT INTO {self._database.table('sync_dead_letter')} (id, stream, source, origin, number, reason) "
+                "VALUES (%s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE reason = VALUES(reason), "
+                "state = IF(state = 'dismissed', state, 'open')",
+                [row for _, row in sorted(self._unlisted.items())],
+            )
+        self._unlisted.clear()

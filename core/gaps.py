@@ -43,5 +43,6 @@ def describe(gaps: Sequence[Gap]) -> str:
     ranges = ", ".join(f"{gap.stream} {gap.window}" for gap in gaps)
     return (
         f"Kafka no longer has messages that may not have reached MySQL. At risk: {ranges}. "
-        "Run `wdtsync recover` to fetch them from the ERP again."
+        "Run `wdtsync recover` to fetch them from the ERP again. "
+        "If MySQL was restored too, also repeat any backfill or range read since its backup."
     )

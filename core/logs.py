@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 from datetime import datetime
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -11,6 +12,16 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 from core.times import BEIJING
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class _CurrentStderr:
+    """A progress bar swaps `sys.stderr`, to keep logs above itself."""
+
+    def write(self, text: str) -> None:
+        sys.stderr.write(text)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
 
 
 def configure_logs(level: str = "info") -> None:
@@ -29,10 +40,15 @@ def configure_logs(level: str = "info") -> None:
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer(ensure_ascii=False)]
     )
     structlog.configure(
-        processors=[structlog.processors.add_log_level, stamp, _escape_control_codes, *render],
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            stamp,
+            _escape_control_codes,
+            *render,
+        ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
-        # Looked up for each line, because a progress bar swaps it to keep logs above itself.
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _CurrentStderr())),
     )
 
 

@@ -166,7 +166,7 @@ class Database:
             if code in _VALUE_ERRORS or (getattr(error, "sqlstate", None) or "").startswith(_VALUE_STATES):
                 raise Rejected(f"MySQL refused {_VALUE_ERRORS.get(code, 'a value')} (error {code})") from None
             if code not in _REMEDIES | _SETUP_ERRORS and code != CR.CR_CONN_HOST_ERROR:
-                text = re.sub(r"(?s)'.*", "…", text)  # what MySQL quotes may be a buyer's details
+                text = re.sub(r"(?s)(?<!\w)'.*", "…", text)  # what MySQL quotes may be a buyer's details
             said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code}). {_REMEDIES.get(code, '')}"
             # Once the settings have worked, a missing table or right may be a restore or a locked, full server.
             # That is waited out like any unknown error, which can delay an order but never lose it.

@@ -2,14 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import click
 import structlog
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from core.avro import UnreadableMessage, decode
 from core.command import command, program
@@ -18,7 +14,6 @@ from core.kafka import Kafka
 from core.logs import printable
 from core.mysql import Database
 from core.settings import CommonSettings, ProgramSettings
-from core.times import to_text
 from ops.letter_box import Letter, LetterBox
 from ops.letter_retry import Retrier
 
@@ -29,11 +24,8 @@ log = structlog.get_logger()
 
 @contextmanager
 def _letter_box() -> Iterator[LetterBox]:
-    with (
-        command(CommonSettings) as settings,
-        closing(LetterBox(Kafka(settings.kafka), Database(settings.mysql))) as letter_box,
-    ):
-        yield letter_box
+    with command(CommonSettings) as settings:
+        yield LetterBox(Kafka(settings.kafka), Database(settings.mysql))
 
 
 @click.group()
@@ -59,19 +51,15 @@ def list_letters(closed_too: bool, as_json: bool) -> None:
     with _letter_box() as letter_box:
         letters = [letter for letter in letter_box.letters() if closed_too or letter.state == "open"]
     if as_json:
-        click.echo(json.dumps([_summary(letter) for letter in letters], indent=2))
+        click.echo(json.dumps([letter._asdict() for letter in letters], indent=2))
     elif not letters:
         click.echo("No dead letters." if closed_too else "No open dead letters.")
     else:
-        table = Table("id", "number", "stream", "set aside at", "state", "reason", box=box.SIMPLE_HEAD, pad_edge=False)
-        for column in table.columns[:2]:
-            column.no_wrap = True
+        # A letter a line, for grep. The reason comes last, as it may be long.
+        width = max(len(one.number or "-") for one in letters)
         for one in letters:
-            cells = [one.id, one.number or "", one.stream, to_text(one.set_aside_at), one.state, one.reason]
-            table.add_row(*(Text(printable(cell)) for cell in cells))
-        console = Console()
-        console.width = console.width if console.is_terminal else 1000  # a letter a line, for grep
-        console.print(table)
+            number, state = f"{one.number or '-':{width}}", [f"{one.state:9}"] if closed_too else []
+            click.echo(printable("  ".join([one.id, one.set_aside_at, *state, f"{one.stream:9}", number, one.reason])))
 
 
 @dlq.command()
@@ -85,7 +73,7 @@ def show(name: str) -> None:
     """
     with _letter_box() as letter_box:
         letter = letter_box.choose([name])[-1]
-        shown = _summary(letter) | {"record": _readable(letter, letter_box.record(letter))}
+        shown = letter._asdict() | {"record": _readable(letter, letter_box.records([letter.id]).get(letter.id))}
     lines = json.dumps(shown, indent=2, ensure_ascii=False).split("\n")
     click.echo("\n".join(map(printable, lines)))
 
@@ -104,15 +92,16 @@ def retry(names: tuple[str, ...]) -> None:
     with program(ProgramSettings, one_shot=True) as (settings, lifecycle):
         database = Database(settings.mysql)
         retrier = Retrier(settings, lifecycle, database)
-        with closing(LetterBox(Kafka(settings.kafka), database)) as letter_box:
-            letters, failed = letter_box.choose(names), 0
-            for letter in letters:
-                lifecycle.check()
-                if problem := retrier.retry(letter, letter_box.record(letter)):
-                    failed += 1
-                    log.warning("Still a dead letter", id=letter.id, number=letter.number, reason=problem)
-                else:
-                    letter_box.mark(letter, "retried")
+        letter_box = LetterBox(Kafka(settings.kafka), database)
+        letters, failed = letter_box.choose(names), 0
+        messages = letter_box.records([letter.id for letter in letters if letter.source == "consumer"])
+        for letter in letters:
+            lifecycle.check()
+            if problem := retrier.retry(letter, messages.get(letter.id)):
+                failed += 1
+                log.warning("Still a dead letter", id=letter.id, number=letter.number, reason=problem)
+            else:
+                letter_box.close(letter, "retried")
         log.info("Retried", closed=len(letters) - failed, failed=failed)
         if failed:
             raise Failure(f"{failed} dead letter(s) failed again. Mend the cause, or `wdtsync dlq dismiss` them.")
@@ -132,16 +121,13 @@ def dismiss(names: tuple[str, ...]) -> None:
     with _letter_box() as letter_box:
         letters = letter_box.choose(names)
         for letter in letters:
-            letter_box.mark(letter, "dismissed")
+            letter_box.close(letter, "dismissed")
         log.info("Dismissed", letters=len(letters))
 
 
-def _summary(letter: Letter) -> dict[str, object]:
-    fields = {name: getattr(letter, name) for name in ("id", "state", "stream", "source", "number", "reason", "origin")}
-    return fields | {"set_aside_at": to_text(letter.set_aside_at)}
-
-
-def _readable(letter: Letter, record: bytes) -> object:
+def _readable(letter: Letter, record: bytes | None) -> object:
+    if record is None:
+        return None
     try:
         return json.loads(record) if letter.source == "poller" else decode(letter.stream, record)
     except UnreadableMessage:

@@ -13,6 +13,7 @@ from core.settings import PollerSettings
 from core.streams import STREAMS, Stream
 from core.times import to_text
 from ops.progress import RangeProgress
+from producer.difference_feed import DifferenceFeed
 from producer.erp.budget import Priority
 from producer.feed import Feed
 from producer.lane import Lane, require_proven
@@ -51,7 +52,7 @@ def backfill(
         with station.database.transaction() as sql:
             for stream in streams:
                 cursors.forget(station.database, sql, stream.name, name)
-    _read(station, [_Range(stream, name, since, until or math.inf) for stream in streams], archive)
+    _read(station, [_Range(stream, name, since, until or math.inf) for stream in streams], Feed, archive)
 
 
 def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
@@ -59,17 +60,24 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
     station.check_setup(STREAMS.values())
     audit = Audit(station.kafka, station.database)
     audit.run()
-    for gap in audit.gaps:
+    fetched = 0
+    while audit.gaps:
+        gap = audit.gaps[0]
         name = f"recover {gap.id}"
-        _read(station, [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)], archive)
+        _read(station, [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)], DifferenceFeed, archive)
         with station.database.transaction() as sql:
             gaps.close(station.database, sql, gap)
             cursors.forget(station.database, sql, gap.stream, name)
-    log.info("Nothing is at risk now", ranges_fetched=len(audit.gaps))
+        fetched += 1
+        lifecycle.wait_out(audit.run, patience=_PATIENCE)
+    log.info("Nothing is at risk now", ranges_fetched=fetched)
 
 
-def _read(station: Station, ranges: Sequence[_Range], archive: bool) -> None:
-    lanes = [Lane(station, Feed(station, r.stream, archive=archive), r.cursor_name, since=r.since) for r in ranges]
+def _read(station: Station, ranges: Sequence[_Range], feed: type[Feed], archive: bool) -> None:
+    lanes = [
+        Lane(station, feed(station, r.stream, archive=archive, quiet=True), r.cursor_name, since=r.since)
+        for r in ranges
+    ]
     for lane, wanted in zip(lanes, ranges, strict=True):
         _read_lane(station, lane, wanted)
     log_totals([station], [lane.feed for lane in lanes])
@@ -86,7 +94,7 @@ def _read_lane(station: Station, lane: Lane, wanted: _Range) -> None:
 
     def step() -> bool:
         published = lane.advance(horizon)
-        lane.cursor.save()
+        lane.save()
         return published is not None
 
     with RangeProgress(lane.stream, wanted.since, lane.cursor.through, horizon()) as progress:

@@ -6,9 +6,10 @@ from functools import cached_property
 from consumer.writer import Writer
 from core import in_flight
 from core.avro import UnreadableMessage
+from core.errors import Failure, SettingsError, Unavailable
 from core.in_flight import Published
 from core.lifecycle import Lifecycle
-from core.mysql import Database, Rejected
+from core.mysql import Database
 from core.orders import Order
 from core.settings import PollerSettings, ProgramSettings
 from core.settings_loader import load_settings
@@ -27,15 +28,17 @@ class Retrier:
         self._lifecycle = lifecycle
         self._writer = Writer(database, settings.transfers.min_status)
 
-    def retry(self, letter: Letter, record: bytes) -> str | None:
-        """Returns why it failed again, if it did."""
+    def retry(self, letter: Letter, message: bytes | None) -> str | None:
+        """With no message, asks the ERP for the order. Returns why it failed again, if it did."""
         try:
-            if letter.source == "consumer":
-                # Its message has been in Kafka already, and only MySQL can say whether it now fits.
-                self._writer.write([Order.decode(STREAMS[letter.stream], record)])
+            if message is not None:
+                # It has been in Kafka already, and only MySQL can say whether it now fits.
+                self._writer.write([Order.decode(STREAMS[letter.stream], message)])
             else:
                 self._publish(self._fetch(letter))
-        except (UnreadableMessage, Unusable, Rejected) as problem:
+        except (SettingsError, Unavailable):
+            raise  # as it would for every other letter
+        except (UnreadableMessage, Unusable, Failure) as problem:
             return str(problem)
         return None
 
@@ -50,14 +53,14 @@ class Retrier:
             raise Unusable(f"{letter.reason}, and no number to ask the ERP for")
         station, stream = self._station, STREAMS[letter.stream]
         cleaner = Cleaner(stream, station.settings.erp.sid)
-        endpoint = queries_for(stream, station.settings, archive=False)[0].endpoint
-        query = Query(stream, endpoint, {stream.number: letter.number})
         # A number overrides the window, but Qimen wants one all the same.
-        now = int(time.time())
-        page = station.erp.fetch(query, Window(now - 60, now), 0, 1)
-        if not page.records or cleaner.peek(page.records[0], stream.number) != letter.number:
-            raise Unusable("the ERP shows no order of that number now")
-        return cleaner.clean(page.records[0], page.fetched_at)
+        window = Window(int(time.time()) - 60, int(time.time()))
+        endpoints = {query.endpoint: None for query in queries_for(stream, station.settings, archive=True)}
+        for endpoint in endpoints:
+            page = station.erp.fetch(Query(stream, endpoint, {stream.number: letter.number}), window, 0, 1)
+            if page.records and cleaner.peek(page.records[0], stream.number) == letter.number:
+                return cleaner.clean(page.records[0], page.fetched_at)
+        raise Unusable("the ERP shows no order of that number now")
 
     def _publish(self, order: Order) -> None:
         station, second = self._station, to_second(order.version.modified)

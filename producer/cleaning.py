@@ -3,11 +3,16 @@
 import hashlib
 import json
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.streams import LINE_KEY, Stream
 from producer.values import Converter, Unfit, converter
+
+_DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
+_MOST_COUNTED_NAMES = 1000
+_TOO_LARGE = f"it is past the limit of {MOST_BYTES >> 20} MiB for an order"
 
 
 class Unusable(Exception):
@@ -19,6 +24,7 @@ class Cleaner:
         self.extra_counts: Counter[str] = Counter()
         self._stream = stream
         self._sid = sid
+        self._bytes_left = 0
         self._header = _converters(stream.header_columns)
         self._line = _converters(stream.line_columns)
 
@@ -42,6 +48,7 @@ class Cleaner:
         if not (modified := self.peek(record, "modified")):
             raise Unusable("it has no usable modified")
 
+        self._bytes_left = MOST_BYTES
         header, extra = _convert(record, self._header)
         received = extra.pop(stream.line_list, None)
         if isinstance(received, dict) and all(key.isdecimal() for key in received):
@@ -74,14 +81,20 @@ class Cleaner:
         return [lines[line_id] for line_id in sorted(lines)]
 
     def _attach_extra(self, row: Row, extra: Row, path: str) -> None:
+        # Refused before any copy is made: those of a huge order would take many times its size.
+        self._bytes_left -= sum([len(value) for value in row.values() if type(value) is str])
+        self._bytes_left -= _least_json_bytes(extra) if extra else 0
+        if self._bytes_left < 0:
+            raise Unusable(_TOO_LARGE)
         if extra:
-            self.extra_counts.update(path + name[:64] for name in extra)
+            if len(self.extra_counts) < _MOST_COUNTED_NAMES:
+                self.extra_counts.update(path + name[:64] for name in islice(extra, _MOST_COUNTED_NAMES))
             row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
 
 
 def to_message(order: Order) -> bytes:
     if len(message := order.encode()) > MOST_BYTES:
-        raise Unusable(f"its {len(message):,} bytes are past the limit of {MOST_BYTES >> 20} MiB for an order")
+        raise Unusable(_TOO_LARGE)
     return message
 
 
@@ -103,6 +116,16 @@ def _convert(record: Row, converters: dict[str, Converter]) -> tuple[Row, Row]:
             except Unfit:
                 extra[name] = value
     return row, extra
+
+
+def _least_json_bytes(value: Any, depth: int = 1) -> int:
+    if depth > _DEEPEST_EXTRA:
+        raise Unusable(f"it is past the limit of {_DEEPEST_EXTRA} levels of nesting for an order")
+    if isinstance(value, dict):
+        return sum(len(name) + 6 + _least_json_bytes(item, depth + 1) for name, item in value.items())
+    if isinstance(value, list):
+        return sum(2 + _least_json_bytes(item, depth + 1) for item in value)
+    return len(value) if isinstance(value, str) else 1
 
 
 def _storable(value: Any) -> Any:

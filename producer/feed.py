@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 class Feed:
-    def __init__(self, station: Station, stream: Stream, *, archive: bool = False) -> None:
+    def __init__(self, station: Station, stream: Stream, *, archive: bool = False, quiet: bool = False) -> None:
         settings = station.settings
         self.stream = stream
         self.published = 0
@@ -30,6 +30,7 @@ class Feed:
         self._cleaner = Cleaner(stream, settings.erp.sid)
         queries = queries_for(stream, settings, archive=archive)
         self._reader = WindowReader(station.erp, queries, self._cleaner, settings.of_stream(stream.name).page_size)
+        self._quiet = quiet
         self._log = log.bind(stream=stream.name)
         self._extra_fields_reported: set[str] = set()
 
@@ -81,19 +82,19 @@ class Feed:
 
     def _set_aside(self, sighting: Sighting, origin: str, reason: str) -> None:
         name = self.stream.name
-        record = json.dumps(sighting.record, ensure_ascii=False).encode(errors="backslashreplace")
+        record = json.dumps(sighting.record).encode()  # escaped, as one emoji makes any other text four times its size
         number = self._cleaner.peek(sighting.record, self.stream.number)
-        letter = DeadLetter(letter_id(name.encode() + record), name, "poller", origin, number, reason, record)
+        letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, record)
         self._station.dead_letters.set_aside(letter)
 
     def _report(self, reading: Reading, published: int) -> None:
         extra = self._cleaner.extra_counts
-        report = self._log.info if published else self._log.debug
+        report = self._log.info if published and not self._quiet else self._log.debug
         counts = {"values_in_extra": extra.total()} if extra else {}
         report("Published a window", window=str(reading.window), orders=published, **counts)
-        if new_fields := sorted(extra.keys() - self._extra_fields_reported):
+        if new_fields := sorted(extra.keys() - self._extra_fields_reported)[: 1000 - len(self._extra_fields_reported)]:
             self._log.warning("Unknown or unfit values were kept in `extra`", fields=new_fields[:50])
-        self._extra_fields_reported.update(extra)
+        self._extra_fields_reported.update(new_fields)
         extra.clear()
         for window in reading.unproven:
             self._log.warning("Could not prove a window complete", window=str(window))

@@ -12,6 +12,7 @@ from producer.station import Horizon, Station
 
 class Lane:
     def __init__(self, station: Station, feed: Feed, name: str, *, since: int | None) -> None:
+        self._dead_letters = station.dead_letters
         self.feed = feed
         self.stream = feed.stream.name
         self.cursor = Cursor(station.database, station.settings.erp.sid, self.stream, name, since=since)
@@ -23,12 +24,16 @@ class Lane:
             self.cursor.advance(published, aged_through=aged())
         return published
 
+    def save(self, *, reread: Window | None = None, attempts: int = 0) -> None:
+        self._dead_letters.save_list()
+        self.cursor.save(reread=reread, attempts=attempts)
+
     def revisit(self, *, first_wait: float = 0, at_most: int | None = None) -> None:
         """Reads unproven windows again."""
         for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
             for published in self.feed.publish_again(window):
                 self.cursor.note(published)
-            self.cursor.save(reread=window, attempts=attempts + 1)
+            self.save(reread=window, attempts=attempts + 1)
 
 
 def require_proven(unproven: Iterable[tuple[str, Iterable[Window]]], what_next: str) -> None:

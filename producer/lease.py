@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import wait
 from contextlib import suppress
@@ -17,6 +18,7 @@ from core.mysql import Database
 
 _LEASE_SECONDS = 12
 _RENEW_SECONDS = 2
+_FAILING_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -30,6 +32,7 @@ class Lease:
         self._streams = sorted(streams)
         self._me = f"{socket.gethostname()[:200]}:{os.getpid()}:{secrets.token_hex(4)}"
         self._holders: dict[str, str] = {}
+        self._failing_since: dict[str, float] = {}
         self._leaving = threading.Event()
 
     def __enter__(self) -> Self:
@@ -46,6 +49,17 @@ class Lease:
             self._keeping.result()
         return self._holders.get(stream) == self._me
 
+    def report(self, stream: str, *, working: bool) -> None:
+        """A holder that keeps failing lets its lease lapse, in case a standby can reach what it cannot."""
+        if working:
+            self._failing_since.pop(stream, None)
+        else:
+            self._failing_since.setdefault(stream, time.monotonic())
+
+    def _seconds_wanted(self, stream: str) -> int:
+        now = time.monotonic()
+        return 0 if now - self._failing_since.get(stream, now) > _FAILING_SECONDS else _LEASE_SECONDS
+
     def _keep(self) -> None:
         while not self._leaving.is_set():
             with suppress(Unavailable):
@@ -58,13 +72,14 @@ class Lease:
         with self._database.transaction() as sql:
             sql.executemany(
                 f"INSERT INTO {self._table} (stream, holder, expires_at) "
-                f"VALUES (%s, %s, NOW(6) + INTERVAL {_LEASE_SECONDS} SECOND) ON DUPLICATE KEY UPDATE "
+                "VALUES (%s, %s, NOW(6) + INTERVAL %s SECOND) ON DUPLICATE KEY UPDATE "
                 "holder = IF(expires_at < NOW(6), VALUES(holder), holder), "
                 "expires_at = IF(holder = VALUES(holder), VALUES(expires_at), expires_at)",
-                [(stream, self._me) for stream in self._streams],
+                [(stream, self._me, self._seconds_wanted(stream)) for stream in self._streams],
             )
             sql.execute(f"SELECT stream, holder FROM {self._table} WHERE stream IN %s", [self._streams])
             holders = dict(sql.fetchall())
         for stream, holder in holders.items() - self._holders.items():
             log.info("Took the lease" if holder == self._me else "Standing by", stream=stream, holder=holder)
+            self._failing_since.pop(stream, None)
         self._holders = holders

@@ -40,7 +40,7 @@ class Live:
     def catch_up(self) -> None:
         horizon, aged = self._station.horizon(self._poll.settle), self._station.horizon(self._poll.sweep_delay)
         while self.lane.advance(horizon, aged):
-            self.lane.cursor.save()
+            self.lane.save()
         self.lane.revisit()
 
     def take_turn(self) -> float:
@@ -54,7 +54,7 @@ class Live:
 
     def save(self) -> bool:
         try:
-            self.lane.cursor.save()
+            self.lane.save()
         except Unavailable as error:
             log.warning("Publishing goes on, and the cursor is saved later", reason=str(error))
             return False

@@ -57,10 +57,21 @@ def _take_turns(station: Station, lives: Sequence[Live], lease: Lease, sweeping:
         live = min(due, key=due.__getitem__)
         try:
             due[live] = live.take_turn()
+            lease.report(live.lane.stream, working=True)
         except Unavailable as error:
             log.warning("Will try again", stream=live.lane.stream, reason=str(error))
             due[live] = clock.now() + min(max(station.settings.poll.interval, 1), 10)
-            station.wait_for_kafka()
+            lease.report(live.lane.stream, working=False)
+            _wait_for_kafka(station, lease, [other.lane.stream for other in due])
+
+
+def _wait_for_kafka(station: Station, lease: Lease, streams: Sequence[str]) -> None:
+    try:
+        station.kafka.topics()
+    except Unavailable:
+        for stream in streams:
+            lease.report(stream, working=False)
+        station.wait_for_kafka()
 
 
 def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], since: int | None) -> None:
@@ -88,6 +99,7 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[
     def publish(feed: Feed, part: Window) -> list[Window]:
         unproven = []
         for published in feed.publish_range(part.start, station.horizon(0, at_most=part.end)):
+            station.dead_letters.save_list()
             with station.database.transaction() as sql:
                 in_flight.record(station.database, sql, "range", [published])
             unproven += published.unproven

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from core.errors import Unavailable
 from core.settings import PollerSettings
 from core.streams import Stream
 from core.times import Window
@@ -17,6 +18,7 @@ from producer.proof import Opening, Proof, Sighting
 # and let the other streams have their turn.
 _TARGET_PAGES = 25
 _MOST_PAGES = 50
+_MOST_PAGES_IN_A_SECOND = 10_000
 _PAGE_FILL_AFTER_EDITS = 0.8
 _ARCHIVE_ATTEMPTS = 3
 
@@ -89,6 +91,8 @@ class WindowReader:
                     raise
                 self._longest = self._span = window.seconds // 2
             else:
+                if opening.pages > _MOST_PAGES_IN_A_SECOND and window.seconds == 1:
+                    raise Unavailable(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")
                 if opening.pages <= _MOST_PAGES or window.seconds == 1:
                     return window, opening
                 self._span = _seconds_for(_TARGET_PAGES, window, opening)

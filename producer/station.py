@@ -36,7 +36,7 @@ class Station:
         budget = Budget(self.database, settings.erp.calls_per_minute, priority, lifecycle.sleep)
         self.erp = ErpClient(settings.erp, lifecycle, budget, clock or ErpClock())
         self.publisher = Publisher(self.kafka, lifecycle)
-        self.dead_letters = DeadLetters(self.publisher, settings.dlq.limit)
+        self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
 
     def check_setup(self, streams: Iterable[Stream]) -> None:
         require_current(self.database)

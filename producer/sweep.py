@@ -6,69 +6,17 @@ It finds rows that the ERP committed after the live cursor had passed their time
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import structlog
 
 from core.cursors import LIVE, SWEEP, Position, saved_position
-from core.differences import differences
 from core.errors import Unavailable
-from core.orders import Order, Version
 from core.streams import Stream
-from core.times import Window, to_second
-from producer.feed import Feed
+from producer.difference_feed import DifferenceFeed
 from producer.lane import Lane
-from producer.reader import Reading
 from producer.station import Station
 
-_COMPARED_BYTES = 2**19  # of messages at a time
-
 log = structlog.get_logger()
-
-
-class DifferenceFeed(Feed):
-    def __init__(self, station: Station, stream: Stream) -> None:
-        super().__init__(station, stream)
-        self._log = self._log.bind(cursor=SWEEP)
-
-    def _publish(self, wanted: Window) -> Reading:
-        waiting: list[Order] = []
-        waiting_bytes = 0
-        outranked: dict[str, dict[int, Version]] = {}  # by `modified`, then id
-
-        def compare() -> None:
-            nonlocal waiting_bytes
-            station = self._station
-            for order, held in differences(station.database, waiting, station.settings.transfers.min_status):
-                if held and held > order.version:
-                    outranked.setdefault(order.version.modified, {})[order.id] = held
-                else:
-                    self._send(order, order.encode())
-            waiting.clear()
-            waiting_bytes = 0
-
-        def collect(order: Order, message: bytes) -> None:
-            nonlocal waiting_bytes
-            waiting.append(order)
-            waiting_bytes += len(message)
-            if waiting_bytes > _COMPARED_BYTES:
-                compare()
-
-        reading = self._read(wanted, collect)
-        compare()
-        for modified, held in outranked.items():
-            self._look_again(to_second(modified), held)
-        return reading
-
-    def _look_again(self, second: int, held: dict[int, Version]) -> None:
-        """MySQL has newer versions of these. If the ERP still shows them here, `modified` went backwards."""
-
-        def outrank(order: Order, _: bytes) -> None:
-            if stored := held.get(order.id):
-                above = Version(stored.modified, max(stored.fetched_at + 1, order.version.fetched_at))
-                self._send(order, replace(order, version=above).encode())
-
-        self._read(Window(second, second), outrank)
 
 
 class Sweep:
@@ -82,16 +30,16 @@ class Sweep:
     def step(self, *, on_cron: bool = False) -> bool:
         """Sweeps one window, and returns whether more is due."""
         poll, cursor, live = self._station.settings.poll, self.lane.cursor, self._live()
-        cursor.save()
+        self.lane.save()
         # A stream on a schedule is swept on it too.
         limit = min(live.through, live.through + poll.settle - poll.sweep_delay) if on_cron else live.through
         due = self._station.horizon(poll.sweep_delay, at_most=limit)
         if live.aged and cursor.through + 1 in live.aged:
             cursor.skip_to(live.aged.end)
-            cursor.save()
+            self.lane.save()
         aged_ahead = live.aged.start - 1 if live.aged and cursor.through < live.aged.start else math.inf
         swept = self.lane.advance(lambda: int(min(due(), aged_ahead)))
-        cursor.save()
+        self.lane.save()
         return swept is not None and cursor.through < due()
 
     def _live(self) -> Position:
@@ -104,6 +52,7 @@ class Sweep:
 
 def keep_sweeping(station: Station, streams: Sequence[Stream], is_ours: Callable[[str], bool]) -> None:
     """Runs until stopped, in a thread of its own: waiting for spare calls must not hold up live reads."""
+    structlog.contextvars.bind_contextvars(cursor=SWEEP)
     interval = max(station.settings.poll.interval, 1)
     sweeps: dict[Stream, Sweep] = {}
     due = dict.fromkeys(streams, 0.0)

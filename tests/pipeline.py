@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import closing, contextmanager
 
+import pymysql
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
@@ -80,6 +81,7 @@ class Pipeline:
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
         self.gateway = "qimen"
         self._started = []
+        self._reader = mysql.connect()
         own = {"MYSQL_URL": mysql.url(name), "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
         self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
         self.settings = CommonSettings.model_validate(
@@ -99,6 +101,7 @@ class Pipeline:
         self.programs.__exit__()
         crashed = [p.args for p in self._started if p.returncode in (-signal.SIGSEGV, -signal.SIGABRT)]
         self.database.close()
+        self._reader.close()
         self.kafka = None  # or its client would go on dialling the broker
         assert not crashed
 
@@ -128,7 +131,11 @@ class Pipeline:
 
     def rows(self, statement, *values):
         """`@` stands for the table prefix."""
-        with self.connect() as connection, connection.cursor() as sql:
+        try:
+            self._reader.select_db(self.name)
+        except pymysql.Error:  # as after MySQL was stopped
+            self._reader = self.connect()
+        with self._reader.cursor() as sql:
             sql.execute("SET time_zone = '+08:00'")
             sql.execute(statement.replace(" @", " jry_wdt_"), values or None)
             return list(sql.fetchall())

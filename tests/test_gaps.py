@@ -13,7 +13,7 @@ from core.partitions import Partitions
 from core.times import Window
 from sandbox.erp.contract import TRADE, stamp
 from tests.pipeline import frozen, wait_for_log, wait_until
-from tests.records import HOUR, TEN, order, place_trades, trade
+from tests.records import HOUR, TEN, order, place, place_trades, trade
 
 NEXT_HOUR = Window(HOUR.end + 1, HOUR.end + 3600)
 LATER_HOUR = Window(TEN + 86400, TEN + 86400 + 3599)
@@ -46,14 +46,18 @@ def expire_all(pipeline):
         reply.result()
 
 
-def recreate_topic(pipeline):
-    topic = f"{pipeline.name}.trades"
+def recreate_smaller(pipeline):
+    recreate_topic(pipeline, partitions=1)
+
+
+def recreate_topic(pipeline, name="trades", partitions=2):
+    topic = f"{pipeline.name}.{name}"
     pipeline.kafka.admin.delete_topics([topic])[topic].result()
     wait_until(lambda: topic not in pipeline.kafka.topics())
-    pipeline.kafka.admin.create_topics([NewTopic(topic, 2)])[topic].result()
+    pipeline.kafka.admin.create_topics([NewTopic(topic, partitions)])[topic].result()
     wait_until(lambda: topic in pipeline.kafka.topics())
-    partitions = Partitions(pipeline.kafka, ["trades"])
-    Lifecycle().wait_out(lambda: partitions.ends(partitions.topic_ids()), patience=30)
+    logs = Partitions(pipeline.kafka, [name])
+    Lifecycle().wait_out(lambda: logs.ends(logs.topic_ids()), patience=30)
 
 
 def publish_trades(pipeline, ids):
@@ -107,7 +111,7 @@ def test_a_running_poller_goes_back_to_a_restored_cursor(pipeline, erp):
     wait_until(lambda: [order.id for order in pipeline.published()] == [1])
 
 
-@pytest.mark.parametrize("lose", [expire_all, recreate_topic])
+@pytest.mark.parametrize("lose", [expire_all, recreate_topic, recreate_smaller])
 def test_lost_messages_are_named_by_range_and_one_command_recovers_them(pipeline, erp, lose):
     ids = place_trades(erp, [window.start + n for window in (HOUR, NEXT_HOUR, LATER_HOUR) for n in range(10)])
     pipeline.sync(HOUR)
@@ -132,15 +136,38 @@ def test_running_programs_report_a_loss_and_go_on(pipeline, erp, lose):
     place_trades(erp, [time.time() + 1] * 6)
     wait_until(lambda: len(pipeline.trade_ids()) == 6)
     with frozen(psutil.Process(consumer.pid)):
-        place_trades(erp, [time.time() + 1] * 6, first_id=7)
+        place_trades(erp, [time.time() + 1] * 3 + [time.time() + 3] * 3, first_id=7)  # more than its last fetch brings
         wait_until(lambda: pipeline.cursor() >= erp.books.entries(TRADE)[-1].modified)
         lose(pipeline)
     place_trades(erp, [time.time() + 1] * 6, first_id=13)
     wait_until(lambda: set(range(13, 19)) <= pipeline.trade_ids())
-    if len(pipeline.trade_ids()) < 18:  # it may have fetched them just in time
-        wait_for_log(consumer, "wdtsync recover")
+    wait_for_log(consumer, "wdtsync recover")
     pipeline.run("wdtsync", "recover")
     wait_until(lambda: pipeline.trade_ids() == set(range(1, 19)))
+
+
+def test_recover_also_lands_a_version_whose_modified_went_backwards(pipeline, erp):
+    place(erp, trade(1, cs_remark="first"), HOUR.end + 100)
+    pipeline.sync(NEXT_HOUR)
+    place(erp, trade(1, cs_remark="second"), HOUR.end)
+    pipeline.run("poller", "--window", HOUR)
+    expire_all(pipeline)
+    pipeline.run("wdtsync", "recover")
+    pipeline.run("consumer", "--drain")
+    assert pipeline.column("SELECT cs_remark FROM @sales_trade") == ["second"]
+
+
+def test_dead_letters_outlive_their_topic_and_are_retried_from_the_erp(pipeline, erp):
+    pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+    place(erp, trade(1, paid="500"))
+    pipeline.sync()
+    recreate_topic(pipeline, "dead-letters")
+    erp.books.archive(1)
+    assert [letter["number"] for letter in pipeline.open_letters()] == ["JY1"]
+    pipeline.rows("ALTER TABLE @sales_trade DROP CHECK small")
+    pipeline.run("wdtsync", "dlq", "retry")
+    pipeline.run("consumer", "--drain")
+    assert (pipeline.trade_ids(), pipeline.open_letters()) == ({1}, [])
 
 
 def test_messages_that_expire_after_landing_are_no_gap(pipeline, erp):

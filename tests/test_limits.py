@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 
 from core.errors import Unavailable
@@ -121,18 +122,44 @@ def test_a_reply_that_only_trickles_times_out(erp):
 def test_a_reply_that_is_dense_or_deep_is_refused_unparsed():
     with pytest.raises(ReplyTooLarge, match="commas and brackets"):
         parse(b"[" + b"{}," * 30_000 + b"{}]", 1)
-    with pytest.raises(PastLimit, match="100 levels"):
-        parse(b"[" * 101 + b"]" * 101, 1)
-    brackets_in_text = ["\\", "[{" * 200, '"' + "[" * 200, "]" * 200]
+    with pytest.raises(PastLimit, match="500 levels"):
+        parse(b"[" * 501 + b"]" * 501, 1)
+    brackets_in_text = ["\\", "[{" * 600, '"' + "[" * 600, "]" * 600]
     assert parse(json.dumps(brackets_in_text).encode(), 1) == brackets_in_text
     with pytest.raises(PastLimit):
-        parse(b'["' + b"]" * 200 + b'",' + b"[" * 100 + b"]" * 101, 1)
+        parse(b'["' + b"]" * 600 + b'",' + b"[" * 500 + b"]" * 501, 1)
 
 
-def test_the_deepest_reply_allowed_lands(pipeline, erp):
+def test_the_deepest_order_allowed_lands_and_deeper_ones_are_dead_letters(pipeline, erp):
     pipeline.gateway = "direct"
-    deep = json.loads("[" * 97 + "]" * 97)
-    body = {"code": 0, "total_count": 1, "trades": [trade(1, deep=deep, modified=stamp(TEN))]}
-    erp.intercept = lambda call: Reply.of(body) if "trade_query" in call.path else None
+    deep = {levels: "[" * levels + "]" * levels for levels in (99, 100, 497)}
+    orders = ",".join(f'{{"trade_id":{n},"trade_no":"JY{n}","modified":"{stamp(TEN)}","deep":{deep[n]}}}' for n in deep)
+    body = f'{{"code":0,"total_count":3,"trades":[{orders}]}}'.encode()
+    erp.intercept = lambda call: Reply(body) if "trade_query" in call.path else None
     pipeline.sync()
-    assert json.loads(*pipeline.column("SELECT extra FROM @sales_trade")) == {"deep": deep}
+    assert json.loads(*pipeline.column("SELECT extra FROM @sales_trade")) == {"deep": json.loads(deep[99])}
+    assert ["levels of nesting" in letter["reason"] for letter in pipeline.open_letters()] == [True, True]
+    assert "[" in pipeline.run("wdtsync", "dlq", "show", "JY497").output
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        (lambda: '"cs_remark":"🙏' + "x" * 63 * 2**20 + '"', 0),
+        (lambda: ",".join(f'"key{n}":0' for n in range(2_000_000)), 0),
+        (lambda: '"cs_remark":"' + "x" * 100 * 2**20 + '"', 1),
+        (lambda: '"goods_list":[' + "{}," * 20_000_000 + "{}]", 1),
+    ],
+    ids=["wide text", "many fields", "long reply", "dense reply"],
+)
+def test_what_is_past_a_limit_is_named_under_a_memory_cap(pipeline, erp, fields, status):
+    pipeline.gateway = "direct"
+    body = f'{{"code":0,"total_count":1,"trades":[{{"trade_id":1,"modified":"{stamp(TEN)}",{fields()}}}]}}'.encode()
+
+    def cap_and_answer(call):
+        psutil.Process(poller.pid).rlimit(psutil.RLIMIT_DATA, (2**30, 2**30))
+        return Reply(body)
+
+    erp.intercept = cap_and_answer
+    poller = pipeline.start("poller", "--stream", "trades", "--window", HOUR)
+    assert "past the limit" in pipeline.finish(poller, status).output

@@ -144,6 +144,14 @@ def test_a_full_page_with_no_count_is_an_error(erp):
         read(erp)
 
 
+def test_an_absurd_count_is_named_and_not_paged_through(erp):
+    body = {"errorcode": 0, "total_count": 2**31 - 1, "trades": [trade(1, modified=stamp(TEN))]}
+    erp.intercept = lambda call: Reply.of({"response": body})
+    with pytest.raises(Failure, match="2,147,483,647 orders"):
+        read(erp)
+    assert len(erp.calls) == 2
+
+
 def test_records_with_no_id_count_by_their_content(erp):
     for number, remark in enumerate(["a", "a", "b"]):
         erp.books.plant(TRADE, Entry(number, TEN, {"cs_remark": remark}))

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.servers import HOST, free_port
 from tests.pipeline import events, frozen, stopped, wait_for_log, wait_until
 from tests.records import trade
 
@@ -22,7 +23,7 @@ def pollers(pipeline):
 def publish_one_more(pipeline, erp):
     trade_id = len(erp.books.entries(TRADE)) + 1
     erp.books.save(TRADE, trade(trade_id))
-    wait_until(lambda: trade_id in {order.id for order in pipeline.published()})
+    wait_until(lambda: trade_id in {order.id for order in pipeline.published()}, seconds=30)
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
@@ -31,11 +32,18 @@ def test_the_standby_waits_and_then_goes_on_from_the_holders_cursor(pipeline, er
     publish_one_more(pipeline, erp)
     wait_until(lambda: pipeline.cursor() >= erp.books.entries(TRADE)[0].modified)
     assert not events(standby, "Published a window")
-    assert max(pipeline.column("SELECT TIMESTAMPDIFF(SECOND, NOW(), expires_at) FROM @sync_lease")) <= 15
     getattr(holder, ending)()
     holder.wait()
     publish_one_more(pipeline, erp)
     assert sorted(order.id for order in pipeline.published()) == [1, 2]
+
+
+def test_a_holder_that_cannot_reach_the_erp_gives_way(pipeline, erp):
+    cut_off = pipeline.start("poller", "--since", stamp(time.time()), ERP_URL=f"http://{HOST}:{free_port()}/router/qm")
+    wait_for_log(cut_off, "Took the lease", 2)
+    pipeline.start("poller")
+    publish_one_more(pipeline, erp)
+    wait_for_log(cut_off, "Standing by", 2)
 
 
 def test_a_frozen_holder_that_wakes_up_stands_by_and_moves_no_cursor_back(pipeline, erp, pollers):

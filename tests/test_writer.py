@@ -153,8 +153,9 @@ STATES = st.dictionaries(
 @given(states=STATES, rng=st.randoms(use_true_random=False))
 def test_shuffled_repeated_and_split_batches_end_at_each_orders_newest_version(pipeline, write, states, rng):
     tables = {"trade": ("sales_trade", "goods_list"), "transfer": ("stock_transfer", "details_list")}
-    for table in ["sync_ledger", *(name for h, lines in tables.values() for name in (h, f"{h}_{lines}"))]:
-        pipeline.rows(f"DELETE FROM @{table}")
+    with pipeline.database.transaction() as sql:
+        for table in ["sync_ledger", *(name for h, lines in tables.values() for name in (h, f"{h}_{lines}"))]:
+            sql.execute(f"DELETE FROM jry_wdt_{table}")
     messages = [
         order(trade(n, lines, trade_status=status) if kind == "trade" else transfer(n, status, lines), TEN + s, fetched)
         for (kind, n, s, fetched), (status, lines) in states.items()

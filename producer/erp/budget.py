@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 
+import structlog
 from pymysql.cursors import Cursor
 
 from core.errors import Unavailable
@@ -18,6 +19,9 @@ _ASK_AGAIN_SECONDS = 0.25
 _LONGEST_SHARED_BAN = 600
 # Each priority leaves this share of the budget to the one above it.
 _HEADROOM = 0.05
+_LONG_WAIT_SECONDS = 90
+
+log = structlog.get_logger()
 
 
 class Priority(IntEnum):
@@ -44,8 +48,14 @@ class Budget:
         """Waits for a call. With MySQL away, only live reads go on, counting their own calls."""
         if len(self._own_calls) == self._own_calls.maxlen:
             self._sleep(self._own_calls[0] + _MINUTE - time.monotonic())
+        warn_at = time.monotonic() + _LONG_WAIT_SECONDS
         try:
             while wait := self._try_to_take():
+                if time.monotonic() > warn_at:
+                    warn_at += _LONG_WAIT_SECONDS
+                    log.warning(
+                        "Still waiting for an ERP call: the account is banned, or more urgent reads use them all"
+                    )
                 self._sleep(min(wait, 1))
         except Unavailable:
             if self._priority is not Priority.LIVE:

@@ -9,7 +9,7 @@ import requests
 
 from core.errors import Unavailable
 
-DEEPEST_NESTING = 100  # as MySQL's JSON, so that `extra` always fits
+DEEPEST_NESTING = 500  # well within what Python's parser can take
 # Real replies have a comma or bracket about every 23 bytes. Denser ones cost far more memory than their size.
 _MARKS_PER_MB = 2**16
 _CHUNK_BYTES = 2**16

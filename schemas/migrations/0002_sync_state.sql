@@ -83,10 +83,15 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_call` (
   PRIMARY KEY (`called_at`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 最近一分钟的 ERP 调用';
 
-CREATE TABLE IF NOT EXISTS `${prefix}sync_closed_letter` (
-  `id` VARCHAR(32) NOT NULL COMMENT '死信编号',
-  `outcome` VARCHAR(16) NOT NULL COMMENT 'retried 或 dismissed',
-  `through_offset` BIGINT NOT NULL COMMENT '关闭时该死信在死信主题中的最后位移',
-  `closed_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP COMMENT '关闭时间',
-  PRIMARY KEY (`id`)
-) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 已关闭的死信；死信本身在 Kafka 中';
+CREATE TABLE IF NOT EXISTS `${prefix}sync_dead_letter` (
+  `id` VARCHAR(32) NOT NULL COMMENT '死信编号，即死信主题中消息的键',
+  `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
+  `source` VARCHAR(16) NOT NULL COMMENT 'poller 或 consumer',
+  `origin` TEXT NOT NULL COMMENT '所在的窗口，或主题、分区与位移',
+  `number` TEXT COMMENT '单据编号',
+  `reason` TEXT NOT NULL COMMENT '原因',
+  `state` VARCHAR(16) NOT NULL DEFAULT 'open' COMMENT 'open、retried 或 dismissed',
+  `set_aside_at` DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT '首次成为死信的时间',
+  PRIMARY KEY (`id`),
+  KEY `by_state` (`state`, `stream`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 死信；原始记录在 Kafka 的死信主题中';
