@@ -50,8 +50,9 @@ class Workload:
     def trade(self, closing_time: threading.Event) -> None:
         due = time.monotonic()
         while not closing_time.wait(0.02):
-            due = max(due, time.monotonic() - 1)  # a starved thread must not make up for it all at once
-            while due < time.monotonic():
+            now = time.monotonic()
+            due = max(due, now - 1)  # a starved thread must not make up for it all at once
+            while due < now:
                 due += 1 / self._rate
                 with self._books.lock:
                     self._live_step()
