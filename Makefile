@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test chaos chaos-short chaos-bugs lint lock
+.PHONY: demo test chaos chaos-short chaos-bugs lint docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
@@ -26,6 +26,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m core.metrics > docs/metrics.md
 
 # Needs uv.
 lock:

@@ -7,7 +7,7 @@ from pymysql.cursors import Cursor
 
 from consumer import offsets
 from consumer.offsets import Mark
-from core import gaps, in_flight
+from core import gaps, in_flight, replays
 from core.cursors import LIVE, saved_position
 from core.kafka import Kafka
 from core.mysql import Database
@@ -33,6 +33,7 @@ class Audit:
         # MySQL first: whatever it knows of was in Kafka before we ask there.
         with database.transaction() as sql:
             marks, published = offsets.marks(database, sql), in_flight.ends(database, sql)
+            replaying = replays.under_way(database, sql)
         ids = self.partitions.topic_ids()
         starts, ends = self.partitions.starts(ids), self.partitions.ends(ids)
         later = self.partitions.first_after({p: marks[p].newest_timestamp for p in ids if p in marks})
@@ -63,7 +64,12 @@ class Audit:
             else:
                 landed[partition] = mark.next_offset
 
+        read = self.partitions.committed(list(ids)) if replaying else {}
+        finished = {
+            p: until for p, until in replaying.items() if p not in ids or max(read[p], starts[p]) >= min(until, ends[p])
+        }
         with database.transaction() as sql:
+            replays.finish(database, sql, finished)
             in_flight.forget_landed(database, sql, {p: offset for p, offset in landed.items() if p in published})
             marks, self.gaps = offsets.marks(database, sql), gaps.open_gaps(database, sql)
         return {partition: marks[partition].next_offset for partition in ids if partition in marks}

@@ -3,7 +3,9 @@
 import click
 
 from consumer.service import consume
+from core import metrics
 from core.command import HELP_OPTIONS, program
+from core.monitor import serve_metrics
 from core.settings import ConsumerSettings
 
 
@@ -19,4 +21,6 @@ def main(drain: bool) -> None:
       poller --window && consumer --drain
     """
     with program(ConsumerSettings, one_shot=drain) as (settings, lifecycle):
+        if not drain:
+            serve_metrics(settings, lifecycle, metrics.CONSUMER)
         consume(settings, lifecycle, drain=drain)

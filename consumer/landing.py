@@ -9,7 +9,7 @@ from consumer.audit import Audit
 from consumer.batch import Delivery, stretches
 from consumer.offsets import Behind
 from consumer.writer import Writer
-from core import gaps
+from core import gaps, metrics
 from core.avro import UnreadableMessage
 from core.dead_letters import DeadLetter, DeadLetters, letter_id
 from core.kafka import Kafka
@@ -19,6 +19,7 @@ from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
 from core.streams import STREAMS
+from core.times import to_text
 
 _REMINDER_SECONDS = 600
 
@@ -42,7 +43,8 @@ class Lander:
             rewinds = self._find_rewinds(deliveries)
         if wanted := [delivery for delivery in deliveries if delivery.partition not in rewinds]:
             try:
-                self._write(wanted)
+                with metrics.BATCH_SECONDS.time():
+                    self._write(wanted)
             except Behind:
                 self.audit_due = True
                 raise
@@ -78,6 +80,8 @@ class Lander:
             written = self._isolate(readable)
             self._secure_letters()
             self._writer.write([], stretches(deliveries))
+        metrics.MESSAGES.inc(len(deliveries))
+        metrics.WRITTEN.inc(written)
         log.info("Wrote a batch", messages=len(deliveries), orders=written)
 
     def _isolate(self, orders: Sequence[tuple[Delivery, Order]]) -> int:
@@ -102,4 +106,6 @@ class Lander:
         # By digest, since the sweep will publish a refused order again as a new message.
         key = letter_id(stream, order.digest.encode() if order else delivery.value)
         number = order.number if order else None
-        self.dead_letters.set_aside(DeadLetter(key, stream, "consumer", origin, number, reason, delivery.value))
+        modified = order.header["modified"] if order else to_text(delivery.timestamp // 1000)
+        letter = DeadLetter(key, stream, "consumer", origin, number, reason, modified, delivery.value)
+        self.dead_letters.set_aside(letter)

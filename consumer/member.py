@@ -10,6 +10,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from consumer.batch import Batch, Delivery
+from core import metrics
 from core.errors import Failure, SettingsError, Stopped
 from core.kafka import Kafka
 from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
@@ -101,6 +102,7 @@ class Member:
         elif self._paused:
             self._consumer.resume(self._consumer.assignment())
         self._paused = paused
+        metrics.PAUSED.set(paused)
 
     def _start_write(self) -> None:
         """An audit goes with a write, even of nothing, so that it never runs beside one."""
@@ -168,11 +170,13 @@ class Member:
 
     def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         log.info("Joined the group", partitions=len(partitions))
+        metrics.ASSIGNED.inc(len(partitions))
         self._audit_at = 0
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
         self._set_paused(False)  # or they would still be paused when they come back
+        metrics.ASSIGNED.dec(len(partitions))
         revoked = {Partition(p.topic, p.partition) for p in partitions}
         self._filling.drop(revoked)
         for partition in revoked:

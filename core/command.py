@@ -10,11 +10,10 @@ import structlog
 from core.errors import Failure, Stopped
 from core.lifecycle import Lifecycle
 from core.logs import configure_logs
-from core.settings import CommonSettings, ProgramSettings
+from core.settings import CommonSettings
 from core.settings_loader import load_settings
 
 S = TypeVar("S", bound=CommonSettings)
-P = TypeVar("P", bound=ProgramSettings)
 log = structlog.get_logger()
 
 HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
@@ -43,10 +42,10 @@ def command(model: type[S]) -> Iterator[S]:
 
 
 @contextmanager
-def program(model: type[P], *, one_shot: bool) -> Iterator[tuple[P, Lifecycle]]:
+def program(model: type[S], *, one_shot: bool) -> Iterator[tuple[S, Lifecycle]]:
     """A command that a signal stops cleanly. A one-shot run stopped early has not done its job."""
     with command(model) as settings:
-        lifecycle = Lifecycle(settings.heartbeat.file)
+        lifecycle = Lifecycle()
         lifecycle.stop_on_signals()
         try:
             lifecycle.check()

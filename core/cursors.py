@@ -20,24 +20,33 @@ _OWN_ROWS = "stream = %s AND name = %s"
 log = structlog.get_logger()
 
 
+class CaughtUp(NamedTuple):
+    """A poll that reached the present."""
+
+    through: int
+    at: int  # when it had finished reading
+
+
 class Position(NamedTuple):
     start: int
     through: int
     aged: Window | None  # the latest range that was too old to need a sweep when it was read
+    caught_up: CaughtUp
+    vouched: int  # orders up to here are published, even those that have been edited since
 
 
 def saved_position(
     database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str, *, lock: bool = False
 ) -> Position | None:
     sql.execute(
-        f"SELECT read_from, read_through, aged_from, aged_through FROM {database.table('sync_cursor')} "
-        f"WHERE {_OWN_ROWS} {'FOR UPDATE' if lock else ''}",
+        "SELECT read_from, read_through, caught_up_through, caught_up_at, vouched_through, aged_from, aged_through "
+        f"FROM {database.table('sync_cursor')} WHERE {_OWN_ROWS} {'FOR UPDATE' if lock else ''}",
         [stream, name],
     )
     if not (row := sql.fetchone()):
         return None
-    start, through, *aged = (to_second(moment) for moment in row if moment)
-    return Position(start, through, Window(*aged) if aged else None)
+    start, through, caught_up, at, vouched, *aged = (to_second(moment) for moment in row if moment)
+    return Position(start, through, Window(*aged) if aged else None, CaughtUp(caught_up, at), vouched)
 
 
 class Cursor:
@@ -69,8 +78,15 @@ class Cursor:
         if window.start <= aged_through:
             start = aged.start if aged and aged.end + 1 == window.start else window.start
             aged = Window(start, min(window.end, aged_through))
-        self.position = Position(self.position.start, max(self.through, window.end), aged)
+        self.position = self.position._replace(through=max(self.through, window.end), aged=aged)
         self.note(published)
+
+    def note_caught_up(self, now: int, *, vouch_through: int) -> None:
+        """An order that is edited during a poll slips past its window, so it takes a later poll to vouch for one."""
+        earlier = self.position.caught_up
+        if self.through >= earlier.at:
+            vouched = max(self.position.vouched, min(vouch_through, earlier.through))
+            self.position = self.position._replace(caught_up=CaughtUp(self.through, now), vouched=vouched)
 
     def skip_to(self, through: int) -> None:
         self.position = self.position._replace(through=max(self.through, through))
@@ -95,14 +111,22 @@ class Cursor:
                 )
                 position = saved
             else:
-                position = max(saved, self.position, key=lambda one: one.through)
+                position = max(saved, self.position, key=lambda one: one.through)._replace(
+                    caught_up=max(saved.caught_up, self.position.caught_up),
+                    vouched=max(saved.vouched, self.position.vouched),
+                )
                 if reread:
                     self._delete_unproven(sql, reread)
-                self._record(sql, self._unsaved, attempts)
+                self._record(sql, self._unsaved, attempts, saved.vouched)
                 if position != saved:
                     self._update(sql, position)
         self.position = self._saved = position
         self._unsaved = []
+
+    def aim_at(self, goal: int) -> None:
+        """Only for showing progress."""
+        with self._database.transaction() as sql:
+            sql.execute(f"UPDATE {self._cursors} SET goal = %s WHERE {_OWN_ROWS}", [to_text(goal), *self._key])
 
     def unproven(self, *, first_wait: float = 0) -> dict[Window, int]:
         """Those due another attempt, with their attempts so far. The wait doubles with each."""
@@ -118,9 +142,10 @@ class Cursor:
     def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> Position:
         while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
             sql.execute(
-                f"INSERT INTO {self._cursors} (stream, name, read_from, read_through) VALUES (%s, %s, %s, %s) "
-                "ON DUPLICATE KEY UPDATE name = name",
-                [*self._key, to_text(start), to_text(start - 1)],
+                f"INSERT INTO {self._cursors} "
+                "(stream, name, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
+                "VALUES (%s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
+                [*self._key, *map(to_text, (start, start - 1, start - 1, 0, 0))],
             )
         return saved
 
@@ -128,12 +153,13 @@ class Cursor:
         claim_account(self._database, sql, self._sid)
         aged = [to_text(position.aged.start), to_text(position.aged.end)] if position.aged else [None, None]
         sql.execute(
-            f"UPDATE {self._cursors} SET read_through = %s, aged_from = %s, aged_through = %s WHERE {_OWN_ROWS}",
-            [to_text(position.through), *aged, *self._key],
+            f"UPDATE {self._cursors} SET read_through = %s, caught_up_through = %s, caught_up_at = %s, "
+            f"vouched_through = %s, aged_from = %s, aged_through = %s WHERE {_OWN_ROWS}",
+            [*map(to_text, (position.through, *position.caught_up, position.vouched)), *aged, *self._key],
         )
 
-    def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int) -> None:
-        in_flight.record(self._database, sql, self._name, windows)
+    def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int, vouched: int) -> None:
+        in_flight.record(self._database, sql, self._name, windows, vouched)
         sql.executemany(
             f"INSERT IGNORE INTO {self._unproven} (stream, name, window_start, window_end, attempts) "
             "VALUES (%s, %s, %s, %s, %s)",

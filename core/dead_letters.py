@@ -27,6 +27,7 @@ class DeadLetter:
     origin: str
     number: str | None
     reason: str
+    modified: str  # or the nearest known time; completeness stops short of it
     record: bytes
 
 
@@ -77,6 +78,7 @@ class DeadLetters:
             letter.origin,
             letter.number,
             letter.reason,
+            letter.modified,
         )
         with suppress(Unavailable):
             self.save_list()
@@ -88,8 +90,9 @@ class DeadLetters:
         with self._database.transaction() as sql:
             # A record that was retried and then refused again is news. A dismissed one is not.
             sql.executemany(
-                f"INSERT INTO {self._database.table('sync_dead_letter')} (id, stream, source, origin, number, reason) "
-                "VALUES (%s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE reason = VALUES(reason), "
+                f"INSERT INTO {self._database.table('sync_dead_letter')} "
+                "(id, stream, source, origin, number, reason, modified) VALUES (%s, %s, %s, %s, %s, %s, %s) "
+                "ON DUPLICATE KEY UPDATE reason = VALUES(reason), modified = LEAST(modified, VALUES(modified)), "
                 "state = IF(state = 'dismissed', state, 'open')",
                 [row for _, row in sorted(self._unlisted.items())],
             )

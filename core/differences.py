@@ -15,34 +15,67 @@ from core.orders import Order, Row, Version
 from core.streams import LINE_KEY, Stream
 
 
-class Difference(NamedTuple):
+class Rows(NamedTuple):
+    """One order's rows, with values as in a message and no NULLs."""
+
+    header: Row | None
+    lines: dict[int, Row]
+
+
+class Comparison(NamedTuple):
     order: Order
-    held: Version | None  # the ledger's
+    entry: ledger.Entry | None
+    expected: Rows
+    stored: Rows
+
+    @property
+    def equal(self) -> bool:
+        return self.stored == self.expected
+
+    @property
+    def held(self) -> Version | None:
+        return self.entry.version if self.entry else None
+
+    @property
+    def has_landed(self) -> bool:
+        """Whether this very content was once written, whatever became of its rows."""
+        return self.entry is not None and self.entry.digest == self.order.digest
 
 
-def differences(database: Database, orders: Sequence[Order], min_transfer_status: int) -> list[Difference]:
-    """Those of one stream's orders that MySQL lacks or holds differently."""
+def compare(database: Database, orders: Sequence[Order], min_transfer_status: int) -> list[Comparison]:
+    """For orders of one stream."""
     if not orders:
         return []
     stream, ids = orders[0].stream, [order.id for order in orders]
-    with database.transaction() as sql:
-        entries = ledger.entries(database, sql, stream, ids)
-        headers = _rows(sql, stream, database.table(stream.table), stream.header_columns, ids)
-        lines = _rows(sql, stream, database.table(stream.line_table), [*stream.line_columns, "header_modified"], ids)
-    found = []
-    for order in orders:
-        entry = entries.get(order.id)
-        expected = _as_rows(order) if order.belongs_in_tables(min_transfer_status) else []
-        stored = headers[order.id] + sorted(lines[order.id], key=lambda line: line[LINE_KEY])
-        # Also when it has no rows: without its ledger entry, an older version could still land.
-        if not entry or entry.digest != order.digest or stored != expected:
-            found.append(Difference(order, entry.version if entry else None))
-    return found
+    with database.snapshot() as sql:
+        entries, stored = ledger.entries(database, sql, stream, ids), stored_rows(database, sql, stream, ids)
+    return [
+        Comparison(order, entries.get(order.id), _as_rows(order, min_transfer_status), stored[order.id])
+        for order in orders
+    ]
 
 
-def _as_rows(order: Order) -> list[Row]:
-    lines = [line | {"header_modified": order.header["modified"]} for line in order.lines]
-    return [_comparable(row.items()) for row in (order.header, *lines)]
+def differences(
+    database: Database, orders: Sequence[Order], min_transfer_status: int
+) -> list[tuple[Order, Version | None]]:
+    """Those that MySQL lacks or holds differently, each with the ledger's version."""
+    # Also one that rightly has no rows: without its ledger entry, an older version could still land.
+    compared = compare(database, orders, min_transfer_status)
+    return [(one.order, one.held) for one in compared if not (one.equal and one.has_landed)]
+
+
+def stored_rows(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Rows]:
+    headers = _rows(sql, stream, database.table(stream.table), stream.header_columns, ids)
+    lines = _rows(sql, stream, database.table(stream.line_table), [*stream.line_columns, "header_modified"], ids)
+    return {i: Rows(next(iter(headers[i]), None), {line[LINE_KEY]: line for line in lines[i]}) for i in ids}
+
+
+def _as_rows(order: Order, min_transfer_status: int) -> Rows:
+    if not order.belongs_in_tables(min_transfer_status):
+        return Rows(None, {})
+    stamp = {"header_modified": order.header["modified"]}
+    lines = {line[LINE_KEY]: _comparable((line | stamp).items()) for line in order.lines}
+    return Rows(_comparable(order.header.items()), lines)
 
 
 def _rows(sql: Cursor, stream: Stream, table: str, columns: Iterable[str], ids: list[int]) -> dict[int, list[Row]]:

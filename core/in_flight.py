@@ -23,13 +23,13 @@ class Published:
     spans: Mapping[Partition, Span]
 
 
-def record(database: Database, sql: Cursor, name: str, windows: Iterable[Published]) -> None:
+def record(database: Database, sql: Cursor, name: str, windows: Iterable[Published], vouched: int = 0) -> None:
     sql.executemany(
         f"INSERT IGNORE INTO {database.table(_TABLE)} "
-        "(topic, partition_no, first_offset, last_offset, name, window_start, window_end) "
-        "VALUES (%s, %s, %s, %s, %s, %s, %s)",
+        "(topic, partition_no, first_offset, last_offset, name, window_start, window_end, vouched_before) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
         [
-            (*partition, *span, name, to_text(published.window.start), to_text(published.window.end))
+            (*partition, *span, name, *map(to_text, (published.window.start, published.window.end, vouched)))
             for published in windows
             for partition, span in published.spans.items()
         ],

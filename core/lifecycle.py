@@ -6,14 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from pathlib import Path
 from types import FrameType
 from typing import TypeVar
 
 import structlog
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from core.errors import SettingsError, Stopped, Unavailable
+from core.errors import Stopped, Unavailable
 
 # How long work under way may take to finish after a stop signal. Docker kills after 10 s.
 GRACE_SECONDS = 5.0
@@ -38,9 +37,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class Lifecycle:
-    def __init__(self, heartbeat_file: Path | None = None) -> None:
-        self._heartbeat_file = heartbeat_file
-        self._next_beat = 0.0
+    def __init__(self) -> None:
+        self.alive_at = time.monotonic()
         # Not a threading.Event: setting one from a signal handler can deadlock.
         self._stop_asked_at: float | None = None
 
@@ -68,12 +66,8 @@ class Lifecycle:
     def check(self, *, grace: float = 0) -> None:
         """Marks the program as alive, and raises `Stopped` from `grace` seconds after a stop was asked."""
         now = time.monotonic()
-        if self._heartbeat_file and now >= self._next_beat and threading.current_thread() is threading.main_thread():
-            self._next_beat = now + 1
-            try:
-                self._heartbeat_file.touch()
-            except OSError as error:
-                raise SettingsError(f"WDTSYNC_HEARTBEAT_FILE: {error}") from None
+        if threading.current_thread() is threading.main_thread():
+            self.alive_at = now
         if self._stop_asked_at is not None and now >= self._stop_asked_at + grace:
             raise Stopped
 

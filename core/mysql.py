@@ -123,6 +123,13 @@ class Database:
                 self._resting = (time.monotonic() + min(time.monotonic() - started, 20), str(error))
             raise
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Cursor]:
+        """A transaction whose reads all see the same moment."""
+        with self.transaction() as sql:
+            sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")  # for this one only
+            yield sql
+
     def create(self) -> None:
         name = self.address.database.replace("`", "``")
         with self._sorted_errors(), self._connect(None) as connection:

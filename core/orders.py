@@ -1,6 +1,6 @@
 """One whole order, a sales order or a transfer, and its Kafka message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from core import avro
@@ -44,6 +44,12 @@ class Order:
         """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
         status: int = self.header.get("status") or 0
         return self.stream is not TRANSFERS or status >= min_transfer_status or status == _CANCELLED_TRANSFER
+
+    def above(self, held: Version | None) -> "Order":
+        """For an order that was fetched after `held` was stored. It must win, even if its `modified` went backwards."""
+        if not held or held < self.version:
+            return self
+        return replace(self, version=Version(held.modified, max(held.fetched_at + 1, self.version.fetched_at)))
 
     def encode(self) -> bytes:
         envelope = {"sid": self.sid, "version": self.version._asdict(), "digest": self.digest}

@@ -1,17 +1,19 @@
 """Kafka's partitions: which there are, where they start and end, and where the group is."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, TopicCollection, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from core.errors import Unavailable
 from core.kafka import REQUEST_SECONDS, Kafka
 
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
+_SILENT_SECONDS = 20
 
 
 class Partition(NamedTuple):
@@ -54,10 +56,32 @@ class Partitions:
 
     def committed(self, partitions: Sequence[Partition]) -> Offsets:
         """The group's offsets, and 0 where it has none."""
+        return dict.fromkeys(partitions, 0) | self.known_to_group(partitions)
+
+    def known_to_group(self, partitions: Sequence[Partition]) -> Offsets:
+        """The offsets that the group has."""
         with self._asking():
             self._onlooker.poll(0)  # or its log would pile up
             found = self._onlooker.committed([TopicPartition(*partition) for partition in partitions], REQUEST_SECONDS)
-        return {Partition(p.topic, p.partition): max(p.offset, 0) for p in found}
+        return {Partition(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
+
+    def messages(self, starts: Offsets, ends: Offsets) -> Iterator[tuple[Partition, Message]]:
+        """Reads those stretches, without joining the group or committing."""
+        if not (left := {partition: start for partition, start in starts.items() if start < ends[partition]}):
+            return
+        with closing(self._kafka.consumer(**{"fetch.wait.max.ms": 10})) as consumer:
+            consumer.assign([TopicPartition(*partition, start) for partition, start in left.items()])
+            deadline = time.monotonic() + _SILENT_SECONDS
+            while left:
+                if (message := consumer.poll(0.1)) is not None and not message.error():
+                    partition, offset = Partition(str(message.topic()), message.partition() or 0), message.offset() or 0
+                    if offset < ends[partition]:
+                        yield partition, message
+                    if offset + 1 >= ends[partition]:
+                        left.pop(partition, None)
+                    deadline = time.monotonic() + _SILENT_SECONDS
+                elif time.monotonic() > deadline:
+                    raise Unavailable(f"Kafka stopped sending {next(iter(left)).topic}.")
 
     @cached_property
     def _onlooker(self) -> Consumer:

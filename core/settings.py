@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
@@ -75,7 +74,13 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
 
 
-class ErpSettings(Section):
+class BudgetSettings(Section):
+    """What is needed of the ERP's section by commands that never call it."""
+
+    calls_per_minute: int = Field(55, ge=1)
+
+
+class ErpSettings(BudgetSettings):
     gateway: Annotated[Literal["qimen", "direct"], AnyCase]
     url: HttpUrl
     sid: str = Field(max_length=128)
@@ -83,7 +88,6 @@ class ErpSettings(Section):
     app_secret: SecretStr
     target_app_key: str | None = Field(None, validate_default=True)
     sign_method: Annotated[Literal["md5", "hmac", "hmac-sha256"], AnyCase] = "md5"
-    calls_per_minute: int = Field(55, ge=1)
     timeout: float = Field(30, gt=0, le=3600)
     retry_wait: float = Field(1, gt=0, le=30)
     max_reply_mb: int = Field(64, ge=1, le=1024)
@@ -190,8 +194,13 @@ class LogSettings(Section):
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
 
-class HeartbeatSettings(Section):
-    file: Path | None = None
+class MetricsSettings(Section):
+    port: int | None = Field(None, ge=1, le=65535)
+    host: str = "127.0.0.1"
+
+
+class HealthSettings(Section):
+    max_age: int = Field(900, ge=1)
 
 
 class CommonSettings(BaseModel):
@@ -202,15 +211,20 @@ class CommonSettings(BaseModel):
     log: LogSettings
 
 
-class ProgramSettings(CommonSettings):
+class StatusSettings(CommonSettings):
+    erp: BudgetSettings
+    health: HealthSettings
+    poll: PollSettings
+
+
+class ProgramSettings(StatusSettings):
     dlq: DlqSettings
-    heartbeat: HeartbeatSettings
+    metrics: MetricsSettings
     transfers: TransferSettings
 
 
 class PollerSettings(ProgramSettings):
     erp: ErpSettings
-    poll: PollSettings
     privacy: PrivacySettings
     trades: TradeSettings
 

@@ -28,7 +28,7 @@ def variable(*path: object) -> str:
 
 
 def known_variables() -> list[str]:
-    sections = PollerSettings.model_fields | ConsumerSettings.model_fields
+    sections = ConsumerSettings.model_fields | PollerSettings.model_fields
     return [
         variable(name, key)
         for name, section in sections.items()

@@ -22,6 +22,8 @@ class Stream:
     page_size: int
     key: str
     number: str
+    status: str
+    amount: str  # what `verify` adds up
     line_list: str
     table: str
 
@@ -59,6 +61,8 @@ TRADES = Stream(
     page_size=100,
     key="trade_id",
     number="trade_no",
+    status="trade_status",
+    amount="receivable",
     line_list="goods_list",
     table="sales_trade",
 )
@@ -74,6 +78,8 @@ TRANSFERS = Stream(
     page_size=30,  # Qimen's cap; the direct gateway may allow 100
     key="transfer_id",
     number="transfer_no",
+    status="status",
+    amount="goods_count",
     line_list="details_list",
     table="stock_transfer",
 )

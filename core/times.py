@@ -1,6 +1,8 @@
 """Beijing time and windows of it. A time is whole Unix seconds in code, and text outside."""
 
 import re
+import time
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -8,6 +10,9 @@ from datetime import datetime, timedelta, timezone
 BEIJING = timezone(timedelta(hours=8))
 
 _TYPED_TIME = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:(?:\s+|T)(\d\d?)(:\d\d.*))?", re.ASCII)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AGO = r"(?i:now|(\d{1,9}(?:\.\d+)?)\s*([smhdw])(?:\s+ago)?)"
+_EARLIEST = 365 * 86400  # 1971
 
 
 def to_text(second: float) -> str:
@@ -26,16 +31,36 @@ def start_of_day(second: float) -> int:
     return to_second(to_text(second)[:10])
 
 
+def seconds_ago(text: str) -> int | None:
+    """Reads `2h` or `now`, and nothing else."""
+    if not (match := re.fullmatch(_AGO, unicodedata.normalize("NFKC", text).strip())):
+        return None
+    return round(float(match[1]) * _UNITS[match[2].lower()]) if match[1] else 0
+
+
+def duration(seconds: float) -> str:
+    """Roughly, for people."""
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
 def parse_time(text: str, *, default_clock: str = "00:00:00") -> int:
     """Reads a time as people type it. A bare date gets `default_clock`."""
     try:
-        if not (match := _TYPED_TIME.fullmatch(text.strip())):
-            raise ValueError("write it like 2026-11-11, '2026-11-11 08:00' or 2026-11-11T08:00:00+08:00")
-        year, month, day, hour, rest = match.groups()
-        if int(year) < 1971:
+        if (ago := seconds_ago(text)) is not None:
+            second = int(time.time()) - ago
+        elif match := _TYPED_TIME.fullmatch(unicodedata.normalize("NFKC", text).strip()):  # for a Chinese keyboard
+            year, month, day, hour, rest = match.groups()
+            second = to_second(f"{year}-{month:0>2}-{day:0>2} {f'{hour:0>2}{rest}' if hour else default_clock}")
+        else:
+            raise ValueError(
+                "write it like 2026-11-11, '2026-11-11 08:00', 2026-11-11T08:00:00+08:00, or 2h for two hours ago"
+            )
+        if second < _EARLIEST:
             raise ValueError("the year is before 1971")
-        clock = f"{hour:0>2}{rest}" if hour else default_clock
-        return to_second(f"{year}-{month:0>2}-{day:0>2} {clock}")
+        return second
     except ValueError as error:
         raise ValueError(f"{text!r} is not a time: {error}") from None
 
@@ -50,8 +75,8 @@ class Window:
     @classmethod
     def parse(cls, text: str) -> "Window":
         """Reads START/END. A bare date as END means the end of that day."""
-        # Dates may hold slashes too, so split at the one before END's year.
-        ends = re.split(r"/(?=\s*\d{4})", text)
+        # Dates may hold slashes too, so split at the one before END's year, or before a `2h`.
+        ends = re.split(r"(?i)/(?=\s*(?:\d{4}|[\d.]+\s*[smhdw]\b|now))", text)
         if len(ends) != 2:
             raise ValueError(f"{text!r} is not START/END, such as '2026-11-11 08:00/2026-11-11 12:00'")
         window = cls(parse_time(ends[0]), parse_time(ends[1], default_clock="23:59:59"))

@@ -1,22 +1,19 @@
 """Dead letters as an operator sees them: listed in MySQL, with their records in Kafka."""
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import Message
 
 from core import avro
 from core.dead_letters import DEAD_LETTERS
-from core.errors import Failure, Unavailable
+from core.errors import Failure
 from core.kafka import Kafka
 from core.migrations import require_current
 from core.mysql import Database
 from core.partitions import Partitions
-
-_SILENT_SECONDS = 20
 
 
 class Letter(NamedTuple):
@@ -71,15 +68,4 @@ class LetterBox:
     def _messages(self) -> Iterator[Message]:
         logs = Partitions(self._kafka, [DEAD_LETTERS])
         partitions = logs.topic_ids()
-        starts, ends = logs.starts(partitions), logs.ends(partitions)
-        # It never joins the group or commits.
-        with closing(self._kafka.consumer(**{"fetch.wait.max.ms": 10})) as consumer:
-            for partition, offset in starts.items():
-                consumer.assign([TopicPartition(*partition, offset)])
-                deadline = time.monotonic() + _SILENT_SECONDS
-                while offset < ends[partition]:
-                    if (message := consumer.poll(0.1)) is not None and not message.error():
-                        offset, deadline = (message.offset() or 0) + 1, time.monotonic() + _SILENT_SECONDS
-                        yield message
-                    elif time.monotonic() > deadline:
-                        raise Unavailable(f"Kafka stopped sending {partition.topic} at offset {offset}.")
+        return (message for _, message in logs.messages(logs.starts(partitions), logs.ends(partitions)))

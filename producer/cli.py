@@ -2,7 +2,9 @@
 
 import click
 
+from core import metrics
 from core.command import HELP_OPTIONS, program
+from core.monitor import serve_metrics
 from core.settings import PollerSettings
 from core.streams import Stream
 from core.times import Window
@@ -57,4 +59,5 @@ def main(streams: list[Stream], since: int | None, window: Window | str | None) 
         elif window:
             poller.run_to_now(settings, lifecycle, streams, since)
         else:
+            serve_metrics(settings, lifecycle, metrics.POLLER, longest_call=settings.erp.timeout)
             poller.run(settings, lifecycle, streams, since)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import structlog
 
+from core import metrics
 from core.dead_letters import DeadLetter, letter_id
 from core.in_flight import Published
 from core.orders import Order
@@ -17,6 +18,7 @@ from producer.station import Horizon, Station
 
 # Takes an order and its message.
 Outlet = Callable[[Order, bytes], None]
+_BATCH_BYTES = 2**19  # of messages
 
 log = structlog.get_logger()
 
@@ -74,21 +76,41 @@ class Feed:
                 order = self._cleaner.clean(sighting.record, sighting.fetched_at)
                 message = to_message(order)
             except Unusable as problem:
-                self._set_aside(sighting, f"the window from {to_text(wanted.start)}", str(problem))
+                self._set_aside(sighting, wanted, str(problem))
             else:
                 outlet(order, message)
 
         return self._reader.read(wanted, clean)
 
-    def _set_aside(self, sighting: Sighting, origin: str, reason: str) -> None:
+    def _read_in_batches(self, wanted: Window, outlet: Callable[[list[Order]], None]) -> Reading:
+        waiting: list[Order] = []
+        waiting_bytes = 0
+
+        def collect(order: Order, message: bytes) -> None:
+            nonlocal waiting, waiting_bytes
+            waiting.append(order)
+            waiting_bytes += len(message)
+            if waiting_bytes > _BATCH_BYTES:
+                outlet(waiting)
+                waiting, waiting_bytes = [], 0
+
+        reading = self._read(wanted, collect)
+        outlet(waiting)
+        return reading
+
+    def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
         name = self.stream.name
         record = json.dumps(sighting.record).encode()  # escaped, as one emoji makes any other text four times its size
         number = self._cleaner.peek(sighting.record, self.stream.number)
-        letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, record)
+        origin = f"the window from {to_text(wanted.start)}"
+        modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)
+        letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, modified, record)
         self._station.dead_letters.set_aside(letter)
 
     def _report(self, reading: Reading, published: int) -> None:
         extra = self._cleaner.extra_counts
+        metrics.PUBLISHED.labels(self.stream.name, self._station.priority.name.lower()).inc(published)
+        metrics.EXTRA_VALUES.labels(self.stream.name).inc(extra.total())
         report = self._log.info if published and not self._quiet else self._log.debug
         counts = {"values_in_extra": extra.total()} if extra else {}
         report("Published a window", window=str(reading.window), orders=published, **counts)

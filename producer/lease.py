@@ -12,6 +12,7 @@ from typing import Self
 
 import structlog
 
+from core import metrics
 from core.errors import Unavailable
 from core.lifecycle import in_background
 from core.mysql import Database
@@ -82,4 +83,5 @@ class Lease:
         for stream, holder in holders.items() - self._holders.items():
             log.info("Took the lease" if holder == self._me else "Standing by", stream=stream, holder=holder)
             self._failing_since.pop(stream, None)
+            metrics.LEASE_HELD.labels(stream).set(holder == self._me)
         self._holders = holders

@@ -8,15 +8,21 @@ from cronsim import CronSim
 
 from core.cursors import LIVE
 from core.errors import Unavailable
+from core.in_flight import Published
 from core.streams import Stream
 from core.times import BEIJING, to_text
 from producer.feed import Feed
 from producer.lane import Lane
-from producer.station import Station
+from producer.station import Horizon, Station
 
 # An idle stream is polled half as often after so many empty windows, and a third as often after twice that.
 _IDLE_WINDOWS = 6
 _LONGEST_IDLE_INTERVAL = 30
+# A poll has caught up if it ends within so many seconds of where a new one would.
+_CAUGHT_UP_SECONDS = 60
+# What a one-shot run will spend on vouching for what it read. Past that, the next run does it.
+_MOST_LOOKS = 5
+_LONGEST_WAIT = 10
 
 log = structlog.get_logger()
 
@@ -28,6 +34,7 @@ class Live:
         self._poll = station.settings.poll
         self._cron = station.settings.of_stream(stream.name).cron
         self._empty_windows = 0
+        self._owes_a_look = self._behind = False
         start = self.lane.cursor.position.start
         log.info("Reading", stream=stream.name, since=to_text(self.lane.cursor.through + 1))
         if since not in (None, start):
@@ -38,15 +45,22 @@ class Live:
             )
 
     def catch_up(self) -> None:
-        horizon, aged = self._station.horizon(self._poll.settle), self._station.horizon(self._poll.sweep_delay)
-        while self.lane.advance(horizon, aged):
-            self.lane.save()
+        self._read_to_now()
         self.lane.revisit()
+
+    def look_again(self) -> None:
+        """Ends a one-shot run with the poll that lets `complete_through` move, if that is still to come."""
+        for _ in range(_MOST_LOOKS):
+            wait = self._next_look() - self._station.erp.clock.now()
+            if wait > _LONGEST_WAIT or not (self._owes_a_look or self._behind):
+                return
+            self._station.lifecycle.sleep(wait)
+            self._read_to_now()
 
     def take_turn(self) -> float:
         """Reads one window, and returns when the stream is next due, by the ERP's clock."""
         horizon = self._station.horizon(self._poll.settle)
-        if published := self.lane.advance(horizon, self._station.horizon(self._poll.sweep_delay)):
+        if published := self._advance(horizon, self._station.horizon(self._poll.sweep_delay)):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
         if self.save() and self.lane.cursor.through >= horizon():
             self.lane.revisit(first_wait=self._poll.interval, at_most=1)
@@ -61,6 +75,32 @@ class Live:
         return True
 
     def next_poll(self) -> float:
+        if self._behind:
+            return self._station.erp.clock.now()
+        return min(self._next_on_schedule(), self._next_look() if self._owes_a_look else math.inf)
+
+    def _read_to_now(self) -> None:
+        horizon, aged = self._station.horizon(self._poll.settle), self._station.horizon(self._poll.sweep_delay)
+        while self._advance(horizon, aged):
+            self.lane.save()
+
+    def _advance(self, horizon: Horizon, aged: Horizon) -> Published | None:
+        cursor, poll = self.lane.cursor, self._poll
+        published = self.lane.advance(horizon, aged)
+        now = self._station.erp.clock.now()
+        self._behind = cursor.through < max(horizon(), now - poll.settle - _CAUGHT_UP_SECONDS)
+        if published and not self._behind:
+            # A row may show up as late as the sweep delay, and be edited at once.
+            wanted = cursor.through - math.ceil(max(poll.sweep_delay - poll.settle, 0))
+            cursor.note_caught_up(int(now), vouch_through=wanted)
+            self._owes_a_look = cursor.position.vouched < wanted and not self._owes_a_look
+        return published
+
+    def _next_look(self) -> float:
+        """When a poll can take in all that was edited during the last one."""
+        return self.lane.cursor.position.caught_up.at + self._poll.settle
+
+    def _next_on_schedule(self) -> float:
         """Counted from the cursor, so that a poll missed while we were down is made up at once."""
         last_poll = self.lane.cursor.through + math.ceil(self._poll.settle)
         if self._cron:

@@ -6,7 +6,6 @@ from concurrent.futures import Future, wait
 
 import structlog
 
-from core import in_flight
 from core.errors import Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.mysql import Database
@@ -86,6 +85,8 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence
         while sweep.step():
             pass
         sweep.lane.revisit()
+    for live in lives:
+        live.look_again()
     lanes = [live.lane for live in lives] + [sweep.lane for sweep in sweeps]
     log_totals([station, sweep_station], [lane.feed for lane in lanes])
     unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
@@ -100,8 +101,7 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[
         unproven = []
         for published in feed.publish_range(part.start, station.horizon(0, at_most=part.end)):
             station.dead_letters.save_list()
-            with station.database.transaction() as sql:
-                in_flight.record(station.database, sql, "range", [published])
+            station.note_in_flight("range", published)
             unproven += published.unproven
         return unproven
 

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable
 
 import structlog
 
+from core import in_flight
 from core.account import check_account
 from core.dead_letters import DEAD_LETTERS, DeadLetters
+from core.in_flight import Published
 from core.kafka import Kafka
 from core.lifecycle import Lifecycle
 from core.migrations import require_current
@@ -21,6 +23,7 @@ from producer.erp.clock import ErpClock
 
 # The last second to read. A function, because any reply may correct the clock that it comes from.
 Horizon = Callable[[], int]
+DIRECT_GATEWAY_WARNING = "The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen"
 
 log = structlog.get_logger()
 
@@ -31,6 +34,7 @@ class Station:
     ) -> None:
         self.settings = settings
         self.lifecycle = lifecycle
+        self.priority = priority
         self.kafka = Kafka(settings.kafka)
         self.database = Database(settings.mysql, impatient=priority is Priority.LIVE)
         budget = Budget(self.database, settings.erp.calls_per_minute, priority, lifecycle.sleep)
@@ -44,7 +48,12 @@ class Station:
             check_account(self.database, sql, self.settings.erp.sid)
         self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)])
         if self.settings.erp.gateway == "direct":
-            log.warning("The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen")
+            log.warning(DIRECT_GATEWAY_WARNING)
+
+    def note_in_flight(self, name: str, published: Published) -> None:
+        """For a window that no cursor saves."""
+        with self.database.transaction() as sql:
+            in_flight.record(self.database, sql, name, [published])
 
     def horizon(self, seconds_ago: float, *, at_most: float = math.inf) -> Horizon:
         """So long before this moment, by the ERP's clock."""

@@ -24,7 +24,7 @@ def back_up(pipeline):
     with pipeline.connect() as connection, connection.cursor() as sql:
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         tables = {}
-        for table in pipeline.column("SHOW TABLES"):
+        for table in pipeline.column("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'"):
             sql.execute(f"SELECT * FROM {table}")
             tables[table] = [list(row.values()) for row in sql.fetchall()]
 

@@ -158,8 +158,8 @@ def test_a_stream_on_cron_is_read_at_its_times_and_the_other_on_the_interval(pip
     poller = pipeline.start(
         "poller", "--since", stamp(now - 3000), POLL_SWEEP_DELAY=3600, TRANSFERS_CRON=f"{minute_long_past} * * * *"
     )
-    wait_until(lambda: pipeline.cursor("trades") >= now + 4)
-    assert pipeline.cursor("transfers") >= now  # the missed time was made up
+    wait_until(lambda: pipeline.cursor("transfers") >= now)  # the missed time is made up
+    wait_until(lambda: pipeline.cursor("trades") >= pipeline.cursor("transfers") + 4)
     assert sum("transfer" in call.parameters["method"] for call in erp.calls) == 1
     poller.terminate()
     pipeline.finish(poller)

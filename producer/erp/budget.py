@@ -30,24 +30,41 @@ class Priority(IntEnum):
     BACKFILL = 2
 
 
-class Budget:
-    """One thread's way to the budget."""
+class OwnBudget:
+    """Counts only its own calls."""
+
+    def __init__(self, calls_per_minute: int, sleep: Callable[[float], None]) -> None:
+        self._sleep = sleep
+        self._own_calls: deque[float] = deque(maxlen=calls_per_minute)
+
+    def take(self) -> None:
+        """Waits for a call."""
+        if len(self._own_calls) == self._own_calls.maxlen:
+            self._sleep(self._own_calls[0] + _MINUTE - time.monotonic())
+        self._wait_for_others()
+        self._own_calls.append(time.monotonic())
+
+    def hold_everyone(self, seconds: float) -> None:
+        """For when the ERP says that the account calls too often."""
+
+    def _wait_for_others(self) -> None:
+        pass
+
+
+class Budget(OwnBudget):
+    """One thread's way to the shared budget. With MySQL away, only live reads go on, counting their own calls."""
 
     def __init__(
         self, database: Database, calls_per_minute: int, priority: Priority, sleep: Callable[[float], None]
     ) -> None:
+        super().__init__(calls_per_minute, sleep)
         self._database = database
         self._priority = priority
-        self._sleep = sleep
         # A call that becomes free is under the higher priority's ceiling first, and so goes to it.
         self._ceiling = max(1, calls_per_minute - priority * math.ceil(_HEADROOM * calls_per_minute))
         self._spacing = 60 / calls_per_minute
-        self._own_calls: deque[float] = deque(maxlen=calls_per_minute)
 
-    def take(self) -> None:
-        """Waits for a call. With MySQL away, only live reads go on, counting their own calls."""
-        if len(self._own_calls) == self._own_calls.maxlen:
-            self._sleep(self._own_calls[0] + _MINUTE - time.monotonic())
+    def _wait_for_others(self) -> None:
         warn_at = time.monotonic() + _LONG_WAIT_SECONDS
         try:
             while wait := self._try_to_take():
@@ -60,10 +77,8 @@ class Budget:
         except Unavailable:
             if self._priority is not Priority.LIVE:
                 raise
-        self._own_calls.append(time.monotonic())
 
     def hold_everyone(self, seconds: float) -> None:
-        """For when the ERP says that the account calls too often."""
         with suppress(Unavailable), self._database.transaction() as sql:
             self._lock(sql)
             sql.execute(

@@ -11,13 +11,14 @@ import structlog
 import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
+from core import metrics
 from core.errors import Failure, Unavailable
 from core.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings import ErpSettings
 from core.settings_loader import variable
 from core.streams import TRANSFERS, Stream
 from core.times import Window, to_text
-from producer.erp.budget import Budget
+from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
 from producer.erp.refusals import RateLimited, Refusal
@@ -50,7 +51,7 @@ class Page:
 
 
 class ErpClient:
-    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: Budget, clock: ErpClock) -> None:
+    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: OwnBudget, clock: ErpClock) -> None:
         self.clock = clock
         self.calls = 0
         self._settings = settings
@@ -95,10 +96,19 @@ class ErpClient:
             self._budget.hold_everyone(state.upcoming_sleep)
 
     def _call(self, query: Query, parameters: dict[str, str]) -> Page:
-        endpoint = query.endpoint
         self._lifecycle.check(grace=GRACE_SECONDS)
         self._budget.take()
-        with _ONE_AT_A_TIME:
+        try:
+            page = self._ask(query, parameters)
+        except Failure as failure:
+            metrics.ERP_CALLS.labels("rate_limited" if isinstance(failure, RateLimited) else "failed").inc()
+            raise
+        metrics.ERP_CALLS.labels("ok").inc()
+        return page
+
+    def _ask(self, query: Query, parameters: dict[str, str]) -> Page:
+        endpoint = query.endpoint
+        with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
             date, body = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)))

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 class ErpClock:
     def __init__(self) -> None:
         self.offset = 0.0
+        self.has_seen_a_date = False
 
     def at(self, our_time: float) -> float:
         return our_time + self.offset
@@ -21,6 +22,7 @@ class ErpClock:
             moment = parsedate_to_datetime(date)
         except (ValueError, OverflowError):
             return self.offset
+        self.has_seen_a_date = True
         stamped = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         least, most = stamped - received, stamped + 1 - sent
         # Falling back to the lower bound errs early, which costs delay and never an order.

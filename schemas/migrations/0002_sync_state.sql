@@ -13,6 +13,10 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_cursor` (
   `read_through` DATETIME NOT NULL COMMENT '已读取且经 Kafka 确认的最后一秒（含）',
   `aged_from` DATETIME COMMENT '最近一段读取时已足够旧、无需复查的时间的起点（含）',
   `aged_through` DATETIME COMMENT '该段时间的终点（含）',
+  `caught_up_through` DATETIME NOT NULL COMMENT '最近一次追平、尚待下一轮确认的位置',
+  `caught_up_at` DATETIME NOT NULL COMMENT '该轮读完的时刻',
+  `vouched_through` DATETIME NOT NULL COMMENT '此前的单据即使后来又被修改，也已发布',
+  `goal` DATETIME COMMENT '回填要读到的最后一秒',
   `moved_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP COMMENT '最近一次前移的时间',
   PRIMARY KEY (`stream`, `name`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 读取进度';
@@ -53,6 +57,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_in_flight` (
   `name` VARCHAR(64) NOT NULL COMMENT '读取该窗口的游标',
   `window_start` DATETIME NOT NULL COMMENT '窗口的第一秒（含）',
   `window_end` DATETIME NOT NULL COMMENT '窗口的最后一秒（含）',
+  `vouched_before` DATETIME NOT NULL COMMENT '发布该窗口之前，游标的 vouched_through',
   PRIMARY KEY (`topic`, `partition_no`, `last_offset`, `window_start`, `window_end`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 已发布到 Kafka、尚未写入 MySQL 的窗口';
 
@@ -90,6 +95,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_dead_letter` (
   `origin` TEXT NOT NULL COMMENT '所在的窗口，或主题、分区与位移',
   `number` TEXT COMMENT '单据编号',
   `reason` TEXT NOT NULL COMMENT '原因',
+  `modified` DATETIME NOT NULL COMMENT '单据的 modified；不可用时为所在窗口的起点或消息的时间',
   `state` VARCHAR(16) NOT NULL DEFAULT 'open' COMMENT 'open、retried 或 dismissed',
   `set_aside_at` DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT '首次成为死信的时间',
   PRIMARY KEY (`id`),

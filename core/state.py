@@ -1,0 +1,102 @@
+"""What MySQL knows of the pipeline, in one snapshot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pymysql.cursors import Cursor
+
+from core.cursors import LIVE, SWEEP
+from core.migrations import require_current
+from core.mysql import Database
+from core.times import Window, to_second
+
+
+class Backfill(NamedTuple):
+    stream: str
+    range: Window
+    through: int
+    moved_at: int
+
+    @property
+    def share(self) -> float:
+        return min((self.through + 1 - self.range.start) / max(self.range.seconds, 1), 1)
+
+
+@dataclass(frozen=True)
+class StreamState:
+    name: str
+    read_from: int | None
+    positions: dict[str, int | None]  # by each of POSITIONS
+    held_by: str
+    poller: str | None
+    dead_letters: int
+    unproven: list[Window]
+    lost_ranges: list[Window]
+
+
+@dataclass(frozen=True)
+class State:
+    streams: list[StreamState]
+    backfills: list[Backfill]
+    calls_last_minute: int
+    banned_until: int | None
+
+
+POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
+
+
+def read_state(database: Database) -> State:
+    require_current(database)
+    with database.snapshot() as sql:
+        sql.execute(
+            f"SELECT stream, read_from, goal, read_through, moved_at FROM {database.table('sync_cursor')} "
+            "WHERE name LIKE 'backfill %' AND goal IS NOT NULL ORDER BY name, stream"
+        )
+        backfills = [
+            Backfill(stream, Window(to_second(start), to_second(goal)), to_second(through), to_second(moved_at))
+            for stream, start, goal, through, moved_at in sql.fetchall()
+        ]
+        sql.execute(
+            f"SELECT (SELECT COUNT(*) FROM {database.table('sync_call')} "
+            "WHERE called_at > NOW(6) - INTERVAL 1 MINUTE), "
+            f"(SELECT banned_until FROM {database.table('sync_budget')} WHERE banned_until > NOW(6))"
+        )
+        [(calls, ban)] = sql.fetchall()
+        return State(_streams(database, sql), backfills, calls, ban and to_second(ban))
+
+
+def _streams(database: Database, sql: Cursor) -> list[StreamState]:
+    sql.execute(
+        f"SELECT stream, cause, window_start, window_end FROM {database.table('sync_doubt')} "
+        "WHERE cause IN ('dead_letter', 'unproven', 'lost_range') ORDER BY window_start"
+    )
+    doubts = sql.fetchall()
+
+    def doubted(stream: str, cause: str) -> list[Window]:
+        return [Window(to_second(start), to_second(end)) for *key, start, end in doubts if key == [stream, cause]]
+
+    cursors = database.table("sync_cursor")
+    sql.execute(
+        "SELECT s.stream, s.held_by, lease.holder, live.read_from, "
+        "IF(live.read_through >= live.read_from, live.read_through, NULL), "
+        "IF(sweep.read_through >= sweep.read_from, sweep.read_through, NULL), "
+        f"s.landed_through, s.complete_from, s.complete_through FROM {database.table('sync_status')} s "
+        f"LEFT JOIN {cursors} live ON live.stream = s.stream AND live.name = %s "
+        f"LEFT JOIN {cursors} sweep ON sweep.stream = s.stream AND sweep.name = %s "
+        f"LEFT JOIN {database.table('sync_lease')} lease ON lease.stream = s.stream AND lease.expires_at > NOW(6) "
+        "ORDER BY s.stream",
+        [LIVE, SWEEP],
+    )
+    return [
+        StreamState(
+            name,
+            read_from and to_second(read_from),
+            {position: moment and to_second(moment) for position, moment in zip(POSITIONS, moments, strict=True)},
+            held_by,
+            holder,
+            len(doubted(name, "dead_letter")),
+            doubted(name, "unproven"),
+            doubted(name, "lost_range"),
+        )
+        for name, held_by, holder, read_from, *moments in sql.fetchall()
+    ]

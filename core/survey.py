@@ -1,0 +1,86 @@
+"""Asks MySQL and Kafka side by side how the pipeline stands, and makes do with whichever answers."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from core.errors import Failure
+from core.group import GroupMember, Lag, lags, members
+from core.kafka import Kafka
+from core.lifecycle import in_background
+from core.mysql import Database
+from core.partitions import Partitions
+from core.settings import StatusSettings
+from core.state import State, StreamState, read_state
+from core.streams import STREAMS
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class GroupState:
+    lags: dict[str, list[Lag]]  # by stream
+    members: list[GroupMember] | None  # None if not asked for
+
+
+@dataclass(frozen=True)
+class Survey:
+    at: int
+    state: State | None
+    group: GroupState | None
+    errors: dict[str, str | None]  # by `mysql` and `kafka`
+    age_limits: dict[str, int]  # by position
+
+    def ages(self, stream: StreamState) -> dict[str, int]:
+        """Empty for a stream that no poller has ever read."""
+        if stream.read_from is None:
+            return {}
+        return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in self.age_limits}
+
+
+class _Question(Generic[T]):
+    """Is put to its server by one thread at a time, so that a hung server piles nothing up."""
+
+    def __init__(self, server: str, ask: Callable[[], T]) -> None:
+        self._server = server
+        self._ask = ask
+        self._reply: Future[T] | None = None
+
+    def put(self) -> Future[Any]:
+        if not self._reply or self._reply.done():
+            self._reply = in_background(self._ask)
+        return self._reply
+
+    def answer(self) -> tuple[T | None, str | None]:
+        if not (self._reply and self._reply.done()):
+            return None, f"{self._server} does not answer."
+        try:
+            return self._reply.result(), None
+        except Failure as failure:
+            return None, str(failure)
+
+
+class Surveyor:
+    def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
+        database, kafka = Database(settings.mysql), Kafka(settings.kafka)
+        logs = Partitions(kafka, STREAMS)
+
+        def read_group() -> GroupState:
+            found = lags(logs)
+            topics = {name: settings.kafka.topic(name) for name in STREAMS}
+            by_stream = {name: [lag for lag in found if lag.partition.topic == topics[name]] for name in STREAMS}
+            return GroupState(by_stream, members(kafka) if with_members else None)
+
+        self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))
+        self._kafka = _Question(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)
+        fresh = settings.health.max_age + round(settings.poll.settle)
+        # Completeness trails by the sweep delay, and by up to two polls more.
+        complete = 2 * fresh + round(settings.poll.sweep_delay)
+        self._age_limits = {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
+
+    def survey(self, *, patience: float) -> Survey:
+        wait([self._mysql.put(), self._kafka.put()], patience)
+        (state, mysql_error), (group, kafka_error) = self._mysql.answer(), self._kafka.answer()
+        return Survey(int(time.time()), state, group, {"mysql": mysql_error, "kafka": kafka_error}, self._age_limits)
