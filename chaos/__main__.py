@@ -61,8 +61,9 @@ def bugs(names: tuple[str, ...]) -> None:
         bug = BUGS.get(name)
         lanes = only(bug.exposed_by if bug else FAULTS - SLOW - NEED_THE_SWEEP)
         with source_with(bug) as source:
+            sweep = bool(bug and bug.needs_sweep)
             plan = Plan(
-                1, seconds=25 if bug else 40, steps_per_second=100, calm=0.3, sweep=False, finale=not bug, source=source
+                1, seconds=25 if bug else 40, steps_per_second=100, calm=0.3, sweep=sweep, finale=not bug, source=source
             )
             outcome, logs = _run(name, plan, lanes)
         if outcome.harmed_orders if bug else outcome.passed:

@@ -32,6 +32,7 @@ class Patch:
 class Bug:
     patch: Patch
     exposed_by: tuple[Fault, ...]
+    needs_sweep: bool = False
 
 
 # The automatic rewind would read again what a premature offset skipped, and its guard would refuse to go on.
@@ -64,6 +65,15 @@ BUGS = {
             "producer/proof.py", "seen = self._pass(window, opening)\n", "self._pass(window, opening)\n        return\n"
         ),
         (records.bulk_edit,),
+    ),
+    "complete-before-the-sweep": Bug(
+        Patch(
+            "schemas/migrations/0003_completeness.sql",
+            "IF(b.earliest <= b.latest, b.latest, NULL) AS complete_through",
+            "l.through AS complete_through",
+        ),
+        (records.late_rows,),
+        needs_sweep=True,
     ),
 }
 

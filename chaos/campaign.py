@@ -19,7 +19,7 @@ from chaos.outcome import Outcome
 from chaos.plan import Plan
 from chaos.schedule import Lane
 from chaos.seat import Misbehaved
-from chaos.stage import DATABASE, Stage, staged
+from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
 from sandbox.comparison import compare
 from sandbox.erp.contract import KINDS, stamp
 
@@ -43,7 +43,7 @@ def run(plan: Plan, lanes: Sequence[Lane], folder: Path) -> Outcome:
 class _Campaign:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._checker = Checker(stage.history)
+        self._checker = Checker(stage.history, POLLED_PAST_CLAIM)
         self._outcome = Outcome(stage.plan.seed, stage.faults)
         self._services = [*stage.consumers, *stage.pollers]
         self._jobs: list[Future[Any]] = []
@@ -146,6 +146,9 @@ class _Campaign:
                     return f"a {name} cursor has not reached {last_edit}"
             if unproven := sql.execute("SELECT 1 FROM jry_wdt_sync_unproven"):
                 return f"{unproven} windows are unproven"
+            complete = "SELECT 1 FROM jry_wdt_sync_status WHERE complete_from <= %s AND complete_through >= %s"
+            if stage.plan.sweep and sql.execute(complete, [stamp(stage.oldest), last_edit]) < len(KINDS):
+                return f"the tables are not called complete from the backfill's start through {last_edit}"
         try:
             lag = stage.topics.lag()
         except KafkaException as error:
@@ -170,5 +173,7 @@ class _Campaign:
             "Messages in Kafka": messages,
             "Snapshots read during the run": checker.snapshots,
             "Order states checked in them": checker.states_checked,
+            "Versions found under a claim of completeness": len(checker.claimed),
+            "Orders excused from a claim, being edited since": len(checker.excused),
             "Fields compared at the end": sum(table.fields for table in tables),
         }

@@ -7,18 +7,24 @@ from pymysql.cursors import DictCursor
 
 from chaos.history import ABSENT, Fingerprint, History, OrderKey, fingerprint
 from sandbox.comparison import TABLES
-from sandbox.erp.contract import KINDS, Kind, Record
+from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
 
 # lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
-Verdict = Literal["lost", "torn", "stale"]
-VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale")
+# overclaimed: was missing or outdated while `sync_status` called its time complete.
+Verdict = Literal["lost", "torn", "stale", "overclaimed"]
+VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale", "overclaimed")
 
 
 class Checker:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, polled_past_claim: int) -> None:
+        """A claim says that polls had reached `polled_past_claim` seconds beyond `complete_through`."""
         self.findings: dict[Verdict, dict[OrderKey, str]] = {verdict: {} for verdict in VERDICTS}
         self.snapshots = 0
         self.states_checked = 0
+        self.claimed: set[tuple[OrderKey, int]] = set()  # versions seen in MySQL under a claim that covered them
+        self.excused: set[OrderKey] = set()
+        self.claims: dict[Kind, tuple[str, str]] = {}
+        self._polled_past_claim = polled_past_claim
         self._history = history
         self._marks: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
         self._held: dict[OrderKey, Fingerprint] = {}
@@ -33,7 +39,11 @@ class Checker:
             for order_id, held in _fingerprints(sql, kind, changed).items():
                 self._check(OrderKey(kind, order_id), held)
             self._marks[kind] = marks
+        sql.execute("SELECT * FROM jry_wdt_sync_status WHERE complete_through IS NOT NULL")
+        claims = {row["stream"]: (str(row["complete_from"]), str(row["complete_through"])) for row in sql.fetchall()}
         sql.execute("COMMIT")
+        self.claims = {kind: claims[kind.name] for kind in KINDS if kind.name in claims}
+        self._check_claims()
         self.snapshots += 1
 
     def behind(self) -> list[OrderKey]:
@@ -63,6 +73,22 @@ class Checker:
             headers = [number for number, one in enumerate(prints) if one.header == held.header]
             lines = [number for number, one in enumerate(prints) if one.lines == held.lines]
             self._note("torn", key, f"has the header of versions {headers} and the lines of versions {lines}")
+
+    def _check_claims(self) -> None:
+        """Every version within a claim must be in MySQL, or have been replaced there by a later one."""
+        polled = {kind: stamp(unstamp(end) + self._polled_past_claim) for kind, (_, end) in self.claims.items()}
+        for key, versions in self._history.versions.copy().items():
+            if key.kind not in self.claims or (key, len(versions) - 1) in self.claimed:
+                continue
+            start, end = self.claims[key.kind]
+            if not (due := max((n for n, one in enumerate(versions) if start <= one.modified <= end), default=0)):
+                continue
+            if any(one.fingerprint == self._held.get(key, ABSENT) for one in versions[due:]):
+                self.claimed.add((key, due))
+            elif any(one.modified > polled[key.kind] for one in versions[due:]):
+                self.excused.add(key)  # edited since the last poll, and so in no window yet
+            else:
+                self._note("overclaimed", key, f"lacked version {due} while {start}/{end} was called complete")
 
     def _note(self, verdict: Verdict, key: OrderKey, what: str) -> None:
         versions = enumerate(self._history.versions.get(key, [])[1:], start=1)

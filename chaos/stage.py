@@ -26,6 +26,8 @@ ERP_TIMEOUT = 3
 _CALLS_PER_MINUTE = 3000
 _SWEEP_DELAY = MOST_LATENESS + 8
 _NEVER = 86_400
+_SETTLE = 1
+POLLED_PAST_CLAIM = _SWEEP_DELAY - _SETTLE
 # For each second of the campaign: enough history that the backfill is at work through much of it.
 _HISTORY_HOURS = 3
 _HISTORY_STEPS = 50
@@ -34,7 +36,7 @@ _SETTINGS = {
     "WDTSYNC_ERP_TIMEOUT": str(ERP_TIMEOUT),
     "WDTSYNC_ERP_RETRY_WAIT": "0.1",
     "WDTSYNC_POLL_INTERVAL": "1",
-    "WDTSYNC_POLL_SETTLE": "1",
+    "WDTSYNC_POLL_SETTLE": str(_SETTLE),
     "WDTSYNC_BATCH_SIZE": "200",
 }
 
@@ -80,7 +82,7 @@ class Stage:
         self.history = History(self.erp)
         self.workload = Workload(self.erp, plan.seed, plan.steps_per_second)
         since = int(self.erp.books.now()) - 120
-        oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
+        self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
         start([self.kafka, self.mysql])
 

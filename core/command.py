@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+import click
 import structlog
 
 from core.errors import Failure, Stopped
@@ -28,6 +29,8 @@ def reported() -> Iterator[None]:
     except Failure as failure:
         log.error(str(failure))
         sys.exit(failure.exit_status)
+    except click.Abort:
+        raise  # Ctrl-C at a prompt
     except Exception:
         log.exception("Unexpected error; this is a bug in wdtsync")
         sys.exit(1)

@@ -38,7 +38,13 @@ def known_variables() -> list[str]:
 
 
 def load_settings(model: type[S]) -> S:
-    """Checks only the sections in `model`, so that a consumer needs no ERP credentials."""
+    values = read_values()
+    for name, nearest in unknown_names(values).items():
+        log.warning("Ignoring an unknown setting", setting=name, nearest=nearest)
+    return validate(model, values)
+
+
+def read_values() -> dict[str, Any]:
     values: dict[str, Any] = {}
     for source in (_read("wdtsync.toml", _parse_toml), _read(".env", _parse_dotenv), os.environ):
         # Compose passes an unset variable on as an empty one.
@@ -47,7 +53,11 @@ def load_settings(model: type[S]) -> S:
             for name, value in source.items()
             if name.upper().startswith(PREFIX) and str(value).strip()
         }
-    _warn_of_unknown(values)
+    return values
+
+
+def validate(model: type[S], values: Mapping[str, Any]) -> S:
+    """Checks only the sections in `model`, so that a consumer needs no ERP credentials."""
     sections: dict[str, dict[str, Any]] = {name: {} for name in model.model_fields}
     for name, value in values.items():
         section, _, key = name.removeprefix(PREFIX).lower().partition("_")
@@ -67,12 +77,14 @@ def _describe(problem: ErrorDetails) -> str:
     return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
 
 
-def _warn_of_unknown(values: Mapping[str, Any]) -> None:
+def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
+    """Each with the nearest known one."""
     known = known_variables()
-    for name in values:
-        if name not in known and not name.startswith(variable("kafka", "")):
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-            log.warning("Ignoring an unknown setting", setting=name, nearest=nearest)
+    return {
+        name: difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+        for name in values
+        if name not in known and not name.startswith(variable("kafka", ""))
+    }
 
 
 def _read(filename: str, parse: Callable[[str], dict[str, Any]]) -> dict[str, Any]:

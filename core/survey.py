@@ -24,6 +24,10 @@ class GroupState:
     lags: dict[str, list[Lag]]  # by stream
     members: list[GroupMember] | None  # None if not asked for
 
+    @property
+    def lag(self) -> int:
+        return sum(lag.messages for of_stream in self.lags.values() for lag in of_stream)
+
 
 @dataclass(frozen=True)
 class Survey:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
 BEIJING = timezone(timedelta(hours=8))
+LAST_SECOND = 2**37  # some time in the year 6325
 
 _TYPED_TIME = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:(?:\s+|T)(\d\d?)(:\d\d.*))?", re.ASCII)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

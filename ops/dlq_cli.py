@@ -16,6 +16,7 @@ from core.mysql import Database
 from core.settings import CommonSettings, ProgramSettings
 from ops.letter_box import Letter, LetterBox
 from ops.letter_retry import Retrier
+from ops.terminal import print_json
 
 _names = click.argument("names", nargs=-1, metavar="[ID_OR_NUMBER]...")
 
@@ -74,8 +75,7 @@ def show(name: str) -> None:
     with _letter_box() as letter_box:
         letter = letter_box.choose([name])[-1]
         shown = letter._asdict() | {"record": _readable(letter, letter_box.records([letter.id]).get(letter.id))}
-    lines = json.dumps(shown, indent=2, ensure_ascii=False).split("\n")
-    click.echo("\n".join(map(printable, lines)))
+    print_json(shown)
 
 
 @dlq.command()

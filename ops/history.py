@@ -12,6 +12,7 @@ from core.lifecycle import Lifecycle
 from core.settings import PollerSettings
 from core.streams import STREAMS, Stream
 from core.times import to_text
+from ops.options import Period
 from ops.progress import RangeProgress
 from producer.difference_feed import DifferenceFeed
 from producer.erp.budget import Priority
@@ -21,7 +22,7 @@ from producer.poller import log_totals
 from producer.station import Station
 
 # Hours of work should outlast a server's restart. Past this, the same command goes on later.
-_PATIENCE = 60
+PATIENCE = 60
 
 log = structlog.get_logger()
 
@@ -38,8 +39,7 @@ def backfill(
     settings: PollerSettings,
     lifecycle: Lifecycle,
     streams: Sequence[Stream],
-    since: int,
-    until: int | None,
+    period: Period,
     *,
     archive: bool,
     restart: bool,
@@ -47,12 +47,16 @@ def backfill(
     station = Station(settings, lifecycle, Priority.BACKFILL)
     station.check_setup(streams)
     # Named by the command, so that the same one resumes and any other starts afresh.
-    name = f"backfill {to_text(since)}/{to_text(until) if until else 'now'}{'' if archive else ' no-archive'}"
-    if restart:
-        with station.database.transaction() as sql:
-            for stream in streams:
+    since, until = period
+    name = f"backfill {since.name}/{until.name if until else 'now'}{'' if archive else ' no-archive'}"
+    with station.database.transaction() as sql:
+        for stream in streams:
+            saved = cursors.saved_position(station.database, sql, stream.name, name)
+            # `--since 2h` may have moved on past all that the last run read.
+            if restart or (saved and saved.through < since.second - 1):
                 cursors.forget(station.database, sql, stream.name, name)
-    _read(station, [_Range(stream, name, since, until or math.inf) for stream in streams], Feed, archive)
+    end = until.second if until else math.inf
+    _read(station, [_Range(stream, name, since.second, end) for stream in streams], Feed, archive)
 
 
 def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
@@ -69,7 +73,7 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
             gaps.close(station.database, sql, gap)
             cursors.forget(station.database, sql, gap.stream, name)
         fetched += 1
-        lifecycle.wait_out(audit.run, patience=_PATIENCE)
+        lifecycle.wait_out(audit.run, patience=PATIENCE)
     log.info("Nothing is at risk now", ranges_fetched=fetched)
 
 
@@ -78,6 +82,8 @@ def _read(station: Station, ranges: Sequence[_Range], feed: type[Feed], archive:
         Lane(station, feed(station, r.stream, archive=archive, quiet=True), r.cursor_name, since=r.since)
         for r in ranges
     ]
+    for lane, wanted in zip(lanes, ranges, strict=True):
+        lane.cursor.aim_at(station.horizon(station.settings.poll.settle, at_most=wanted.until)())
     for lane, wanted in zip(lanes, ranges, strict=True):
         _read_lane(station, lane, wanted)
     log_totals([station], [lane.feed for lane in lanes])
@@ -97,7 +103,8 @@ def _read_lane(station: Station, lane: Lane, wanted: _Range) -> None:
         lane.save()
         return published is not None
 
-    with RangeProgress(lane.stream, wanted.since, lane.cursor.through, horizon()) as progress:
-        while station.lifecycle.wait_out(step, patience=_PATIENCE):
+    with RangeProgress(lane.stream, lane.cursor.position.start, lane.cursor.through, horizon()) as progress:
+        while station.lifecycle.wait_out(step, patience=PATIENCE):
             progress.update(lane.cursor.through, lane.feed.published)
-    station.lifecycle.wait_out(lane.revisit, patience=_PATIENCE)
+    station.lifecycle.wait_out(lambda: lane.cursor.aim_at(lane.cursor.through), patience=PATIENCE)
+    station.lifecycle.wait_out(lane.revisit, patience=PATIENCE)

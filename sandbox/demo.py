@@ -18,7 +18,7 @@ from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
 from sandbox.install import KAFKA_VERSION, MYSQL_VERSION, ensure_installed
 from sandbox.programs import Program, Programs
-from sandbox.servers import HOST, throwaway
+from sandbox.servers import HOST, free_port, throwaway
 
 _TRADING_SECONDS = 10  # before the kill, and again after it
 _PATIENCE_SECONDS = 90
@@ -52,11 +52,16 @@ def run_demo() -> None:
         mysql.connect("wdtsync") as connection,
     ):
         sql = connection.cursor()
-        _run_pipeline(erp, programs, sql)
+        running = _run_pipeline(erp, programs, sql)
         results = _compare(erp, sql)
         _show(results, sql)
+        judge(results)
+        _show_command(programs, "status", "--check")
+        _show_command(programs, "verify", "--since", "2h")
+        for program in running:
+            program.terminate()
+            _require_success(program)
     console.print("Stopped everything.")
-    judge(results)
     fields = sum(result.fields for result in results)
     console.print(f"MySQL equals the simulated ERP in all {fields:,} fields.", style="bold green")
 
@@ -66,25 +71,38 @@ def judge(results: Sequence[Comparison]) -> None:
         raise Failure(f"MySQL differs from the ERP in {len(differences)} places: {'; '.join(differences[:10])}")
 
 
-def _run_pipeline(erp: SimulatedErp, programs: Programs, sql: DictCursor) -> None:
+def _run_pipeline(erp: SimulatedErp, programs: Programs, sql: DictCursor) -> list[Program]:
     since = erp.books.now() - 2 * 3600
     erp.business.write_history(4000, since, erp.books.now())
     _require_success(programs.start("wdtsync", "init"))
 
     console.print("Starting a poller and two consumers on two hours of history, while orders keep changing")
     with erp.business.trading(steps_per_second=40):
-        victim, survivor = programs.start("consumer"), programs.start("consumer")
-        poller = programs.start("poller", "--since", stamp(since))
+        ports = [str(free_port()) for _ in range(3)]
+        poller = programs.start("poller", "--since", stamp(since), WDTSYNC_METRICS_PORT=ports[0])
+        victim, survivor = (programs.start("consumer", WDTSYNC_METRICS_PORT=port) for port in ports[1:])
+        console.print(
+            f"  Metrics: poller {HOST}:{ports[0]}, consumers {HOST}:{ports[1]} {HOST}:{ports[2]}", style="dim"
+        )
         _watch(erp, sql, [poller, victim, survivor], _TRADING_SECONDS)
         victim.kill()
         console.print(f"Killed one consumer with SIGKILL (process {victim.pid})", style="yellow")
         _watch(erp, sql, [poller, survivor], _TRADING_SECONDS)
 
     console.print("The ERP is now quiet; waiting for the pipeline to catch up")
-    _watch(erp, sql, [poller, survivor], _PATIENCE_SECONDS, until=lambda: _agrees(erp, sql))
-    for program in (poller, survivor):
-        program.terminate()
-        _require_success(program)
+    _watch(erp, sql, [poller, survivor], _PATIENCE_SECONDS, until=lambda: _is_complete(sql) and _agrees(erp, sql))
+    return [poller, survivor]
+
+
+def _show_command(programs: Programs, *arguments: str) -> None:
+    console.print(f"$ wdtsync {' '.join(arguments)}", style="cyan")
+    program = programs.start("wdtsync", *arguments, WDTSYNC_LOG_LEVEL="error")
+    _require_success(program)
+    console.print(program.output, soft_wrap=True)
+
+
+def _is_complete(sql: DictCursor) -> bool:
+    return not sql.execute("SELECT 1 FROM jry_wdt_sync_status WHERE complete_through IS NULL OR held_by = 'consumer'")
 
 
 def _agrees(erp: SimulatedErp, sql: DictCursor) -> bool:

@@ -9,7 +9,8 @@ from tests.records import order, place, trade
 
 COLUMNS = (
     "SELECT table_name AS tab, column_name AS name, column_type AS type, character_set_name AS charset, "
-    "column_comment AS comment FROM information_schema.columns WHERE table_schema = DATABASE()"
+    "column_comment AS comment FROM information_schema.columns JOIN information_schema.tables "
+    "USING (table_schema, table_name) WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'"
 )
 
 

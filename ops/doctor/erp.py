@@ -1,0 +1,61 @@
+"""Checks of the credentials, each endpoint and the clock."""
+
+from collections.abc import Iterator
+
+from core.errors import Failure, Unavailable
+from core.lifecycle import Lifecycle
+from core.mysql import Database
+from core.settings import PollerSettings
+from core.streams import STREAMS
+from core.times import Window
+from ops.doctor import Check, fail, ok, warn
+from producer.erp.budget import Budget, OwnBudget, Priority
+from producer.erp.client import ErpClient
+from producer.erp.clock import ErpClock
+from producer.reader import queries_for
+from producer.station import DIRECT_GATEWAY_WARNING
+
+
+def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:
+    """Shares the account's budget if the tables are there, and works without them."""
+    erp = settings.erp.model_copy(update={"retry_wait": min(settings.erp.retry_wait, 0.1)})
+    database = Database(settings.mysql, impatient=True)
+    budget: OwnBudget = Budget(database, erp.calls_per_minute, Priority.LIVE, lifecycle.sleep)
+    try:
+        with database.transaction() as sql:
+            sql.execute(f"DELETE FROM {database.table('sync_call')} WHERE FALSE")
+    except Failure:
+        budget = OwnBudget(erp.calls_per_minute, lifecycle.sleep)
+    return ErpClient(erp, lifecycle, budget, ErpClock())
+
+
+def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:
+    if settings.erp.gateway == "direct":
+        yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
+    erp, accepted = impatient_client(settings, lifecycle), False
+    for query in (query for stream in STREAMS.values() for query in queries_for(stream, settings, archive=True)):
+        now = int(erp.clock.now())
+        try:
+            erp.fetch(query, Window(now - 120, now - 60), 0, 1)
+        except Failure as failure:
+            yield (
+                warn("Endpoint", f"For backfill and verify: {failure}") if query.archive else fail("Endpoint", failure)
+            )
+            if isinstance(failure, Unavailable) and not accepted:
+                break
+        else:
+            if not accepted:
+                yield ok("Credentials", f"accepted by the {settings.erp.gateway} gateway")
+            accepted = True
+            yield ok("Endpoint", " ".join([query.endpoint, *(f"for {n} {c}" for n, c in query.filter.items())]))
+    if erp.clock.has_seen_a_date or accepted:
+        yield _clock(erp.clock)
+
+
+def _clock(clock: ErpClock) -> Check:
+    if not clock.has_seen_a_date:
+        return warn("Clock", "The ERP sends no Date header, so this machine's clock is trusted. Keep it on NTP.")
+    if abs(clock.offset) > 5:
+        side = "ahead of" if clock.offset > 0 else "behind"
+        return warn("Clock", f"The ERP's is {abs(clock.offset):.0f} s {side} this machine's, and is followed. Run NTP.")
+    return ok("Clock", "within 5 s of the ERP's")

@@ -1,0 +1,69 @@
+"""Checks of the broker, the topics and the group."""
+
+from collections.abc import Iterator
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import ConfigResource
+
+from core.dead_letters import DEAD_LETTERS
+from core.errors import Failure
+from core.group import lags
+from core.kafka import REQUEST_SECONDS, Kafka
+from core.orders import MOST_BYTES
+from core.partitions import Partitions
+from core.settings import KafkaSettings
+from core.streams import STREAMS
+from core.times import duration
+from ops.doctor import Check, fail, ok, warn
+
+
+def check_kafka(settings: KafkaSettings) -> Iterator[Check]:
+    subject = "Kafka"
+    try:
+        kafka = Kafka(settings)
+        existing = kafka.topics()
+        yield ok(subject, f"answers at {settings.bootstrap_servers}")
+        subject = "Topics"
+        kafka.require_topics([*STREAMS, DEAD_LETTERS])
+        for name in [*STREAMS, DEAD_LETTERS]:
+            yield from _topic(kafka, name, len(existing[settings.topic(name)].partitions))
+        subject = "Group"
+        found = lags(Partitions(kafka, STREAMS))
+        new = "" if any(lag.committed is not None for lag in found) else ", and has never committed"
+        yield ok(subject, f"{settings.group} is {sum(lag.messages for lag in found):,} message(s) behind{new}")
+    except Failure as failure:
+        yield fail(subject, failure)
+
+
+def _topic(kafka: Kafka, name: str, partitions: int) -> Iterator[Check]:
+    topic = kafka.settings.topic(name)
+    resource = ConfigResource("topic", topic)
+    try:
+        entries = kafka.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
+    except KafkaException as error:
+        yield warn("Topics", f"Cannot read the settings of {topic}: {error.args[0].str()}. Grant DescribeConfigs.")
+        return
+    config = {key: entry.value for key, entry in entries.items()}
+    kept, most_bytes = int(config.get("retention.ms", -1)) // 1000, int(config.get("retention.bytes", -1))
+    wanted = kafka.settings.retention_days * 86400
+    wrong = []
+    if "compact" in config.get("cleanup.policy", ""):
+        wrong.append(
+            fail("Topics", f"{topic} is compacted, which can keep an older version. Set cleanup.policy=delete.")
+        )
+    if kept >= 0 and name == DEAD_LETTERS:
+        wrong.append(warn("Retention", f"{topic} forgets dead letters after {duration(kept)}. Set retention.ms=-1."))
+    elif 0 <= kept < wanted:
+        text = f"{topic} keeps {duration(kept)}, which bounds a replay and a consumer outage."
+        wrong.append(
+            warn("Retention", f"{text} Set retention.ms={wanted * 1000}, or lower WDTSYNC_KAFKA_RETENTION_DAYS.")
+        )
+    if most_bytes >= 0:
+        wrong.append(
+            warn("Retention", f"{topic} is cut at {most_bytes:,} bytes, whatever their age. Set retention.bytes=-1.")
+        )
+    if name != DEAD_LETTERS and int(config.get("max.message.bytes", MOST_BYTES)) < MOST_BYTES:
+        wrong.append(warn("Topics", f"A very large order would block {topic}. Set max.message.bytes={MOST_BYTES}."))
+    yield from wrong or [
+        ok("Topics", f"{topic}: {partitions} partition(s), kept {'for ever' if kept < 0 else duration(kept)}")
+    ]

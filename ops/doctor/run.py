@@ -1,0 +1,60 @@
+"""Runs every check that the settings allow, and prints each as it is done."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from core.errors import Failure, SettingsError
+from core.lifecycle import Lifecycle
+from core.mysql import Database
+from core.settings import CommonSettings, ConsumerSettings, PollerSettings
+from core.settings_loader import S, read_values, unknown_names, validate
+from ops.doctor import Check, fail, ok, warn
+from ops.doctor.erp import check_erp
+from ops.doctor.kafka import check_kafka
+from ops.doctor.mysql import check_mysql
+from ops.terminal import console, plain, say
+
+_STYLES = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
+
+
+def examine() -> None:
+    checks = []
+    for check in _checks():
+        checks.append(check)
+        level = plain(f"{check.level:5}", _STYLES[check.level])
+        console.print(Text.assemble(level, plain(f" {check.subject:14}{check.text}")), soft_wrap=True)
+    counts = Counter(check.level for check in checks)
+    summary = f"{counts['FAIL']} failed, {counts['warn']} warning(s), {counts['ok']} fine."
+    say()
+    say(summary, "bold")
+    if counts["FAIL"]:
+        bad_settings = any(check[:2] == ("FAIL", "Settings") for check in checks)
+        raise (SettingsError if bad_settings else Failure)("The set-up needs mending; see the lines marked FAIL.")
+
+
+def _checks() -> Iterator[Check]:
+    try:
+        values = read_values()
+    except SettingsError as error:
+        yield fail("Settings", error)
+        return
+    for name, nearest in unknown_names(values).items():
+        yield warn("Settings", f"{name} is unknown, and ignored. Did you mean {nearest}?")
+    errors: list[SettingsError] = []
+
+    def if_valid(model: type[S]) -> S | None:
+        try:
+            return validate(model, values)
+        except SettingsError as error:
+            errors.append(error)
+            return None
+
+    poller, _, common = if_valid(PollerSettings), if_valid(ConsumerSettings), if_valid(CommonSettings)
+    yield fail("Settings", errors[0]) if errors else ok("Settings", "complete")
+    if common:
+        yield from check_mysql(Database(common.mysql), poller.erp.sid if poller else None)
+        yield from check_kafka(common.kafka)
+    if poller:
+        yield from check_erp(poller, Lifecycle())

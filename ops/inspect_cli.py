@@ -1,0 +1,115 @@
+"""The commands that look: `status`, `verify`, `trace` and `doctor`."""
+
+import sys
+
+import click
+
+from core.command import command, program, reported
+from core.settings import PollerSettings, StatusSettings
+from core.streams import Stream
+from core.times import LAST_SECOND, Window
+from ops import status as status_report
+from ops import trace as tracing
+from ops import trace_report
+from ops.doctor.probe import probe as run_probe
+from ops.doctor.run import examine
+from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
+from ops.terminal import print_json
+from ops.verify import report
+from ops.verify.run import verify as run_verify
+from producer.erp.budget import Priority
+from producer.options import stream_option
+from producer.station import Station
+
+
+@click.command()
+@json_option
+@click.option("--watch", is_flag=True, help="Refresh every 2 seconds, until Ctrl-C.")
+@click.option("--check", is_flag=True, help="Exit 1 when unhealthy.")
+def status(as_json: bool, watch: bool, check: bool) -> None:
+    """Show whether the pipeline is running, and up to when the tables are complete.
+
+    It makes no ERP call, and shows what it can when Kafka or MySQL is down.
+
+    \b
+    Examples:
+      wdtsync status --watch
+      wdtsync status --check --json
+    """
+    if watch and (as_json or check):
+        raise click.UsageError("--watch is for a person, and goes with neither --json nor --check.")
+    with command(StatusSettings) as settings:
+        if watch:
+            status_report.watch(settings)
+        elif not status_report.show(settings, as_json=as_json) and check:
+            sys.exit(1)
+
+
+@click.command()
+@since_option
+@until_option
+@stream_option
+@archive_option
+@click.option("--repair", is_flag=True, help="Publish the orders that differ again. Deletes nothing.")
+@json_option
+def verify(
+    since: TypedTime, until: TypedTime | None, streams: list[Stream], no_archive: bool, repair: bool, as_json: bool
+) -> None:
+    """Compare the orders modified in a range with the rows in MySQL, field by field.
+
+    Exits 1 if it finds a difference, with --repair too. Orders on their way are not differences.
+
+    \b
+    Examples:
+      wdtsync verify --since 2h
+      wdtsync verify --since 2026-11-11 --until 2026-11-11 --repair
+    """
+    Period.checked(since, until)
+    wanted = Window(since.second, until.second if until else LAST_SECOND)
+    with program(PollerSettings, one_shot=True) as (settings, lifecycle):
+        tallies = run_verify(settings, lifecycle, streams, wanted, archive=not no_archive, repair=repair)
+        if as_json:
+            print_json(report.as_json(tallies))
+        else:
+            report.show(tallies)
+    sys.exit(0 if report.agrees(tallies) else 1)
+
+
+@click.command()
+@click.argument("number")
+@stream_option
+@archive_option
+def trace(number: str, streams: list[Stream], no_archive: bool) -> None:
+    """Show one order in the ERP, Kafka and MySQL, or why it is not there.
+
+    NUMBER is a trade_no or transfer_no. Exits 1 if nothing has it, or a place could not be asked.
+
+    \b
+    Example:
+      wdtsync trace JY202611110001
+    """
+    if not (number := number.strip()):
+        raise click.UsageError("NUMBER is empty.")
+    with program(PollerSettings, one_shot=True) as (settings, lifecycle):
+        # At most three calls, for a person who waits, and with MySQL down too.
+        result = tracing.trace(Station(settings, lifecycle, Priority.LIVE), streams, number, archive=not no_archive)
+        trace_report.show(result, settings)
+    sys.exit(0 if (result.id or result.unusable or result.letters) and not result.errors else 1)
+
+
+@click.command()
+@click.option("--probe", is_flag=True, help="Instead, find out how this ERP pages, sorts and counts, for a bug report.")
+def doctor(probe: bool) -> None:
+    """Check the settings, MySQL, Kafka and the ERP, and say how to mend each. Changes nothing.
+
+    \b
+    Examples:
+      wdtsync doctor
+      wdtsync doctor --probe > probe.txt
+    """
+    if probe:
+        with program(PollerSettings, one_shot=True) as (settings, lifecycle):
+            run_probe(settings, lifecycle)
+    else:
+        with reported():
+            examine()

@@ -1,0 +1,55 @@
+"""What counts as unhealthy, and what to do about each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from core.state import StreamState
+from core.survey import Survey
+from core.times import duration, to_text
+
+HELD_BY = {
+    "sweep": "the sweep",
+    "poller": "the poller's next poll",
+    "consumer": "messages in Kafka",
+    "replay": "a replay",
+    "unproven": "an unproven window",
+    "dead_letter": "a dead letter",
+    "lost_range": "messages that Kafka lost",
+}
+
+
+class Problem(NamedTuple):
+    kind: str
+    stream: str | None
+    text: str
+
+
+def problems(survey: Survey) -> list[Problem]:
+    found = [Problem(f"{server}_down", None, error) for server, error in survey.errors.items() if error]
+    if (group := survey.group) and group.members == [] and (lag := group.lag):
+        found.append(Problem("no_consumer", None, f"{lag:,} messages wait in Kafka, and no consumer is running."))
+    if state := survey.state:
+        # One stream alone may be left unread on purpose.
+        if all(stream.read_from is None for stream in state.streams):
+            found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))
+        for stream in state.streams:
+            found += [Problem(kind, stream.name, f"{stream.name}: {text}") for kind, text in _of_stream(survey, stream)]
+    return found
+
+
+def _of_stream(survey: Survey, stream: StreamState) -> Iterator[tuple[str, str]]:
+    late = {name: duration(age) for name, age in survey.ages(stream).items() if age > survey.age_limits[name]}
+    # Each of these makes the next late too, so only the first is news.
+    if age := late.get("read_through"):
+        cause = f"See the log of {stream.poller}." if stream.poller else "No poller is running."
+        yield "poller_behind", f"reading is {age} behind. {cause}"
+    elif age := late.get("landed_through"):
+        yield "consumers_behind", f"the tables are {age} behind, though reading is not. See the consumers' logs."
+    elif age := late.get("complete_through"):
+        yield "incomplete", f"completeness is {age} behind, held back by {HELD_BY[stream.held_by]}."
+    if stream.dead_letters:
+        yield "dead_letters", f"{stream.dead_letters:,} open dead letter(s). See `wdtsync dlq list`."
+    if windows := stream.unproven:
+        yield "unproven", f"{len(windows):,} window(s) are not proven complete, the first {windows[0]}."
+    if ranges := stream.lost_ranges:
+        yield "lost_range", f"Kafka lost messages from {to_text(ranges[0].start)} on. Run `wdtsync recover`."

@@ -1,0 +1,57 @@
+"""`wdtsync resync`: fetches orders again by their numbers, and publishes them."""
+
+from collections.abc import Sequence
+
+from core import ledger
+from core.errors import Failure
+from core.lifecycle import Lifecycle
+from core.orders import Order, Version
+from core.settings import PollerSettings
+from core.streams import Stream
+from ops.exclusions import excluded_by_filter, excluded_by_status
+from ops.terminal import say
+from producer.cleaning import Unusable
+from producer.erp.budget import Priority
+from producer.lookup import likeliest_first, look_up, publish_one
+from producer.station import Station
+
+
+def resync(
+    settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], numbers: Sequence[str], *, archive: bool
+) -> None:
+    station = Station(settings, lifecycle, Priority.SWEEP)
+    station.check_setup(streams)
+    failed = 0
+    for place, number in enumerate(numbers, start=1):
+        lifecycle.check()
+        title = f"[{place}/{len(numbers)}] {number}" if len(numbers) > 1 else number
+        try:
+            order = _fetch(station, streams, number, archive)
+            publish_one(station, order, "resync")
+        except Unusable as problem:
+            failed += 1
+            say(f"{title}: not published, because {problem}.", "red")
+        else:
+            remarks = filter(None, [excluded_by_filter(settings, order), excluded_by_status(settings, order)])
+            say(" ".join([f"{title}: published as modified at {order.header['modified']}.", *remarks]))
+    if failed:
+        raise Failure(f"{failed} of {len(numbers)} could not be published.")
+
+
+def _fetch(station: Station, streams: Sequence[Stream], number: str, archive: bool) -> Order:
+    def fetch(among: Sequence[Stream]) -> Order:
+        if not (found := look_up(station, among, number, archive=archive)):
+            raise Unusable("the ERP shows no order or transfer of that number")
+        return found.order
+
+    order = fetch(likeliest_first(streams, number))
+    if (held := _held(station, order)) and held > order.version:
+        # Either it was edited just now, or its `modified` went backwards. What the ERP says after this is the latest.
+        return fetch([order.stream]).above(held)
+    return order
+
+
+def _held(station: Station, order: Order) -> Version | None:
+    with station.database.transaction() as sql:
+        entry = ledger.entries(station.database, sql, order.stream, [order.id]).get(order.id)
+    return entry.version if entry else None

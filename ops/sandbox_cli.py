@@ -1,0 +1,76 @@
+"""`wdtsync demo` and `wdtsync sandbox`. Only they import the sandbox."""
+
+import click
+
+from core.command import reported
+
+
+@click.command()
+def demo() -> None:
+    """Run the whole pipeline on a simulated ERP, kill a consumer, and check every field.
+
+    Uses a throwaway Kafka and MySQL, and none of your settings.
+
+    \b
+    Example:
+      wdtsync demo
+    """
+    with reported():
+        from sandbox.demo import run_demo
+
+        run_demo()
+
+
+@click.group()
+def sandbox() -> None:
+    """A local Kafka, MySQL and simulated ERP in the background.
+
+    \b
+    Example:
+      wdtsync sandbox up
+      export $(wdtsync sandbox env)
+      wdtsync sandbox down
+    """
+
+
+@sandbox.command()
+def up() -> None:
+    """Start whatever is not running. The first use installs the servers.
+
+    \b
+    Example:
+      wdtsync sandbox up && export $(wdtsync sandbox env)
+    """
+    with reported():
+        from sandbox import background
+
+        background.up()
+
+
+@sandbox.command()
+def env() -> None:
+    """Print the running sandbox's settings as KEY=VALUE lines.
+
+    \b
+    Example:
+      export $(wdtsync sandbox env)
+    """
+    with reported():
+        from sandbox import background
+
+        for name, value in background.settings().items():
+            click.echo(f"{name}={value}")
+
+
+@sandbox.command()
+def down() -> None:
+    """Stop the sandbox and delete its data.
+
+    \b
+    Example:
+      wdtsync sandbox down
+    """
+    with reported():
+        from sandbox import background
+
+        background.down()

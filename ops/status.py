@@ -1,0 +1,158 @@
+"""`wdtsync status`, for people and as JSON."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from core.settings import StatusSettings
+from core.state import POSITIONS, State, StreamState
+from core.streams import STREAMS
+from core.survey import GroupState, Survey, Surveyor
+from core.times import Window, duration, to_text
+from ops.problems import HELD_BY, problems
+from ops.terminal import console, plain, print_json, table
+
+_PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
+_WATCH_SECONDS = 2
+_FINISHED_SHOWN_SECONDS = 86400
+
+
+def show(settings: StatusSettings, *, as_json: bool) -> bool:
+    """Returns whether all is well."""
+    survey = Surveyor(settings, with_members=True).survey(patience=_PATIENCE)
+    if as_json:
+        print_json(_as_json(survey, settings))
+    else:
+        console.print(_view(survey, settings))
+    return not problems(survey)
+
+
+def watch(settings: StatusSettings) -> None:
+    surveyor = Surveyor(settings, with_members=True)
+    with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
+        while True:
+            view = Group(_view(surveyor.survey(patience=_PATIENCE), settings), "")
+            if console.is_terminal:
+                live.update(view, refresh=True)
+            else:
+                console.print(view)
+            time.sleep(_WATCH_SECONDS)
+
+
+def _view(survey: Survey, settings: StatusSettings) -> RenderableType:
+    found = problems(survey)
+    verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
+    parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(survey.at)}, Beijing time")]
+    parts += [plain(f"  ! {problem.text}", "red") for problem in found]
+    rows = [*_state_rows(survey, survey.state)] if survey.state else []
+    if group := survey.group:
+        rows.append(["Lag", *(f"{sum(lag.messages for lag in lags):,}" for lags in group.lags.values())])
+        rows.append(["  by partition", *(" ".join(str(lag.messages) for lag in lags) for lags in group.lags.values())])
+    if rows:
+        parts += ["", table(["", *STREAMS], rows), ""]
+    return Group(*parts, *map(plain, _footer(survey, settings)))
+
+
+def _state_rows(survey: Survey, state: State) -> Iterator[list[object]]:
+    def row(title: str, cell: Callable[[StreamState], object]) -> list[object]:
+        return [title, *map(cell, state.streams)]
+
+    def moment(stream: StreamState, position: str) -> Text:
+        if (second := stream.positions[position]) is None:
+            return plain("not yet", "dim")
+        ago = "" if position == "complete_from" else f"  {duration(survey.at - second)}"
+        return Text.assemble((to_text(second), "bold" if position == "complete_through" else ""), (ago, "dim"))
+
+    yield row("Poller", lambda stream: (stream.poller or "none running:").rpartition(":")[0])
+    for position in POSITIONS:
+        yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in state.streams)]
+    yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
+    yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
+    yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
+
+
+def _footer(survey: Survey, settings: StatusSettings) -> Iterator[str]:
+    if survey.group:
+        members = survey.group.members or []
+        yield f"Group {settings.kafka.group}: {len(members)} member(s)"
+        yield from (f"  {member.id[:16]} on {member.host}, {len(member.partitions)} partitions" for member in members)
+    if state := survey.state:
+        ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
+        yield f"ERP calls in the last minute: {state.calls_last_minute} of {settings.erp.calls_per_minute}{ban}"
+        for backfill in state.backfills:
+            idle = survey.at - backfill.moved_at
+            if backfill.share < 1:
+                progress = f"{int(100 * backfill.share)}%, at {to_text(backfill.through)}, moved {duration(idle)} ago"
+                yield f"Backfill of {backfill.stream} {backfill.range}: {progress}"
+            elif idle < _FINISHED_SHOWN_SECONDS:
+                yield f"Backfill of {backfill.stream} {backfill.range}: done"
+
+
+def _as_json(survey: Survey, settings: StatusSettings) -> dict[str, Any]:
+    """Every key is always there. What a server could not tell is null."""
+    state, found = survey.state, problems(survey)
+    streams = {stream.name: stream for stream in state.streams} if state else {}
+    return {
+        "healthy": not found,
+        "at": to_text(survey.at),
+        "problems": [problem._asdict() for problem in found],
+        "servers": {server: {"up": error is None, "error": error} for server, error in survey.errors.items()},
+        "streams": {name: _stream_json(survey, streams.get(name)) | _lag_json(survey.group, name) for name in STREAMS},
+        "group": {
+            "name": settings.kafka.group,
+            "lag": survey.group and survey.group.lag,
+            "members": survey.group
+            and [
+                member._asdict() | {"partitions": [{"topic": t, "partition": n} for t, n in member.partitions]}
+                for member in survey.group.members or ()
+            ],
+        },
+        "erp_calls": {
+            "last_minute": state and state.calls_last_minute,
+            "limit": settings.erp.calls_per_minute,
+            "banned_until": _text(state.banned_until if state else None),
+        },
+        "backfills": state
+        and [
+            {"stream": one.stream, **_window_json(one.range), "read_through": to_text(one.through)}
+            | {"percent": int(1000 * one.share) / 10, "moved_at": to_text(one.moved_at)}
+            for one in state.backfills
+        ],
+    }
+
+
+def _stream_json(survey: Survey, stream: StreamState | None) -> dict[str, Any]:
+    return {
+        "poller": stream and stream.poller,
+        "read_from": stream and _text(stream.read_from),
+        **{position: stream and _text(stream.positions[position]) for position in POSITIONS},
+        "held_by": stream and stream.held_by,
+        "freshness_seconds": stream and survey.ages(stream).get("landed_through"),
+        "dead_letters": stream and stream.dead_letters,
+        "unproven_windows": stream and [*map(_window_json, stream.unproven)],
+        "lost_ranges": stream and [*map(_window_json, stream.lost_ranges)],
+    }
+
+
+def _lag_json(group: GroupState | None, stream: str) -> dict[str, Any]:
+    return {
+        "lag": group and sum(lag.messages for lag in group.lags[stream]),
+        "partitions": group
+        and [
+            {"partition": lag.partition.number, "committed": lag.committed, "end": lag.end, "lag": lag.messages}
+            for lag in group.lags[stream]
+        ],
+    }
+
+
+def _window_json(window: Window) -> dict[str, str]:
+    return {"since": to_text(window.start), "until": to_text(window.end)}
+
+
+def _text(second: int | None) -> str | None:
+    return None if second is None else to_text(second)

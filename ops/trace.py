@@ -1,0 +1,139 @@
+"""`wdtsync trace`: one order in the ERP, in Kafka and in MySQL, or why it is not there."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from confluent_kafka import murmur2
+
+from core import ledger
+from core.avro import UnreadableMessage
+from core.cursors import LIVE, SWEEP, Position, saved_position
+from core.differences import Comparison, Rows, compare, stored_rows
+from core.errors import Failure
+from core.orders import Order, Row
+from core.partitions import Partition, Partitions
+from core.streams import Stream
+from core.times import to_second
+from ops.letter_box import Letter, LetterBox
+from ops.terminal import working
+from producer.cleaning import Unusable
+from producer.lookup import Found, likeliest_first, look_up
+from producer.station import Station
+
+_CLOCK_MARGIN = 3600
+
+
+class Passage(NamedTuple):
+    """One of the order's messages."""
+
+    partition: Partition
+    offset: int
+    published_at: int
+    modified: str
+    digest: str
+    ahead: int | None  # how many messages the group must write first; None once it is past this one
+
+
+@dataclass
+class Trace:
+    number: str
+    errors: dict[str, str] = field(default_factory=dict)  # by the place that could not be asked
+    found: Found | None = None
+    unusable: str | None = None
+    stream: Stream | None = None
+    id: int | None = None
+    passages: list[Passage] = field(default_factory=list)
+    stored: Rows = field(default_factory=lambda: Rows(None, {}))
+    synced_at: str | None = None
+    entry: ledger.Entry | None = None
+    compared: Comparison | None = None
+    letters: list[Letter] = field(default_factory=list)
+    live: Position | None = None
+    swept_through: int | None = None
+
+    @property
+    def header(self) -> Row | None:
+        return self.found.order.header if self.found else self.stored.header
+
+
+def trace(station: Station, streams: Sequence[Stream], number: str, *, archive: bool) -> Trace:
+    result = Trace(number)
+    streams = likeliest_first(streams, number)
+    # In the order's own direction, so that it cannot pass between two looks unseen.
+    steps: list[tuple[str, Callable[[], None]]] = [
+        ("ERP", partial(_ask_erp, station, result, streams, archive)),
+        ("MySQL", partial(_find_id, station, result, streams)),
+        ("Kafka", partial(_ask_kafka, station, result)),
+        ("MySQL", partial(_ask_mysql, station, result)),
+    ]
+    for place, ask in steps:
+        try:
+            with working(f"Asking {place}"):
+                if place not in result.errors:
+                    ask()
+        except Failure as failure:
+            result.errors[place] = str(failure)
+    return result
+
+
+def _ask_erp(station: Station, result: Trace, streams: Sequence[Stream], archive: bool) -> None:
+    try:
+        if found := look_up(station, streams, result.number, archive=archive):
+            result.found, result.stream, result.id = found, found.order.stream, found.order.id
+    except Unusable as problem:
+        result.unusable = str(problem)
+
+
+def _find_id(station: Station, result: Trace, streams: Sequence[Stream]) -> None:
+    database = station.database
+    with database.snapshot() as sql:
+        for stream in [] if result.id else streams:
+            table = database.table(stream.table)
+            if sql.execute(f"SELECT {stream.key} FROM {table} WHERE {stream.number} = %s", [result.number]):
+                result.stream, result.id = stream, (order_id := sql.fetchall()[0][0])
+                result.stored = stored_rows(database, sql, stream, [order_id])[order_id]
+                return
+
+
+def _ask_kafka(station: Station, result: Trace) -> None:
+    if not (result.stream and result.id):
+        return
+    logs, key = Partitions(station.kafka, [result.stream.name]), b"%d" % result.id
+    partitions = list(logs.topic_ids())
+    partition = partitions[murmur2(key, len(partitions))]
+    # No message is older than its order, which spares most of a long log.
+    created = (result.header or {}).get("created")
+    starts, ends = logs.starts([partition]), logs.ends([partition])
+    since = logs.first_after({partition: max(to_second(created) - _CLOCK_MARGIN, 0) * 1000}) if created else starts
+    group_at = max(logs.committed([partition])[partition], starts[partition])
+    for _, message in logs.messages(since, ends):
+        station.lifecycle.check()
+        if message.key() == key:
+            with suppress(UnreadableMessage):
+                order, offset = Order.decode(result.stream, message.value() or b""), message.offset() or 0
+                ahead = offset - group_at if offset >= group_at else None
+                at = message.timestamp()[1] // 1000
+                result.passages.append(Passage(partition, offset, at, order.header["modified"], order.digest, ahead))
+
+
+def _ask_mysql(station: Station, result: Trace) -> None:
+    database, stream, order_id = station.database, result.stream, result.id
+    wanted = result.number.casefold()
+    result.letters = [
+        one for one in LetterBox(station.kafka, database).letters() if (one.number or "").casefold() == wanted
+    ]
+    if not (stream and order_id):
+        return
+    with database.snapshot() as sql:
+        result.stored = stored_rows(database, sql, stream, [order_id])[order_id]
+        result.entry = ledger.entries(database, sql, stream, [order_id]).get(order_id)
+        if sql.execute(f"SELECT synced_at FROM {database.table(stream.table)} WHERE {stream.key} = %s", [order_id]):
+            result.synced_at = str(sql.fetchall()[0][0])[:19]
+        result.live = saved_position(database, sql, stream.name, LIVE)
+        sweep = saved_position(database, sql, stream.name, SWEEP)
+        result.swept_through = sweep.through if sweep else None
+    if result.found:
+        [result.compared] = compare(database, [result.found.order], station.settings.transfers.min_status)

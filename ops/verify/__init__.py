@@ -1,0 +1,1 @@
+"""`wdtsync verify`: the ERP against the rows that are really in the tables."""

@@ -1,0 +1,37 @@
+"""Which orders have a message in Kafka that the group has yet to write."""
+
+from consumer import offsets
+from core.kafka import Kafka
+from core.mysql import Database
+from core.partitions import Offsets, Partition, Partitions
+from core.streams import Stream
+
+
+class Backlog:
+    def __init__(self, kafka: Kafka, database: Database, stream: Stream) -> None:
+        self._logs = Partitions(kafka, [stream.name])
+        self._database = database
+        self._scanned: Offsets = {}
+        self._written: Offsets = {}
+        self._last_messages: dict[bytes | None, tuple[Partition, int]] = {}
+
+    def refresh(self) -> None:
+        """After this, whatever was published before it is either in the backlog or in the tables."""
+        logs = self._logs
+        partitions = list(logs.topic_ids())
+        with self._database.transaction() as sql:
+            marks = offsets.marks(self._database, sql)
+        committed, starts, ends = logs.committed(partitions), logs.starts(partitions), logs.ends(partitions)
+        # The group is behind MySQL in a replay, and MySQL behind the group after a restore.
+        written = {p: max(starts[p], min(committed[p], marks[p].next_offset if p in marks else 0)) for p in partitions}
+        if any(written[p] < self._written.get(p, 0) for p in partitions):
+            self._scanned = {}
+        for partition, message in logs.messages(
+            {p: max(written[p], self._scanned.get(p, 0)) for p in partitions}, ends
+        ):
+            self._last_messages[message.key()] = (partition, message.offset() or 0)
+        self._scanned, self._written = ends, written
+
+    def __contains__(self, order_id: int) -> bool:
+        last = self._last_messages.get(b"%d" % order_id)
+        return last is not None and last[1] >= self._written.get(last[0], 0)

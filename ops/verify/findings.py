@@ -1,0 +1,125 @@
+"""What a verification found: the orders that differ, and each day's totals."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+from core.differences import Comparison, Rows
+from core.orders import Row
+from core.streams import Stream
+from core.times import Window, to_second
+from producer.station import Horizon
+
+Kind = Literal["missing", "stale", "different", "only_in_mysql", "unusable"]
+
+
+class Detail(NamedTuple):
+    line: int | None  # its `rec_id`; None for the header
+    field: str | None  # None for a whole row
+    erp: str | None
+    mysql: str | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    id: int | None
+    number: str | None
+    modified: str | None
+    details: list[Detail] = field(default_factory=list)
+    reason: str | None = None
+    repaired: bool = False
+
+
+@dataclass
+class Total:
+    orders: int = 0
+    amount: Decimal = Decimal("0.0000")
+
+    def add(self, other: "Total") -> None:
+        self.orders += other.orders
+        self.amount += other.amount
+
+
+@dataclass
+class Day:
+    erp: Total = field(default_factory=Total)
+    mysql: Total = field(default_factory=Total)
+    in_flight: int = 0  # left out of both totals
+
+
+@dataclass
+class Tally:
+    stream: Stream
+    since: int
+    horizon: Horizon
+    findings: list[Finding] = field(default_factory=list)
+    days: dict[str, Day] = field(default_factory=lambda: defaultdict(Day))  # by the date of `modified`
+    unproven: list[Window] = field(default_factory=list)
+
+    @property
+    def range(self) -> Window:
+        return Window(self.since, self.horizon())
+
+    @property
+    def in_flight(self) -> int:
+        return sum(day.in_flight for day in self.days.values())
+
+    def blank(self) -> "Tally":
+        return Tally(self.stream, self.since, self.horizon)
+
+    def count(self, *, erp: Row | None = None, mysql: Row | None = None) -> None:
+        for side, header in (("erp", erp), ("mysql", mysql)):
+            if day := self._day_of(header):
+                getattr(day, side).add(Total(1, Decimal((header or {}).get(self.stream.amount, 0))))
+
+    def count_in_flight(self, header: Row) -> None:
+        if day := self._day_of(header):
+            day.in_flight += 1
+
+    def add(self, other: "Tally") -> None:
+        self.findings += other.findings
+        self.unproven += other.unproven
+        for date, day in other.days.items():
+            self.days[date].erp.add(day.erp)
+            self.days[date].mysql.add(day.mysql)
+            self.days[date].in_flight += day.in_flight
+
+    def _day_of(self, header: Row | None) -> Day | None:
+        return self.days[header["modified"][:10]] if header and to_second(header["modified"]) in self.range else None
+
+
+def describe(compared: Comparison, *, repaired: bool) -> Finding:
+    order, stored = compared.order, compared.stored
+    modified = order.header["modified"]
+    if stored.header is None and compared.expected.header:
+        return Finding("missing", order.id, order.number, modified, repaired=repaired)
+    kind: Kind = "stale" if stored.header and stored.header["modified"] < modified else "different"
+    reason = None if compared.expected.header else "its status no longer belongs in the tables"
+    details = [] if reason else list(_details(order.stream, compared.expected, stored))
+    return Finding(kind, order.id, order.number, modified, details, reason, repaired)
+
+
+def _details(stream: Stream, expected: Rows, stored: Rows) -> Iterator[Detail]:
+    yield from _changed(None, stream.header_columns, expected.header or {}, stored.header or {})
+    for line in sorted(expected.lines.keys() | stored.lines.keys()):
+        if line in expected.lines and line in stored.lines:
+            columns = stream.line_columns | {"header_modified": "datetime"}
+            yield from _changed(line, columns, expected.lines[line], stored.lines[line])
+        else:
+            yield Detail(line, None, *("present" if line in rows.lines else None for rows in (expected, stored)))
+
+
+def _changed(line: int | None, columns: dict[str, str], expected: Row, stored: Row) -> Iterator[Detail]:
+    for name, sql_type in columns.items():
+        if expected.get(name) != stored.get(name):
+            yield Detail(line, name, _shown(expected.get(name), sql_type), _shown(stored.get(name), sql_type))
+
+
+def _shown(value: Any, sql_type: str) -> str | None:
+    """Text may be a buyer's details, and this report gets mailed and pasted."""
+    if value is None:
+        return None
+    return str(value) if sql_type.startswith(("int", "bigint", "decimal", "datetime")) else "(text)"

@@ -1,0 +1,104 @@
+"""A verification's result, for people and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from core.times import to_text
+from ops.terminal import console, say, table
+from ops.verify.findings import Day, Detail, Finding, Tally
+
+_MOST_DETAILS = 6
+
+
+def agrees(tallies: Sequence[Tally]) -> bool:
+    return not any(tally.findings or tally.unproven for tally in tallies)
+
+
+def show(tallies: Sequence[Tally]) -> None:
+    for tally in tallies:
+        _show_stream(tally)
+        say()
+    findings = [finding for tally in tallies for finding in tally.findings]
+    if in_flight := sum(tally.in_flight for tally in tallies):
+        say(f"{in_flight:,} in flight: not yet polled, or still in Kafka. They are in neither total.", "yellow")
+    if agrees(tallies):
+        compared = sum(day.erp.orders for tally in tallies for day in tally.days.values())
+        say(f"No differences in {compared:,} orders and transfers.", "bold green")
+    elif findings:
+        say(f"{len(findings):,} difference(s). {_next_step(findings)}", "bold red")
+
+
+def _next_step(findings: Sequence[Finding]) -> str:
+    steps = []
+    if repaired := sum(finding.repaired for finding in findings):
+        steps.append(f"Published {repaired:,} again; verify once more when the consumers have written them.")
+    elif any(finding.kind in ("missing", "stale", "different") for finding in findings):
+        steps.append("Add --repair to publish them again.")
+    if any(finding.kind == "only_in_mysql" for finding in findings):
+        steps.append("What only MySQL has is never deleted for you.")
+    return " ".join(steps)
+
+
+def _show_stream(tally: Tally) -> None:
+    amount = tally.stream.amount
+    say(f"{tally.stream.name} modified {tally.range}: count and {amount}", "bold")
+    if tally.days:
+        headings = ["Day", "ERP", "MySQL", "ERP amount", "MySQL amount", "In flight"]
+        console.print(table(headings, [_row(*item) for item in sorted(tally.days.items())], numbers_from=1))
+    for finding in _sorted(tally):
+        key = f"{tally.stream.key} {finding.id}" if finding.id else f"no {tally.stream.key}"
+        details = [in_words(detail) for detail in finding.details[:_MOST_DETAILS]]
+        more = [f"and {left} more"] if (left := len(finding.details) - len(details)) else []
+        why = "; ".join([*filter(None, [finding.reason]), *details, *more])
+        kind = finding.kind.replace("_mysql", " MySQL").replace("_", " ")
+        say(f"  {kind:13}  {finding.number or '-'} ({key}){': ' if why else ''}{why}", "red")
+    for window in tally.unproven:
+        say(f"  Could not prove that the ERP sent all of {window}, so an order there may be unchecked.", "red")
+
+
+def _row(date: str, day: Day) -> list[str]:
+    numbers = (day.erp.orders, day.mysql.orders, day.erp.amount, day.mysql.amount, day.in_flight)
+    return [date, *(f"{number:,}" for number in numbers)]
+
+
+def in_words(detail: Detail) -> str:
+    where = "" if detail.line is None else f"line {detail.line} "
+    if detail.field is None:
+        return f"{where}is {'missing' if detail.erp else 'only in MySQL'}"
+    if detail.erp == detail.mysql:
+        return f"{where}{detail.field} differs"
+    return f"{where}{detail.field} is {detail.mysql or 'NULL'} in MySQL and {detail.erp or 'NULL'} in the ERP"
+
+
+def as_json(tallies: Sequence[Tally]) -> dict[str, Any]:
+    """Amounts are strings, so that no reader rounds them."""
+    return {
+        "agrees": agrees(tallies),
+        "streams": {
+            tally.stream.name: {
+                "since": to_text(tally.range.start),
+                "until": to_text(tally.range.end),
+                "amount_field": tally.stream.amount,
+                "in_flight": tally.in_flight,
+                "days": [
+                    {
+                        "day": date,
+                        "erp": {"orders": day.erp.orders, "amount": str(day.erp.amount)},
+                        "mysql": {"orders": day.mysql.orders, "amount": str(day.mysql.amount)},
+                        "in_flight": day.in_flight,
+                    }
+                    for date, day in sorted(tally.days.items())
+                ],
+                "differences": [
+                    vars(finding) | {"details": [detail._asdict() for detail in finding.details]}
+                    for finding in _sorted(tally)
+                ],
+                "unproven_windows": [{"since": to_text(w.start), "until": to_text(w.end)} for w in tally.unproven],
+            }
+            for tally in tallies
+        },
+    }
+
+
+def _sorted(tally: Tally) -> list[Finding]:
+    return sorted(tally.findings, key=lambda finding: finding.id or 0)

@@ -1,0 +1,192 @@
+"""Reads a range from the ERP, window by window, and sorts every order into equal, in flight, or a finding."""
+
+from collections.abc import Callable, Sequence
+
+from core.cursors import LIVE, saved_position
+from core.differences import Comparison, compare, stored_rows
+from core.orders import Order
+from core.streams import Stream
+from core.times import LAST_SECOND, Window, to_second, to_text
+from ops.verify.backlog import Backlog
+from ops.verify.findings import Finding, Tally, describe
+from producer.cleaning import Unusable
+from producer.feed import Feed
+from producer.lookup import look_up, publish_one
+from producer.proof import Sighting
+from producer.reader import Reading
+from producer.station import Horizon, Station
+
+
+class Verifier(Feed):
+    """Publishes nothing, not even a dead letter, except with `repair` the orders that differ."""
+
+    def __init__(
+        self, station: Station, stream: Stream, since: int, horizon: Horizon, *, archive: bool, repair: bool
+    ) -> None:
+        super().__init__(station, stream, archive=archive, quiet=True)
+        self.total = Tally(stream, since, horizon)
+        self.through = since - 1
+        self.orders = 0
+        self.strangers: set[int] = set()  # in MySQL with a `modified` at which the ERP did not show them
+        self._archive = archive
+        self._repair = repair
+        self._backlog = Backlog(station.kafka, station.database, stream)
+        self._settled: set[int] = set()  # not equal, and so maybe in MySQL under another `modified`
+        self._begin()
+
+    def verify_window(self) -> bool:
+        """Safe to repeat after a failure. Returns False at the end."""
+        if not (published := self.publish_window(self.through + 1, self.total.horizon)):
+            return False
+        self._station.note_in_flight("repair", published)
+        self.strangers = (self.strangers | self._stored_ids(published.window)) - self._seen - self._settled
+        self._tally.unproven = published.unproven
+        self.total.add(self._tally)
+        self.through = published.window.end
+        self.orders += published.records
+        return True
+
+    def thin_out_strangers(self) -> None:
+        """Most were just edited. If many, reading ahead of the poller costs less than asking for each."""
+        self._begin()
+        unread = Window(max(self.through + 1, self._unread_from), self._station.horizon(1)())
+        if len(self.strangers) <= 2 + unread.seconds / self.stream.longest_window:
+            return
+
+        def excuse(order: Order, _: bytes) -> None:
+            if order.id in self.strangers:
+                self.strangers.remove(order.id)
+                self._excuse_stored(order.id, self.total)
+
+        start = unread.start
+        while start <= unread.end:
+            start = self._read(Window(start, unread.end), excuse).window.end + 1
+
+    def settle_stranger(self, order_id: int) -> None:
+        """Safe to repeat after a failure."""
+        self._begin()
+        station, stream = self._station, self.stream
+        self._backlog.refresh()
+        with station.database.snapshot() as sql:
+            header, lines = stored_rows(station.database, sql, stream, [order_id])[order_id]
+        if order_id in self._backlog:
+            self._excuse_stored(order_id, self._tally)
+        elif header is None and lines:
+            self._tally.findings.append(Finding("only_in_mysql", order_id, None, None, reason="lines with no header"))
+        elif header and to_second(header["modified"]) in self.total.range:
+            number = header.get(stream.number)
+            if not self._judge_by_number(order_id, number):
+                self._tally.findings.append(Finding("only_in_mysql", order_id, number, header["modified"]))
+                self._tally.count(mysql=header)
+        self.total.add(self._tally)
+
+    def _begin(self) -> None:
+        station = self._station
+        self._tally = self.total.blank()
+        self._seen: set[int] = set()
+        # Before the ERP is asked: a version that it then shows up to here was there for the poller to read.
+        with station.database.transaction() as sql:
+            live = saved_position(station.database, sql, self.stream.name, LIVE)
+        self._unread_from = live.through + 1 if live else LAST_SECOND
+
+    def _publish(self, wanted: Window) -> Reading:
+        self._begin()
+        outranked: list[Comparison] = []
+
+        def judge(orders: list[Order]) -> None:
+            self._seen.update(order.id for order in orders)
+            for compared in self._differing(orders):
+                if compared.held and compared.held > compared.order.version and not compared.has_landed:
+                    outranked.append(compared)
+                else:
+                    self._note(compared, self._send_with_window)
+
+        reading = self._read_in_batches(wanted, judge)
+        for compared in outranked:
+            self._look_again(compared)
+        return reading
+
+    def _differing(self, orders: Sequence[Order]) -> list[Comparison]:
+        """Counts those that are equal or in flight, and returns the rest."""
+        station = self._station
+        least_status = station.settings.transfers.min_status
+        comparisons = compare(station.database, orders, least_status)
+        if suspects := [one.order for one in comparisons if not one.equal]:
+            self._backlog.refresh()
+            comparisons = [one for one in comparisons if one.equal] + compare(station.database, suspects, least_status)
+        differing = []
+        for one in comparisons:
+            if one.equal:
+                self._tally.count(erp=one.expected.header, mysql=one.stored.header)
+                continue
+            self._settled.add(one.order.id)
+            unread = to_second(one.order.header["modified"]) >= self._unread_from and not one.has_landed
+            if unread or one.order.id in self._backlog:
+                inside = to_second(one.order.header["modified"]) in self.total.range
+                self._tally.count_in_flight(one.order.header if inside else one.stored.header or one.order.header)
+            else:
+                differing.append(one)
+        return differing
+
+    def _look_again(self, compared: Comparison) -> None:
+        """MySQL has a newer version: either an edit has landed since we read, or `modified` went backwards."""
+        order, unchanged = compared.order, False
+
+        def spot(again: Order, _: bytes) -> None:
+            nonlocal unchanged
+            unchanged |= again.digest == order.digest
+
+        second = to_second(order.header["modified"])
+        tally, self._tally = self._tally, self.total.blank()  # an unusable record counts once
+        self._read(Window(second, second), spot)
+        self._tally = tally
+        if unchanged:
+            self._note(compared, self._send_with_window)
+        else:
+            tally.count_in_flight(order.header)
+
+    def _judge_by_number(self, order_id: int, number: str | None) -> bool:
+        """Returns whether the ERP has the order after all."""
+        try:
+            found = look_up(self._station, [self.stream], number, archive=self._archive) if number else None
+        except Unusable as problem:
+            self._tally.findings.append(Finding("unusable", order_id, number, None, reason=str(problem)))
+            return True
+        if not found or found.order.id != order_id:
+            return False
+        for compared in self._differing([found.order]):
+            if compared.held and compared.held.fetched_at > found.order.version.fetched_at:
+                self._tally.count_in_flight(compared.stored.header or found.order.header)
+            else:
+                self._note(compared, lambda order: publish_one(self._station, order, "repair"))
+        return True
+
+    def _note(self, compared: Comparison, publish: Callable[[Order], None]) -> None:
+        if self._repair:
+            publish(compared.order.above(compared.held))
+        self._tally.findings.append(describe(compared, repaired=self._repair))
+        self._tally.count(erp=compared.expected.header, mysql=compared.stored.header)
+
+    def _send_with_window(self, order: Order) -> None:
+        self._send(order, order.encode())
+
+    def _excuse_stored(self, order_id: int, tally: Tally) -> None:
+        with self._station.database.snapshot() as sql:
+            if header := stored_rows(self._station.database, sql, self.stream, [order_id])[order_id].header:
+                tally.count_in_flight(header)
+
+    def _stored_ids(self, window: Window) -> set[int]:
+        database, stream = self._station.database, self.stream
+        with database.transaction() as sql:
+            sql.execute(
+                f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE modified BETWEEN %s AND %s UNION "
+                f"SELECT {stream.key} FROM {database.table(stream.line_table)} WHERE header_modified BETWEEN %s AND %s",
+                [to_text(window.start), to_text(window.end)] * 2,
+            )
+            return {order_id for (order_id,) in sql.fetchall()}
+
+    def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
+        order_id, record = self._cleaner.id_of(sighting.record), sighting.record
+        number, modified = (self._cleaner.peek(record, name) for name in (self.stream.number, "modified"))
+        self._tally.findings.append(Finding("unusable", order_id, number, modified, reason=reason))
+        self._seen.update([order_id] if order_id else [])
