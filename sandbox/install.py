@@ -27,6 +27,7 @@ _JARS = [
     ("org.apache.logging.log4j", "log4j-core", "2.26.1"),
 ]
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_NO_DEPENDENCIES = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
 
 console = Console(stderr=True, highlight=False, markup=False)
 
@@ -59,7 +60,7 @@ def ensure_installed() -> Installation:
                 complete.touch()
             if not installation.kafka_jars.exists():
                 console.print(f"Installing Apache Kafka {KAFKA_VERSION}")
-                _collect_jars(installation, Path(scratch)).rename(installation.kafka_jars)
+                collect_jars(_JARS, installation, Path(scratch)).rename(installation.kafka_jars)
     except OSError as error:
         raise Failure(f"Cannot install into {cache}: {error}. XDG_CACHE_HOME chooses the folder.") from None
     return installation
@@ -77,10 +78,15 @@ async def _install_packages(prefix: Path, scratch: Path) -> None:
         raise Failure(f"Could not install {', '.join(_PACKAGES)} from conda-forge: {error}") from None
 
 
-def _collect_jars(installation: Installation, scratch: Path) -> Path:
+def collect_jars(
+    jars: list[tuple[str, str, str]], installation: Installation, scratch: Path, *, alone: bool = False
+) -> Path:
+    """With all that they depend on, unless `alone`."""
+    exclusions = _NO_DEPENDENCIES if alone else ""
     dependencies = "".join(
-        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version></dependency>"
-        for group, name, version in _JARS
+        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version>"
+        f"{exclusions}</dependency>"
+        for group, name, version in jars
     )
     (scratch / "pom.xml").write_text(
         "<project><modelVersion>4.0.0</modelVersion><groupId>wdtsync</groupId><artifactId>kafka</artifactId>"

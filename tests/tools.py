@@ -1,0 +1,58 @@
+"""Programs that only the tests need, installed once into the sandbox's cache folder."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from sandbox.install import KAFKA_VERSION, cache_folder, collect_jars, ensure_installed
+
+
+def _installed(name, install):
+    """`install` gets a scratch folder, and returns the folder in it to keep."""
+    folder = cache_folder() / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / f"{name}.lock"):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                install(Path(scratch)).rename(folder)
+    return folder
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def prometheus_program(name):
+    """`prometheus` or `promtool`: the machine's own, or else Debian's. conda-forge's package has no promtool."""
+    return shutil.which(name) or _installed("prometheus", _unpack_prometheus) / name
+
+
+def _unpack_prometheus(scratch):
+    assert shutil.which("apt-get"), "Install Prometheus, so that `prometheus` and `promtool` are on the PATH."
+    # With lists of its own, apt needs no root and installs nothing on the machine.
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
+    run(*apt, "update")
+    programs = scratch / "root" / "usr" / "bin"
+    for name in ("prometheus", "promtool"):  # one package in Debian 12, two in later releases
+        if not (programs / name).exists():
+            run(*apt, "download", name, cwd=scratch)
+            run("dpkg-deb", "--extract", *scratch.glob(f"{name}_*.deb"), scratch / "root")
+    return programs
+
+
+def kafka_consumer_groups():
+    """What Kafka's `kafka-consumer-groups.sh` runs."""
+    installation = ensure_installed()
+    # The broker's jars have all that this one command needs; the other tools would bring in Connect and Jetty.
+    jar = ("org.apache.kafka", "kafka-tools", KAFKA_VERSION)
+    tools = _installed(f"kafka-tools-{KAFKA_VERSION}", lambda to: collect_jars([jar], installation, to, alone=True))
+    classes = os.pathsep.join(str(folder / "*") for folder in (tools, installation.kafka_jars))
+    java = [installation.java_home / "bin" / "java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes]
+    return [*java, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"]
