@@ -21,7 +21,8 @@ x-configured: &configured
   environment:
     WDTSYNC_KAFKA_BOOTSTRAP_SERVERS: ${WDTSYNC_KAFKA_BOOTSTRAP_SERVERS:-kafka:9092}
     WDTSYNC_MYSQL_URL: ${WDTSYNC_MYSQL_URL:-mysql://wdtsync:${MYSQL_PASSWORD:-wdtsync}@mysql:3306/wdtsync}
-    WDTSYNC_HEARTBEAT_FILE: ${WDTSYNC_HEARTBEAT_FILE:-/tmp/heartbeat}
+    WDTSYNC_METRICS_HOST: ${WDTSYNC_METRICS_HOST:-0.0.0.0}
+    WDTSYNC_METRICS_PORT: ${WDTSYNC_METRICS_PORT:-9464}
 
 x-program: &program
   <<: *configured
@@ -29,15 +30,20 @@ x-program: &program
   # A stop is noticed only after the call under way, and a MySQL statement may take 60 s.
   stop_grace_period: 75s
   healthcheck:
-    # The heartbeat pauses for an ERP call, or for a MySQL ping and statement of 60 s each.
+    # With http.client, since urllib would obey a proxy set for the ERP.
     test:
       - CMD
       - python
       - -c
       - |
-        import os, sys, time
-        age = time.time() - os.path.getmtime(os.environ["WDTSYNC_HEARTBEAT_FILE"])
-        sys.exit(age > 120 + float(os.environ.get("WDTSYNC_ERP_TIMEOUT") or 30))
+        import http.client, os, sys
+        host = os.environ["WDTSYNC_METRICS_HOST"]
+        port = int(os.environ["WDTSYNC_METRICS_PORT"])
+        connection = http.client.HTTPConnection("127.0.0.1" if host == "0.0.0.0" else host, port, timeout=5)
+        connection.request("GET", "/health")
+        reply = connection.getresponse()
+        print(reply.read().decode(), end="")
+        sys.exit(reply.status != 200)
     interval: 15s
     timeout: 10s
     retries: 3
@@ -128,6 +134,58 @@ services:
       retries: 3
       start_period: 30s
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    ports:
+      - "127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"
+    volumes:
+      - ./deploy:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    restart: unless-stopped
+    logging: *logging
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 15s
+      timeout: 10s
+      retries: 3
+      start_period: 60s
+
+  grafana:
+    image: grafana/grafana:12.1.1
+    profiles: [monitoring]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-wdtsync}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/wdtsync.json
+      # Each of these would otherwise call out to the internet.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+      GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
+    ports:
+      - "127.0.0.1:${GRAFANA_PORT:-3000}:3000"
+    volumes:
+      - ./deploy/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - grafana-data:/var/lib/grafana
+    restart: unless-stopped
+    logging: *logging
+    depends_on:
+      prometheus: {condition: service_started}
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      interval: 15s
+      timeout: 10s
+      retries: 3
+      start_period: 120s
+
 volumes:
   kafka-data:
   mysql-data:
+  prometheus-data:
+  grafana-data:

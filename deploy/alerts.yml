@@ -1,0 +1,112 @@
+# For one pipeline, scraped as the jobs wdtsync-poller and wdtsync-consumer. Tested by alerts.test.yml.
+# Every program serves the same pipeline metrics, so those are merged with `max`.
+groups:
+  - name: wdtsync # one group, since later rules read the results of earlier ones
+    rules:
+      - record: stream:wdtsync_consumer_lag:sum
+        expr: sum by (stream) (max by (stream, partition) (wdtsync_consumer_lag))
+
+      # Present only while a position is older than its limit.
+      - record: stream_position:wdtsync_age_seconds:overdue
+        expr: |
+          max by (stream, position) (wdtsync_age_seconds)
+          > on (position) group_left () max by (position) (wdtsync_age_limit_seconds)
+
+      - alert: WdtsyncProgramDown
+        # `absent`, because a stopped container leaves discovery and has no `up` at all.
+        expr: absent(up{job="wdtsync-poller"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No poller answers Prometheus, so new orders are probably not being read.
+          runbook: docs/runbook.md#wdtsyncprogramdown
+
+      - alert: WdtsyncServerDown
+        expr: count by (server) (wdtsync_server_up == 0)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.server }} does not answer {{ $value }} of the pollers and consumers."
+          runbook: docs/runbook.md#wdtsyncserverdown
+
+      - alert: WdtsyncErpFailing
+        expr: |
+          sum(increase(wdtsync_erp_calls_total{outcome!="ok"}[5m])) > 0
+          unless sum(increase(wdtsync_erp_calls_total{outcome="ok"}[5m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Every ERP call of the last 5 minutes failed or was rate-limited.
+          runbook: docs/runbook.md#wdtsyncerpfailing
+
+      - alert: WdtsyncPollerBehind
+        expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="read_through"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Reading {{ $labels.stream }} from the ERP is {{ $value | humanizeDuration }} behind.
+          runbook: docs/runbook.md#wdtsyncpollerbehind
+
+      - alert: WdtsyncNoConsumer
+        expr: sum(stream:wdtsync_consumer_lag:sum) > 0 unless sum(wdtsync_assigned_partitions) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No consumer is reading, and Kafka holds {{ $value | printf "%.0f" }} unwritten messages.
+          runbook: docs/runbook.md#wdtsyncnoconsumer
+
+      - alert: WdtsyncConsumersBehind
+        # Draining is judged by the lag's low points, which new messages passing through do not move.
+        expr: |
+          (
+            (
+              # The tables are stale, not through the poller or a loss, and the lag is not draining.
+              max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="landed_through"})
+              unless on (stream) stream_position:wdtsync_age_seconds:overdue{position="read_through"}
+              unless on (stream) wdtsync_lost_ranges > 0
+              unless on (stream)
+                min_over_time(stream:wdtsync_consumer_lag:sum[2m])
+                < min_over_time(stream:wdtsync_consumer_lag:sum[2m] offset 2m)
+            ) or (
+              # Messages have waited for 5 minutes, and none was consumed.
+              stream:wdtsync_consumer_lag:sum
+              and min_over_time(stream:wdtsync_consumer_lag:sum[5m]) > 0
+              unless on () sum(increase(wdtsync_consumed_total[5m])) > 0
+            )
+          )
+          unless on () ALERTS{alertname="WdtsyncNoConsumer", alertstate="firing"}
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The consumers are stuck, or too slow to keep {{ $labels.stream }} fresh in MySQL.
+          runbook: docs/runbook.md#wdtsyncconsumersbehind
+
+      - alert: WdtsyncIncomplete
+        expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="complete_through"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last {{ $value | humanizeDuration }} of {{ $labels.stream }} are not known to be complete in MySQL.
+          runbook: docs/runbook.md#wdtsyncincomplete
+
+      - alert: WdtsyncDeadLetters
+        expr: max by (stream) (wdtsync_open_dead_letters) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.stream }} could not be stored. Open dead letters: {{ $value }}."
+          runbook: docs/runbook.md#wdtsyncdeadletters
+
+      - alert: WdtsyncUnprovenWindows
+        expr: max by (stream) (wdtsync_unproven_windows) > 0
+        for: 30m # the poller reads them again by itself
+        labels: {severity: warning}
+        annotations:
+          summary: "Orders of {{ $labels.stream }} may be missing. Windows still unproven: {{ $value }}."
+          runbook: docs/runbook.md#wdtsyncunprovenwindows
+
+      - alert: WdtsyncMessagesLost
+        expr: max by (stream) (wdtsync_lost_ranges) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka lost messages of {{ $labels.stream }} before they were written. Run `wdtsync recover`.
+          runbook: docs/runbook.md#wdtsyncmessageslost
