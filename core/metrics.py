@@ -77,6 +77,8 @@ BUDGET = PIPELINE.gauge(
 
 POLLER = Group("The poller", "Counted by each process since it started.")
 ERP_CALLS = POLLER.counter("wdtsync_erp_calls_total", "ERP calls: `ok`, `rate_limited` or `failed`", "outcome")
+for _outcome in ("ok", "rate_limited", "failed"):
+    ERP_CALLS.labels(_outcome)  # at 0 from the start, or `rate()` would miss the first
 ERP_SECONDS = POLLER.histogram("wdtsync_erp_call_seconds", "How long an ERP call took")
 PUBLISHED = POLLER.counter(
     "wdtsync_published_total",

@@ -32,6 +32,7 @@ class Feed:
         self._cleaner = Cleaner(stream, settings.erp.sid)
         queries = queries_for(stream, settings, archive=archive)
         self._reader = WindowReader(station.erp, queries, self._cleaner, settings.of_stream(stream.name).page_size)
+        self._published_metric = metrics.PUBLISHED.labels(stream.name, station.priority.name.lower())
         self._quiet = quiet
         self._log = log.bind(stream=stream.name)
         self._extra_fields_reported: set[str] = set()
@@ -109,7 +110,7 @@ class Feed:
 
     def _report(self, reading: Reading, published: int) -> None:
         extra = self._cleaner.extra_counts
-        metrics.PUBLISHED.labels(self.stream.name, self._station.priority.name.lower()).inc(published)
+        self._published_metric.inc(published)
         metrics.EXTRA_VALUES.labels(self.stream.name).inc(extra.total())
         report = self._log.info if published and not self._quiet else self._log.debug
         counts = {"values_in_extra": extra.total()} if extra else {}

@@ -9,16 +9,20 @@ from typing import Self
 _MODULES = {"poller": "producer", "consumer": "consumer", "wdtsync": "ops"}
 
 
+def environment_with(settings: dict[str, str]) -> dict[str, str]:
+    # With the user's settings, a demo could reach their real ERP.
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("WDTSYNC_")}
+    return inherited | {"no_proxy": "127.0.0.1"} | settings
+
+
 class Program(subprocess.Popen[bytes]):
     def __init__(self, command: list[str], folder: Path, settings: dict[str, str], log: Path) -> None:
         self._log = log
-        # With the user's settings, a demo could reach their real ERP.
-        inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("WDTSYNC_")}
         with log.open("wb") as output:
             super().__init__(
                 [sys.executable, "-m", _MODULES[command[0]], *command[1:]],
                 cwd=folder,
-                env=inherited | {"no_proxy": "127.0.0.1"} | settings,
+                env=environment_with(settings),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -34,12 +38,13 @@ class Programs:
 
     def __init__(self, folder: Path, settings: dict[str, str]) -> None:
         self.settings = settings
+        self.kind = Program
         self._folder = folder
         self._started: list[Program] = []
 
     def start(self, *command: str, **settings: str) -> Program:
         log = self._folder / f"{len(self._started)}-{command[0]}.log"
-        self._started.append(Program(list(command), self._folder, self.settings | settings, log))
+        self._started.append(self.kind(list(command), self._folder, self.settings | settings, log))
         return self._started[-1]
 
     def __enter__(self) -> Self:

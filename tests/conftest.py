@@ -1,4 +1,5 @@
 import os
+import time
 import uuid
 
 import pytest
@@ -39,6 +40,11 @@ def installed_servers(tmp_path_factory):
 def servers(installed_servers):
     start(installed_servers)
     return installed_servers
+
+
+@pytest.fixture
+def since():
+    return int(time.time()) - 600
 
 
 @pytest.fixture

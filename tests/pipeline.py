@@ -4,6 +4,7 @@ import json
 import signal
 import time
 from contextlib import closing, contextmanager
+from datetime import datetime
 
 import pymysql
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
@@ -20,10 +21,11 @@ from core.streams import STREAMS
 from core.times import to_second
 from ops.init import initialise
 from sandbox.comparison import compare
-from sandbox.erp.contract import KINDS
+from sandbox.erp.contract import KINDS, stamp
 from sandbox.erp.server import client_settings
-from sandbox.programs import Programs
+from sandbox.programs import Program, Programs
 from sandbox.servers import HOST, start
+from tests.forked import ForkedProgram
 from tests.records import HOUR
 
 QUICK = {
@@ -80,6 +82,7 @@ class Pipeline:
     def __init__(self, kafka, mysql, erp, folder, name):
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
         self.gateway = "qimen"
+        self.forking = True
         self._started = []
         self._reader = mysql.connect()
         own = {"MYSQL_URL": mysql.url(name), "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
@@ -110,6 +113,8 @@ class Pipeline:
 
     def start(self, *command, **settings):
         erp = client_settings(self.gateway, HOST, self.erp.port)
+        # A zone or locale is read when the interpreter starts.
+        self.programs.kind = ForkedProgram if self.forking and not settings.keys() & {"TZ", "LC_ALL"} else Program
         self._started.append(self.programs.start(*map(str, command), **erp | variables(settings)))
         return self._started[-1]
 
@@ -142,6 +147,19 @@ class Pipeline:
 
     def column(self, statement, *values):
         return [next(iter(row.values())) for row in self.rows(statement, *values)]
+
+    def report(self, *command, status=0, **settings):
+        """What a `wdtsync` command prints with --json."""
+        return json.loads(self.run("wdtsync", *command, "--json", status=status, LOG_LEVEL="error", **settings).output)
+
+    def completeness(self, stream="trades"):
+        [row] = self.rows("SELECT * FROM @sync_status WHERE stream = %s", stream)
+        return {name: to_second(value) if isinstance(value, datetime) else value for name, value in row.items()}
+
+    def catch_up(self, since, **settings):
+        """One run from cron, with the sweep right behind."""
+        self.run("poller", "--window", "--since", stamp(since), **{"POLL_SWEEP_DELAY": 0} | settings)
+        self.run("consumer", "--drain", **settings)
 
     def trade_ids(self):
         return set(self.column("SELECT trade_id FROM @sales_trade"))

@@ -112,3 +112,13 @@ def test_archived_orders_are_found_whether_or_not_archiving_moves_modified(pipel
     pipeline.run("wdtsync", "backfill", "--since", stamp(since))
     pipeline.run("consumer", "--drain")
     assert pipeline.differences() == []
+
+
+def test_a_relative_since_resumes_too(pipeline, erp):
+    command = ("wdtsync", "backfill", "--stream", "trades", "--no-archive", "--since", "5h")
+    erp.intercept = lambda call: Reply(b"", 403) if len(erp.calls) == 4 else None
+    pipeline.run(*command, status=1)
+    failed_at, began = erp.calls[-1].parameters["start_time"], int(time.time())
+    wait_until(lambda: time.time() > began + 1)
+    pipeline.run(*command)
+    assert erp.calls[4].parameters["start_time"] == failed_at

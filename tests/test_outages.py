@@ -50,6 +50,7 @@ def test_running_programs_wait_for_a_server_at_start_and_in_mid_run(pipeline, er
 
 @pytest.mark.parametrize("name", ["mysql", "kafka_server"])
 def test_a_signal_during_an_outage_still_stops_both_programs(pipeline, erp, name):
+    pipeline.forking = False  # a fork skips the interpreter's shutdown, where a client could hang or crash
     programs = [pipeline.start("poller", "--since", stamp(time.time())), pipeline.start("consumer")]
     erp.books.save(TRADE, trade(1))
     wait_until(lambda: pipeline.trade_ids() == {1})

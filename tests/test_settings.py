@@ -19,6 +19,7 @@ from producer.cli import main as poller
 from sandbox.erp.server import client_settings
 from sandbox.programs import Programs
 from sandbox.servers import HOST, free_port
+from tests.forked import consumer, wdtsync
 from tests.records import TEN
 
 
@@ -153,3 +154,30 @@ def test_bad_usage_exits_2_and_says_why(arguments, said):
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8")
     assert [name for name in known_variables() if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("2h", 7200), ("90m", 5400), ("1.5 H", 5400), ("3d ago", 259200), ("1w", 604800), ("now", 0)]
+)
+def test_a_time_can_be_so_long_ago(monkeypatch, text, seconds):
+    monkeypatch.setattr("time.time", lambda: TEN + 0.5)
+    assert parse_time(text) == TEN - seconds
+    assert Window.parse(f"2025/1/1/{text}").end == Window.parse(f"{text}/now").start == TEN - seconds
+
+
+def test_a_time_typed_on_a_chinese_keyboard_works():
+    assert parse_time("２０２５／3／1　10：00") == TEN
+
+
+@pytest.mark.parametrize("text", ["2", "h", "-2h", "2y", "999999999w"])
+def test_what_is_no_time_ago_is_refused(text):
+    with pytest.raises(ValueError, match="is not a time"):
+        parse_time(text)
+
+
+def test_every_help_has_an_example():
+    commands = [poller, consumer, wdtsync]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+    assert len(commands) > 20
+    assert [command.name for command in commands if "Example" not in command.help] == []

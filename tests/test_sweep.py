@@ -2,16 +2,9 @@
 
 import time
 
-import pytest
-
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from tests.pipeline import wait_until
 from tests.records import place, place_trades, trade, transfer
-
-
-@pytest.fixture
-def since():
-    return int(time.time()) - 600
 
 
 def read_live(pipeline, since):
