@@ -10,7 +10,7 @@ import pymysql
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from core import avro
+from core import avro, group
 from core.kafka import Kafka
 from core.lifecycle import Lifecycle
 from core.mysql import Database
@@ -225,5 +225,4 @@ class Pipeline:
 
     def members(self):
         """Those that hold partitions."""
-        group = self.kafka.admin.describe_consumer_groups([self.name])[self.name].result()
-        return [member for member in group.members if member.assignment.topic_partitions]
+        return [member for member in group.members(self.kafka) if member.partitions]

@@ -3,14 +3,16 @@
 import signal
 import socket
 import time
+from concurrent.futures import Future
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import requests
+from confluent_kafka import KafkaError, KafkaException
 from prometheus_client.parser import text_string_to_metric_families
 
-from core import metrics
+from core import group, metrics
 from core.lifecycle import Lifecycle
 from core.monitor import HUNG_SECONDS, serve_metrics
 from core.settings import ConsumerSettings
@@ -141,3 +143,12 @@ def test_a_hung_main_loop_is_unhealthy(pipeline, monkeypatch):
 
 def test_the_metrics_page_is_current():
     assert (Path(__file__).parent.parent / "docs/metrics.md").read_text("utf-8") == metrics.page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("code", ["COORDINATOR_LOAD_IN_PROGRESS", "COORDINATOR_NOT_AVAILABLE", "NOT_COORDINATOR"])
+def test_a_broker_that_is_still_loading_its_groups_is_asked_again(bare_pipeline, monkeypatch, code):
+    refusal, admin = Future(), bare_pipeline.kafka.admin
+    refusal.set_exception(KafkaException(KafkaError(getattr(KafkaError, code))))
+    replies, describe = [{bare_pipeline.name: refusal}], admin.describe_consumer_groups
+    monkeypatch.setattr(admin, "describe_consumer_groups", lambda *a, **k: (replies or [describe(*a, **k)]).pop())
+    assert (group.members(bare_pipeline.kafka), replies) == ([], [])
