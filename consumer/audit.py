@@ -12,7 +12,7 @@ from core.cursors import LIVE, saved_position
 from core.kafka import Kafka
 from core.mysql import Database
 from core.partitions import Offsets, Partition, Partitions
-from core.streams import STREAMS
+from core.streams import SOURCES
 from core.times import Window
 
 _EVERY_OFFSET = 2**63 - 1
@@ -22,10 +22,10 @@ log = structlog.get_logger()
 
 class Audit:
     def __init__(self, kafka: Kafka, database: Database) -> None:
-        self.partitions = Partitions(kafka, STREAMS)
+        self.partitions = Partitions(kafka, SOURCES)
         self.gaps: list[gaps.Gap] = []
         self._database = database
-        self._streams = {kafka.settings.topic(name): name for name in STREAMS}
+        self._streams = {kafka.settings.topic(name): name for name in SOURCES}
 
     def run(self) -> Offsets:
         """Records what Kafka has lost as gaps, and returns where MySQL needs each partition to go on from."""

@@ -13,12 +13,13 @@ from core import gaps, metrics
 from core.avro import UnreadableMessage
 from core.dead_letters import DeadLetter, DeadLetters, letter_id
 from core.kafka import Kafka
+from core.listings import Listing, decode_message
 from core.mysql import Database, Rejected
 from core.orders import Order
 from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
-from core.streams import STREAMS
+from core.streams import SOURCES
 from core.times import to_text
 
 _REMINDER_SECONDS = 600
@@ -31,8 +32,8 @@ class Lander:
         self.dead_letters = DeadLetters(publisher, database, settings.dlq.limit)
         self.audit_due = True
         self._audit = Audit(kafka, database)
-        self._streams = {settings.kafka.topic(name): stream for name, stream in STREAMS.items()}
-        self._writer = Writer(database, settings.transfers.min_status)
+        self._streams = {settings.kafka.topic(name): name for name in SOURCES}
+        self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
         self._publisher = publisher
         self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
 
@@ -70,7 +71,7 @@ class Lander:
         readable = []
         for delivery in deliveries:
             try:
-                readable.append((delivery, Order.decode(self._streams[delivery.partition.topic], delivery.value)))
+                readable.append((delivery, decode_message(self._streams[delivery.partition.topic], delivery.value)))
             except UnreadableMessage as problem:
                 self._set_aside(delivery, None, str(problem))
         self._secure_letters()
@@ -84,7 +85,7 @@ class Lander:
         metrics.WRITTEN.inc(written)
         log.info("Wrote a batch", messages=len(deliveries), orders=written)
 
-    def _isolate(self, orders: Sequence[tuple[Delivery, Order]]) -> int:
+    def _isolate(self, orders: Sequence[tuple[Delivery, Order | Listing]]) -> int:
         """Writes all that MySQL will take, halving the batch to find what it will not."""
         try:
             return self._writer.write([order for _, order in orders])
@@ -99,13 +100,13 @@ class Lander:
         self._publisher.confirm()
         self.dead_letters.save_list()
 
-    def _set_aside(self, delivery: Delivery, order: Order | None, reason: str) -> None:
+    def _set_aside(self, delivery: Delivery, message: Order | Listing | None, reason: str) -> None:
         topic, partition = delivery.partition
         origin = f"{topic} partition {partition} offset {delivery.offset}"
-        stream = self._streams[topic].name
+        stream, order = self._streams[topic], message if isinstance(message, Order) else None
         # By digest, since the sweep will publish a refused order again as a new message.
         key = letter_id(stream, order.digest.encode() if order else delivery.value)
-        number = order.number if order else None
+        number = message.number if message else None
         modified = order.header["modified"] if order else to_text(delivery.timestamp // 1000)
         letter = DeadLetter(key, stream, "consumer", origin, number, reason, modified, delivery.value)
         self.dead_letters.set_aside(letter)

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import structlog
 
+from consumer import history
 from consumer.audit import Audit
 from consumer.batch import Delivery
 from consumer.landing import Lander
@@ -21,7 +22,7 @@ from core.mysql import Database
 from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
-from core.streams import STREAMS
+from core.streams import SOURCES
 
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
@@ -35,29 +36,38 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     lander = Lander(settings, kafka, database, Publisher(kafka, lifecycle))
-    topics = [settings.kafka.topic(name) for name in STREAMS]
+    topics = [settings.kafka.topic(name) for name in SOURCES]
     patience = _DRAIN_PATIENCE if drain else math.inf
 
     def check_setup() -> None:
         require_current(database)
-        kafka.require_topics([DEAD_LETTERS, *STREAMS])
+        kafka.require_topics([DEAD_LETTERS, *SOURCES])
+
+    def prune(through: Database) -> bool:
+        return bool(days := settings.history.retention_days) and history.prune(through, days)
 
     def land(deliveries: Sequence[Delivery], audit: bool) -> Offsets:
         lander.audit_due |= audit
-        return lifecycle.wait_out(lambda: lander.land(deliveries), patience=patience)
+        rewinds = lifecycle.wait_out(lambda: lander.land(deliveries), patience=patience)
+        if audit:
+            prune(database)
+        return rewinds
 
     with closing(Member(kafka, land, settings.batch, lifecycle)) as member:
         lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
             member.run(topics, done=lambda: False, eager=False)
             return
-        backlog = _Backlog(Audit(kafka, Database(settings.mysql)))
+        own_database = Database(settings.mysql)  # the other is the writing thread's
+        backlog = _Backlog(Audit(kafka, own_database))
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_drained, patience=patience)
 
         if not drained():
             member.run(topics, done=_at_most_every(_DRAIN_CHECK_SECONDS, drained), eager=True)
+        while prune(own_database):
+            lifecycle.check()
         log.info("Caught up", messages=member.landed, dead_letters=lander.dead_letters.count)
         if backlog.audit.gaps:
             raise Failure(gaps.describe(backlog.audit.gaps))

@@ -2,49 +2,64 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from pymysql.cursors import Cursor
 
-from consumer import offsets
+from consumer import history, offsets
 from consumer.offsets import Stretch
-from core import ledger
+from core import codes, directories, ledger
 from core.account import claim_account
+from core.listings import Listing
 from core.mysql import Database
 from core.orders import Order
-from core.streams import LINE_KEY, STREAMS, Stream
+from core.streams import DIRECTORIES, LINE_KEY, STREAMS, Stream
+from core.upsert import upsert
 
 
 class Writer:
-    def __init__(self, database: Database, min_transfer_status: int) -> None:
+    def __init__(self, database: Database, min_transfer_status: int, *, keep_history: bool = True) -> None:
         self._database = database
+        self._keep_history = keep_history
         self._min_transfer_status = min_transfer_status
 
-    def write(self, orders: Sequence[Order], stretches: Iterable[Stretch] = ()) -> int:
+    def write(self, messages: Sequence[Order | Listing], stretches: Iterable[Stretch] = ()) -> int:
         """Safe to repeat, in any order, beside other writers. Returns how many orders were not outdated."""
-        written = 0
-        with self._database.transaction() as sql:
-            for sid in {order.sid for order in orders}:
-                claim_account(self._database, sql, sid)
-            for stream in STREAMS.values():
-                admitted = ledger.admit(self._database, sql, stream, (o for o in orders if o.stream is stream))
-                kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
-                self._store(sql, stream, list(kept.values()))
-                self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
-                written += len(admitted)
-            offsets.advance(self._database, sql, stretches)
+        database = self._database
+        orders = [message for message in messages if isinstance(message, Order)]
+        listings = [message for message in messages if isinstance(message, Listing)]
+        with database.transaction() as sql:
+            for sid in {message.sid for message in messages}:
+                claim_account(database, sql, sid)
+            written = sum(self._write_orders(sql, s, [o for o in orders if o.stream is s]) for s in STREAMS.values())
+            # What all members share comes last, so that its locks are held briefly.
+            for directory in DIRECTORIES.values():
+                directories.store(database, sql, directory, (one for one in listings if one.stream is directory))
+                directories.add_placeholders(database, sql, directory, orders)
+            codes.note_seen(database, sql, _codes_used(orders, listings))
+            offsets.advance(database, sql, stretches)
         return written
+
+    def _write_orders(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> int:
+        admitted = ledger.admit(self._database, sql, stream, orders)
+        kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
+        self._store(sql, stream, list(kept.values()))
+        self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
+        if self._keep_history:
+            history.record(self._database, sql, stream, orders)
+        return len(admitted)
 
     def _store(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
         if not orders:
             return
         headers = [[*map(order.header.get, stream.header_columns)] for order in orders]
-        self._upsert(sql, stream.table, stream.header_columns, headers, also=["synced_at = NOW(6)"])
+        columns = [*stream.header_columns]
+        upsert(sql, self._database.table(stream.table), columns, headers, [*_overwrite(columns), "synced_at = NOW(6)"])
         self._delete_vanished_lines(sql, stream, orders)
         lines = [
             [*map(line.get, stream.line_columns), order.header["modified"]] for order in orders for line in order.lines
         ]
-        self._upsert(sql, stream.line_table, [*stream.line_columns, "header_modified"], lines)
+        columns = [*stream.line_columns, "header_modified"]
+        upsert(sql, self._database.table(stream.line_table), columns, lines, _overwrite(columns))
 
     def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
         table = self._database.table(stream.line_table)
@@ -63,20 +78,16 @@ class Writer:
         for table in (stream.line_table, stream.table):
             sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
 
-    def _upsert(
-        self,
-        sql: Cursor,
-        table: str,
-        columns: Iterable[str],
-        rows: Sequence[Sequence[Any]],
-        also: Sequence[str] = (),
-    ) -> None:
-        """Names only our columns, so that users' own keep their values."""
-        names = [f"`{column}`" for column in columns]
-        updates = [*(f"{name} = VALUES({name})" for name in names), *also]
-        # Only placeholders in VALUES: a constant there makes PyMySQL send one statement a row.
-        sql.executemany(
-            f"INSERT INTO {self._database.table(table)} ({', '.join(names)}) "
-            f"VALUES ({', '.join(['%s'] * len(names))}) ON DUPLICATE KEY UPDATE {', '.join(updates)}",
-            rows,
-        )
+
+def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[codes.Code]:
+    used = set[codes.Code]().union(*(codes.used_in(one.stream.header_fields, [one.header]) for one in listings))
+    for stream in STREAMS.values():
+        ours = [order for order in orders if order.stream is stream]
+        used |= codes.used_in(stream.header_fields, [order.header for order in ours])
+        used |= codes.used_in(stream.line_fields, [line for order in ours for line in order.lines])
+    return used
+
+
+def _overwrite(columns: Iterable[str]) -> list[str]:
+    """Names only our columns, so that users' own keep their values."""
+    return [f"`{column}` = VALUES(`{column}`)" for column in columns]

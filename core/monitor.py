@@ -86,6 +86,8 @@ def _set_pipeline_gauges(survey: Survey, calls_per_minute: int) -> None:
         return
     metrics.BUDGET.labels("used").set(survey.state.calls_last_minute)
     metrics.BUDGET.labels("limit").set(calls_per_minute)
+    for directory in survey.state.directories:
+        metrics.OPEN_LETTERS.labels(directory.name).set(directory.dead_letters)
     for stream in survey.state.streams:
         for position, second in stream.positions.items():
             if second is not None:

@@ -1,5 +1,6 @@
 """Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
 
+import difflib
 import json
 import re
 from datetime import datetime
@@ -19,6 +20,7 @@ from pydantic import (
     field_validator,
 )
 
+from core.privacy import hideable_fields, private_fields
 from core.times import BEIJING
 
 _MYSQL_URL = re.compile(
@@ -113,10 +115,18 @@ class PollSettings(Section):
     sweep_delay: float = Field(900, ge=0, le=10**9)
 
 
-class StreamSettings(Section):
-    cron: Annotated[str, AfterValidator(_check_cron)] | None = None
+class SourceSettings(Section):
     endpoint: Endpoint | None = None
     page_size: int | None = Field(None, ge=2, le=100)
+
+
+class DirectorySettings(SourceSettings):
+    enabled: bool = True
+    interval: float = Field(3600, ge=1, le=10**9)
+
+
+class StreamSettings(SourceSettings):
+    cron: Annotated[str, AfterValidator(_check_cron)] | None = None
 
 
 class TradeSettings(StreamSettings):
@@ -185,9 +195,45 @@ class DlqSettings(Section):
     limit: int = Field(100, ge=0)
 
 
+class HistorySettings(Section):
+    enabled: bool = True
+    retention_days: int = Field(0, ge=0, le=36500)  # 0 is for ever
+
+
 class PrivacySettings(Section):
-    # Ignoring `hash` or `drop` would store what the user believes to be hidden.
-    mode: Annotated[Literal["keep"], AnyCase] = "keep"
+    # Ignoring a mistyped name would store what the user believes to be hidden.
+    model_config = ConfigDict(extra="forbid")
+
+    mode: Annotated[Literal["keep", "hash", "drop"], AnyCase] = "keep"
+    keep: Codes = []
+    hash: Codes = []
+    drop: Codes = []
+    key: SecretStr | None = Field(None, validate_default=True)
+
+    @field_validator("keep", "hash", "drop")
+    @classmethod
+    def _are_fields(cls, typed: list[str], info: ValidationInfo) -> list[str]:
+        names = [name.lower() for name in typed]
+        for name in names:
+            if name not in hideable_fields():
+                nearest = difflib.get_close_matches(name, hideable_fields(), n=1, cutoff=0)[0]
+                raise ValueError(f"{name!r} is no text field that can be hidden; the nearest is {nearest}")
+            if other := next((mode for mode in ("keep", "hash") if name in info.data.get(mode, ())), None):
+                raise ValueError(f"{name} is in WDTSYNC_PRIVACY_{other.upper()} too")
+        return names
+
+    @field_validator("key")
+    @classmethod
+    def _hashing_needs_it(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is None and (info.data.get("mode") == "hash" or info.data.get("hash")):
+            raise ValueError("not set, and hashing needs it; `openssl rand -hex 32` makes one")
+        return key
+
+    def hidden_fields(self) -> dict[str, str]:
+        """Each with `hash` or `drop`."""
+        modes: dict[str, str] = dict.fromkeys(private_fields(), self.mode)
+        modes |= {name: mode for mode in ("keep", "hash", "drop") for name in getattr(self, mode)}
+        return {name: mode for name, mode in modes.items() if mode != "keep"}
 
 
 class LogSettings(Section):
@@ -219,6 +265,7 @@ class StatusSettings(CommonSettings):
 
 class ProgramSettings(StatusSettings):
     dlq: DlqSettings
+    history: HistorySettings
     metrics: MetricsSettings
     transfers: TransferSettings
 
@@ -227,9 +274,14 @@ class PollerSettings(ProgramSettings):
     erp: ErpSettings
     privacy: PrivacySettings
     trades: TradeSettings
+    shops: DirectorySettings
+    warehouses: DirectorySettings
 
     def of_stream(self, name: str) -> StreamSettings:
         return {"trades": self.trades, "transfers": self.transfers}[name]
+
+    def of_directory(self, name: str) -> DirectorySettings:
+        return {"shops": self.shops, "warehouses": self.warehouses}[name]
 
 
 class ConsumerSettings(ProgramSettings):

@@ -74,6 +74,8 @@ def _describe(problem: ErrorDetails) -> str:
     name = variable(*problem["loc"][:2])
     if problem["type"] == "missing":
         return f"{name} is not set"
+    if problem["type"] == "extra_forbidden":
+        return f"{name} is unknown; the nearest is {unknown_names({name: None})[name]}"
     return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
 
 

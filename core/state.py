@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
+from core import codes, directories
 from core.cursors import LIVE, SWEEP
 from core.migrations import require_current
 from core.mysql import Database
+from core.streams import DIRECTORIES, Directory
 from core.times import Window, to_second
 
 
@@ -34,9 +36,19 @@ class StreamState:
     lost_ranges: list[Window]
 
 
+class DirectoryState(NamedTuple):
+    name: str
+    rows: int
+    placeholders: list[str]
+    read_at: int | None
+    dead_letters: int
+
+
 @dataclass(frozen=True)
 class State:
     streams: list[StreamState]
+    directories: list[DirectoryState]
+    unknown_codes: list[codes.Code]
     backfills: list[Backfill]
     calls_last_minute: int
     banned_until: int | None
@@ -62,7 +74,19 @@ def read_state(database: Database) -> State:
             f"(SELECT banned_until FROM {database.table('sync_budget')} WHERE banned_until > NOW(6))"
         )
         [(calls, ban)] = sql.fetchall()
-        return State(_streams(database, sql), backfills, calls, ban and to_second(ban))
+        listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
+        streams, unknown = _streams(database, sql), codes.unknown(database, sql)
+        return State(streams, listed, unknown, backfills, calls, ban and to_second(ban))
+
+
+def _directory(database: Database, sql: Cursor, directory: Directory) -> DirectoryState:
+    sql.execute(
+        f"SELECT COUNT(*), MAX(fetched_at) DIV 1000000, (SELECT COUNT(*) FROM {database.table('sync_dead_letter')} "
+        f"WHERE state = 'open' AND stream = %s) FROM {database.table(directory.table)} WHERE NOT is_placeholder",
+        [directory.name],
+    )
+    [(rows, read_at, letters)] = sql.fetchall()
+    return DirectoryState(directory.name, rows, directories.placeholders(database, sql, directory), read_at, letters)
 
 
 def _streams(database: Database, sql: Cursor) -> list[StreamState]:

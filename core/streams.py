@@ -9,46 +9,88 @@ from core.avro import Schema, newest_schema
 
 LINE_KEY = "rec_id"
 
+Field = dict[str, Any]
+
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class Source:
+    """What every stream has: an endpoint, a topic and a table."""
+
     name: str
     endpoints: Mapping[str, str]  # by gateway
-    archive_endpoints: Mapping[str, str]
     reply_list: str
-    fixed_parameters: Mapping[str, str]
-    filters: tuple[str, ...]
-    longest_window: int
     page_size: int
     key: str
-    number: str
-    status: str
-    amount: str  # what `verify` adds up
-    line_list: str
     table: str
-
-    @property
-    def line_table(self) -> str:
-        return f"{self.table}_{self.line_list}"
 
     @property
     def schema(self) -> Schema:
         return newest_schema(self.name)
 
     @cached_property
+    def header_fields(self) -> list[Field]:
+        return _fields(self.schema.source)
+
+    @cached_property
     def header_columns(self) -> dict[str, str]:
         """Column name to SQL type."""
-        return _columns(self.schema.source)
+        return {field["name"]: field["sql"] for field in self.header_fields}
+
+
+@dataclass(frozen=True, eq=False)
+class Directory(Source):
+    """A stream that is read whole, and that orders refer to by its key."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Source):
+    """A stream of orders, read by time windows."""
+
+    archive_endpoints: Mapping[str, str]
+    fixed_parameters: Mapping[str, str]
+    filters: tuple[str, ...]
+    longest_window: int
+    number: str
+    status: str
+    amount: str  # what `verify` adds up
+    line_list: str
+    references: Mapping[str, Directory]  # by header column
+
+    @property
+    def line_table(self) -> str:
+        return f"{self.table}_{self.line_list}"
+
+    @cached_property
+    def line_fields(self) -> list[Field]:
+        lines = next(field for field in self.schema.source["fields"] if field["name"] == self.line_list)
+        return _fields(lines["type"]["items"])
 
     @cached_property
     def line_columns(self) -> dict[str, str]:
-        lines = next(field for field in self.schema.source["fields"] if field["name"] == self.line_list)
-        return _columns(lines["type"]["items"])
+        return {field["name"]: field["sql"] for field in self.line_fields}
 
 
-def _columns(record: dict[str, Any]) -> dict[str, str]:
-    return {field["name"]: field["sql"] for field in record["fields"] if "sql" in field}
+def _fields(record: dict[str, Any]) -> list[Field]:
+    return [field for field in record["fields"] if "sql" in field]
 
+
+SHOPS = Directory(
+    name="shops",
+    endpoints={"direct": "shop.php", "qimen": "wdt.shop.query"},
+    reply_list="shoplist",
+    page_size=30,  # the lowest cap of any release
+    key="shop_no",
+    table="shop",
+)
+
+WAREHOUSES = Directory(
+    name="warehouses",
+    endpoints={"direct": "warehouse_query.php", "qimen": "wdt.warehouse.query"},
+    reply_list="warehouses",
+    page_size=30,
+    key="warehouse_no",
+    table="warehouse",
+)
 
 TRADES = Stream(
     name="trades",
@@ -65,6 +107,7 @@ TRADES = Stream(
     amount="receivable",
     line_list="goods_list",
     table="sales_trade",
+    references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
 )
 
 TRANSFERS = Stream(
@@ -82,6 +125,9 @@ TRANSFERS = Stream(
     amount="goods_count",
     line_list="details_list",
     table="stock_transfer",
+    references={"from_warehouse_no": WAREHOUSES, "to_warehouse_no": WAREHOUSES},
 )
 
 STREAMS = {stream.name: stream for stream in (TRADES, TRANSFERS)}
+DIRECTORIES = {directory.name: directory for directory in (SHOPS, WAREHOUSES)}
+SOURCES: dict[str, Source] = {**STREAMS, **DIRECTORIES}

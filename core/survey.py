@@ -14,7 +14,7 @@ from core.mysql import Database
 from core.partitions import Partitions
 from core.settings import StatusSettings
 from core.state import State, StreamState, read_state
-from core.streams import STREAMS
+from core.streams import SOURCES
 
 T = TypeVar("T")
 
@@ -69,12 +69,12 @@ class _Question(Generic[T]):
 class Surveyor:
     def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
         database, kafka = Database(settings.mysql), Kafka(settings.kafka)
-        logs = Partitions(kafka, STREAMS)
+        logs = Partitions(kafka, SOURCES)
 
         def read_group() -> GroupState:
             found = lags(logs)
-            topics = {name: settings.kafka.topic(name) for name in STREAMS}
-            by_stream = {name: [lag for lag in found if lag.partition.topic == topics[name]] for name in STREAMS}
+            topics = {name: settings.kafka.topic(name) for name in SOURCES}
+            by_stream = {name: [lag for lag in found if lag.partition.topic == topics[name]] for name in SOURCES}
             return GroupState(by_stream, members(kafka) if with_members else None)
 
         self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))

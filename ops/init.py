@@ -1,11 +1,11 @@
-"""`wdtsync init`: creates what is missing and changes nothing that exists."""
+"""`wdtsync init`: creates what is missing, and brings the code dictionary up to date."""
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
 from consumer.audit import Audit
-from core import gaps
+from core import codes, gaps
 from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
 from core.kafka import MAX_MESSAGE_BYTES, Kafka
@@ -13,7 +13,7 @@ from core.lifecycle import Lifecycle
 from core.migrations import migrate
 from core.mysql import Database
 from core.settings import CommonSettings, KafkaSettings
-from core.streams import STREAMS
+from core.streams import DIRECTORIES, STREAMS
 
 _CREATE_SECONDS = 30
 _FOREVER = -1
@@ -25,6 +25,8 @@ def initialise(settings: CommonSettings) -> None:
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     applied = migrate(database)
+    with database.transaction() as sql:
+        codes.fill(database, sql, codes.shipped_labels())
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
     created = _create_topics(kafka)
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
@@ -37,7 +39,8 @@ def initialise(settings: CommonSettings) -> None:
 
 def _create_topics(kafka: Kafka) -> list[str]:
     settings = kafka.settings
-    wanted = [_topic(settings, name, settings.partitions, settings.retention_days * 86_400_000) for name in STREAMS]
+    partitions = dict.fromkeys(STREAMS, settings.partitions) | dict.fromkeys(DIRECTORIES, 1)
+    wanted = [_topic(settings, name, count, settings.retention_days * 86_400_000) for name, count in partitions.items()]
     # A dead letter may be the only copy that we will ever get.
     wanted.append(_topic(settings, DEAD_LETTERS, 1, _FOREVER))
     existing = kafka.topics()

@@ -6,6 +6,7 @@ from consumer.writer import Writer
 from core.avro import UnreadableMessage
 from core.errors import Failure, SettingsError, Unavailable
 from core.lifecycle import Lifecycle
+from core.listings import decode_message
 from core.mysql import Database
 from core.orders import Order
 from core.settings import PollerSettings, ProgramSettings
@@ -21,14 +22,14 @@ from producer.station import Station
 class Retrier:
     def __init__(self, settings: ProgramSettings, lifecycle: Lifecycle, database: Database) -> None:
         self._lifecycle = lifecycle
-        self._writer = Writer(database, settings.transfers.min_status)
+        self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
 
     def retry(self, letter: Letter, message: bytes | None) -> str | None:
         """With no message, asks the ERP for the order. Returns why it failed again, if it did."""
         try:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
-                self._writer.write([Order.decode(STREAMS[letter.stream], message)])
+                self._writer.write([decode_message(letter.stream, message)])
             else:
                 order = self._fetch(letter)
                 publish_one(self._station, order, "retry")
@@ -45,6 +46,8 @@ class Retrier:
 
     def _fetch(self, letter: Letter) -> Order:
         """The record as received is as unusable as before, but the ERP may have a better one by now."""
+        if letter.stream not in STREAMS:
+            raise Unusable(f"Kafka no longer has it; the next read of the {letter.stream} replaces it")
         if not letter.number:
             raise Unusable(f"{letter.reason}, and no number to ask the ERP for")
         if not (found := look_up(self._station, [STREAMS[letter.stream]], letter.number)):

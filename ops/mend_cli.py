@@ -4,12 +4,12 @@ import click
 
 from core.command import command, program
 from core.settings import CommonSettings, PollerSettings
-from core.streams import Stream
+from core.streams import Source, Stream
 from ops import history
 from ops.options import Period, TypedTime, archive_option, numbers_argument, since_option, until_option
 from ops.replay import replay as run_replay
 from ops.resync import resync as run_resync
-from producer.options import past_time, stream_option
+from producer.options import any_stream_option, past_time, stream_option
 
 
 @click.command()
@@ -50,9 +50,9 @@ def recover(no_archive: bool) -> None:
 @click.command()
 @click.option("--since", type=past_time, metavar="TIME", help="Messages published from this time on, such as 2h.")
 @click.option("--from-start", is_flag=True, help="All that Kafka still holds.")
-@stream_option
+@any_stream_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before moving the offsets.")
-def replay(since: int | None, from_start: bool, streams: list[Stream], yes: bool) -> None:
+def replay(since: int | None, from_start: bool, streams: list[Source], yes: bool) -> None:
     """Move the group's offsets back, so that consumers write those orders again.
 
     It makes no ERP call. Stop the consumers first, and start them afterwards.

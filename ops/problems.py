@@ -16,6 +16,7 @@ HELD_BY = {
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
 }
+_OPEN_LETTERS = "{:,} open dead letter(s). See `wdtsync dlq list`."
 
 
 class Problem(NamedTuple):
@@ -34,6 +35,11 @@ def problems(survey: Survey) -> list[Problem]:
             found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))
         for stream in state.streams:
             found += [Problem(kind, stream.name, f"{stream.name}: {text}") for kind, text in _of_stream(survey, stream)]
+        found += [
+            Problem("dead_letters", one.name, f"{one.name}: {_OPEN_LETTERS.format(one.dead_letters)}")
+            for one in state.directories
+            if one.dead_letters
+        ]
     return found
 
 
@@ -48,7 +54,7 @@ def _of_stream(survey: Survey, stream: StreamState) -> Iterator[tuple[str, str]]
     elif age := late.get("complete_through"):
         yield "incomplete", f"completeness is {age} behind, held back by {HELD_BY[stream.held_by]}."
     if stream.dead_letters:
-        yield "dead_letters", f"{stream.dead_letters:,} open dead letter(s). See `wdtsync dlq list`."
+        yield "dead_letters", _OPEN_LETTERS.format(stream.dead_letters)
     if windows := stream.unproven:
         yield "unproven", f"{len(windows):,} window(s) are not proven complete, the first {windows[0]}."
     if ranges := stream.lost_ranges:

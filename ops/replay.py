@@ -13,14 +13,14 @@ from core.migrations import require_current
 from core.mysql import Database
 from core.partitions import Offsets, Partitions
 from core.settings import CommonSettings
-from core.streams import Stream
+from core.streams import Source
 from core.times import to_text
 from ops.terminal import console, say, table
 
 _GROUP_IS_LIVE = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
 
 
-def replay(settings: CommonSettings, streams: list[Stream], since: int | None, *, confirmed: bool) -> None:
+def replay(settings: CommonSettings, streams: list[Source], since: int | None, *, confirmed: bool) -> None:
     kafka, database, name = Kafka(settings.kafka), Database(settings.mysql), settings.kafka.group
     require_current(database)
     logs = Partitions(kafka, [stream.name for stream in streams])

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.text import Text
 
 from core.settings import StatusSettings
-from core.state import POSITIONS, State, StreamState
-from core.streams import STREAMS
+from core.state import POSITIONS, DirectoryState, State, StreamState
+from core.streams import DIRECTORIES, STREAMS
 from core.survey import GroupState, Survey, Surveyor
 from core.times import Window, duration, to_text
 from ops.problems import HELD_BY, problems
@@ -20,6 +20,7 @@ from ops.terminal import console, plain, print_json, table
 _PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
 _WATCH_SECONDS = 2
 _FINISHED_SHOWN_SECONDS = 86400
+_MOST_NAMED = 8
 
 
 def show(settings: StatusSettings, *, as_json: bool) -> bool:
@@ -51,8 +52,9 @@ def _view(survey: Survey, settings: StatusSettings) -> RenderableType:
     parts += [plain(f"  ! {problem.text}", "red") for problem in found]
     rows = [*_state_rows(survey, survey.state)] if survey.state else []
     if group := survey.group:
-        rows.append(["Lag", *(f"{sum(lag.messages for lag in lags):,}" for lags in group.lags.values())])
-        rows.append(["  by partition", *(" ".join(str(lag.messages) for lag in lags) for lags in group.lags.values())])
+        lags = [[lag.messages for lag in group.lags[name]] for name in STREAMS]
+        rows.append(["Lag", *(f"{sum(of_stream):,}" for of_stream in lags)])
+        rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows:
         parts += ["", table(["", *STREAMS], rows), ""]
     return Group(*parts, *map(plain, _footer(survey, settings)))
@@ -76,7 +78,25 @@ def _state_rows(survey: Survey, state: State) -> Iterator[list[object]]:
     yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
 
 
+def _directory_line(survey: Survey, directory: DirectoryState) -> str:
+    read = directory.read_at and f"{directory.rows:,}, read {duration(survey.at - directory.read_at)} ago"
+    parts = [read or "none yet"]
+    if lag := survey.group and sum(lag.messages for lag in survey.group.lags[directory.name]):
+        parts.append(f"lag {lag:,}")
+    if directory.placeholders:
+        parts.append(f"placeholders for {_some(directory.placeholders)}")
+    return f"{directory.name.capitalize()}: {'; '.join(parts)}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (" and more, see --json" if len(names) > _MOST_NAMED else "")
+
+
 def _footer(survey: Survey, settings: StatusSettings) -> Iterator[str]:
+    if survey.state:
+        yield from (_directory_line(survey, directory) for directory in survey.state.directories)
+        if unknown := [f"{field} {code}" for field, code in survey.state.unknown_codes]:
+            yield f"Codes with no label in {settings.mysql.table_prefix}code: {_some(unknown)}"
     if survey.group:
         members = survey.group.members or []
         yield f"Group {settings.kafka.group}: {len(members)} member(s)"
@@ -97,12 +117,17 @@ def _as_json(survey: Survey, settings: StatusSettings) -> dict[str, Any]:
     """Every key is always there. What a server could not tell is null."""
     state, found = survey.state, problems(survey)
     streams = {stream.name: stream for stream in state.streams} if state else {}
+    listed = {directory.name: directory for directory in state.directories} if state else {}
     return {
         "healthy": not found,
         "at": to_text(survey.at),
         "problems": [problem._asdict() for problem in found],
         "servers": {server: {"up": error is None, "error": error} for server, error in survey.errors.items()},
         "streams": {name: _stream_json(survey, streams.get(name)) | _lag_json(survey.group, name) for name in STREAMS},
+        "directories": {
+            name: _directory_json(listed.get(name)) | _lag_json(survey.group, name) for name in DIRECTORIES
+        },
+        "unknown_codes": state and [code._asdict() for code in state.unknown_codes],
         "group": {
             "name": settings.kafka.group,
             "lag": survey.group and survey.group.lag,
@@ -136,6 +161,15 @@ def _stream_json(survey: Survey, stream: StreamState | None) -> dict[str, Any]:
         "dead_letters": stream and stream.dead_letters,
         "unproven_windows": stream and [*map(_window_json, stream.unproven)],
         "lost_ranges": stream and [*map(_window_json, stream.lost_ranges)],
+    }
+
+
+def _directory_json(directory: DirectoryState | None) -> dict[str, Any]:
+    return {
+        "rows": directory and directory.rows,
+        "placeholders": directory and directory.placeholders,
+        "read_at": directory and _text(directory.read_at),
+        "dead_letters": directory and directory.dead_letters,
     }
 
 

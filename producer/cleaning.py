@@ -1,4 +1,4 @@
-"""Turns a record from the ERP into an `Order`. This is the only place where values are cleaned."""
+"""Turns a record from the ERP into an `Order` or a `Listing`. This is the only place where values are cleaned."""
 
 import hashlib
 import json
@@ -6,8 +6,11 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
+from core.listings import Listing
 from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
-from core.streams import LINE_KEY, Stream
+from core.settings import PrivacySettings
+from core.streams import LINE_KEY, Directory, Stream
+from producer.privacy import Privacy
 from producer.values import Converter, Unfit, converter
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
@@ -20,7 +23,8 @@ class Unusable(Exception):
 
 
 class Cleaner:
-    def __init__(self, stream: Stream, sid: str) -> None:
+    def __init__(self, stream: Stream, sid: str, privacy: PrivacySettings) -> None:
+        self.hide = Privacy(privacy, stream).hide
         self.extra_counts: Counter[str] = Counter()
         self._stream = stream
         self._sid = sid
@@ -48,6 +52,7 @@ class Cleaner:
         if not (modified := self.peek(record, "modified")):
             raise Unusable("it has no usable modified")
 
+        record = self.hide(record)
         self._bytes_left = MOST_BYTES
         header, extra = _convert(record, self._header)
         received = extra.pop(stream.line_list, None)
@@ -90,6 +95,29 @@ class Cleaner:
             if len(self.extra_counts) < _MOST_COUNTED_NAMES:
                 self.extra_counts.update(path + name[:64] for name in islice(extra, _MOST_COUNTED_NAMES))
             row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
+
+
+class ListingCleaner:
+    """Lets only the schema's fields through, with no `extra` and no dead letter: a row can hold credentials."""
+
+    def __init__(self, directory: Directory, sid: str) -> None:
+        self._directory = directory
+        self._sid = sid
+        self._converters = _converters(directory.header_columns)
+        self._unfit: set[str] = set()
+
+    def clean(self, record: Any, fetched_at: int, disabled: int) -> Listing | None:
+        """None for a record with no usable code, to which no order can refer."""
+        row, left_out = _convert(record if isinstance(record, dict) else {}, self._converters)
+        self._unfit |= left_out.keys() & self._converters.keys()
+        if self._directory.key not in row:
+            self._unfit.add(self._directory.key)
+            return None
+        return Listing(self._directory, self._sid, fetched_at, {"is_disabled": disabled} | row)
+
+    def take_unfit(self) -> list[str]:
+        names, self._unfit = sorted(self._unfit), set()
+        return names
 
 
 def to_message(order: Order) -> bytes:

@@ -6,10 +6,10 @@ from core import metrics
 from core.command import HELP_OPTIONS, program
 from core.monitor import serve_metrics
 from core.settings import PollerSettings
-from core.streams import Stream
+from core.streams import Source
 from core.times import Window
 from producer import poller
-from producer.options import not_in_the_future, past_time, stream_option
+from producer.options import any_stream_option, not_in_the_future, past_time
 
 _UP_TO_NOW = "now"
 
@@ -23,7 +23,7 @@ def _window(text: str) -> Window | str:
 
 
 @click.command("poller", context_settings=HELP_OPTIONS)
-@stream_option
+@any_stream_option
 @click.option(
     "--since",
     type=past_time,
@@ -39,8 +39,8 @@ def _window(text: str) -> Window | str:
     help="Run once: from the cursors up to now, or over this range, leaving the cursors alone.",
 )
 @click.version_option(package_name="wdtsync")
-def main(streams: list[Stream], since: int | None, window: Window | str | None) -> None:
-    """Read orders and transfers from Wangdiantong and publish them to Kafka.
+def main(streams: list[Source], since: int | None, window: Window | str | None) -> None:
+    """Read orders, transfers, shops and warehouses from Wangdiantong and publish them to Kafka.
 
     A second running poller stands by, and takes over when the first stops.
     Times without an offset are Beijing time.

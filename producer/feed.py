@@ -29,7 +29,7 @@ class Feed:
         self.stream = stream
         self.published = 0
         self._station = station
-        self._cleaner = Cleaner(stream, settings.erp.sid)
+        self._cleaner = Cleaner(stream, settings.erp.sid, settings.privacy)
         queries = queries_for(stream, settings, archive=archive)
         self._reader = WindowReader(station.erp, queries, self._cleaner, settings.of_stream(stream.name).page_size)
         self._published_metric = metrics.PUBLISHED.labels(stream.name, station.priority.name.lower())
@@ -101,7 +101,8 @@ class Feed:
 
     def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
         name = self.stream.name
-        record = json.dumps(sighting.record).encode()  # escaped, as one emoji makes any other text four times its size
+        # Escaped, as one emoji makes any other text four times its size.
+        record = json.dumps(self._cleaner.hide(sighting.record)).encode()
         number = self._cleaner.peek(sighting.record, self.stream.number)
         origin = f"the window from {to_text(wanted.start)}"
         modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)

@@ -29,6 +29,7 @@ log = structlog.get_logger()
 
 class Live:
     def __init__(self, station: Station, stream: Stream, since: int | None) -> None:
+        self.stream = stream.name
         self.lane = Lane(station, Feed(station, stream), LIVE, since=since)
         self._station = station
         self._poll = station.settings.poll
@@ -56,6 +57,11 @@ class Live:
                 return
             self._station.lifecycle.sleep(wait)
             self._read_to_now()
+
+    def take_over(self) -> float:
+        """Goes on from the last holder's progress, and returns when the stream is due."""
+        self.save()
+        return self.next_poll()
 
     def take_turn(self) -> float:
         """Reads one window, and returns when the stream is next due, by the ERP's clock."""

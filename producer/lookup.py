@@ -32,7 +32,7 @@ def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive
         # A number is said to override the window, which Qimen wants all the same. In case it does not, ask widely.
         window = Window(now - stream.longest_window // 2, now)
         page = station.erp.fetch(Query(stream, query.endpoint, {stream.number: number}, query.archive), window, 0, 1)
-        cleaner = Cleaner(stream, station.settings.erp.sid)
+        cleaner = Cleaner(stream, station.settings.erp.sid, station.settings.privacy)
         if page.records and (cleaner.peek(page.records[0], stream.number) or "").casefold() == number.casefold():
             return Found(cleaner.clean(page.records[0], page.fetched_at), query.archive)
     return None

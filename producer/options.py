@@ -1,13 +1,17 @@
 """Command-line options that the commands which read the ERP share."""
 
 import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import click
 
-from core.streams import STREAMS, Stream
+from core.streams import SOURCES, STREAMS, Source
 from core.times import parse_time, to_text
 
 _TOLERATED_SKEW = 600
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def not_in_the_future(second: int) -> int:
@@ -20,15 +24,16 @@ def past_time(text: str) -> int:
     return not_in_the_future(parse_time(text))
 
 
-def _streams(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[Stream]:
-    return [stream for name, stream in STREAMS.items() if name in names or not names]
+def _choice_of(streams: Mapping[str, Source]) -> Callable[[F], F]:
+    return click.option(
+        "--stream",
+        "streams",
+        multiple=True,
+        type=click.Choice(list(streams)),
+        callback=lambda _, __, names: [stream for name, stream in streams.items() if name in names or not names],
+        help="Only this stream; may be repeated.",
+    )
 
 
-stream_option = click.option(
-    "--stream",
-    "streams",
-    multiple=True,
-    type=click.Choice(list(STREAMS)),
-    callback=_streams,
-    help="Only this stream; may be repeated.",
-)
+stream_option = _choice_of(STREAMS)
+any_stream_option = _choice_of(SOURCES)

@@ -6,12 +6,14 @@ from concurrent.futures import Future, wait
 
 import structlog
 
-from core.errors import Unavailable
+from core.errors import SettingsError, Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.mysql import Database
 from core.settings import PollerSettings
-from core.streams import Stream
+from core.settings_loader import variable
+from core.streams import Directory, Source, Stream
 from core.times import Window
+from producer.directory_reader import DirectoryReader
 from producer.erp.budget import Priority
 from producer.feed import Feed
 from producer.lane import require_proven
@@ -23,45 +25,49 @@ from producer.sweep import Sweep, keep_sweeping
 log = structlog.get_logger()
 
 
-def run(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], since: int | None) -> None:
+def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
     station = Station(settings, lifecycle, Priority.LIVE)
-    lives = lifecycle.wait_out(lambda: _open(station, streams, since), patience=math.inf)
+    streams, directories = _split(station, sources)
+    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since), patience=math.inf)
+    # Directories last: a lease that arrives in mid-look is then never seen for orders alone.
+    readers: list[Live | DirectoryReader] = [*lives, *directories]
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
-    with Lease(Database(settings.mysql, impatient=True), [stream.name for stream in streams]) as lease:
-        sweeping = in_background(lambda: keep_sweeping(sweep_station, streams, lease.holds))
+    with Lease(Database(settings.mysql, impatient=True), [reader.stream for reader in readers]) as lease:
+        sweeping = [in_background(lambda: keep_sweeping(sweep_station, streams, lease.holds))] if streams else []
         try:
-            _take_turns(station, lives, lease, sweeping)
+            _take_turns(station, readers, lease, sweeping)
         finally:
             lifecycle.stop()
-            wait([sweeping], 1)
+            wait(sweeping, 1)
 
 
-def _take_turns(station: Station, lives: Sequence[Live], lease: Lease, sweeping: Future[None]) -> None:
+def _take_turns(
+    station: Station, readers: Sequence[Live | DirectoryReader], lease: Lease, sweeping: Sequence[Future[None]]
+) -> None:
     """Gives each stream that is ours and due one window in turn, so that a backlog in one starves no other."""
     clock = station.erp.clock
-    due: dict[Live, float] = {}
+    due: dict[Live | DirectoryReader, float] = {}
     while True:
         station.lifecycle.check()
-        if sweeping.done():
-            sweeping.result()
-        for live in lives:
-            if not lease.holds(live.lane.stream):
-                due.pop(live, None)
-            elif live not in due:
-                live.save()  # which takes over the last holder's progress
-                due[live] = live.next_poll()
+        for ended in filter(Future.done, sweeping):
+            ended.result()
+        for reader in readers:
+            if not lease.holds(reader.stream):
+                due.pop(reader, None)
+            elif reader not in due:
+                due[reader] = reader.take_over()
         if not due or min(due.values()) > clock.now():
             station.lifecycle.sleep(TICK_SECONDS)
             continue
-        live = min(due, key=due.__getitem__)
+        reader = min(due, key=due.__getitem__)
         try:
-            due[live] = live.take_turn()
-            lease.report(live.lane.stream, working=True)
+            due[reader] = reader.take_turn()
+            lease.report(reader.stream, working=True)
         except Unavailable as error:
-            log.warning("Will try again", stream=live.lane.stream, reason=str(error))
-            due[live] = clock.now() + min(max(station.settings.poll.interval, 1), 10)
-            lease.report(live.lane.stream, working=False)
-            _wait_for_kafka(station, lease, [other.lane.stream for other in due])
+            log.warning("Will try again", stream=reader.stream, reason=str(error))
+            due[reader] = clock.now() + min(max(station.settings.poll.interval, 1), 10)
+            lease.report(reader.stream, working=False)
+            _wait_for_kafka(station, lease, [other.stream for other in due])
 
 
 def _wait_for_kafka(station: Station, lease: Lease, streams: Sequence[str]) -> None:
@@ -73,10 +79,12 @@ def _wait_for_kafka(station: Station, lease: Lease, streams: Sequence[str]) -> N
         station.wait_for_kafka()
 
 
-def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], since: int | None) -> None:
+def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
     """Takes no lease: its caller expects everything up to now to be in Kafka when it returns."""
     station = Station(settings, lifecycle, Priority.LIVE)
-    lives = _open(station, streams, since)
+    streams, directories = _split(station, sources)
+    lives = _open(station, sources, streams, since)
+    _read_once(directories, beside_orders=bool(streams))
     for live in lives:
         live.catch_up()
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
@@ -93,9 +101,11 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence
     require_proven(unproven, "They are on record, and the next run reads them again.")
 
 
-def run_range(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], window: Window) -> None:
+def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], window: Window) -> None:
     station = Station(settings, lifecycle, Priority.SWEEP)
-    station.check_setup(streams)
+    streams, directories = _split(station, sources)
+    station.check_setup(sources)
+    _read_once(directories, beside_orders=bool(streams))
 
     def publish(feed: Feed, part: Window) -> list[Window]:
         unproven = []
@@ -111,8 +121,24 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[
     require_proven(unproven, "Read them again later with `poller --window START/END`.")
 
 
-def _open(station: Station, streams: Sequence[Stream], since: int | None) -> list[Live]:
-    station.check_setup(streams)
+def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], list[DirectoryReader]]:
+    streams = [source for source in sources if isinstance(source, Stream)]
+    enabled = [s for s in sources if isinstance(s, Directory) and station.settings.of_directory(s.name).enabled]
+    if not (streams or enabled):
+        raise SettingsError(f"There is nothing to read: {variable(sources[0].name, 'enabled')} is false.")
+    return streams, [DirectoryReader(station, directory) for directory in enabled]
+
+
+def _read_once(directories: Sequence[DirectoryReader], *, beside_orders: bool) -> None:
+    for directory in directories:
+        if beside_orders:
+            directory.read_or_warn()
+        else:
+            directory.read()
+
+
+def _open(station: Station, sources: Sequence[Source], streams: Sequence[Stream], since: int | None) -> list[Live]:
+    station.check_setup(sources)
     return [Live(station, stream, since) for stream in streams]
 
 

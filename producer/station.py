@@ -16,7 +16,7 @@ from core.migrations import require_current
 from core.mysql import Database
 from core.publisher import Publisher
 from core.settings import PollerSettings
-from core.streams import Stream
+from core.streams import Source
 from producer.erp.budget import Budget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
@@ -42,7 +42,7 @@ class Station:
         self.publisher = Publisher(self.kafka, lifecycle)
         self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
 
-    def check_setup(self, streams: Iterable[Stream]) -> None:
+    def check_setup(self, streams: Iterable[Source]) -> None:
         require_current(self.database)
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)

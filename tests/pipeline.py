@@ -35,7 +35,11 @@ QUICK = {
     "POLL_SETTLE": 0,
     "BATCH_WAIT": 0.05,
     "KAFKA_PARTITIONS": 2,
+    # Most tests count, or tamper with, the calls for orders.
+    "SHOPS_ENABLED": False,
+    "WAREHOUSES_ENABLED": False,
 }
+WITH_DIRECTORIES = {"SHOPS_ENABLED": True, "WAREHOUSES_ENABLED": True}
 
 
 def variables(settings):

@@ -1,7 +1,7 @@
 """The poller's reading half, in this process and with no Kafka."""
 
 from core.lifecycle import Lifecycle
-from core.settings import PollerSettings
+from core.settings import PollerSettings, PrivacySettings
 from core.streams import TRADES
 from core.times import Window
 from producer.cleaning import Cleaner
@@ -53,7 +53,7 @@ def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", archive=False, max_re
     """Returns the ids that were delivered, in order, and the windows that were not proven."""
     queries = queries_for(stream, poller_settings(erp, gateway, **{stream.name: settings}), archive=archive)
     erp_client = client(erp, gateway, max_reply_mb=max_reply_mb)
-    reader = WindowReader(erp_client, queries, Cleaner(stream, "sid"), settings.get("page_size"))
+    reader = WindowReader(erp_client, queries, Cleaner(stream, "sid", PrivacySettings()), settings.get("page_size"))
     delivered, unproven, start = [], [], wanted.start
     while start <= wanted.end:
         reading = reader.read(Window(start, wanted.end), lambda sighting: delivered.append(sighting.identity))

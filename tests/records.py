@@ -1,5 +1,6 @@
 """Small records with only what a test cares about."""
 
+from core.settings import PrivacySettings
 from core.streams import TRADES, TRANSFERS
 from core.times import Window
 from producer.cleaning import Cleaner
@@ -36,4 +37,4 @@ def place_trades(erp, seconds, first_id=1):
 def order(record, at=TEN, fetched_at=0, sid=SID):
     """As the poller would publish it."""
     stream = TRADES if "goods_list" in record else TRANSFERS
-    return Cleaner(stream, sid).clean(record | {"modified": stamp(at)}, fetched_at)
+    return Cleaner(stream, sid, PrivacySettings()).clean(record | {"modified": stamp(at)}, fetched_at)

@@ -58,7 +58,7 @@ def test_a_chinese_filter_is_signed_and_the_reply_is_utf8_whatever_its_header_sa
 def test_every_field_of_the_example_replies_has_a_column(erp, gateway, name, stream):
     erp.intercept = lambda call: example(f"{gateway}-{name}")
     [record] = fetch(client(erp, gateway), stream).records
-    cleaner = Cleaner(stream, "sid")
+    cleaner = Cleaner(stream, "sid", PrivacySettings())
     assert len(cleaner.clean(record, 0).lines) == len(record[stream.line_list]) > 0
     assert not cleaner.extra_counts
 

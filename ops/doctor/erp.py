@@ -6,7 +6,8 @@ from core.errors import Failure, Unavailable
 from core.lifecycle import Lifecycle
 from core.mysql import Database
 from core.settings import PollerSettings
-from core.streams import STREAMS
+from core.settings_loader import variable
+from core.streams import DIRECTORIES, STREAMS
 from core.times import Window
 from ops.doctor import Check, fail, ok, warn
 from producer.erp.budget import Budget, OwnBudget, Priority
@@ -48,8 +49,23 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
                 yield ok("Credentials", f"accepted by the {settings.erp.gateway} gateway")
             accepted = True
             yield ok("Endpoint", " ".join([query.endpoint, *(f"for {n} {c}" for n, c in query.filter.items())]))
+    if accepted:
+        yield from _directories(settings, erp)
     if erp.clock.has_seen_a_date or accepted:
         yield _clock(erp.clock)
+
+
+def _directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
+    for name, directory in DIRECTORIES.items():
+        if not (own := settings.of_directory(name)).enabled:
+            continue
+        endpoint = own.endpoint or directory.endpoints[settings.erp.gateway]
+        try:
+            erp.fetch_list(directory, endpoint, 0, 0, 1, retry=True)
+        except Failure as failure:
+            yield warn("Endpoint", f"{failure} To do without the {name}, set {variable(name, 'enabled')}=false.")
+        else:
+            yield ok("Endpoint", endpoint)
 
 
 def _clock(clock: ErpClock) -> Check:

@@ -12,7 +12,7 @@ from core.kafka import REQUEST_SECONDS, Kafka
 from core.orders import MOST_BYTES
 from core.partitions import Partitions
 from core.settings import KafkaSettings
-from core.streams import STREAMS
+from core.streams import SOURCES
 from core.times import duration
 from ops.doctor import Check, fail, ok, warn
 
@@ -24,11 +24,11 @@ def check_kafka(settings: KafkaSettings) -> Iterator[Check]:
         existing = kafka.topics()
         yield ok(subject, f"answers at {settings.bootstrap_servers}")
         subject = "Topics"
-        kafka.require_topics([*STREAMS, DEAD_LETTERS])
-        for name in [*STREAMS, DEAD_LETTERS]:
+        kafka.require_topics([*SOURCES, DEAD_LETTERS])
+        for name in [*SOURCES, DEAD_LETTERS]:
             yield from _topic(kafka, name, len(existing[settings.topic(name)].partitions))
         subject = "Group"
-        found = lags(Partitions(kafka, STREAMS))
+        found = lags(Partitions(kafka, SOURCES))
         new = "" if any(lag.committed is not None for lag in found) else ", and has never committed"
         yield ok(subject, f"{settings.group} is {sum(lag.messages for lag in found):,} message(s) behind{new}")
     except Failure as failure:

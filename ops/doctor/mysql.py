@@ -12,10 +12,10 @@ from core.errors import Failure
 from core.migrations import require_current
 from core.mysql import Database
 from core.orders import MOST_BYTES
-from core.streams import STREAMS
+from core.streams import DIRECTORIES, STREAMS
 from ops.doctor import Check, fail, ok, warn
 
-_WRITES = {
+_NEEDING = {
     "SELECT": "SELECT 1 FROM {table} WHERE FALSE",
     "INSERT": "EXPLAIN INSERT INTO {table} () VALUES ()",
     "UPDATE": "EXPLAIN UPDATE {table} SET `{column}` = DEFAULT",
@@ -73,17 +73,17 @@ def _grants(database: Database, sql: Cursor) -> Iterator[Check]:
     )
     lacking = set()
     for table, column in sql.fetchall():
-        for right, statement in _WRITES.items():
+        for right, statement in _NEEDING.items():
             try:
                 sql.execute(statement.format(table=f"`{table}`", column=column))
             except pymysql.Error as error:
                 lacking.update([right] if error.args[0] in _DENIED else [])
     if not lacking:
-        yield ok("Grants", ", ".join(_WRITES))
+        yield ok("Grants", ", ".join(_NEEDING))
         return
     sql.execute("SELECT CURRENT_USER()")
     user, _, host = sql.fetchall()[0][0].rpartition("@")
-    rights = ", ".join(right for right in _WRITES if right in lacking)
+    rights = ", ".join(right for right in _NEEDING if right in lacking)
     yield fail("Grants", f"Run: GRANT {rights} ON `{database.address.database}`.* TO '{user}'@'{host}';")
 
 
@@ -92,6 +92,9 @@ def _shape(database: Database, sql: Cursor) -> Iterator[Check]:
     for stream in STREAMS.values():
         for name, wanted in ((stream.table, stream.header_columns), (stream.line_table, stream.line_columns)):
             wrong += _table(sql, database.prefix + name, wanted)
+            wrong += _table(sql, f"{database.prefix}{name}_history", wanted)
+    for directory in DIRECTORIES.values():
+        wrong += _table(sql, database.prefix + directory.table, directory.header_columns)
     yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
 
 
@@ -112,7 +115,7 @@ def _table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
         yield fail(
             "Character set", f"Emoji would be refused. Run: ALTER TABLE {table} CONVERT TO CHARACTER SET utf8mb4;"
         )
-    known = {*wanted, "synced_at", "header_modified"}
+    known = {*wanted, "synced_at", "header_modified", "valid_from", "digest", "seen_at"}
     if required := [name for name, (_, is_required) in columns.items() if is_required and name not in known]:
         yield fail("Tables", f"{table} has added column(s) {', '.join(required)}. Give each a default, or allow NULL.")
     sql.execute(

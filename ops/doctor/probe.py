@@ -37,7 +37,7 @@ def probe(settings: PollerSettings, lifecycle: Lifecycle) -> None:
         say(f"{stream.name} ({query.endpoint})", "bold")
         try:
             with working(f"Probing {stream.name}"):
-                answers = list(_Probe(erp, query, settings.erp.sid).answers())
+                answers = list(_Probe(erp, query, settings).answers())
         except Failure as failure:
             failures.append(failure)
             answers = [("endpoint", "gave no page; `wdtsync doctor` says why")]
@@ -49,9 +49,9 @@ def probe(settings: PollerSettings, lifecycle: Lifecycle) -> None:
 
 
 class _Probe:
-    def __init__(self, erp: ErpClient, query: Query, sid: str) -> None:
+    def __init__(self, erp: ErpClient, query: Query, settings: PollerSettings) -> None:
         self._erp, self._query, self._stream = erp, query, query.stream
-        self._cleaner = Cleaner(query.stream, sid)
+        self._cleaner = Cleaner(query.stream, settings.erp.sid, settings.privacy)
         self._size, self._span = _SIZES[0], query.stream.longest_window
         self._window, self._page = self._fullest_window()
         self._records = [record for record in self._page.records if isinstance(record, dict)]

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import requests
 import structlog
@@ -16,7 +16,7 @@ from core.errors import Failure, Unavailable
 from core.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings import ErpSettings
 from core.settings_loader import variable
-from core.streams import TRANSFERS, Stream
+from core.streams import TRANSFERS, Directory, Source, Stream
 from core.times import Window, to_text
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
@@ -50,6 +50,13 @@ class Page:
     fetched_at: int  # Unix microseconds, by the ERP's clock
 
 
+class _Question(NamedTuple):
+    source: Source
+    endpoint: str
+    parameters: dict[str, str]
+    hint: str
+
+
 class ErpClient:
     def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: OwnBudget, clock: ErpClock) -> None:
         self.clock = clock
@@ -63,15 +70,22 @@ class ErpClient:
 
     def fetch(self, query: Query, window: Window, number: int, size: int) -> Page:
         """Raises `Unavailable` once its retries are used up, and another `Failure` when none would help."""
-        parameters = {
-            **query.stream.fixed_parameters,
-            **query.filter,
-            "start_time": to_text(window.start),
-            "end_time": to_text(window.end),
-            "page_no": str(number),
-            "page_size": str(size),
-        }
-        retrying = Retrying(
+        times = {"start_time": to_text(window.start), "end_time": to_text(window.end)}
+        parameters = {**query.stream.fixed_parameters, **query.filter, **times} | _paging(number, size)
+        try:
+            return self._retrying()(self._call, _Question(query.stream, query.endpoint, parameters, _hint(query)))
+        except Unavailable as error:
+            error.args = (f"{error} It was asked for page {number} of {query.stream.name} in {window}.",)
+            raise
+
+    def fetch_list(
+        self, directory: Directory, endpoint: str, disabled: int, number: int, size: int, *, retry: bool
+    ) -> Page:
+        question = _Question(directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), "")
+        return self._retrying()(self._call, question) if retry else self._call(question)
+
+    def _retrying(self) -> Retrying:
+        return Retrying(
             retry=retry_if_exception_type(Unavailable) & retry_if_not_exception_type(PastLimit),
             stop=lambda state: state.attempt_number >= (_RATE_LIMITED_ATTEMPTS if _ban(state) else _ATTEMPTS),
             wait=self._backoff,
@@ -79,11 +93,6 @@ class ErpClient:
             before_sleep=self._before_retry,
             reraise=True,
         )
-        try:
-            return retrying(self._call, query, parameters)
-        except Unavailable as error:
-            error.args = (f"{error} It was asked for page {number} of {query.stream.name} in {window}.",)
-            raise
 
     def _backoff(self, state: RetryCallState) -> float:
         doubled = min(self._settings.retry_wait * 2.0 ** (state.attempt_number - 1), _LONGEST_BACKOFF)
@@ -95,19 +104,19 @@ class ErpClient:
         if _ban(state):
             self._budget.hold_everyone(state.upcoming_sleep)
 
-    def _call(self, query: Query, parameters: dict[str, str]) -> Page:
+    def _call(self, question: _Question) -> Page:
         self._lifecycle.check(grace=GRACE_SECONDS)
         self._budget.take()
         try:
-            page = self._ask(query, parameters)
+            page = self._ask(question)
         except Failure as failure:
             metrics.ERP_CALLS.labels("rate_limited" if isinstance(failure, RateLimited) else "failed").inc()
             raise
         metrics.ERP_CALLS.labels("ok").inc()
         return page
 
-    def _ask(self, query: Query, parameters: dict[str, str]) -> Page:
-        endpoint = query.endpoint
+    def _ask(self, question: _Question) -> Page:
+        source, endpoint, parameters, hint = question
         with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
@@ -117,7 +126,7 @@ class ErpClient:
         skew = abs(offset - self.clock.offset)
         if isinstance(result, Refusal):
             secret = self._settings.app_secret.get_secret_value()
-            failure = replace(result, text=result.text.replace(secret, "***")).to_failure(endpoint, _hint(query))
+            failure = replace(result, text=result.text.replace(secret, "***")).to_failure(endpoint, hint)
             # A stale timestamp has no known code on the direct gateway, so judge by the clocks.
             if skew > _SUSPECT_SKEW and not isinstance(failure, Unavailable):
                 self._set_clock(offset)
@@ -126,7 +135,7 @@ class ErpClient:
         # Our timestamp was accepted, so a `Date` further off than that is some proxy's mistake.
         if skew <= self._gateway.tolerated_skew + 2:
             self._set_clock(offset)
-        return self._page(result, query.stream, fetched_at=int(self.clock.at(sent) * 1e6))
+        return self._page(result, source, fetched_at=int(self.clock.at(sent) * 1e6))
 
     def _set_clock(self, offset: float) -> None:
         if abs(offset - self.clock.offset) > 5:
@@ -170,7 +179,7 @@ class ErpClient:
             raise Unavailable(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
         return result
 
-    def _page(self, result: Body, stream: Stream, fetched_at: int) -> Page:
+    def _page(self, result: Body, stream: Source, fetched_at: int) -> Page:
         records = result.get(stream.reply_list)
         if not isinstance(records, list | None):
             raise Unavailable(f"{self._where} sent a `{stream.reply_list}` that is not a list.")
@@ -183,6 +192,10 @@ class ErpClient:
         count = str(result.get("total_count"))
         total = int(count) if count.isdecimal() and int(count) >= len(records) else None
         return Page(records, total, fetched_at)
+
+
+def _paging(number: int, size: int) -> dict[str, str]:
+    return {"page_no": str(number), "page_size": str(size)}
 
 
 def _hint(query: Query) -> str:

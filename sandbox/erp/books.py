@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
+from sandbox.erp.contract import ARCHIVED_TRADE, BOOKS, TRADE, Kind, Record, stamp, unstamp
+from sandbox.erp.directories import Directories
 from sandbox.erp.quirks import Quirks
 
 
@@ -22,9 +23,10 @@ class Books:
         self.quirks = quirks
         self.lock = threading.RLock()
         self.versions = 0
+        self.directories = Directories()
         # Hears of each version before any query can see it.
         self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
-        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in ENDPOINTS}
+        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in BOOKS}
         # What readers see of a recently written record, while reads lag writes.
         self._before: dict[tuple[Kind, int], Entry | None] = {}
 

@@ -46,6 +46,22 @@ class Kind:
     line_fields: dict[str, str]
 
 
+@dataclass(frozen=True, eq=False)
+class Directory:
+    name: str
+    file: str
+    method: str
+    list_key: str
+    key: str
+    fields: dict[str, str]
+
+
+Endpoint = Kind | Directory
+
+SHOP = Directory("shops", "shop.php", "wdt.shop.query", "shoplist", "shop_no", _fields("shop"))
+WAREHOUSE = Directory(
+    "warehouses", "warehouse_query.php", "wdt.warehouse.query", "warehouses", "warehouse_no", _fields("warehouse")
+)
 TRADE = Kind(
     "trades",
     "trade_query.php",
@@ -72,4 +88,6 @@ TRANSFER = Kind(
 )
 ARCHIVED_TRADE = replace(TRADE, file="his_trade_query.php", method="wdt.his.trade.query")
 KINDS = (TRADE, TRANSFER)
-ENDPOINTS = (*KINDS, ARCHIVED_TRADE)
+BOOKS = (*KINDS, ARCHIVED_TRADE)
+DIRECTORIES = (SHOP, WAREHOUSE)
+ENDPOINTS: tuple[Endpoint, ...] = (*BOOKS, *DIRECTORIES)

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict, deque
 
 from sandbox.erp.books import Books
-from sandbox.erp.contract import ENDPOINTS, Kind, unstamp
+from sandbox.erp.contract import ENDPOINTS, Endpoint, unstamp
 
 SID = "sandbox"
 APP_KEY = "10000001"
@@ -51,9 +51,9 @@ class Gate:
     def __init__(self, books: Books) -> None:
         self.sid = SID
         self._books = books
-        self._recent_calls: dict[Kind | None, deque[float]] = defaultdict(deque)
+        self._recent_calls: dict[Endpoint | None, deque[float]] = defaultdict(deque)
 
-    def admit_direct(self, kind: Kind, parameters: dict[str, str]) -> None:
+    def admit_direct(self, kind: Endpoint, parameters: dict[str, str]) -> None:
         # The real codes for a bad signature and a stale timestamp are unknown; 9001 and 9002 are invented.
         if (parameters.get("sid"), parameters.get("appkey")) != (self.sid, APP_KEY):
             raise ErpError(1007, "卖家账号或 appkey 不存在")
@@ -65,7 +65,7 @@ class Gate:
         if self._seconds_banned(kind):
             raise ErpError(1012, "调用过于频繁")
 
-    def admit_qimen(self, parameters: dict[str, str]) -> Kind:
+    def admit_qimen(self, parameters: dict[str, str]) -> Endpoint:
         for name, code in (("method", 21), ("sign", 24), ("app_key", 28), ("timestamp", 30), ("sid", 40), ("v", 40)):
             if name not in parameters:
                 raise QimenError(code, f"Missing {name}")
@@ -91,7 +91,7 @@ class Gate:
             raise ErpError(1007, "卖家账号不存在")
         return kind
 
-    def _seconds_banned(self, kind: Kind) -> int:
+    def _seconds_banned(self, kind: Endpoint) -> int:
         quirks, now = self._books.quirks, self._books.now()
         with self._books.lock:
             calls = self._recent_calls[kind if quirks.rate_limit_per == "endpoint" else None]

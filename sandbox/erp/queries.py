@@ -5,7 +5,7 @@ import random
 from typing import Any
 
 from sandbox.erp.books import Books, Entry
-from sandbox.erp.contract import ARCHIVED_TRADE, TRADE, TRANSFER, Kind, Record, unstamp
+from sandbox.erp.contract import ARCHIVED_TRADE, SHOP, TRADE, TRANSFER, Directory, Endpoint, Kind, Record, unstamp
 from sandbox.erp.gate import ErpError
 
 _PLATFORMS_ONLY_ON_QIMEN = ("1", "2")
@@ -27,19 +27,23 @@ class Queries:
         self._quirks = books.quirks
         self._rng = random.Random(seed)
 
-    def answer(self, gateway: str, kind: Kind, parameters: dict[str, str]) -> dict[str, Any]:
+    def answer(self, gateway: str, kind: Endpoint, parameters: dict[str, str]) -> dict[str, Any]:
         quirks = self._quirks
         number, size = self._page(kind, parameters)
-        entries = [entry for entry in self._matching(kind, parameters) if _served(gateway, entry)]
-        page = self._sorted(entries)[number * size : (number + 1) * size]
+        page = slice(number * size, (number + 1) * size)
+        if isinstance(kind, Directory):
+            records = self._listed(kind, parameters)
+            shown = [_typed(record, kind.fields, self._sends_numbers(gateway)) for record in records[page]]
+        else:
+            entries = [entry for entry in self._matching(kind, parameters) if _served(gateway, entry)]
+            records = [entry.record for entry in self._sorted(entries)]
+            shown = [self.shown(gateway, kind, record, parameters.get("src") == "1") for record in records[page]]
 
         result: dict[str, Any] = {}
-        if number == 0 or quirks.total_count != "first_page":
-            last = (number + 1) * size >= len(entries)
-            total = 0 if last and quirks.total_count == "zero_on_last_page" else len(entries)
+        if (number == 0 or quirks.total_count != "first_page") and (kind is not SHOP or quirks.shops_counted):
+            total = 0 if page.stop >= len(records) and quirks.total_count == "zero_on_last_page" else len(records)
             result["total_count"] = str(total) if quirks.count_as_text else total
-        if page or quirks.empty_list != "absent":
-            shown = [self.shown(gateway, kind, entry.record, parameters.get("src") == "1") for entry in page]
+        if shown or quirks.empty_list != "absent":
             result[kind.list_key] = shown if shown or quirks.empty_list == "empty" else None
         return result
 
@@ -48,6 +52,15 @@ class Queries:
         with self._books.lock:
             entries = self._books.entries(kind) + (self._books.entries(ARCHIVED_TRADE) if kind is TRADE else [])
         return [self.shown(gateway, kind, entry.record) for entry in entries if _served(gateway, entry)]
+
+    def _listed(self, directory: Directory, parameters: dict[str, str]) -> list[Record]:
+        if self._quirks.directories_refused:
+            raise ErpError(9003, "没有该接口的权限")  # an invented code
+        records = self._books.directories.records[directory].values()
+        return [record for record in records if record["is_disabled"] == parameters.get("is_disabled", "0")]
+
+    def _sends_numbers(self, gateway: str) -> bool:
+        return gateway == "qimen" and self._quirks.qimen_integers_as_numbers
 
     def _matching(self, kind: Kind, parameters: dict[str, str]) -> list[Entry]:
         if number := parameters.get(kind.number_key):  # overrides the window and every filter
@@ -70,8 +83,9 @@ class Queries:
             raise ErpError(2180, "查询时间跨度过大")
         return start, end
 
-    def _page(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
+    def _page(self, kind: Endpoint, parameters: dict[str, str]) -> tuple[int, int]:
         cap = self._quirks.transfer_page_cap if kind is TRANSFER else self._quirks.trade_page_cap
+        cap = self._quirks.directory_page_cap if isinstance(kind, Directory) else cap
         number, size = parameters.get("page_no", "0"), parameters.get("page_size", str(min(cap, 40)))
         if not number.isdecimal():
             raise ErpError(2830, "页号不正确")
@@ -86,7 +100,7 @@ class Queries:
         return sorted(entries, key=lambda e: e.id if "id" in sort.split("_") else e.modified, reverse="_" in sort)
 
     def shown(self, gateway: str, kind: Kind, record: Record, payments: bool = True) -> Record:
-        numbers = gateway == "qimen" and self._quirks.qimen_integers_as_numbers
+        numbers = self._sends_numbers(gateway)
         hidden: tuple[str, ...] = () if payments else _PAYMENT_FIELDS
         if kind is TRANSFER:
             hidden = () if self._quirks.transfer_line_ids else ("rec_id", "transfer_id")

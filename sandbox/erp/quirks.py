@@ -12,6 +12,8 @@ class Quirks(BaseModel):
     sort: Literal["id", "id_descending", "modified", "modified_descending"] = "modified"
     trade_page_cap: int = 100
     transfer_page_cap: int = 30
+    directory_page_cap: int = 30
+    shops_counted: bool = True
     oversized_page: Literal["refused", "shortened"] = "refused"
     total_count: Literal["first_page", "every_page", "zero_on_last_page"] = "first_page"
 
@@ -19,6 +21,7 @@ class Quirks(BaseModel):
     trade_window_seconds: int = 3600
     equal_bounds_refused: bool = True
     unfiltered_transfers_refused: bool = False
+    directories_refused: bool = False
     calls_per_minute: int = 60
     rate_limit_per: Literal["account", "endpoint"] = "account"
 

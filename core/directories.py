@@ -1,0 +1,44 @@
+"""The shop and warehouse tables. A code that orders use before the ERP has listed it gets a placeholder row."""
+
+from collections.abc import Iterable, Sequence
+
+from pymysql.cursors import Cursor
+
+from core.listings import Listing
+from core.mysql import Database
+from core.orders import Order
+from core.streams import Directory
+from core.upsert import upsert
+
+
+def store(database: Database, sql: Cursor, directory: Directory, listings: Iterable[Listing]) -> None:
+    """The later fetch wins. Nothing is deleted: old orders still refer to a code that the ERP has dropped."""
+    names = [*directory.header_columns, "is_placeholder", "fetched_at"]
+    rows = [
+        [*map(listing.header.get, directory.header_columns), 0, listing.fetched_at]
+        for listing in sorted(listings, key=lambda listing: listing.number)
+    ]
+    # MySQL assigns from left to right, so `fetched_at`, which the condition reads, comes last.
+    updates = [f"`{name}` = IF(VALUES(fetched_at) >= fetched_at, VALUES(`{name}`), `{name}`)" for name in names]
+    upsert(sql, database.table(directory.table), names, rows, updates)
+
+
+def add_placeholders(database: Database, sql: Cursor, directory: Directory, orders: Sequence[Order]) -> None:
+    used = {
+        code
+        for order in orders
+        for column, target in order.stream.references.items()
+        if target is directory and (code := order.header.get(column))
+    }
+    if not used:
+        return
+    table, key = database.table(directory.table), directory.key
+    # Asked first, since an insert would lock even the rows that exist, and every batch names the same few.
+    sql.execute(f"SELECT {key} FROM {table} WHERE {key} IN %s", [list(used)])
+    unseen = used - {code for (code,) in sql.fetchall()}
+    upsert(sql, table, [key, "is_placeholder"], [(code, 1) for code in sorted(unseen)], [f"{key} = {key}"])
+
+
+def placeholders(database: Database, sql: Cursor, directory: Directory) -> list[str]:
+    sql.execute(f"SELECT {directory.key} FROM {database.table(directory.table)} WHERE is_placeholder ORDER BY 1")
+    return [code for (code,) in sql.fetchall()]

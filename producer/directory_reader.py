@@ -1,0 +1,107 @@
+"""Reads all shops or all warehouses: at the start, on a slow schedule, and when an order names a new one."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+import structlog
+
+from core import directories, metrics
+from core.errors import Failure, Unavailable
+from core.listings import Listing
+from core.settings_loader import variable
+from core.streams import Directory
+from producer.cleaning import ListingCleaner
+from producer.station import Station
+
+# Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
+_POLLS_BETWEEN_LOOKS = 3
+_PASSES = 3
+_LOWEST_CAP = 30
+
+log = structlog.get_logger()
+
+
+class DirectoryReader:
+    def __init__(self, station: Station, directory: Directory) -> None:
+        self.stream = directory.name
+        self._station = station
+        self._directory = directory
+        self._settings = station.settings.of_directory(directory.name)
+        self._cleaner = ListingCleaner(directory, station.settings.erp.sid)
+        self._look_seconds = _POLLS_BETWEEN_LOOKS * max(station.settings.poll.interval, 1)
+        self._read_at = 0.0  # when the schedule next wants it, on the monotonic clock
+        self._asked_about: set[str] = set()
+        self._failures = 0
+
+    def take_over(self) -> float:
+        """Returns when the stream is due: ahead of any order."""
+        self._read_at = 0
+        return 0
+
+    def take_turn(self) -> float:
+        """Reads if there is a reason to, and returns when to look again, by the ERP's clock."""
+        placeholders = self._asked_about
+        with suppress(Unavailable), self._station.database.transaction() as sql:
+            placeholders = set(directories.placeholders(self._station.database, sql, self._directory))
+        # A code that the ERP never lists prompts one read, not one for every look.
+        if time.monotonic() >= self._read_at or placeholders - self._asked_about:
+            self._failures = 0 if self.read_or_warn() else min(self._failures + 1, 30)
+            backoff = self._look_seconds * 2 ** (self._failures - 1) if self._failures else self._settings.interval
+            self._read_at = time.monotonic() + min(backoff, self._settings.interval)
+        self._asked_about = placeholders
+        return self._station.erp.clock.now() + min(self._look_seconds, max(self._read_at - time.monotonic(), 1))
+
+    def read_or_warn(self) -> bool:
+        """Beside orders, which must not wait for retries, nor fail for an endpoint that the account lacks."""
+        try:
+            listings = self._fetch(retry=False)
+        except Failure as failure:
+            remedy = f"If the account is not granted them, set {variable(self.stream, 'enabled')}=false."
+            log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), remedy=remedy)
+            return False
+        self._publish(listings)
+        return True
+
+    def read(self) -> None:
+        self._publish(self._fetch(retry=True))
+
+    def _publish(self, listings: list[Listing]) -> None:
+        for listing in listings:
+            self._station.publisher.publish(self.stream, listing.number, listing.encode())
+        self._station.publisher.confirm()
+        metrics.PUBLISHED.labels(self.stream, "live").inc(len(listings))
+        log.info("Published the whole list", stream=self.stream, rows=len(listings))
+        if unfit := self._cleaner.take_unfit():
+            log.warning("Left out values that do not fit their column", stream=self.stream, fields=unfit)
+
+    def _fetch(self, *, retry: bool) -> list[Listing]:
+        # The ERP leaves out disabled ones unless asked, and old orders refer to them.
+        listings = [*self._rows(disabled=0, retry=retry), *self._rows(disabled=1, retry=retry)]
+        return list({listing.number: listing for listing in listings}.values())
+
+    def _rows(self, *, disabled: int, retry: bool) -> Iterator[Listing]:
+        """The sort order is unknown, so a pass that finds fewer than the ERP counts is repeated."""
+        station, directory = self._station, self._directory
+        endpoint = self._settings.endpoint or directory.endpoints[station.settings.erp.gateway]
+        size = self._settings.page_size or directory.page_size
+        found: set[object] = set()
+        for _ in range(_PASSES):
+            total, in_pass = None, set[object]()
+            for number in count():
+                page = station.erp.fetch_list(directory, endpoint, disabled, number, size, retry=retry)
+                total = page.total if number == 0 else total
+                before = len(in_pass)
+                for record in page.records:
+                    listing = self._cleaner.clean(record, page.fetched_at, disabled)
+                    in_pass.add(listing.number if listing else repr(record))
+                    if listing:
+                        yield listing
+                last = len(page.records) < min(size, _LOWEST_CAP) or len(in_pass) == before
+                if last or len(in_pass) == total:
+                    break
+            found |= in_pass
+            if len(found) >= (total or 0):
+                return
+        log.warning("The ERP counts more rows than it sent", stream=self.stream, counted=total, sent=len(found))
