@@ -1,20 +1,13 @@
 """The consumer group as seen from outside: its lag and its members."""
 
-from typing import NamedTuple, cast
+import json
+import subprocess
+import sys
+from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConsumerGroupDescription
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
-
+from core.errors import Unavailable
 from core.kafka import REQUEST_SECONDS, Kafka
 from core.partitions import Partition, Partitions
-
-# What a broker answers for a moment after it starts, or while the group moves to another one.
-_COORDINATOR_NOT_READY = {
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-    KafkaError.NOT_COORDINATOR,
-}
 
 
 class Lag(NamedTuple):
@@ -39,28 +32,19 @@ def lags(logs: Partitions) -> list[Lag]:
 
 
 def members(kafka: Kafka) -> list[GroupMember]:
-    """Not for running programs: the admin client's group calls can abort the process when a broker restarts."""
+    settings = kafka.settings
     try:
-        group = _describe(kafka)
-    except KafkaException as error:
-        raise kafka.unavailable(error.args[0]) from None
-    return [
-        GroupMember(
-            member.member_id,
-            member.host.lstrip("/"),
-            sorted(Partition(p.topic, p.partition) for p in member.assignment.topic_partitions),
+        asked = subprocess.run(
+            [sys.executable, "-P", "-m", "core.group_members"],
+            input=json.dumps([kafka.connection, settings.group, REQUEST_SECONDS]),
+            capture_output=True,
+            text=True,
+            timeout=3 * REQUEST_SECONDS,
+            check=True,
         )
-        for member in sorted(group.members, key=lambda member: member.member_id)
-    ]
-
-
-@retry(
-    retry=retry_if_exception(lambda e: isinstance(e, KafkaException) and e.args[0].code() in _COORDINATOR_NOT_READY),
-    wait=wait_fixed(0.2),
-    stop=stop_after_delay(REQUEST_SECONDS),
-    reraise=True,
-)
-def _describe(kafka: Kafka) -> ConsumerGroupDescription:
-    name = kafka.settings.group
-    reply = kafka.admin.describe_consumer_groups([name], request_timeout=REQUEST_SECONDS)[name]
-    return cast(ConsumerGroupDescription, reply.result())
+        reply = json.loads(asked.stdout)
+    except subprocess.SubprocessError:
+        reply = {"error": "no answer"}
+    if "error" in reply:
+        raise Unavailable(f"Kafka at {settings.bootstrap_servers} did not name the group's members: {reply['error']}")
+    return sorted(GroupMember(name, host, sorted(map(Partition._make, held))) for name, host, held in reply["members"])

@@ -77,6 +77,11 @@ class Kafka:
             self._user_properties[_ALIASES.get(name, name)] = value
         self.admin = self._client(AdminClient, {}, {"allow.auto.create.topics": False})
 
+    @property
+    def connection(self) -> dict[str, Any]:
+        """What a client needs to reach the brokers. It may hold a password."""
+        return {"bootstrap.servers": self.settings.bootstrap_servers, "client.id": "wdtsync"} | self._user_properties
+
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_DEFAULTS, _PRODUCER_FIXED)
 
@@ -111,15 +116,13 @@ class Kafka:
 
     def _client(self, make: Callable[[Any], C], defaults: dict[str, Any], fixed: dict[str, Any]) -> C:
         common = {
-            "bootstrap.servers": self.settings.bootstrap_servers,
-            "client.id": "wdtsync",
             "reconnect.backoff.max.ms": 2000,
             "socket.keepalive.enable": True,
             "logger": _client_log,
             "error_cb": self._note_error,
         }
         try:
-            return make(common | defaults | self._user_properties | fixed)
+            return make(common | defaults | self.connection | fixed)
         except KafkaException as error:
             text = error.args[0].str()
             blamed = [name for name in self._user_properties if name in text] or self._user_properties

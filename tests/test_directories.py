@@ -22,26 +22,26 @@ def methods(erp):
 
 
 @pytest.mark.parametrize(
-    ("gateway", "quirks", "page_size"),
+    ("gateway", "quirks", "size", "calls"),
     [
-        ("qimen", {"total_count": "zero_on_last_page"}, 30),
-        ("direct", {"shops_counted": False, "oversized_page": "shortened"}, 100),
+        ("qimen", {"total_count": "zero_on_last_page"}, 30, 5),
+        ("direct", {"shops_counted": False, "oversized_page": "shortened"}, 100, 6),
     ],
 )
-def test_both_lists_land_whole_with_the_disabled_rows_and_ahead_of_orders(pipeline, erp, gateway, quirks, page_size):
+def test_both_lists_land_whole_with_the_disabled_rows_and_ahead_of_orders(pipeline, erp, gateway, quirks, size, calls):
     pipeline.gateway = gateway
     for name, value in quirks.items():
         setattr(erp.quirks, name, value)
     for number in range(56):
         erp.books.directories.save(SHOP, shop_no=f"店 {number}", shop_name=f"🍵'{number}'")
-    pipeline.sync(SHOPS_PAGE_SIZE=page_size, **WITH_DIRECTORIES)
+    pipeline.sync(SHOPS_PAGE_SIZE=size, **WITH_DIRECTORIES)
     for table, directory, name in (("shop", SHOP, "shop_name"), ("warehouse", WAREHOUSE, "name")):
         rows = pipeline.rows(f"SELECT {directory.key}, {name}, is_disabled FROM @{table} WHERE NOT is_placeholder")
         listed = erp.books.directories.records[directory]
         assert {tuple(row.values()) for row in rows} == {(c, r[name], int(r["is_disabled"])) for c, r in listed.items()}
     for_orders = ["start_time" in call.parameters for call in erp.calls]
     assert for_orders == sorted(for_orders)
-    assert for_orders.count(False) == 6
+    assert for_orders.count(False) == calls
 
 
 def test_a_row_that_a_shifting_page_hid_is_read_in_another_pass(pipeline, erp):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from core.errors import Failure, Unavailable
+from core.settings import PrivacySettings
 from core.streams import TRADES, TRANSFERS
 from producer.cleaning import Cleaner
 from producer.erp.clock import ErpClock

@@ -20,22 +20,22 @@ LATER_HOUR = Window(TEN + 86400, TEN + 86400 + 3599)
 
 
 def back_up(pipeline):
-    """Returns the way to restore it."""
+    """Returns the way to restore it. As in a dump, the one generated column is left out."""
     with pipeline.connect() as connection, connection.cursor() as sql:
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         tables = {}
         for table in pipeline.column("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'"):
             sql.execute(f"SELECT * FROM {table}")
-            tables[table] = [list(row.values()) for row in sql.fetchall()]
+            tables[table] = [{name: row[name] for name in row if name != "code_number"} for row in sql.fetchall()]
 
     def restore():
         with pipeline.connect() as connection, connection.cursor() as sql:
             sql.execute(f"LOCK TABLES {' WRITE, '.join(tables)} WRITE")
             for table, rows in tables.items():
                 sql.execute(f"DELETE FROM {table}")
-                sql.executemany(
-                    f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0] if rows else 'x'))})", rows
-                )
+                if rows:
+                    columns, slots = "`, `".join(rows[0]), ", ".join(f"%({name})s" for name in rows[0])
+                    sql.executemany(f"INSERT INTO {table} (`{columns}`) VALUES ({slots})", rows)
 
     return restore
 

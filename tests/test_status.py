@@ -13,6 +13,8 @@ from confluent_kafka import KafkaError, KafkaException
 from prometheus_client.parser import text_string_to_metric_families
 
 from core import group, metrics
+from core.errors import Unavailable
+from core.group_members import describe
 from core.lifecycle import Lifecycle
 from core.monitor import HUNG_SECONDS, serve_metrics
 from core.settings import ConsumerSettings
@@ -24,6 +26,8 @@ from sandbox.servers import HOST, free_port
 from tests.pipeline import wait_for_log, wait_until
 from tests.records import TEN, place_trades
 
+KEYS = {"healthy", "at", "problems", "servers", "streams", "directories", "unknown_codes"}
+KEYS |= {"group", "erp_calls", "backfills"}
 STREAM_KEYS = {
     *("poller", "read_from", "read_through", "swept_through", "landed_through", "complete_from", "complete_through"),
     *("held_by", "freshness_seconds", "dead_letters", "unproven_windows", "lost_ranges", "lag", "partitions"),
@@ -70,7 +74,7 @@ def test_with_one_server_down_it_shows_the_other_under_the_same_keys(pipeline, s
     text = pipeline.start("wdtsync", "status", **away)
     report = pipeline.report("status", "--check", status=1, **away)
     trades = report["streams"]["trades"]
-    assert set(report) == {"healthy", "at", "problems", "servers", "streams", "group", "erp_calls", "backfills"}
+    assert set(report) == KEYS
     assert set(trades) == STREAM_KEYS
     assert kinds(report) == {f"{down}_down"}
     assert (trades["lag"] is None, trades["complete_through"] is None) == (down == "kafka", down == "mysql")
@@ -85,7 +89,7 @@ def test_it_shows_members_the_lease_and_backfills_and_watch_keeps_going(pipeline
     pipeline.run(*backfill, status=1)
     poller, watcher = pipeline.start("poller", "--since", "1m"), pipeline.start("wdtsync", "status", "--watch")
     pipeline.start("consumer")
-    wait_for_log(watcher, "4 partitions")
+    wait_for_log(watcher, "6 partitions")
     wait_for_log(watcher, f":{poller.pid}")
     watcher.send_signal(signal.SIGINT)
     assert "25%" in pipeline.finish(watcher).output
@@ -105,7 +109,7 @@ def test_both_programs_serve_their_metrics_and_lag_shows_with_every_consumer_dea
         served = {name.split()[0].removesuffix("_count") for name in scrape(port)}
         assert {one.name for one in metrics.PIPELINE.declared + own.declared} <= served
         assert requests.get(f"http://{HOST}:{port}/health", timeout=30).status_code == 200
-    assert [scrape(ports[1])[f"wdtsync_{name}"] for name in ("written_total", "assigned_partitions")] == [6, 4]
+    assert [scrape(ports[1])[f"wdtsync_{name}"] for name in ("written_total", "assigned_partitions")] == [6, 6]
 
     consumer.kill()
     place_trades(erp, [time.time() + 1] * 5, first_id=7)
@@ -149,6 +153,17 @@ def test_the_metrics_page_is_current():
 def test_a_broker_that_is_still_loading_its_groups_is_asked_again(bare_pipeline, monkeypatch, code):
     refusal, admin = Future(), bare_pipeline.kafka.admin
     refusal.set_exception(KafkaException(KafkaError(getattr(KafkaError, code))))
-    replies, describe = [{bare_pipeline.name: refusal}], admin.describe_consumer_groups
-    monkeypatch.setattr(admin, "describe_consumer_groups", lambda *a, **k: (replies or [describe(*a, **k)]).pop())
-    assert (group.members(bare_pipeline.kafka), replies) == ([], [])
+    replies, ask = [{"group": refusal}], admin.describe_consumer_groups
+    monkeypatch.setattr(admin, "describe_consumer_groups", lambda *a, **k: (replies or [ask(*a, **k)]).pop())
+    assert (describe(admin, "group", 30), replies) == ({"members": []}, [])
+
+
+@pytest.mark.parametrize("fault", ["os.kill(os.getpid(), 9)", "signal.pause()"])
+def test_a_client_that_dies_or_hangs_asking_for_members_costs_one_answer(bare_pipeline, monkeypatch, tmp_path, fault):
+    (tmp_path / "sitecustomize.py").write_text(f"import os, signal; {fault}")
+    with monkeypatch.context() as broken:
+        broken.setenv("PYTHONPATH", str(tmp_path))
+        broken.setattr(group, "REQUEST_SECONDS", 0.2)
+        with pytest.raises(Unavailable, match="did not name the group's members"):
+            group.members(bare_pipeline.kafka)
+    assert group.members(bare_pipeline.kafka) == []

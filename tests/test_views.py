@@ -104,8 +104,7 @@ def test_an_upgrade_changes_shipped_labels_and_leaves_the_users_alone(pipeline):
 def test_an_unknown_code_lands_and_shows_in_status_until_it_has_a_row(pipeline, write):
     write(order(trade(1, [{"from_mask": 64 + 1}], trade_type=109, trade_from=0, trade_status=95)))
     assert pipeline.column("SELECT trade_type FROM @sales_trade") == [109]
-    assert "trade.trade_type 109, trade_goods.from_mask:bit 64" in pipeline.run("wdtsync", "status").output.replace(
-        "\n", ""
-    )
+    shown = " ".join(pipeline.run("wdtsync", "status").output.split())
+    assert "trade_goods.from_mask:bit 64, trade.trade_type 109" in shown
     run_documented(pipeline, "tables", "The code dictionary")
     assert pipeline.report("status")["unknown_codes"] == [{"field": "trade_goods.from_mask:bit", "code": 64}]

@@ -106,7 +106,9 @@ class Queries:
             hidden = () if self._quirks.transfer_line_ids else ("rec_id", "transfer_id")
         shown = _typed(record, kind.header_fields, numbers)
         if isinstance(lines := record.get(kind.lines_key), list):
-            shown[kind.lines_key] = [_typed(line, kind.line_fields, numbers, hidden) for line in lines]
+            shown[kind.lines_key] = [
+                _typed(line, kind.line_fields, numbers, hidden) if isinstance(line, dict) else line for line in lines
+            ]
         if gateway == "qimen" and record.get("platform_id") in _PLATFORMS_ONLY_ON_QIMEN:
             self._withhold(shown)
         return shown
