@@ -17,6 +17,7 @@ from chaos.faults.servers import kill_both
 from chaos.history import GATEWAY
 from chaos.outcome import Outcome
 from chaos.plan import Plan
+from chaos.replay import changed_by_a_replay, versions_kept
 from chaos.schedule import Lane
 from chaos.seat import Misbehaved
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
@@ -54,6 +55,8 @@ class _Campaign:
         try:
             self._play(lanes)
             self._judge()
+            if not any(self._checker.findings.values()):
+                self._judge_history()
         except Misbehaved as problem:
             self._outcome.problems.append(str(problem))
         self._outcome.findings = {verdict: list(found.values()) for verdict, found in self._checker.findings.items()}
@@ -92,10 +95,7 @@ class _Campaign:
             job.result()
 
     def _start_programs(self) -> None:
-        init = self._stage.init
-        init.start()
-        if init.program and init.program.wait(_PATIENCE_SECONDS):
-            raise init.failure("ended")
+        self._stage.init.run(_PATIENCE_SECONDS)
         for seat in [*self._services, self._stage.backfill]:
             seat.start()
 
@@ -177,3 +177,11 @@ class _Campaign:
             "Orders excused from a claim, being edited since": len(checker.excused),
             "Fields compared at the end": sum(table.fields for table in tables),
         }
+
+    def _judge_history(self) -> None:
+        stage, outcome = self._stage, self._outcome
+        with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            kept = outcome.figures["Versions in the history tables"] = versions_kept(sql)
+            if kept != outcome.figures[IN_KAFKA]:
+                outcome.problems.append(f"History has {kept:,} versions, and Kafka {outcome.figures[IN_KAFKA]:,}")
+            outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql)]

@@ -46,6 +46,12 @@ class Seat:
         self.program = None
         return True
 
+    def run(self, seconds: float) -> None:
+        """For a command that ends by itself."""
+        self.start()
+        if self.program and self.program.wait(seconds):
+            raise self.failure("ended")
+
     def stop(self) -> bool:
         if not (self.program and self.send(signal.SIGTERM)):
             return False

@@ -91,6 +91,10 @@ class Stage:
         self.consumers = [self._seat(f"consumer-{n}", "consumer") for n in "abc"]
         history = ["--since", stamp(oldest), "--until", stamp(since - 1)]
         self.backfill = self._seat("backfill", "wdtsync", "backfill", *history)
+        self.replay = [
+            self._seat("replay", "wdtsync", "replay", "--from-start", "--yes"),
+            self._seat("drain", "consumer", "--drain"),
+        ]
 
     def note(self, text: str) -> None:
         """Stamped like the programs' logs, to be read beside them."""

@@ -13,6 +13,7 @@ from core.avro import newest_schema
 
 _GROUP = "wdtsync"
 _ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
+_CONSUMED = [*_ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses"]
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
 
@@ -27,7 +28,7 @@ class Topics:
 
     def lag(self) -> int:
         committed = self._committed()
-        return sum(end - committed.get(partition, 0) for partition, end in self._ends(*_ORDER_TOPICS).items())
+        return sum(end - committed.get(partition, 0) for partition, end in self._ends(*_CONSUMED).items())
 
     def rewind(self, distance: Callable[[], int]) -> int:
         """Kafka refuses while the group has members. Returns how many messages will be read again."""
@@ -78,7 +79,7 @@ class Topics:
         return closing(Consumer(self._config | {"group.id": group, "enable.auto.commit": False}))
 
     def _committed(self) -> Offsets:
-        partitions = [TopicPartition(*partition) for partition in self._ends(*_ORDER_TOPICS)]
+        partitions = [TopicPartition(*partition) for partition in self._ends(*_CONSUMED)]
         with self._consumer(_GROUP) as consumer:
             return {(p.topic, p.partition): p.offset for p in consumer.committed(partitions, _SECONDS) if p.offset >= 0}
 
