@@ -17,7 +17,7 @@ from chaos.faults.servers import kill_both
 from chaos.history import GATEWAY
 from chaos.outcome import Outcome
 from chaos.plan import Plan
-from chaos.replay import changed_by_a_replay, versions_kept
+from chaos.replay import changed_by_a_replay, ending_elsewhere, versions_kept
 from chaos.schedule import Lane
 from chaos.seat import Misbehaved
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
@@ -184,4 +184,6 @@ class _Campaign:
             kept = outcome.figures["Versions in the history tables"] = versions_kept(sql)
             if kept != outcome.figures[IN_KAFKA]:
                 outcome.problems.append(f"History has {kept:,} versions, and Kafka {outcome.figures[IN_KAFKA]:,}")
+            if wrong := ending_elsewhere(sql):
+                outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
             outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql)]

@@ -18,6 +18,18 @@ def versions_kept(sql: DictCursor) -> int:
     return int(sql.fetchall()[0]["versions"])
 
 
+def ending_elsewhere(sql: DictCursor) -> int:
+    """How many orders' history does not end on the version that the ledger calls the newest."""
+    return sum(
+        sql.execute(
+            f"SELECT 1 FROM jry_wdt_sync_ledger l LEFT JOIN {TABLES[kind]}_history h ON h.{kind.id_key} = l.order_id "
+            "AND h.valid_to IS NULL WHERE l.stream = %s AND NOT h.digest <=> l.digest",
+            [kind.name],
+        )
+        for kind in KINDS
+    )
+
+
 def changed_by_a_replay(stage: Stage, sql: DictCursor) -> Iterator[str]:
     """Half of the orders lose their history first: they must get it back, and the others must gain nothing."""
     before = _checksums(sql)

@@ -8,18 +8,19 @@ from core.listings import Listing
 from core.mysql import Database
 from core.orders import Order
 from core.streams import Directory
+from core.times import from_microseconds
 from core.upsert import upsert
 
 
 def store(database: Database, sql: Cursor, directory: Directory, listings: Iterable[Listing]) -> None:
     """The later fetch wins. Nothing is deleted: old orders still refer to a code that the ERP has dropped."""
-    names = [*directory.header_columns, "is_placeholder", "fetched_at"]
+    names = [*directory.header_columns, "is_placeholder", "last_seen_at"]
     rows = [
-        [*map(listing.header.get, directory.header_columns), 0, listing.fetched_at]
+        [*map(listing.header.get, directory.header_columns), 0, from_microseconds(listing.fetched_at)]
         for listing in sorted(listings, key=lambda listing: listing.number)
     ]
-    # MySQL assigns from left to right, so `fetched_at`, which the condition reads, comes last.
-    updates = [f"`{name}` = IF(VALUES(fetched_at) >= fetched_at, VALUES(`{name}`), `{name}`)" for name in names]
+    # MySQL assigns from left to right, so `last_seen_at`, which the condition reads, comes last.
+    updates = [f"`{name}` = IF(VALUES(last_seen_at) < last_seen_at, `{name}`, VALUES(`{name}`))" for name in names]
     upsert(sql, database.table(directory.table), names, rows, updates)
 
 

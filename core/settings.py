@@ -200,6 +200,9 @@ class HistorySettings(Section):
     retention_days: int = Field(0, ge=0, le=36500)  # 0 is for ever
 
 
+_SHORTEST_KEY = 16
+
+
 class PrivacySettings(Section):
     # Ignoring a mistyped name would store what the user believes to be hidden.
     model_config = ConfigDict(extra="forbid")
@@ -227,6 +230,8 @@ class PrivacySettings(Section):
     def _hashing_needs_it(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         if key is None and (info.data.get("mode") == "hash" or info.data.get("hash")):
             raise ValueError("not set, and hashing needs it; `openssl rand -hex 32` makes one")
+        if key is not None and len(key.get_secret_value()) < _SHORTEST_KEY:
+            raise ValueError(f"under {_SHORTEST_KEY} characters, so it can be guessed; use `openssl rand -hex 32`")
         return key
 
     def hidden_fields(self) -> dict[str, str]:

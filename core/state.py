@@ -81,11 +81,12 @@ def read_state(database: Database) -> State:
 
 def _directory(database: Database, sql: Cursor, directory: Directory) -> DirectoryState:
     sql.execute(
-        f"SELECT COUNT(*), MAX(fetched_at) DIV 1000000, (SELECT COUNT(*) FROM {database.table('sync_dead_letter')} "
+        f"SELECT COUNT(*), MAX(last_seen_at), (SELECT COUNT(*) FROM {database.table('sync_dead_letter')} "
         f"WHERE state = 'open' AND stream = %s) FROM {database.table(directory.table)} WHERE NOT is_placeholder",
         [directory.name],
     )
-    [(rows, read_at, letters)] = sql.fetchall()
+    [(rows, last_seen, letters)] = sql.fetchall()
+    read_at = last_seen and to_second(last_seen)
     return DirectoryState(directory.name, rows, directories.placeholders(database, sql, directory), read_at, letters)
 
 

@@ -28,6 +28,10 @@ def to_second(moment: datetime | str) -> int:
     return int(moment.replace(tzinfo=moment.tzinfo or BEIJING).timestamp())
 
 
+def from_microseconds(unix: int) -> datetime:
+    return datetime.fromtimestamp(0, BEIJING) + timedelta(microseconds=unix)
+
+
 def start_of_day(second: float) -> int:
     return to_second(to_text(second)[:10])
 

@@ -42,7 +42,9 @@ class Retrier:
     @cached_property
     def _station(self) -> Station:
         """On demand, because the consumer's letters need no ERP credentials."""
-        return Station(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
+        station = Station(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
+        station.check_setup(STREAMS.values())
+        return station
 
     def _fetch(self, letter: Letter) -> Order:
         """The record as received is as unusable as before, but the ERP may have a better one by now."""

@@ -56,16 +56,18 @@ class DirectoryReader:
     def read_or_warn(self) -> bool:
         """Beside orders, which must not wait for retries, nor fail for an endpoint that the account lacks."""
         try:
-            listings = self._fetch(retry=False)
+            listings = self._fetch(patient=False)
         except Failure as failure:
             remedy = f"If the account is not granted them, set {variable(self.stream, 'enabled')}=false."
+            if isinstance(failure, Unavailable):
+                remedy = f"`poller --window --stream {self.stream}` waits longer for them."
             log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), remedy=remedy)
             return False
         self._publish(listings)
         return True
 
     def read(self) -> None:
-        self._publish(self._fetch(retry=True))
+        self._publish(self._fetch(patient=True))
 
     def _publish(self, listings: list[Listing]) -> None:
         for listing in listings:
@@ -76,12 +78,12 @@ class DirectoryReader:
         if unfit := self._cleaner.take_unfit():
             log.warning("Left out values that do not fit their column", stream=self.stream, fields=unfit)
 
-    def _fetch(self, *, retry: bool) -> list[Listing]:
+    def _fetch(self, *, patient: bool) -> list[Listing]:
         # The ERP leaves out disabled ones unless asked, and old orders refer to them.
-        listings = [*self._rows(disabled=0, retry=retry), *self._rows(disabled=1, retry=retry)]
+        listings = [*self._rows(disabled=0, patient=patient), *self._rows(disabled=1, patient=patient)]
         return list({listing.number: listing for listing in listings}.values())
 
-    def _rows(self, *, disabled: int, retry: bool) -> Iterator[Listing]:
+    def _rows(self, *, disabled: int, patient: bool) -> Iterator[Listing]:
         """The sort order is unknown, so a pass that finds fewer than the ERP counts is repeated."""
         station, directory = self._station, self._directory
         endpoint = self._settings.endpoint or directory.endpoints[station.settings.erp.gateway]
@@ -90,7 +92,7 @@ class DirectoryReader:
         for _ in range(_PASSES):
             total, in_pass = None, set[object]()
             for number in count():
-                page = station.erp.fetch_list(directory, endpoint, disabled, number, size, retry=retry)
+                page = station.erp.fetch_list(directory, endpoint, disabled, number, size, patient=patient)
                 total = page.total if number == 0 else total
                 before = len(in_pass)
                 for record in page.records:

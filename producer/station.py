@@ -20,6 +20,7 @@ from core.streams import Source
 from producer.erp.budget import Budget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
+from producer.privacy_guard import check_privacy
 
 # The last second to read. A function, because any reply may correct the clock that it comes from.
 Horizon = Callable[[], int]
@@ -46,6 +47,7 @@ class Station:
         require_current(self.database)
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)
+            check_privacy(self.database, sql, self.settings.privacy)
         self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)])
         if self.settings.erp.gateway == "direct":
             log.warning(DIRECT_GATEWAY_WARNING)

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+EXAMPLE_NUMBER = "JY202611110001"
+
 
 def page(name):
     return (Path(__file__).parents[1] / "docs" / f"{name}.md").read_text("utf-8")
@@ -15,11 +17,11 @@ def statements(name):
     return {heading: block.strip().removesuffix(";").split(";\n") for heading, block in blocks.items() if block}
 
 
-def run_documented(pipeline, name, heading, **variables):
+def run_documented(pipeline, name, heading, number=EXAMPLE_NUMBER, **variables):
     """The last statement's rows, as tuples. `variables` take the place of the page's own SET."""
     with pipeline.connect() as connection, connection.cursor() as sql:
         for statement in statements(name)[heading]:
             for variable, value in variables.items():
                 sql.execute(f"SET @{variable} = %s", [value])
-            sql.execute(statement)
+            sql.execute(statement.replace(EXAMPLE_NUMBER, number))
         return [tuple(row.values()) for row in sql.fetchall()]

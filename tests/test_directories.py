@@ -1,5 +1,6 @@
 """Shops and warehouses, and orders that name one before it has been read."""
 
+import threading
 import time
 
 import pytest
@@ -127,6 +128,18 @@ def test_orders_go_on_when_the_lists_are_refused(pipeline, erp):
     assert "9003" in pipeline.run("poller", "--window", "--stream", "shops", SHOPS_ENABLED=True, status=1).output
     assert "WDTSYNC_SHOPS_ENABLED" in pipeline.run("poller", "--stream", "shops", status=2).output
     assert "WDTSYNC_SHOPS_ENABLED=false" in pipeline.run("wdtsync", "doctor", SHOPS_ENABLED=True).output
+
+
+def test_orders_go_on_while_the_lists_hang(pipeline, erp):
+    released = threading.Event()
+    erp.intercept = lambda call: None if "start_time" in call.parameters else released.wait() and None
+    place(erp, trade(1))
+    try:
+        poller = pipeline.sync(SHOPS_ENABLED=True, ERP_TIMEOUT=300)
+    finally:
+        released.set()
+    [warning] = events(poller, "Could not read the shops; orders go on")
+    assert (pipeline.trade_ids(), "--stream shops" in warning["remedy"]) == ({1}, True)
 
 
 def test_a_shop_that_mysql_refuses_is_a_dead_letter_and_can_be_retried(pipeline):

@@ -27,20 +27,21 @@ def versions(pipeline, trade_id=1):
     rows = pipeline.rows(
         "SELECT CONCAT(valid_from), CONCAT(valid_to), previous_status, trade_status, (SELECT GROUP_CONCAT(rec_id) FROM"
         " @sales_trade_goods_list_history g WHERE (g.trade_id, g.valid_from, g.digest) = (h.trade_id, h.valid_from, "
-        "h.digest)) FROM @sales_trade_history h WHERE trade_id = %s ORDER BY valid_from, seen_at",
+        "h.digest)) FROM @sales_trade_history h WHERE trade_id = %s ORDER BY valid_from, last_seen_at",
         trade_id,
     )
     return [tuple(row.values()) for row in rows]
 
 
 def everything(pipeline):
-    return [pipeline.rows(f"SELECT * FROM @{table}_history") for table in TABLES]
+    tables = (pipeline.rows(f"SELECT * FROM @{table}_history") for table in TABLES)
+    return [[row | {"last_seen_at": None} for row in rows] for rows in tables]
 
 
 def test_versions_take_their_places_however_they_are_shuffled_repeated_and_batched(pipeline, write):
     ids = itertools.count(1)
     # Status, lines, second, fetch. The third is the second read again; the fourth shares its second.
-    life = [(10, [1, 2], 0, 1), (30, [1], 5, 2), (30, [1], 5, 4), (55, [1], 5, 3), (55, [], 9, 5)]
+    life = [(10, [1, 2], 0, 1), (30, [1], 5, 2), (30, [1], 5, 3), (55, [1], 5, 4), (55, [], 9, 5)]
 
     @settings(max_examples=25)
     @given(st.permutations([*life, *life[:2]]), st.integers(1, 7))
@@ -57,6 +58,14 @@ def test_versions_take_their_places_however_they_are_shuffled_repeated_and_batch
         ]
 
     check()
+
+
+def test_an_order_that_changes_back_within_one_second_ends_on_what_the_table_holds(pipeline, write):
+    for trade_id, arrivals in enumerate(itertools.permutations([(30, 1), (55, 2), (30, 3)]), start=1):
+        for status, fetch in arrivals:
+            write(order(trade(trade_id, trade_status=status), TEN, fetch))
+        assert [one[1:4] for one in versions(pipeline, trade_id)] == [(stamp(TEN), None, 55), (None, 55, 30)]
+    assert pipeline.column("SELECT DISTINCT trade_status FROM @sales_trade") == [30]
 
 
 def test_an_order_whose_modified_went_backwards_ends_on_what_the_table_holds(pipeline, write):

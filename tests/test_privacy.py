@@ -22,7 +22,7 @@ from tests.pipeline import WITH_DIRECTORIES, variables
 from tests.records import HOUR, TEN, place, trade, transfer
 
 PHONE = "13912345678"
-KEY = "a-key-for-tests"
+KEY = "a-long-key-for-tests"
 HASHED = hmac.digest(KEY.encode(), PHONE.encode(), "sha256").hex()[:32]
 
 
@@ -73,6 +73,7 @@ def test_a_fields_own_setting_beats_the_mode():
     [
         ({"PRIVACY_MODE": "hash"}, "WDTSYNC_PRIVACY_KEY: not set"),
         ({"PRIVACY_HASH": "id_card"}, "WDTSYNC_PRIVACY_KEY: not set"),
+        ({"PRIVACY_MODE": "hash", "PRIVACY_KEY": "..."}, "WDTSYNC_PRIVACY_KEY: under 16 characters"),
         ({"PRIVACY_MODE": "mask"}, "WDTSYNC_PRIVACY_MODE"),
         ({"PRIVACY_MOD": "drop"}, "WDTSYNC_PRIVACY_MOD is unknown; the nearest is WDTSYNC_PRIVACY_MODE"),
         ({"PRIVACY_DROP": "reciever_mobile"}, "the nearest is receiver_mobile"),
@@ -135,3 +136,16 @@ def test_after_a_change_of_mode_verify_names_the_old_rows_and_repair_rewrites_th
     pipeline.run("consumer", "--drain")
     assert pipeline.column("SELECT receiver_mobile FROM @sales_trade") == [HASHED]
     assert pipeline.column("SELECT receiver_mobile FROM @sales_trade_history ORDER BY seen_at") == [PHONE, HASHED]
+
+
+def test_a_command_that_lacks_the_privacy_settings_publishes_nothing(pipeline, erp):
+    place(erp, trade(1, receiver_mobile=PHONE))
+    erp.books.plant(TRADE, Entry(8, TEN, trade("?")))
+    assert "WDTSYNC_PRIVACY_MODE is not set" in pipeline.run("poller", "--window", PRIVACY_KEY=KEY, status=2).output
+    pipeline.sync(PRIVACY_DROP="receiver_mobile")
+    period = ["--since", stamp(HOUR.start), "--until", stamp(HOUR.end)]
+    for command in (["resync", "JY1"], ["verify", "--repair", *period], ["backfill", *period], ["dlq", "retry"]):
+        assert "has been hidden" in pipeline.run("wdtsync", *command, status=2).output
+    assert "has been hidden" in pipeline.run("poller", status=2).output
+    pipeline.run("wdtsync", "resync", "JY1", PRIVACY_MODE="keep")
+    assert [order.header.get("receiver_mobile") for order in pipeline.published()] == [None, PHONE]

@@ -71,9 +71,9 @@ def test_refunds(shop):
     for trade in shop.paid:
         if refunded := [Decimal(line["share_amount"]) for line in trade["goods_list"] if line["refund_status"] == "5"]:
             orders[trade["shop_no"]] += 1
-            amounts[trade["shop_no"]] += sum(refunded)
-    assert orders
-    assert set(shop.query("Refunds")) == {(code, orders[code], amounts[code]) for code in orders}
+            amounts[trade["shop_no"], trade["trade_status"] == "5"] += sum(refunded)
+    assert {cancelled for _, cancelled in amounts} == {False, True}
+    assert set(shop.query("Refunds")) == {(c, orders[c], amounts[c, False], amounts[c, True]) for c in orders}
 
 
 def test_hours_from_payment_to_shipping(shop):

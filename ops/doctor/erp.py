@@ -61,7 +61,7 @@ def _directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
             continue
         endpoint = own.endpoint or directory.endpoints[settings.erp.gateway]
         try:
-            erp.fetch_list(directory, endpoint, 0, 0, 1, retry=True)
+            erp.fetch_list(directory, endpoint, 0, 0, 1, patient=True)
         except Failure as failure:
             yield warn("Endpoint", f"{failure} To do without the {name}, set {variable(name, 'enabled')}=false.")
         else:

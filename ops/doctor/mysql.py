@@ -115,7 +115,7 @@ def _table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
         yield fail(
             "Character set", f"Emoji would be refused. Run: ALTER TABLE {table} CONVERT TO CHARACTER SET utf8mb4;"
         )
-    known = {*wanted, "synced_at", "header_modified", "valid_from", "digest", "seen_at"}
+    known = {*wanted, "synced_at", "header_modified", "valid_from", "digest", "seen_at", "last_seen_at"}
     if required := [name for name, (_, is_required) in columns.items() if is_required and name not in known]:
         yield fail("Tables", f"{table} has added column(s) {', '.join(required)}. Give each a default, or allow NULL.")
     sql.execute(

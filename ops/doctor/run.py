@@ -53,6 +53,9 @@ def _checks() -> Iterator[Check]:
 
     poller, _, common = if_valid(PollerSettings), if_valid(ConsumerSettings), if_valid(CommonSettings)
     yield fail("Settings", errors[0]) if errors else ok("Settings", "complete")
+    if poller:
+        modes = Counter(poller.privacy.hidden_fields().values())
+        yield ok("Privacy", f"mode {poller.privacy.mode}: {modes['hash']} field(s) hashed, {modes['drop']} dropped")
     if common:
         yield from check_mysql(Database(common.mysql), poller.erp.sid if poller else None)
         yield from check_kafka(common.kafka)

@@ -28,6 +28,7 @@ _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass
 _LONGEST_BACKOFF = 30
 _CONNECT_SECONDS = 5
+_BRIEF_SECONDS = 3
 _SUSPECT_SKEW = 240
 # Another edition of the ERP limits concurrent calls, so the threads of a process take turns.
 _ONE_AT_A_TIME = threading.Lock()
@@ -55,6 +56,7 @@ class _Question(NamedTuple):
     endpoint: str
     parameters: dict[str, str]
     hint: str
+    timeout: float
 
 
 class ErpClient:
@@ -73,16 +75,19 @@ class ErpClient:
         times = {"start_time": to_text(window.start), "end_time": to_text(window.end)}
         parameters = {**query.stream.fixed_parameters, **query.filter, **times} | _paging(number, size)
         try:
-            return self._retrying()(self._call, _Question(query.stream, query.endpoint, parameters, _hint(query)))
+            question = _Question(query.stream, query.endpoint, parameters, _hint(query), self._settings.timeout)
+            return self._retrying()(self._call, question)
         except Unavailable as error:
             error.args = (f"{error} It was asked for page {number} of {query.stream.name} in {window}.",)
             raise
 
     def fetch_list(
-        self, directory: Directory, endpoint: str, disabled: int, number: int, size: int, *, retry: bool
+        self, directory: Directory, endpoint: str, disabled: int, number: int, size: int, *, patient: bool
     ) -> Page:
-        question = _Question(directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), "")
-        return self._retrying()(self._call, question) if retry else self._call(question)
+        """Unless `patient`, it makes one brief try: other calls of this process wait for it."""
+        timeout = self._settings.timeout if patient else min(self._settings.timeout, _BRIEF_SECONDS)
+        question = _Question(directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), "", timeout)
+        return self._retrying()(self._call, question) if patient else self._call(question)
 
     def _retrying(self) -> Retrying:
         return Retrying(
@@ -116,11 +121,11 @@ class ErpClient:
         return page
 
     def _ask(self, question: _Question) -> Page:
-        source, endpoint, parameters, hint = question
+        source, endpoint, parameters, hint, timeout = question
         with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
-            date, body = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)))
+            date, body = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)), timeout)
         offset = self.clock.offset_shown_by(date, sent, time.time())
         result = self._unwrap(body)
         skew = abs(offset - self.clock.offset)
@@ -142,15 +147,15 @@ class ErpClient:
             log.warning("Going by the ERP's clock, which differs from ours", seconds_ahead=round(offset))
         self.clock.offset = offset
 
-    def _post(self, request: Request) -> tuple[str, bytes]:
+    def _post(self, request: Request, timeout: float) -> tuple[str, bytes]:
         """Returns the reply's `Date` and body."""
-        deadline = time.monotonic() + self._settings.timeout
+        deadline = time.monotonic() + timeout
         try:
             with self._session.post(
                 request.url,
                 params=request.query,
                 data=request.form,
-                timeout=(min(_CONNECT_SECONDS, self._settings.timeout), self._settings.timeout),
+                timeout=(min(_CONNECT_SECONDS, timeout), timeout),
                 allow_redirects=False,
                 stream=True,
             ) as response:

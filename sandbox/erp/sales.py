@@ -150,6 +150,9 @@ class Sales:
         self._save(order, at, trade_status=COMPLETED)
 
     def _cancel(self, order: Record, at: float) -> None:
+        if not order["pay_time"].startswith("0000") and order["goods_list"]:
+            order["goods_list"] = [line | {"refund_status": "5"} for line in order["goods_list"]]
+            order["refund_status"] = "3"
         self._save(order, at, trade_status=CANCELLED, cancel_reason="2")
 
     def _refund(self, order: Record, at: float) -> None:
@@ -170,7 +173,8 @@ class Sales:
         if not kept:
             return self._approve(order, at)
         self._save(order | {"goods_list": kept}, at)
-        part = {"goods_list": self._moved([moved]), "split_from_trade_id": order["trade_id"], "post_amount": "0.0000"}
+        origin = int(order["trade_id"]) * (-1) ** int(order["trade_id"])  # negative for an automatic split
+        part = {"goods_list": self._moved([moved]), "split_from_trade_id": str(origin), "post_amount": "0.0000"}
         self._create(order | part, at)
         return None
 

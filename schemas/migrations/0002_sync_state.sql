@@ -6,6 +6,12 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_account` (
   PRIMARY KEY (`slot`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 这些表所属的 ERP 账号';
 
+CREATE TABLE IF NOT EXISTS `${prefix}sync_privacy` (
+  `slot` TINYINT NOT NULL COMMENT '恒为 1，保证本表只有一行',
+  `hidden_since` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP COMMENT '首次隐藏个人信息的时间',
+  PRIMARY KEY (`slot`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 是否隐藏过个人信息';
+
 CREATE TABLE IF NOT EXISTS `${prefix}sync_cursor` (
   `stream` VARCHAR(64) NOT NULL COMMENT '数据流',
   `name` VARCHAR(64) NOT NULL COMMENT '游标名称：live、sweep，或某次回填',

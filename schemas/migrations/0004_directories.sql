@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}shop` (
   `modified` DATETIME COMMENT 'ERP 最后修改时间',
   `created` DATETIME COMMENT 'ERP 创建时间',
   `is_placeholder` TINYINT NOT NULL DEFAULT 0 COMMENT '1 为占位行：单据用到了此编号，而 ERP 的列表中还没有读到',
-  `fetched_at` BIGINT NOT NULL DEFAULT 0 COMMENT '最近一次在 ERP 中读到本行的时刻，Unix 微秒；占位行为 0',
+  `last_seen_at` DATETIME(6) COMMENT '最近一次在 ERP 中读到本行的时间；占位行为 NULL',
   PRIMARY KEY (`shop_no`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 店铺';
 
@@ -45,7 +45,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}warehouse` (
   `modified` DATETIME COMMENT 'ERP 最后修改时间',
   `created` DATETIME COMMENT 'ERP 创建时间',
   `is_placeholder` TINYINT NOT NULL DEFAULT 0 COMMENT '1 为占位行：单据用到了此编号，而 ERP 的列表中还没有读到',
-  `fetched_at` BIGINT NOT NULL DEFAULT 0 COMMENT '最近一次在 ERP 中读到本行的时刻，Unix 微秒；占位行为 0',
+  `last_seen_at` DATETIME(6) COMMENT '最近一次在 ERP 中读到本行的时间；占位行为 NULL',
   PRIMARY KEY (`warehouse_no`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 仓库';
 

@@ -9,8 +9,10 @@ SET @ddl = IF(EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema
   ADD `valid_from` DATETIME NOT NULL COMMENT ''本版本开始的时间，通常即单据的 modified'',
   ADD `digest` CHAR(32) CHARACTER SET ascii NOT NULL COMMENT ''单头与明细的内容摘要'',
   ADD `valid_to` DATETIME COMMENT ''下一版本开始的时间（不含）；最新版本为 NULL'',
-  ADD `seen_at` DATETIME(6) NOT NULL COMMENT ''首次读到本版本的时间，用于排列同一秒内的版本'',
+  ADD `seen_at` DATETIME(6) NOT NULL COMMENT ''首次读到本版本的时间'',
+  ADD `last_seen_at` DATETIME(6) NOT NULL COMMENT ''最近一次读到本版本的时间，用于排列同一秒内的版本'',
   ADD `previous_status` INT COMMENT ''上一版本的状态；首个版本为 NULL'',
+  ADD `follows_pruned` TINYINT NOT NULL DEFAULT 0 COMMENT ''1 表示上一版本已过保留期而被删除'',
   ADD PRIMARY KEY (`trade_id`, `valid_from`, `digest`), ADD KEY `by_valid_from` (`valid_from`), ADD KEY `by_valid_to` (`valid_to`),
   COMMENT = ''wdtsync: 销售订单的历史版本''');
 PREPARE ddl FROM @ddl;
@@ -38,8 +40,10 @@ SET @ddl = IF(EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema
   ADD `valid_from` DATETIME NOT NULL COMMENT ''本版本开始的时间，通常即单据的 modified'',
   ADD `digest` CHAR(32) CHARACTER SET ascii NOT NULL COMMENT ''单头与明细的内容摘要'',
   ADD `valid_to` DATETIME COMMENT ''下一版本开始的时间（不含）；最新版本为 NULL'',
-  ADD `seen_at` DATETIME(6) NOT NULL COMMENT ''首次读到本版本的时间，用于排列同一秒内的版本'',
+  ADD `seen_at` DATETIME(6) NOT NULL COMMENT ''首次读到本版本的时间'',
+  ADD `last_seen_at` DATETIME(6) NOT NULL COMMENT ''最近一次读到本版本的时间，用于排列同一秒内的版本'',
   ADD `previous_status` INT COMMENT ''上一版本的状态；首个版本为 NULL'',
+  ADD `follows_pruned` TINYINT NOT NULL DEFAULT 0 COMMENT ''1 表示上一版本已过保留期而被删除'',
   ADD PRIMARY KEY (`transfer_id`, `valid_from`, `digest`), ADD KEY `by_valid_from` (`valid_from`), ADD KEY `by_valid_to` (`valid_to`),
   COMMENT = ''wdtsync: 调拨单的历史版本''');
 PREPARE ddl FROM @ddl;

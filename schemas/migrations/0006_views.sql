@@ -95,7 +95,7 @@ SELECT d.*, t.transfer_no, t.status, t.status_zh, t.status_en,
 FROM `${prefix}stock_transfer_details_list` d LEFT JOIN `${prefix}v_stock_transfer` t ON t.transfer_id = d.transfer_id;
 
 CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW `${prefix}v_sales_trade_status_change` AS
-SELECT h.trade_id, h.trade_no, h.valid_from AS changed_at, h.seen_at, h.previous_status AS from_status, h.trade_status AS to_status,
+SELECT h.trade_id, h.trade_no, h.valid_from AS changed_at, h.last_seen_at, h.previous_status AS from_status, h.trade_status AS to_status,
   (SELECT MIN(label_zh) FROM `${prefix}code` WHERE field = 'trade.trade_status' AND code_number = h.previous_status) AS from_status_zh,
   (SELECT MIN(label_en) FROM `${prefix}code` WHERE field = 'trade.trade_status' AND code_number = h.previous_status) AS from_status_en,
   (SELECT MIN(label_zh) FROM `${prefix}code` WHERE field = 'trade.trade_status' AND code_number = h.trade_status) AS to_status_zh,
@@ -103,7 +103,7 @@ SELECT h.trade_id, h.trade_no, h.valid_from AS changed_at, h.seen_at, h.previous
 FROM `${prefix}sales_trade_history` h WHERE NOT (h.trade_status <=> h.previous_status);
 
 CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW `${prefix}v_stock_transfer_status_change` AS
-SELECT h.transfer_id, h.transfer_no, h.valid_from AS changed_at, h.seen_at, h.previous_status AS from_status, h.status AS to_status,
+SELECT h.transfer_id, h.transfer_no, h.valid_from AS changed_at, h.last_seen_at, h.previous_status AS from_status, h.status AS to_status,
   (SELECT MIN(label_zh) FROM `${prefix}code` WHERE field = 'transfer.status' AND code_number = h.previous_status) AS from_status_zh,
   (SELECT MIN(label_en) FROM `${prefix}code` WHERE field = 'transfer.status' AND code_number = h.previous_status) AS from_status_en,
   (SELECT MIN(label_zh) FROM `${prefix}code` WHERE field = 'transfer.status' AND code_number = h.status) AS to_status_zh,

@@ -1,0 +1,21 @@
+"""Refuses to publish clear values by oversight, since Kafka and history would keep them."""
+
+from pymysql.cursors import Cursor
+
+from core.errors import SettingsError
+from core.mysql import Database
+from core.settings import PrivacySettings
+
+
+def check_privacy(database: Database, sql: Cursor, settings: PrivacySettings) -> None:
+    table = database.table("sync_privacy")
+    hidden_before = sql.execute(f"SELECT 1 FROM {table}")
+    if settings.hidden_fields():
+        if not hidden_before:
+            sql.execute(f"INSERT IGNORE INTO {table} (slot) VALUES (1)")
+    elif (hidden_before or settings.key) and "mode" not in settings.model_fields_set:
+        sign = "Personal data has been hidden in these tables" if hidden_before else "WDTSYNC_PRIVACY_KEY is set"
+        raise SettingsError(
+            f"{sign}, but WDTSYNC_PRIVACY_MODE is not set. Give this command the poller's privacy settings, "
+            "or set it to keep to store clear values."
+        )
