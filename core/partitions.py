@@ -9,6 +9,7 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaException, Message, TopicCollection, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from core.coordinator import once_ready
 from core.errors import Unavailable
 from core.kafka import REQUEST_SECONDS, Kafka
 
@@ -60,9 +61,10 @@ class Partitions:
 
     def known_to_group(self, partitions: Sequence[Partition]) -> Offsets:
         """The offsets that the group has."""
+        asked = [TopicPartition(*partition) for partition in partitions]
         with self._asking():
             self._onlooker.poll(0)  # or its log would pile up
-            found = self._onlooker.committed([TopicPartition(*partition) for partition in partitions], REQUEST_SECONDS)
+            found = once_ready(lambda: self._onlooker.committed(asked, REQUEST_SECONDS), REQUEST_SECONDS)
         return {Partition(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
 
     def messages(self, starts: Offsets, ends: Offsets) -> Iterator[tuple[Partition, Message]]:
