@@ -13,7 +13,7 @@ from ops import trace as tracing
 from ops import trace_report
 from ops.doctor.probe import probe as run_probe
 from ops.doctor.run import examine
-from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
+from ops.options import Period, TypedTime, archive_option, json_option, since_option, split_numbers, until_option
 from ops.terminal import print_json
 from ops.verify import report
 from ops.verify.run import verify as run_verify
@@ -88,10 +88,11 @@ def trace(number: str, streams: list[Stream], no_archive: bool) -> None:
     Example:
       wdtsync trace JY202611110001
     """
-    if not (number := number.strip()):
-        raise click.UsageError("NUMBER is empty.")
+    number, *others = split_numbers([number])
+    if others:
+        raise click.UsageError("Give one NUMBER at a time.")
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
-        # At most three calls, for a person who waits, and with MySQL down too.
+        # Only a few calls, for a person who waits, and with MySQL down too.
         result = tracing.trace(Station(settings, lifecycle, Priority.LIVE), streams, number, archive=not no_archive)
         trace_report.show(result, settings)
     sys.exit(0 if (result.id or result.unusable or result.letters) and not result.errors else 1)

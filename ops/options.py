@@ -1,5 +1,6 @@
 """Options that several `wdtsync` commands share."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import click
@@ -29,7 +30,7 @@ class Period(NamedTuple):
         return cls(since, until)
 
 
-def _numbers(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
+def split_numbers(typed: Sequence[str]) -> list[str]:
     """As pasted from a spreadsheet or a chat."""
     numbers = " ".join(typed).translate(str.maketrans(",，、;；", "     ")).split()
     if not numbers:
@@ -54,4 +55,6 @@ archive_option = click.option(
     "--no-archive", is_flag=True, help="Leave out archived orders, for an account that is not granted them."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, whose keys stay the same.")
-numbers_argument = click.argument("numbers", nargs=-1, required=True, metavar="NUMBER...", callback=_numbers)
+numbers_argument = click.argument(
+    "numbers", nargs=-1, required=True, metavar="NUMBER...", callback=lambda _, __, typed: split_numbers(typed)
+)

@@ -41,19 +41,17 @@ def replay(settings: CommonSettings, streams: list[Source], since: int | None, *
         console.print(table(["Topic", "Partition", "Now at", "Back to", "Messages"], rows, numbers_from=1))
     _warn_of_retention(logs, {p: start for p, start in starts.items() if 0 < start == wanted.get(p, start)}, since)
     if not moves:
-        say(f"Nothing to replay: the group {name} has read no message of that time that Kafka still holds.")
+        say(f"Nothing to replay: the group {name} is not past any message of that time that Kafka still holds.")
         return
     say(f"The group {name} will write {sum(committed[p] - to for p, to in moves.items()):,} messages again.")
-    if not (confirmed or _agrees()):
+    if not (confirmed or sys.stdin.isatty()):
         raise Failure("No offset was moved. Add --yes to go ahead without being asked.")
+    if not (confirmed or click.confirm("Move the offsets back?")):
+        raise Failure("No offset was moved.")
     _move(kafka, moves)
     with database.transaction() as sql:
         replays.begin(database, sql, {p: committed[p] for p in moves}, since or 0)
     say("The offsets are moved. Now start the consumers, or run `consumer --drain`.", "green")
-
-
-def _agrees() -> bool:
-    return sys.stdin.isatty() and click.confirm("Move the offsets back?")
 
 
 def _warn_of_retention(logs: Partitions, cut: Offsets, since: int | None) -> None:

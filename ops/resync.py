@@ -41,7 +41,7 @@ def resync(
 def _fetch(station: Station, streams: Sequence[Stream], number: str, archive: bool) -> Order:
     def fetch(among: Sequence[Stream]) -> Order:
         if not (found := look_up(station, among, number, archive=archive)):
-            raise Unusable("the ERP shows no order or transfer of that number")
+            raise Unusable(f"the ERP shows no such {' or '.join(stream.number for stream in among)}")
         return found.order
 
     order = fetch(likeliest_first(streams, number))

@@ -40,6 +40,7 @@ class Passage(NamedTuple):
 @dataclass
 class Trace:
     number: str
+    searched: Sequence[Stream]
     errors: dict[str, str] = field(default_factory=dict)  # by the place that could not be asked
     found: Found | None = None
     unusable: str | None = None
@@ -60,7 +61,7 @@ class Trace:
 
 
 def trace(station: Station, streams: Sequence[Stream], number: str, *, archive: bool) -> Trace:
-    result = Trace(number)
+    result = Trace(number, streams)
     streams = likeliest_first(streams, number)
     # In the order's own direction, so that it cannot pass between two looks unseen.
     steps: list[tuple[str, Callable[[], None]]] = [

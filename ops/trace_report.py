@@ -71,7 +71,8 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
     if trace.stored.header:
         return "Only MySQL has it. The ERP has deleted it or merged it away, and wdtsync deletes no order."
     direct = " The direct gateway leaves out Taobao and Tmall orders." if settings.erp.gateway == "direct" else ""
-    return f"Nothing has this number. Give the ERP's trade_no or transfer_no, not the platform's number.{direct}"
+    names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
+    return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{direct}"
 
 
 def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> str:

@@ -26,6 +26,13 @@ def likeliest_first(streams: Iterable[Stream], number: str) -> list[Stream]:
 
 def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive: bool = True) -> Found | None:
     """Raises `Unusable` if the ERP has such a record, but it cannot become an order."""
+    for spelling in dict.fromkeys([number, number.upper()]):  # the ERP may match exactly, and people type "jy…"
+        if found := _look_up(station, streams, spelling, archive):
+            return found
+    return None
+
+
+def _look_up(station: Station, streams: Sequence[Stream], number: str, archive: bool) -> Found | None:
     queries = {(q.stream, q.endpoint): q for s in streams for q in queries_for(s, station.settings, archive=archive)}
     for query in sorted(queries.values(), key=lambda query: query.archive):
         stream, now = query.stream, int(station.erp.clock.at(time.time()))

@@ -5,11 +5,12 @@ from contextlib import suppress
 from itertools import pairwise
 
 import pytest
+from structlog.testing import capture_logs
 
 from core.errors import Unavailable
 from core.mysql import Database
 from core.settings import MysqlSettings
-from producer.erp.budget import Budget, Priority
+from producer.erp.budget import Budget, OwnBudget, Priority
 from sandbox.erp.contract import stamp, unstamp
 from sandbox.erp.server import Reply
 from sandbox.servers import HOST, free_port
@@ -47,6 +48,14 @@ def test_processes_share_one_minute_of_calls(pipeline):
     assert [calls_granted(mysql, Priority.LIVE, 12) for _ in range(3)] == [12, 8, 0]
     let_pass(pipeline, 61, calls=5)
     assert calls_granted(mysql, Priority.LIVE) == 5
+
+
+def test_a_wait_for_calls_is_announced():
+    budget = OwnBudget(1, refuse_to_wait)
+    budget.take()
+    with capture_logs() as logged, pytest.raises(MustWait):
+        budget.take()
+    assert [entry["event"] for entry in logged] == ["Waiting for this minute's ERP calls to become free"]
 
 
 def test_a_call_that_becomes_free_goes_to_live_then_the_sweep_then_backfill(pipeline):

@@ -28,11 +28,18 @@ def test_before_init_it_says_so_and_changes_nothing_and_afterwards_all_is_well(b
     assert doctor(bare_pipeline) == ""
 
 
+def test_it_warns_of_a_backlog_that_the_group_has_never_touched(pipeline, erp):
+    place(erp, trade(1))
+    pipeline.sync()
+    assert doctor(pipeline) == ""
+    assert "has never committed" in doctor(pipeline, KAFKA_GROUP=f"{pipeline.name}-mistyped")
+
+
 def test_settings_credentials_clock_gateway_and_endpoints(pipeline, erp):
     found = doctor(pipeline, status=2, ERP_SID="", POLL_INTERVALL=3)
     assert "WDTSYNC_ERP_SID is not set" in found
     assert "Did you mean WDTSYNC_POLL_INTERVAL" in found
-    assert "Check WDTSYNC_ERP_APP_SECRET" in doctor(pipeline, status=1, ERP_APP_SECRET="wrong")
+    assert re.fullmatch("FAIL +Credentials .*ERP_APP_SECRET.*", doctor(pipeline, status=1, ERP_APP_SECRET="wrong"))
     pipeline.gateway = "direct"
     erp.quirks.seconds_ahead = 100
     erp.quirks.unfiltered_transfers_refused = True

@@ -24,6 +24,8 @@ def test_it_follows_an_order_through_every_stage(pipeline, erp, since):
     assert "MySQL has the ERP's current version" in landed
     assert landed.count("receivable 12.5000, 1 line(s)") == 2
     assert "张三" not in landed
+    assert "MySQL has the ERP's current version" in trace(pipeline, "jy1，")
+    assert "Nothing in transfers has" in pipeline.run("wdtsync", "trace", "JY1", "--stream=transfers", status=1).output
 
     pipeline.rows("UPDATE @sales_trade SET receivable = 1")
     assert "changed (receivable is 1.0000 in MySQL and 12.5000 in the ERP)" in trace(pipeline, "JY1")
@@ -31,7 +33,7 @@ def test_it_follows_an_order_through_every_stage(pipeline, erp, since):
     assert "Not polled yet" in trace(pipeline, "JY1")
     erp.books.remove(TRADE, 1)
     assert "Only MySQL has it" in trace(pipeline, "JY1")
-    assert "Nothing has this number" in trace(pipeline, "JY1' OR '1", status=1)
+    assert "Nothing in trades or transfers has this number" in trace(pipeline, "JY1'OR'1", status=1)
 
 
 def test_it_says_why_an_order_is_not_there(pipeline, erp, since):

@@ -52,6 +52,16 @@ def test_it_names_exactly_the_damaged_orders_and_repair_mends_only_those(pipelin
     assert pipeline.differences() == []
 
 
+def test_an_emptied_table_is_summed_up_and_replay_is_suggested(pipeline, erp):
+    place_trades(erp, range(TEN, TEN + 60))
+    pipeline.sync()
+    pipeline.rows("DELETE FROM @sales_trade")
+    output = pipeline.run("wdtsync", "verify", *THE_HOUR, status=1).output
+    assert output.count("(trade_id ") == 50
+    assert all(text in output for text in ("and 10 more", "60 difference(s)", "`wdtsync replay`"))
+    assert len(named(pipeline.report("verify", *THE_HOUR, status=1))) == 60
+
+
 def test_what_only_mysql_has_is_named_and_never_deleted(pipeline, erp):
     place_trades(erp, [TEN] * 4)
     erp.books.plant(TRADE, Entry(5, TEN, {"trade_no": "JY5\x1b[2J[red]", "modified": stamp(TEN)}))

@@ -13,6 +13,7 @@ from ops.doctor import Check, fail, ok, warn
 from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
+from producer.erp.refusals import BadCredentials
 from producer.reader import queries_for
 from producer.station import DIRECT_GATEWAY_WARNING
 
@@ -38,6 +39,9 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
         now = int(erp.clock.now())
         try:
             erp.fetch(query, Window(now - 120, now - 60), 0, 1)
+        except BadCredentials as failure:
+            yield fail("Credentials", failure)
+            break
         except Failure as failure:
             yield (
                 warn("Endpoint", f"For backfill and verify: {failure}") if query.archive else fail("Endpoint", failure)

@@ -29,8 +29,12 @@ def check_kafka(settings: KafkaSettings) -> Iterator[Check]:
             yield from _topic(kafka, name, len(existing[settings.topic(name)].partitions))
         subject = "Group"
         found = lags(Partitions(kafka, SOURCES))
-        new = "" if any(lag.committed is not None for lag in found) else ", and has never committed"
-        yield ok(subject, f"{settings.group} is {sum(lag.messages for lag in found):,} message(s) behind{new}")
+        behind = sum(lag.messages for lag in found)
+        text = f"{settings.group} is {behind:,} message(s) behind"
+        if behind and all(lag.committed is None for lag in found):
+            yield warn(subject, f"{text}, and has never committed. Start `consumer`, or check WDTSYNC_KAFKA_GROUP.")
+        else:
+            yield ok(subject, text)
     except Failure as failure:
         yield fail(subject, failure)
 

@@ -8,6 +8,7 @@ from ops.terminal import console, say, table
 from ops.verify.findings import Day, Detail, Finding, Tally
 
 _MOST_DETAILS = 6
+_MOST_FINDINGS = 50
 
 
 def agrees(tallies: Sequence[Tally]) -> bool:
@@ -34,6 +35,8 @@ def _next_step(findings: Sequence[Finding]) -> str:
         steps.append(f"Published {repaired:,} again; verify once more when the consumers have written them.")
     elif any(finding.kind in ("missing", "stale", "different") for finding in findings):
         steps.append("Add --repair to publish them again.")
+        if sum(finding.kind == "missing" for finding in findings) > _MOST_FINDINGS:
+            steps.append("If a table was emptied, `wdtsync replay` refills it with no ERP call.")
     if any(finding.kind == "only_in_mysql" for finding in findings):
         steps.append("What only MySQL has is never deleted for you.")
     return " ".join(steps)
@@ -45,13 +48,15 @@ def _show_stream(tally: Tally) -> None:
     if tally.days:
         headings = ["Day", "ERP", "MySQL", "ERP amount", "MySQL amount", "In flight"]
         console.print(table(headings, [_row(*item) for item in sorted(tally.days.items())], numbers_from=1))
-    for finding in _sorted(tally):
+    for finding in _sorted(tally)[:_MOST_FINDINGS]:
         key = f"{tally.stream.key} {finding.id}" if finding.id else f"no {tally.stream.key}"
         details = [in_words(detail) for detail in finding.details[:_MOST_DETAILS]]
         more = [f"and {left} more"] if (left := len(finding.details) - len(details)) else []
         why = "; ".join([*filter(None, [finding.reason]), *details, *more])
         kind = finding.kind.replace("_mysql", " MySQL").replace("_", " ")
         say(f"  {kind:13}  {finding.number or '-'} ({key}){': ' if why else ''}{why}", "red")
+    if (unlisted := len(tally.findings) - _MOST_FINDINGS) > 0:
+        say(f"  and {unlisted:,} more, which --json lists", "red")
     for window in tally.unproven:
         say(f"  Could not prove that the ERP sent all of {window}, so an order there may be unchecked.", "red")
 

@@ -19,7 +19,9 @@ _ASK_AGAIN_SECONDS = 0.25
 _LONGEST_SHARED_BAN = 600
 # Each priority leaves this share of the budget to the one above it.
 _HEADROOM = 0.05
+_NOTICEABLE_SECONDS = 5
 _LONG_WAIT_SECONDS = 90
+_WAITING = "Waiting for this minute's ERP calls to become free"
 
 log = structlog.get_logger()
 
@@ -40,7 +42,9 @@ class OwnBudget:
     def take(self) -> None:
         """Waits for a call."""
         if len(self._own_calls) == self._own_calls.maxlen:
-            self._sleep(self._own_calls[0] + _MINUTE - time.monotonic())
+            if (wait := self._own_calls[0] + _MINUTE - time.monotonic()) > _NOTICEABLE_SECONDS:
+                log.info(_WAITING, seconds=round(wait))
+            self._sleep(wait)
         self._wait_for_others()
         self._own_calls.append(time.monotonic())
 
@@ -65,9 +69,12 @@ class Budget(OwnBudget):
         self._spacing = 60 / calls_per_minute
 
     def _wait_for_others(self) -> None:
-        warn_at = time.monotonic() + _LONG_WAIT_SECONDS
+        tell_at, warn_at = time.monotonic() + _NOTICEABLE_SECONDS, time.monotonic() + _LONG_WAIT_SECONDS
         try:
             while wait := self._try_to_take():
+                if time.monotonic() > tell_at:
+                    tell_at = math.inf
+                    log.info(_WAITING)
                 if time.monotonic() > warn_at:
                     warn_at += _LONG_WAIT_SECONDS
                     log.warning(

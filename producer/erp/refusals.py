@@ -35,6 +35,10 @@ class RateLimited(Unavailable):
         self.seconds = seconds
 
 
+class BadCredentials(Failure):
+    pass
+
+
 class WindowTooLong(Failure):
     pass
 
@@ -65,4 +69,5 @@ class Refusal:
         if self.code in _ERP_BUSY or self.code.startswith("isp.") or codes in ("10", "15") or self.qimen_code == "10":
             return Unavailable(f"{said} {hint}".strip())
         remedy = _QIMEN_REMEDIES.get(self.qimen_code) or _ERP_REMEDIES.get(self.code)
-        return Failure(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")
+        kind = BadCredentials if self.qimen_code in ("24", "25", "28", "29") or self.code == "2090" else Failure
+        return kind(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")
