@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 # SEEDS="7 8" chooses other seeds.
 chaos: $(INSTALLED)

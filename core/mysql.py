@@ -1,6 +1,7 @@
 """The MySQL connection, and its errors sorted into "not now", "never" and "mend this"."""
 
 import re
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -88,6 +89,14 @@ class _BoundedCursor(Cursor):
         return super().execute(statement)
 
 
+class _Connection(pymysql.Connection):
+    def _create_ssl_ctx(self, _: object) -> ssl.SSLContext:
+        """Unverified, as PyMySQL's own default is. That one spends 80 ms loading CAs that it never consults."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
 class Database:
     """One connection, opened on demand and dropped after any error, so that a failover is followed."""
 
@@ -143,7 +152,7 @@ class Database:
 
     def _connect(self, database: str | None) -> "pymysql.Connection[Cursor]":
         seconds = _IMPATIENT_SECONDS if self._impatient else _STATEMENT_SECONDS
-        connection = pymysql.connect(
+        connection = _Connection(
             host=self.address.host,
             port=self.address.port,
             user=self.address.user,

@@ -139,6 +139,7 @@ class MysqlServer(Server):
             database=database,
             charset="utf8mb4",
             autocommit=True,
+            ssl_disabled=True,
             cursorclass=pymysql.cursors.DictCursor,
         )
 

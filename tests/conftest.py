@@ -21,6 +21,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A broker restarts slowly once it holds many tests' topics."""
+    items.sort(key=lambda item: item.path.name != "test_outages.py")
+
+
 @pytest.fixture(autouse=True)
 def away_from_the_developers_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
@@ -33,6 +38,9 @@ def away_from_the_developers_settings(monkeypatch, tmp_path):
 def installed_servers(tmp_path_factory):
     """One pair for each pytest worker, so that a test may stop them."""
     with throwaway(tmp_path_factory.mktemp("servers")) as pair:
+        with pair[1].connect() as connection:
+            # Each test makes dozens of tables, which is quicker without a file for each.
+            connection.query("SET PERSIST innodb_file_per_table = OFF")
         yield pair
 
 

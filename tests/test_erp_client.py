@@ -10,7 +10,7 @@ from core.settings import PrivacySettings
 from core.streams import TRADES, TRANSFERS
 from producer.cleaning import Cleaner
 from producer.erp.clock import ErpClock
-from producer.erp.refusals import RateLimited, WindowTooLong
+from producer.erp.refusals import BadCredentials, RateLimited, WindowTooLong
 from producer.erp.signing import sign_direct, sign_qimen
 from sandbox.erp import gate
 from sandbox.erp.server import Reply
@@ -78,7 +78,7 @@ def test_an_empty_reply_is_an_empty_page(erp, gateway):
         ("direct-error-window", WindowTooLong, "2180: 示例：时间跨度过大"),
         ("qimen-error-erp-as-errorcode", WindowTooLong, "2180"),
         ("qimen-error-erp-as-sub-code", RateLimited, "15/1012"),
-        ("qimen-error-gateway", Failure, "25: Invalid signature. Check WDTSYNC_ERP_APP_SECRET"),
+        ("qimen-error-gateway", BadCredentials, "25: Invalid signature. Check WDTSYNC_ERP_APP_SECRET"),
         ("qimen-error-rate-limit", RateLimited, "12 more seconds"),
     ],
 )
