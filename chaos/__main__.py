@@ -32,7 +32,7 @@ def main() -> None:
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
 def full(seeds: tuple[int, ...]) -> None:
-    """Four seeds of about five minutes each."""
+    """Four seeds of five to eight minutes each."""
     plans = [Plan(seed, seconds=200, steps_per_second=240) for seed in seeds or _FULL_SEEDS]
     outcomes = _run_seeds(plans, EVERYTHING, "chaos")
     faults = sum(outcome.faults.total() for outcome in outcomes)
