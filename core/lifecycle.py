@@ -78,7 +78,7 @@ class Lifecycle:
             time.sleep(min(left, TICK_SECONDS))
             self.check()
 
-    def wait_out(self, action: Callable[[], T], *, patience: float) -> T:
+    def wait_out(self, action: Callable[[], T], *, patience: float, quiet: bool = False) -> T:
         """Repeats `action` while it raises `Unavailable`, for up to `patience` seconds."""
 
         def report(state: RetryCallState) -> None:
@@ -89,6 +89,6 @@ class Lifecycle:
             wait=wait_exponential(multiplier=0.25, max=5),
             stop=stop_after_delay(patience),
             sleep=self.sleep,
-            before_sleep=report,
+            before_sleep=None if quiet else report,
             reraise=True,
         )(action)

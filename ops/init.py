@@ -32,7 +32,7 @@ def initialise(settings: CommonSettings) -> None:
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
     # Notes each topic's id, or finds that a topic was recreated. A new one takes a moment to get its leaders.
     audit = Audit(kafka, database)
-    Lifecycle().wait_out(audit.run, patience=_CREATE_SECONDS)
+    Lifecycle().wait_out(audit.run, patience=_CREATE_SECONDS, quiet=True)
     if audit.gaps:
         log.warning(gaps.describe(audit.gaps))
 

@@ -91,3 +91,9 @@ def test_another_jobs_table_is_left_alone_and_a_prefix_gets_past_it(bare_pipelin
 def test_a_database_from_a_newer_release_is_refused(pipeline):
     pipeline.rows("INSERT INTO @sync_migration (version) VALUES (9999)")
     assert "newer wdtsync" in pipeline.run("consumer", status=1).output
+
+
+def test_a_first_init_gives_no_warning_while_new_topics_get_their_leaders(bare_pipeline):
+    output = bare_pipeline.run("wdtsync", "init").output
+    assert "Topics are ready" in output
+    assert "warning" not in output
