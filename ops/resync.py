@@ -12,7 +12,7 @@ from ops.exclusions import excluded_by_filter, excluded_by_status
 from ops.terminal import say
 from producer.cleaning import Unusable
 from producer.erp.budget import Priority
-from producer.lookup import likeliest_first, look_up, publish_one
+from producer.lookup import likeliest_first, look_up_typed, publish_one
 from producer.station import Station
 
 
@@ -40,7 +40,7 @@ def resync(
 
 def _fetch(station: Station, streams: Sequence[Stream], number: str, archive: bool) -> Order:
     def fetch(among: Sequence[Stream]) -> Order:
-        if not (found := look_up(station, among, number, archive=archive)):
+        if not (found := look_up_typed(station, among, number, archive=archive)):
             raise Unusable(f"the ERP shows no such {' or '.join(stream.number for stream in among)}")
         return found.order
 

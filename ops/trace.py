@@ -20,7 +20,7 @@ from core.times import to_second
 from ops.letter_box import Letter, LetterBox
 from ops.terminal import working
 from producer.cleaning import Unusable
-from producer.lookup import Found, likeliest_first, look_up
+from producer.lookup import Found, likeliest_first, look_up_typed
 from producer.station import Station
 
 _CLOCK_MARGIN = 3600
@@ -82,7 +82,7 @@ def trace(station: Station, streams: Sequence[Stream], number: str, *, archive: 
 
 def _ask_erp(station: Station, result: Trace, streams: Sequence[Stream], archive: bool) -> None:
     try:
-        if found := look_up(station, streams, result.number, archive=archive):
+        if found := look_up_typed(station, streams, result.number, archive=archive):
             result.found, result.stream, result.id = found, found.order.stream, found.order.id
     except Unusable as problem:
         result.unusable = str(problem)

@@ -24,15 +24,16 @@ def likeliest_first(streams: Iterable[Stream], number: str) -> list[Stream]:
     return sorted(streams, key=lambda stream: (stream is TRANSFERS) != number.upper().startswith("TF"))
 
 
-def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive: bool = True) -> Found | None:
-    """Raises `Unusable` if the ERP has such a record, but it cannot become an order."""
-    for spelling in dict.fromkeys([number, number.upper()]):  # the ERP may match exactly, and people type "jy…"
-        if found := _look_up(station, streams, spelling, archive):
+def look_up_typed(station: Station, streams: Sequence[Stream], typed: str, *, archive: bool) -> Found | None:
+    """The ERP may match exactly, and people type "jy" for "JY"."""
+    for spelling in dict.fromkeys([typed, typed.upper()]):
+        if found := look_up(station, streams, spelling, archive=archive):
             return found
     return None
 
 
-def _look_up(station: Station, streams: Sequence[Stream], number: str, archive: bool) -> Found | None:
+def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive: bool = True) -> Found | None:
+    """Raises `Unusable` if the ERP has such a record, but it cannot become an order."""
     queries = {(q.stream, q.endpoint): q for s in streams for q in queries_for(s, station.settings, archive=archive)}
     for query in sorted(queries.values(), key=lambda query: query.archive):
         stream, now = query.stream, int(station.erp.clock.at(time.time()))
