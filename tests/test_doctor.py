@@ -39,7 +39,8 @@ def test_settings_credentials_clock_gateway_and_endpoints(pipeline, erp):
     found = doctor(pipeline, status=2, ERP_SID="", POLL_INTERVALL=3)
     assert "WDTSYNC_ERP_SID is not set" in found
     assert "Did you mean WDTSYNC_POLL_INTERVAL" in found
-    assert re.fullmatch("FAIL +Credentials .*ERP_APP_SECRET.*", doctor(pipeline, status=1, ERP_APP_SECRET="wrong"))
+    found = doctor(pipeline, status=1, ERP_APP_SECRET="wrong")
+    assert re.fullmatch("FAIL +Credentials .*Check WDTSYNC_ERP_APP_SECRET.*", found)
     pipeline.gateway = "direct"
     erp.quirks.seconds_ahead = 100
     erp.quirks.unfiltered_transfers_refused = True
