@@ -61,8 +61,10 @@ class Server(ABC):
         with suppress(FileNotFoundError, psutil.Error):
             pid, started = json.loads((self.folder / "process").read_text())
             process = psutil.Process(pid)
+            # A killed server shows as a zombie at once, but holds its port and files until its last thread ends.
+            ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
             # Ids are reused, above all after a reboot.
-            if abs(process.create_time() - started) < 5 and process.status() != psutil.STATUS_ZOMBIE:
+            if abs(process.create_time() - started) < 5 and not ended:
                 return process
         return None
 
@@ -154,8 +156,8 @@ class MysqlServer(Server):
             "ALTER USER 'root'@'localhost' ACCOUNT LOCK;\n"
         )
         self._create_data([*mysqld, "--initialize-insecure", f"--init-file={setup}"])
-        # The socket's path is relative because a full one may pass the limit of 107 bytes.
-        listen = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=mysql.sock", "--mysqlx=OFF"]
+        # No Unix socket: its lock file would bar a restart for as long as any process has the old id.
+        listen = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=", "--mysqlx=OFF"]
         return [*mysqld, *listen, "--secure-file-priv=NULL"]
 
     def _answers(self) -> bool:

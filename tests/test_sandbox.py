@@ -1,6 +1,7 @@
 """The sandbox's commands, and that the simulator and the comparison can say no."""
 
 import ipaddress
+import sys
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from sandbox.demo import judge
 from sandbox.erp.contract import TRADE
 from sandbox.install import ensure_installed
 from sandbox.programs import Programs
-from sandbox.servers import ErpServer, KafkaServer, MysqlServer
+from sandbox.servers import ErpServer, KafkaServer, MysqlServer, Server, start
 from tests.reading import client, fetch
 from tests.records import HOUR, TEN, place, trade
 
@@ -50,6 +51,40 @@ def test_up_env_and_down(tmp_path):
             run("wdtsync", "sandbox", "down")
         assert not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
         assert "WDTSYNC_" not in run("wdtsync", "sandbox", "env", status=1)
+
+
+class Lingering(Server):
+    """Its main thread ends and another goes on, as in a server that has just been killed."""
+
+    name = "lingering"
+    program = "import ctypes, signal, _thread as t; t.start_new(signal.pause, ()); ctypes.CDLL(None).pthread_exit(0)"
+
+    def settings(self):
+        return {}
+
+    def _prepare(self):
+        return [sys.executable, "-c", self.program]
+
+    def _answers(self):
+        return self.process and self.process.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_server_has_not_stopped_while_a_thread_of_it_is_left(tmp_path):
+    server = Lingering(tmp_path)
+    start([server])
+    process = server.process
+    assert process.num_threads() == 2
+    server.stop(kill=True)
+    assert not process.is_running() or process.num_threads() == 1
+
+
+def test_a_killed_mysql_leaves_no_lock_that_could_bar_its_restart(servers):
+    mysql = servers[1]
+    mysql.stop(kill=True)
+    assert not list(mysql.folder.rglob("*.lock"))
+    start([mysql])
+    with mysql.connect() as connection:
+        assert connection.query("SELECT 1") == 1
 
 
 def test_the_comparison_names_each_kind_of_difference(pipeline, erp):
