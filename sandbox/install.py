@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +30,9 @@ _JARS = [
 ]
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 _NO_DEPENDENCIES = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
+_JAVA_HOME = "lib/jvm"
 
+Jar = tuple[str, str, str]  # group, name and version
 console = Console(stderr=True, highlight=False, markup=False)
 
 
@@ -43,45 +47,64 @@ class Installation:
 
     @property
     def java_home(self) -> Path:
-        return self.prefix / "lib" / "jvm"
+        return self.prefix / _JAVA_HOME
 
 
 def ensure_installed() -> Installation:
+    return Installation(_ensure_mysql_and_java(), ensure_jars(f"kafka-{KAFKA_VERSION}", _JARS))
+
+
+def ensure_packages(name: str, packages: list[str]) -> Path:
+    """Returns the folder that holds these packages of conda-forge."""
+    prefix = cache_folder() / name
+    with _scratch() as scratch:
+        if not (complete := prefix / ".complete").exists():
+            console.print(f"Installing {', '.join(packages)} into {cache_folder()} (once)")
+            shutil.rmtree(prefix, ignore_errors=True)
+            asyncio.run(_install_packages(packages, prefix, scratch))
+            complete.touch()
+    return prefix
+
+
+def ensure_jars(name: str, jars: list[Jar], *, alone: bool = False) -> Path:
+    """Returns the folder that holds these jars and, unless `alone`, all that they depend on."""
+    prefix, folder = _ensure_mysql_and_java(), cache_folder() / name
+    with _scratch() as scratch:
+        if not folder.exists():
+            console.print(f"Installing {name} from Maven (once)")
+            _collect_jars(jars, prefix, scratch, alone=alone).rename(folder)
+    return folder
+
+
+def _ensure_mysql_and_java() -> Path:
+    return ensure_packages(f"mysql-{MYSQL_VERSION}-java-21", _PACKAGES)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """Held by one process at a time."""
     cache = cache_folder()
-    installation = Installation(cache / f"mysql-{MYSQL_VERSION}-java-21", cache / f"kafka-{KAFKA_VERSION}")
-    complete = installation.prefix / ".complete"
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "install.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
-            if not complete.exists():
-                console.print(f"Installing MySQL {MYSQL_VERSION} and Java into {cache} (once, about 300 MB)")
-                shutil.rmtree(installation.prefix, ignore_errors=True)
-                asyncio.run(_install_packages(installation.prefix, Path(scratch)))
-                complete.touch()
-            if not installation.kafka_jars.exists():
-                console.print(f"Installing Apache Kafka {KAFKA_VERSION}")
-                collect_jars(_JARS, installation, Path(scratch)).rename(installation.kafka_jars)
+            yield Path(scratch)
     except OSError as error:
         raise Failure(f"Cannot install into {cache}: {error}. XDG_CACHE_HOME chooses the folder.") from None
-    return installation
 
 
-async def _install_packages(prefix: Path, scratch: Path) -> None:
+async def _install_packages(packages: list[str], prefix: Path, scratch: Path) -> None:
     try:
         import rattler  # the container image leaves it out
 
         gateway = rattler.Gateway(cache_dir=scratch / "index", show_progress=True)
         host = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], _PACKAGES, gateway=gateway, virtual_packages=host)
+        records = await rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=host)
         await rattler.install(records, prefix, cache_dir=scratch / "packages", show_progress=True)
     except Exception as error:  # rattler's errors share no base class
-        raise Failure(f"Could not install {', '.join(_PACKAGES)} from conda-forge: {error}") from None
+        raise Failure(f"Could not install {', '.join(packages)} from conda-forge: {error}") from None
 
 
-def collect_jars(
-    jars: list[tuple[str, str, str]], installation: Installation, scratch: Path, *, alone: bool = False
-) -> Path:
-    """With all that they depend on, unless `alone`."""
+def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) -> Path:
     exclusions = _NO_DEPENDENCIES if alone else ""
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version>"
@@ -95,11 +118,11 @@ def collect_jars(
     _write_trust_store(scratch / "trust.p12")
     trust = "-Djavax.net.ssl.trustStore=trust.p12 -Djavax.net.ssl.trustStorePassword=public"
     options = ["-B", "-Dmaven.repo.local=maven", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
-    java = {"JAVA_HOME": str(installation.java_home), "MAVEN_OPTS": f"{trust} {os.getenv('MAVEN_OPTS', '')}"}
+    java = {"JAVA_HOME": str(prefix / _JAVA_HOME), "MAVEN_OPTS": f"{trust} {os.getenv('MAVEN_OPTS', '')}"}
     errors = []
     with (
         subprocess.Popen(
-            [installation.prefix / "bin" / "mvn", *options, _COPY_JARS],
+            [prefix / "bin" / "mvn", *options, _COPY_JARS],
             cwd=scratch,
             env=os.environ | java,
             stdout=subprocess.PIPE,
@@ -114,7 +137,7 @@ def collect_jars(
             elif not line.startswith("[INFO]"):
                 errors.append(line.strip())
     if maven.returncode:
-        raise Failure(f"Maven could not collect Kafka {KAFKA_VERSION}: {' '.join(errors[:3])}")
+        raise Failure(f"Maven could not collect {':'.join(jars[0])}: {' '.join(errors[:3])}")
     return scratch / "jars"
 
 

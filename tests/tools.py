@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sandbox.install import KAFKA_VERSION, cache_folder, collect_jars, ensure_installed
+from sandbox.install import KAFKA_VERSION, cache_folder, ensure_installed, ensure_jars
 
 
 def _installed(name, install):
@@ -52,7 +52,7 @@ def kafka_consumer_groups():
     installation = ensure_installed()
     # The broker's jars have all that this one command needs; the other tools would bring in Connect and Jetty.
     jar = ("org.apache.kafka", "kafka-tools", KAFKA_VERSION)
-    tools = _installed(f"kafka-tools-{KAFKA_VERSION}", lambda to: collect_jars([jar], installation, to, alone=True))
+    tools = ensure_jars(f"kafka-tools-{KAFKA_VERSION}", [jar], alone=True)
     classes = os.pathsep.join(str(folder / "*") for folder in (tools, installation.kafka_jars))
     java = [installation.java_home / "bin" / "java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes]
     return [*java, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"]

@@ -16,11 +16,12 @@ Event = Callable[[Record, float], None]
 
 
 class Sales:
-    def __init__(self, books: Books, rng: random.Random) -> None:
+    def __init__(self, books: Books, rng: random.Random, goods: list[catalogue.Goods] = catalogue.GOODS) -> None:
         self.events: Counter[str] = Counter()
         self.open: list[int] = []
         self._books = books
         self._rng = rng
+        self._goods = goods
         self._trade_ids = itertools.count(500_001)
         self._line_ids = itertools.count(9_000_001)
         self._next: dict[str, dict[Event, int]] = {
@@ -68,7 +69,7 @@ class Sales:
             "buyer_message": rng.choice(catalogue.MESSAGES),
             "post_amount": rng.choice(["0.0000", "6.0000", "12.0000"]),
         }
-        order["goods_list"] = [self._line(order, goods, at) for goods in rng.sample(catalogue.GOODS, rng.randint(1, 5))]
+        order["goods_list"] = [self._line(order, goods, at) for goods in rng.sample(self._goods, rng.randint(1, 5))]
         self.events["place"] += 1
         return self._create(order, at)
 

@@ -1,0 +1,63 @@
+"""wdtsync itself, with default settings but for the call budget and history."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from benchmarks.loads import Load
+from benchmarks.ready_pages import ReadyPages, serving
+from benchmarks.sites import Site, finish, wait_until
+from sandbox.erp.server import client_settings
+from sandbox.programs import Program
+from sandbox.servers import HOST
+
+_JOINED, _WROTE = "Joined the group", "Wrote a batch"
+
+
+def from_pages(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+    """A poller and a consumer at once, from the first ERP call to the last commit."""
+    consumer = site.start("consumer", WDTSYNC_HISTORY_ENABLED="false")
+    wait_until(lambda: _times([consumer], _JOINED), "the consumer to join")
+    published = 0
+    for load in loads:
+        pages = publish(site, load)
+        published += load.orders
+        _wait_for_messages(consumer, published)
+        yield max(_times([consumer], _WROTE)) - pages.calls[0]
+
+
+def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Iterator[float]:
+    for load in loads:
+        publish(site, load)
+        yield drain_backlog(site, consumers=consumers, history=history)
+
+
+def publish(site: Site, load: Load) -> ReadyPages:
+    with serving(load) as pages:
+        erp = client_settings("qimen", HOST, pages.port) | {"WDTSYNC_ERP_CALLS_PER_MINUTE": "100000"}
+        site.run("poller", "--stream", "trades", "--window", load.window, **erp)
+    return pages
+
+
+def drain_backlog(site: Site, *, consumers: int = 1, history: bool = False) -> float:
+    """From when the first consumer has its partitions to the last commit."""
+    group = [site.start("consumer", "--drain", WDTSYNC_HISTORY_ENABLED=str(history)) for _ in range(consumers)]
+    for consumer in group:
+        finish(consumer)
+    return max(_times(group, _WROTE)) - min(_times(group, _JOINED))
+
+
+def _wait_for_messages(consumer: Program, count: int) -> None:
+    def written() -> int:
+        return sum(batch["messages"] for batch in _logged([consumer], _WROTE))
+
+    wait_until(lambda: written() >= count or consumer.poll() is not None, "the consumer to catch up")
+
+
+def _times(programs: Sequence[Program], event: str) -> list[float]:
+    return [datetime.fromisoformat(line["timestamp"]).timestamp() for line in _logged(programs, event)]
+
+
+def _logged(programs: Sequence[Program], event: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for program in programs for line in program.output.split("\n")[:-1] if event in line]

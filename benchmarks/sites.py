@@ -1,0 +1,111 @@
+"""The servers, and on them a database and topics of its own for each turn of a contender."""
+
+import itertools
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchmarks import checksum
+from benchmarks.checksum import Checksum
+from core.errors import Failure
+from sandbox.programs import Program, Programs
+from sandbox.servers import KafkaServer, MysqlServer, throwaway
+
+# As on a small managed instance. The defaults, 128 and 100 MB, would make this a test of the disk.
+_SIZES = "innodb_buffer_pool_size = 2147483648, GLOBAL innodb_redo_log_capacity = 1073741824"
+_DURABLE = "@@log_bin AND @@sync_binlog = 1 AND @@innodb_flush_log_at_trx_commit = 1 AND @@innodb_doublewrite = 'ON'"
+_PATIENCE = 1800
+
+T = TypeVar("T")
+_numbers = itertools.count(1)
+
+
+class Site:
+    """Made by `wdtsync init`, so every contender finds the same tables, keys and indexes."""
+
+    def __init__(self, servers: "Servers", name: str, programs: Programs) -> None:
+        self.kafka, self.mysql = servers.kafka, servers.mysql
+        self.name = name  # of the database, the group, and the topics' prefix
+        self.folder = servers.folder / name
+        self.lines_table = checksum.LINES
+        self.peak_mb: dict[str, float] = {}  # by command
+        self._programs = programs
+        self._connection = servers.mysql.connect()
+
+    def rows(self, statement: str, *values: object) -> list[dict[str, Any]]:
+        with self._connection.cursor() as sql:
+            sql.execute(statement, values or None)
+            return list(sql.fetchall())
+
+    def start(self, *command: str, **settings: str) -> Program:
+        program = self._programs.start(*command, **settings)
+        threading.Thread(target=self._watch_memory, args=(command[0], program), daemon=True).start()
+        return program
+
+    def run(self, *command: str, **settings: str) -> Program:
+        return finish(self.start(*command, **settings))
+
+    def check(self, expected: Checksum) -> int:
+        """Fails unless the tables hold exactly this, and returns how many stale lines lie beside it."""
+        found, stale_lines = checksum.of_tables(self._connection.cursor(), self.lines_table)
+        if found != expected:
+            raise Failure(f"The tables of {self.name} hold {found}, but the load is {expected}.")
+        return stale_lines
+
+    def _watch_memory(self, command: str, program: Program) -> None:
+        """The kernel's own high-water mark. The one that `wait` reports would include ours, from the fork."""
+        with suppress(OSError):
+            while peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{program.pid}/status").read_text()):
+                self.peak_mb[command] = max(self.peak_mb.get(command, 0), int(peak[1]) * 1024 / 1e6)
+                time.sleep(0.1)
+
+
+@dataclass(frozen=True)
+class Servers:
+    kafka: KafkaServer
+    mysql: MysqlServer
+    folder: Path
+
+    @contextmanager
+    def site(self, title: str) -> Iterator[Site]:
+        name = f"{re.sub(r'[^a-z0-9]+', '_', title.lower())}_{next(_numbers)}"
+        (self.folder / name).mkdir()
+        own = {"WDTSYNC_MYSQL_URL": self.mysql.url(name), "WDTSYNC_KAFKA_TOPIC_PREFIX": name}
+        with Programs(self.folder / name, self.kafka.settings() | own | {"WDTSYNC_KAFKA_GROUP": name}) as programs:
+            site = Site(self, name, programs)
+            site.run("wdtsync", "init")
+            site.rows(f"USE {name}")
+            yield site
+        # Or the next contender would pay for flushing this one's pages.
+        site.rows(f"DROP DATABASE {name}")
+        site.rows("RESET BINARY LOGS AND GTIDS")
+
+
+@contextmanager
+def servers_in(folder: Path) -> Iterator[Servers]:
+    with throwaway(folder) as (kafka, mysql):
+        with mysql.connect() as connection:
+            connection.query(f"SET GLOBAL {_SIZES}")
+            if not connection.query(f"SELECT 1 WHERE {_DURABLE}"):
+                raise Failure("MySQL's commits are not durable, or its binlog is off.")
+        yield Servers(kafka, mysql, folder)
+
+
+def finish(program: Program) -> Program:
+    if program.wait(_PATIENCE):
+        raise Failure(f"{program.args!r} exited with {program.returncode}: {program.output[-2000:]}")
+    return program
+
+
+def wait_until(condition: Callable[[], T], what: str) -> T:
+    deadline = time.monotonic() + _PATIENCE
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise Failure(f"Gave up waiting for {what}.")
+        time.sleep(0.05)
+    return result
