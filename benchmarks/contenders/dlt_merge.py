@@ -1,0 +1,74 @@
+"""dlt, merging orders with their lines as a child table. It lives in a venv of its own."""
+
+import hashlib
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from benchmarks.checksum import HEADERS, LINES
+from benchmarks.contenders.loader import timed
+from benchmarks.loads import Load
+from benchmarks.sites import Site
+from core.errors import Failure
+from sandbox.erp.contract import TRADE
+from sandbox.install import cache_folder, console
+
+_REQUIREMENTS = Path(__file__).parents[1] / "dlt-requirements.txt"
+_CHILD_TABLE = f"{HEADERS}__{TRADE.lines_key}"
+_ID = "VARCHAR(128) NOT NULL"
+_COLUMNS = """
+    SELECT column_name AS name, data_type AS type, character_maximum_length AS length
+    FROM information_schema.columns
+    WHERE table_schema = DATABASE() AND table_name = %s AND column_name IN %s ORDER BY ordinal_position
+"""
+
+
+def install() -> Path:
+    venv = cache_folder() / f"dlt-{hashlib.sha256(_REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
+    python, complete = venv / "bin" / "python", venv / ".complete"
+    try:
+        with FileLock(cache_folder() / "install.lock"):
+            if not complete.exists():
+                console.print(f"Installing dlt into {cache_folder()} (once)")
+                _install_step(sys.executable, "-m", "venv", "--clear", venv)
+                _install_step(python, "-m", "pip", "install", "-q", "-r", _REQUIREMENTS)
+                complete.touch()
+    except OSError as error:
+        raise Failure(f"Cannot install dlt into {cache_folder()}: {error}") from None
+    return python
+
+
+def run(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+    site.lines_table = _CHILD_TABLE
+    _adapt_tables(site)
+    # dlt would make it with the server's default character set, which may refuse emoji.
+    site.rows(f"CREATE DATABASE {site.name}_staging CHARACTER SET utf8mb4")
+    settings = {
+        "folder": str(site.folder / "dlt"),
+        "table": HEADERS,
+        "header_columns": site.rows(_COLUMNS, HEADERS, list(TRADE.header_fields)),
+        "line_columns": site.rows(_COLUMNS, _CHILD_TABLE, [*TRADE.line_fields, "header_modified"]),
+        "sample": next(loads[0].records()),
+    }
+    try:
+        yield from timed(install(), "benchmarks.contenders.dlt_loader", settings, site, loads)
+    finally:
+        site.rows(f"DROP DATABASE {site.name}_staging")
+
+
+def _install_step(*command: str | Path) -> None:
+    step = subprocess.run(command, capture_output=True, text=True)
+    if step.returncode:
+        raise Failure(f"Could not install dlt: {(step.stderr or step.stdout)[-1000:]}")
+
+
+def _adapt_tables(site: Site) -> None:
+    """Our tables gain dlt's columns, and the two indexes without which its merge scans them."""
+    site.rows(f"ALTER TABLE {HEADERS} ADD _dlt_load_id VARCHAR(64) NOT NULL, ADD _dlt_id {_ID}, ADD KEY (_dlt_id)")
+    site.rows(
+        f"ALTER TABLE {LINES} RENAME {_CHILD_TABLE}, ADD _dlt_root_id {_ID}, ADD _dlt_parent_id {_ID}, "
+        f"ADD _dlt_list_idx BIGINT NOT NULL, ADD _dlt_id {_ID}, ADD KEY (_dlt_root_id)"
+    )
