@@ -21,7 +21,7 @@ _SKUS = 2000
 _SPLIT_SHARE = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Load:
     """A file with one order a line, as Qimen sends it, sorted by `modified`."""
 

@@ -29,7 +29,7 @@ class Site:
     """Made by `wdtsync init`, so every contender finds the same tables, keys and indexes."""
 
     def __init__(self, servers: "Servers", name: str, programs: Programs) -> None:
-        self.kafka, self.mysql = servers.kafka, servers.mysql
+        self.servers, self.kafka, self.mysql = servers, servers.kafka, servers.mysql
         self.name = name  # of the database, the group, and the topics' prefix
         self.folder = servers.folder / name
         self.lines_table = checksum.LINES

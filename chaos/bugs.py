@@ -62,7 +62,9 @@ BUGS = {
     ),
     "no-window-proof": Bug(
         Patch(
-            "producer/proof.py", "seen = self._pass(window, opening)\n", "self._pass(window, opening)\n        return\n"
+            "producer/proof.py",
+            "seen, repeated = self._pass(window, opening)\n",
+            "self._pass(window, opening)\n        return\n",
         ),
         (records.bulk_edit,),
     ),

@@ -5,10 +5,15 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from consumer.offsets import Stretch
+from consumer.ready import ReadyOrder
+from core.avro import UnreadableMessage
+from core.listings import Listing
 from core.partitions import Partition
 from core.settings import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
+
+Content = ReadyOrder | Listing | UnreadableMessage
 
 
 class Delivery(NamedTuple):
@@ -17,6 +22,7 @@ class Delivery(NamedTuple):
     expected_offset: int  # differs when the log has lost messages, or started again
     timestamp: int
     value: bytes
+    content: Content
 
 
 class Batch:
@@ -47,7 +53,7 @@ class Batch:
 
 def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
     found: dict[Partition, Stretch] = {}
-    for partition, offset, expected_offset, timestamp, _ in deliveries:
+    for partition, offset, expected_offset, timestamp, *_ in deliveries:
         so_far = found.get(partition) or Stretch(partition, expected_offset, 0, 0)
         found[partition] = Stretch(partition, so_far.start, offset + 1, max(so_far.newest_timestamp, timestamp))
     return list(found.values())

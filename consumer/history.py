@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import structlog
 from pymysql.cursors import Cursor
 
+from consumer.ready import ReadyOrder
 from core.errors import Failure
 from core.mysql import Database
-from core.orders import Order
 from core.streams import LINE_KEY, STREAMS, Stream
 from core.times import from_microseconds
-from core.upsert import upsert
+from core.upsert import literals, upsert
 
 # With a step at every audit, this outruns what the ERP's call budget can bring.
 _PRUNED_AT_ONCE = 1000
@@ -19,7 +19,7 @@ _PRUNED_AT_ONCE = 1000
 log = structlog.get_logger()
 
 
-def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Order]) -> None:
+def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[ReadyOrder]) -> None:
     """For outdated versions too. The caller holds the orders' ledger rows, so no other writer has these."""
     versions, fetches = {}, defaultdict(list)
     for order in orders:
@@ -33,21 +33,17 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Ord
         sql,
         headers,
         [*stream.header_columns, "valid_from", "digest", "seen_at", "last_seen_at"],
-        [
-            [*map(order.header.get, stream.header_columns), *key[1:], min(fetches[key]), max(fetches[key])]
+        (
+            b"%b,%b" % (order.header_values, literals([*key[1:], min(fetches[key]), max(fetches[key])]))
             for key, order in versions.items()
-        ],
+        ),
         ["seen_at = LEAST(seen_at, VALUES(seen_at))", "last_seen_at = GREATEST(last_seen_at, VALUES(last_seen_at))"],
     )
     upsert(
         sql,
         lines,
         [*stream.line_columns, "valid_from", "digest"],
-        [
-            [*map(line.get, stream.line_columns), valid_from, digest]
-            for (_, valid_from, digest), order in versions.items()
-            for line in order.lines
-        ],
+        (row for key, order in versions.items() for row in order.lines_with(*key[1:])),
         [f"{LINE_KEY} = {LINE_KEY}"],
     )
     _link(sql, stream, headers, {order_id for order_id, *_ in versions})

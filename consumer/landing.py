@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import structlog
 
 from consumer.audit import Audit
-from consumer.batch import Delivery, stretches
+from consumer.batch import Content, Delivery, stretches
 from consumer.offsets import Behind
+from consumer.ready import ready
 from consumer.writer import Writer
 from core import gaps, metrics
 from core.avro import UnreadableMessage
@@ -36,6 +37,12 @@ class Lander:
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
         self._publisher = publisher
         self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
+
+    def prepare(self, topic: str, value: bytes) -> Content:
+        try:
+            return ready(decode_message(self._streams[topic], value))
+        except UnreadableMessage as problem:
+            return UnreadableMessage(str(problem))  # without the traceback, which holds what was decoded
 
     def land(self, deliveries: Sequence[Delivery]) -> Offsets:
         """Safe to repeat. Returns the partitions that must be read again, and from where. All the others landed."""
@@ -70,10 +77,10 @@ class Lander:
     def _write(self, deliveries: Sequence[Delivery]) -> None:
         readable = []
         for delivery in deliveries:
-            try:
-                readable.append((delivery, decode_message(self._streams[delivery.partition.topic], delivery.value)))
-            except UnreadableMessage as problem:
-                self._set_aside(delivery, None, str(problem))
+            if isinstance(delivery.content, UnreadableMessage):
+                self._set_aside(delivery, None, str(delivery.content))
+            else:
+                readable.append((delivery, delivery.content))
         self._secure_letters()
         try:
             written = self._writer.write([order for _, order in readable], stretches(deliveries))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from consumer.batch import Batch, Delivery
+from consumer.batch import Batch, Content, Delivery
 from core import metrics
 from core.errors import Failure, SettingsError, Stopped
 from core.kafka import Kafka
@@ -38,12 +38,14 @@ class Member:
     def __init__(
         self,
         kafka: Kafka,
+        prepare: Callable[[str, bytes], Content],
         land: Callable[[Sequence[Delivery], bool], Offsets],
         settings: BatchSettings,
         lifecycle: Lifecycle,
     ) -> None:
         self.landed = 0
         self._consumer = kafka.consumer(on_commit=self._on_commit)
+        self._prepare = prepare
         self._land = land
         self._settings = settings
         self._lifecycle = lifecycle
@@ -93,7 +95,10 @@ class Member:
         partition = Partition(str(message.topic()), message.partition() or 0)
         offset, (_, timestamp) = message.offset() or 0, message.timestamp()
         expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
-        self._filling.add(Delivery(partition, offset, expected, timestamp, message.value() or b""))
+        value = message.value() or b""
+        self._filling.add(
+            Delivery(partition, offset, expected, timestamp, value, self._prepare(partition.topic, value))
+        )
         return True
 
     def _set_paused(self, paused: bool) -> None:

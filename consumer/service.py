@@ -53,7 +53,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             prune(database)
         return rewinds
 
-    with closing(Member(kafka, land, settings.batch, lifecycle)) as member:
+    with closing(Member(kafka, lander.prepare, land, settings.batch, lifecycle)) as member:
         lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
             member.run(topics, done=lambda: False, eager=False)

@@ -7,6 +7,7 @@ from pymysql.cursors import Cursor
 
 from consumer import history, offsets
 from consumer.offsets import Stretch
+from consumer.ready import ReadyOrder, ready
 from core import codes, directories, ledger
 from core.account import claim_account
 from core.listings import Listing
@@ -25,7 +26,7 @@ class Writer:
     def write(self, messages: Sequence[Order | Listing], stretches: Iterable[Stretch] = ()) -> int:
         """Safe to repeat, in any order, beside other writers. Returns how many orders were not outdated."""
         database = self._database
-        orders = [message for message in messages if isinstance(message, Order)]
+        orders = [message for message in map(ready, messages) if isinstance(message, ReadyOrder)]
         listings = [message for message in messages if isinstance(message, Listing)]
         with database.transaction() as sql:
             for sid in {message.sid for message in messages}:
@@ -39,7 +40,7 @@ class Writer:
             offsets.advance(database, sql, stretches)
         return written
 
-    def _write_orders(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> int:
+    def _write_orders(self, sql: Cursor, stream: Stream, orders: Sequence[ReadyOrder]) -> int:
         admitted = ledger.admit(self._database, sql, stream, orders)
         kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
         self._store(sql, stream, list(kept.values()))
@@ -48,16 +49,14 @@ class Writer:
             history.record(self._database, sql, stream, orders)
         return len(admitted)
 
-    def _store(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
+    def _store(self, sql: Cursor, stream: Stream, orders: Sequence[ReadyOrder]) -> None:
         if not orders:
             return
-        headers = [[*map(order.header.get, stream.header_columns)] for order in orders]
+        headers = [order.header_values for order in orders]
         columns = [*stream.header_columns]
         upsert(sql, self._database.table(stream.table), columns, headers, [*_overwrite(columns), "synced_at = NOW(6)"])
         self._delete_vanished_lines(sql, stream, orders)
-        lines = [
-            [*map(line.get, stream.line_columns), order.header["modified"]] for order in orders for line in order.lines
-        ]
+        lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
         columns = [*stream.line_columns, "header_modified"]
         upsert(sql, self._database.table(stream.line_table), columns, lines, _overwrite(columns))
 

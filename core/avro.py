@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,7 @@ import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from core.errors import Failure
+from core.memo import Memo, each
 
 _MARKER = b"\xc3\x01"
 _HEADER_BYTES = 10
@@ -29,10 +31,45 @@ class Schema:
     header: bytes
 
     def encode(self, record: dict[str, Any]) -> bytes:
-        buffer = io.BytesIO()
-        buffer.write(self.header)
-        fastavro.schemaless_writer(buffer, self.parsed, record)
-        return buffer.getvalue()
+        return self.header + _write(self.parsed, record)
+
+
+class Fields:
+    """Encodes a run of a record's fields. A record is its fields end to end, so each value's bytes can be reused."""
+
+    def __init__(self, fields: Sequence[dict[str, Any]]) -> None:
+        self._names = [field["name"] for field in fields]
+        self._memos = [_memo(json.dumps(field["type"])) for field in fields]
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        return b"".join(each(self._memos, map(record.get, self._names)))
+
+
+def long(number: int) -> bytes:
+    return _memo('"long"')[number]
+
+
+def string(text: str) -> bytes:
+    return _memo('"string"')[text]
+
+
+def array(items: Sequence[bytes]) -> bytes:
+    """One block of encoded items, and the empty block that ends them."""
+    return b"".join([long(len(items)), *items, long(0)] if items else [long(0)])
+
+
+@cache
+def _memo(avro_type: str) -> Memo[bytes]:
+    # In a record, as fastavro parses any other schema again on each call.
+    field = {"name": "value", "type": json.loads(avro_type)}
+    parsed = fastavro.parse_schema({"type": "record", "name": "Value", "fields": [field]})
+    return Memo(lambda value: _write(parsed, {"value": value}))
+
+
+def _write(parsed: Any, record: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    fastavro.schemaless_writer(buffer, parsed, record)
+    return buffer.getvalue()
 
 
 @cache

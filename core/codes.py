@@ -10,7 +10,7 @@ from pymysql.cursors import Cursor
 from core.mysql import Database
 from core.orders import Row
 from core.streams import Field
-from core.upsert import upsert
+from core.upsert import literals, upsert
 
 _MOST_LISTED = 200
 _MASK_BITS = 63
@@ -33,7 +33,7 @@ def fill(database: Database, sql: Cursor, labels: Iterable[dict[str, str]]) -> N
         for label, shipped in (("label_zh", "shipped_zh"), ("label_en", "shipped_en"))
     ]
     columns = ["field", "code", "label_zh", "label_en", "shipped_zh", "shipped_en"]
-    rows = [(row["field"], row["code"], *2 * (row["label_zh"], row["label_en"])) for row in labels]
+    rows = [literals([row["field"], row["code"], *2 * (row["label_zh"], row["label_en"])]) for row in labels]
     upsert(sql, database.table("code"), columns, rows, updates)
 
 

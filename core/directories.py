@@ -9,14 +9,14 @@ from core.mysql import Database
 from core.orders import Order
 from core.streams import Directory
 from core.times import from_microseconds
-from core.upsert import upsert
+from core.upsert import literals, upsert
 
 
 def store(database: Database, sql: Cursor, directory: Directory, listings: Iterable[Listing]) -> None:
     """The later fetch wins. Nothing is deleted: old orders still refer to a code that the ERP has dropped."""
     names = [*directory.header_columns, "is_placeholder", "last_seen_at"]
     rows = [
-        [*map(listing.header.get, directory.header_columns), 0, from_microseconds(listing.fetched_at)]
+        literals([*map(listing.header.get, directory.header_columns), 0, from_microseconds(listing.fetched_at)])
         for listing in sorted(listings, key=lambda listing: listing.number)
     ]
     # MySQL assigns from left to right, so `last_seen_at`, which the condition reads, comes last.
@@ -37,7 +37,7 @@ def add_placeholders(database: Database, sql: Cursor, directory: Directory, orde
     # Asked first, since an insert would lock even the rows that exist, and every batch names the same few.
     sql.execute(f"SELECT {key} FROM {table} WHERE {key} IN %s", [list(used)])
     unseen = used - {code for (code,) in sql.fetchall()}
-    upsert(sql, table, [key, "is_placeholder"], [(code, 1) for code in sorted(unseen)], [f"{key} = {key}"])
+    upsert(sql, table, [key, "is_placeholder"], [literals([code, 1]) for code in sorted(unseen)], [f"{key} = {key}"])
 
 
 def placeholders(database: Database, sql: Cursor, directory: Directory) -> list[str]:

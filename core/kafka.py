@@ -20,7 +20,7 @@ MAX_MESSAGE_BYTES = 2 * MOST_BYTES
 _PRODUCER_DEFAULTS = {
     "enable.idempotence": True,
     "compression.type": "zstd",
-    "linger.ms": 20,
+    "linger.ms": 200,  # large batches spare the broker, and the end of a window sends at once
     "delivery.timeout.ms": 20_000,
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "queue.buffering.max.kbytes": 2 * MAX_MESSAGE_BYTES // 1024,
@@ -34,7 +34,8 @@ _PRODUCER_FIXED = {
 _CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
-    "queued.max.messages.kbytes": 8192,
+    "queued.max.messages.kbytes": 4096,
+    "fetch.max.bytes": 2**20,  # compressed; a larger message still comes
     "fetch.queue.backoff.ms": 20,
 }
 _CONSUMER_FIXED = {

@@ -1,15 +1,18 @@
 """The ledger: each order's newest version, whether or not the order is in the tables."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pymysql.cursors import Cursor
 
 from core.mysql import Database
 from core.orders import Order, Version
 from core.streams import Stream
+from core.upsert import literals, upsert
 
 _IS_NEWER = "(VALUES(modified), VALUES(fetched_at)) >= (modified, fetched_at)"
+
+AnyOrder = TypeVar("AnyOrder", bound=Order)
 
 
 class Entry(NamedTuple):
@@ -17,7 +20,7 @@ class Entry(NamedTuple):
     digest: str
 
 
-def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Order]) -> list[Order]:
+def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[AnyOrder]) -> list[AnyOrder]:
     """Records and locks these orders, and returns the newest version of each unless the ledger has a newer.
 
     An equal version is admitted again, so that a replay mends damaged tables.
@@ -25,15 +28,18 @@ def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Orde
     newest = {order.id: order for order in sorted(orders, key=lambda order: (order.id, order.version))}
     if not newest:
         return []
-    ledger = database.table("sync_ledger")
     # In key order, so that two members who overlap in a rebalance queue up instead of deadlocking.
     # MySQL assigns from left to right, so `modified`, which the condition reads, comes last.
-    sql.executemany(
-        f"INSERT INTO {ledger} (stream, order_id, modified, fetched_at, digest) VALUES (%s, %s, %s, %s, %s) "
-        f"ON DUPLICATE KEY UPDATE digest = IF({_IS_NEWER}, VALUES(digest), digest), "
-        f"fetched_at = IF({_IS_NEWER}, VALUES(fetched_at), fetched_at), "
-        "modified = GREATEST(modified, VALUES(modified))",
-        [(stream.name, order.id, *order.version, order.digest) for order in newest.values()],
+    upsert(
+        sql,
+        database.table("sync_ledger"),
+        ["stream", "order_id", "modified", "fetched_at", "digest"],
+        [literals([stream.name, order.id, *order.version, order.digest]) for order in newest.values()],
+        [
+            f"digest = IF({_IS_NEWER}, VALUES(digest), digest)",
+            f"fetched_at = IF({_IS_NEWER}, VALUES(fetched_at), fetched_at)",
+            "modified = GREATEST(modified, VALUES(modified))",
+        ],
     )
     held = entries(database, sql, stream, list(newest))
     return [order for order in newest.values() if order.version >= held[order.id].version]

@@ -1,6 +1,8 @@
 """One whole order, a sales order or a transfer, and its Kafka message."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from core import avro
@@ -23,7 +25,7 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True)
 class Order:
-    """A column that is absent from `header` or a line is NULL."""
+    """A column that is None in `header` or a line, or absent from it, is NULL."""
 
     stream: Stream
     sid: str
@@ -31,6 +33,13 @@ class Order:
     digest: str
     header: Row
     lines: list[Row]
+    _content: bytes = field(default=b"", kw_only=True, compare=False, repr=False)  # if it is encoded already
+
+    @classmethod
+    def digested(cls, stream: Stream, sid: str, version: Version, header: Row, lines: list[Row]) -> "Order":
+        content = _encode_content(stream, header, lines)
+        digest = hashlib.blake2b(content, digest_size=16).hexdigest()
+        return cls(stream, sid, version, digest, header, lines, _content=content)
 
     @property
     def id(self) -> int:
@@ -52,8 +61,10 @@ class Order:
         return replace(self, version=Version(held.modified, max(held.fetched_at + 1, self.version.fetched_at)))
 
     def encode(self) -> bytes:
-        envelope = {"sid": self.sid, "version": self.version._asdict(), "digest": self.digest}
-        return self.stream.schema.encode(envelope | self.header | {self.stream.line_list: self.lines})
+        modified, fetched_at = self.version
+        envelope = avro.string(self.sid), avro.string(modified), avro.long(fetched_at), avro.string(self.digest)
+        content = self._content or _encode_content(self.stream, self.header, self.lines)
+        return b"".join([self.stream.schema.header, *envelope, content])
 
     @classmethod
     def decode(cls, stream: Stream, message: bytes) -> "Order":
@@ -68,3 +79,13 @@ class Order:
             lines=record.pop(stream.line_list),
             header=record,
         )
+
+
+def _encode_content(stream: Stream, header: Row, lines: list[Row]) -> bytes:
+    header_fields, line_fields = _encoders(stream)
+    return header_fields.encode(header) + avro.array([*map(line_fields.encode, lines)])
+
+
+@cache
+def _encoders(stream: Stream) -> tuple[avro.Fields, avro.Fields]:
+    return avro.Fields(stream.header_fields), avro.Fields(stream.line_fields)

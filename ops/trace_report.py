@@ -27,7 +27,9 @@ def show(trace: Trace, settings: PollerSettings) -> None:
 
 
 def _summary(stream: Stream, header: Row, lines: int) -> str:
-    values = ", ".join(f"{name} {header.get(name, 'NULL')}" for name in (stream.status, stream.amount))
+    values = ", ".join(
+        f"{name} {'NULL' if header.get(name) is None else header[name]}" for name in (stream.status, stream.amount)
+    )
     return f"modified {header['modified']}, {values}, {lines} line(s)"
 
 

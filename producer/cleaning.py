@@ -1,9 +1,8 @@
 """Turns a record from the ERP into an `Order` or a `Listing`. This is the only place where values are cleaned."""
 
-import hashlib
 import json
 from collections import Counter
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 from core.listings import Listing
@@ -11,10 +10,11 @@ from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.settings import PrivacySettings
 from core.streams import LINE_KEY, Directory, Stream
 from producer.privacy import Privacy
-from producer.values import Converter, Unfit, converter
+from producer.values import Unfit, converted, is_text
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
 _MOST_COUNTED_NAMES = 1000
+_NO_FIT = (Unfit, TypeError)
 _TOO_LARGE = f"it is past the limit of {MOST_BYTES >> 20} MiB for an order"
 
 
@@ -29,15 +29,15 @@ class Cleaner:
         self._stream = stream
         self._sid = sid
         self._bytes_left = 0
-        self._header = _converters(stream.header_columns)
-        self._line = _converters(stream.line_columns)
+        self._header = _Columns(stream.header_columns)
+        self._line = _Columns(stream.line_columns)
 
     def peek(self, record: Any, name: str) -> Any:
         """One cleaned header field, or None, for a record that may be anything."""
         value = record.get(name) if isinstance(record, dict) else None
         try:
-            return None if value in (None, "") else self._header[name](value)
-        except Unfit:
+            return self._header.converted[name][value]
+        except _NO_FIT:
             return None
 
     def id_of(self, record: Any) -> int | None:
@@ -54,7 +54,7 @@ class Cleaner:
 
         record = self.hide(record)
         self._bytes_left = MOST_BYTES
-        header, extra = _convert(record, self._header)
+        header, extra = self._header.split(record)
         received = extra.pop(stream.line_list, None)
         if isinstance(received, dict) and all(key.isdecimal() for key in received):
             received = list(received.values())  # how PHP writes a list that has lost an item
@@ -63,31 +63,28 @@ class Cleaner:
             raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
         if received and lines != received:
             extra[stream.line_list] = received
-        self._attach_extra(header, extra, "")
+        self._attach_extra(header, extra, self._header, "")
         lines = self._clean_lines(order_id, lines)
-
-        content = json.dumps([header, lines], sort_keys=True).encode()
-        digest = hashlib.blake2b(content, digest_size=16).hexdigest()
-        return Order(stream, self._sid, Version(modified, fetched_at), digest, header, lines)
+        return Order.digested(stream, self._sid, Version(modified, fetched_at), header, lines)
 
     def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:
         lines: dict[int, Row] = {}
         for position, record in enumerate(received, start=1):
-            line, extra = _convert(record, self._line)
-            line_id = line.get(LINE_KEY, 0)
+            line, extra = self._line.split(record)
+            line_id = line[LINE_KEY] or 0
             if line_id <= 0 or line_id in lines:
                 line_id = -position  # negative, so that it meets no real id
             for name, value in ((LINE_KEY, line_id), (self._stream.key, order_id)):
-                if line.get(name, value) != value:
+                if line[name] not in (None, value):
                     extra[name] = record[name]
                 line[name] = value
-            self._attach_extra(line, extra, f"{self._stream.line_list}.")
+            self._attach_extra(line, extra, self._line, f"{self._stream.line_list}.")
             lines[line_id] = line
         return [lines[line_id] for line_id in sorted(lines)]
 
-    def _attach_extra(self, row: Row, extra: Row, path: str) -> None:
+    def _attach_extra(self, row: Row, extra: Row, columns: "_Columns", path: str) -> None:
         # Refused before any copy is made: those of a huge order would take many times its size.
-        self._bytes_left -= sum([len(value) for value in row.values() if type(value) is str])
+        self._bytes_left -= columns.text_length(row)
         self._bytes_left -= _least_json_bytes(extra) if extra else 0
         if self._bytes_left < 0:
             raise Unusable(_TOO_LARGE)
@@ -103,13 +100,14 @@ class ListingCleaner:
     def __init__(self, directory: Directory, sid: str) -> None:
         self._directory = directory
         self._sid = sid
-        self._converters = _converters(directory.header_columns)
+        self._columns = _Columns(directory.header_columns)
         self._unfit: set[str] = set()
 
     def clean(self, record: Any, fetched_at: int, disabled: int) -> Listing | None:
         """None for a record with no usable code, to which no order can refer."""
-        row, left_out = _convert(record if isinstance(record, dict) else {}, self._converters)
-        self._unfit |= left_out.keys() & self._converters.keys()
+        row, left_out = self._columns.split(record if isinstance(record, dict) else {})
+        row = {name: value for name, value in row.items() if value is not None}
+        self._unfit |= left_out.keys() & self._columns.converted.keys()
         if self._directory.key not in row:
             self._unfit.add(self._directory.key)
             return None
@@ -126,24 +124,24 @@ def to_message(order: Order) -> bytes:
     return message
 
 
-def _converters(columns: dict[str, str]) -> dict[str, Converter]:
-    return {name: converter(sql_type) for name, sql_type in columns.items() if name != "extra"}
+class _Columns:
+    def __init__(self, columns: dict[str, str]) -> None:
+        self.converted = {name: converted(sql_type) for name, sql_type in columns.items() if name != "extra"}
+        self._texts = [name for name, sql_type in columns.items() if is_text(sql_type)]
 
-
-def _convert(record: Row, converters: dict[str, Converter]) -> tuple[Row, Row]:
-    """Splits a record into its columns that are not NULL, and what fits no column."""
-    row: Row = {}
-    extra: Row = {}
-    for name, value in record.items():
-        if name not in converters:
-            extra[name] = value
-        elif value is not None and value != "":
+    def split(self, record: Row) -> tuple[Row, Row]:
+        """Into its columns, and what fits none."""
+        row: Row = {}
+        extra = {name: record[name] for name in filterfalse(self.converted.__contains__, record)}
+        for name, memo in self.converted.items():
             try:
-                if (cleaned := converters[name](value)) is not None:
-                    row[name] = cleaned
-            except Unfit:
-                extra[name] = value
-    return row, extra
+                row[name] = memo[record.get(name)]
+            except _NO_FIT:
+                row[name], extra[name] = None, record[name]
+        return row, extra
+
+    def text_length(self, row: Row) -> int:
+        return sum(map(len, filter(None, map(row.get, self._texts))))
 
 
 def _least_json_bytes(value: Any, depth: int = 1) -> int:

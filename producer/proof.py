@@ -13,8 +13,12 @@ from typing import Any, NamedTuple, Protocol
 
 from core.times import Window
 
+_FRESH_STARTS = 2
+_FEW_PAGES = 6
 _MOST_PASSES = 16
 _MOST_FRUITLESS_PASSES = 4
+
+Seen = dict[Hashable, int | None]  # each record's `modified`, by its identity
 
 
 class Sighting(NamedTuple):
@@ -47,16 +51,28 @@ class Proof:
     pages: Pages
     deliver: Callable[[Sighting], None]  # gets every record that counts towards the proof, repeats included
     unproven: list[Window] = field(default_factory=list)
+    tie_calls: int = 0  # spent on seconds whose orders came in another order on each page
     fell_short: bool = False
 
-    def read(self, window: Window, opening: Opening) -> None:
-        seen = self._pass(window, opening)
-        if len(seen) < opening.total:
-            # Orders that left have shifted others onto page 0.
-            seen |= self._keep(self.pages.page(window, 0, opening.size))
+    def read(self, window: Window, opening: Opening, fresh_starts: int = _FRESH_STARTS) -> None:
+        seen, repeated = self._pass(window, opening)
+        if len(seen) >= opening.total:
+            return
+        reopening = self.pages.open(window)
+        seen |= self._keep(reopening.sightings)  # orders that left have shifted others onto page 0
+        edited = reopening.total != opening.total
+        # With no edit, an order that came twice took the place of another of its second.
+        for second in sorted(repeated) if not edited and window.seconds > 2 else ():
+            if len(seen) < opening.total:
+                self.tie_calls += 1
+                start = min(second, window.end - 1)
+                seen |= self._keep(self.pages.page(Window(start, start + 1), 0, opening.size))
         if len(seen) >= opening.total:
             return
         self.fell_short = True
+        if edited and fresh_starts and reopening.pages <= _FEW_PAGES:
+            self.read(window, reopening, fresh_starts - 1)  # cheaper than slices, and likely to be enough
+            return
         # One call is one snapshot, so a slice of one page proves itself. Leave room for the orders not seen.
         slices = cut(window, seen.values(), capacity=max(1, opening.size * len(seen) // opening.total))
         if len(slices) > 1:
@@ -65,14 +81,17 @@ class Proof:
         elif not self._gather(window, opening.total, set(seen)):
             self.unproven.append(window)
 
-    def _pass(self, window: Window, opening: Opening) -> dict[Hashable, int | None]:
-        seen = self._keep(opening.sightings)
+    def _pass(self, window: Window, opening: Opening) -> tuple[Seen, set[int]]:
+        """Also returns the seconds of the orders that came twice."""
+        seen, repeated = self._keep(opening.sightings), set()
         # Backwards, because an order that leaves shifts the later ones onto pages that are still to come.
         for number in range(opening.pages - 1, 0, -1) if seen else ():
-            seen |= self._keep(self.pages.page(window, number, opening.size))
-        return seen
+            page = self._keep(self.pages.page(window, number, opening.size))
+            repeated |= {page[identity] for identity in page if identity in seen}
+            seen |= page
+        return seen, {second for second in repeated if second is not None and second in window}
 
-    def _keep(self, sightings: Sequence[Sighting]) -> dict[Hashable, int | None]:
+    def _keep(self, sightings: Sequence[Sighting]) -> Seen:
         for sighting in sightings:
             self.deliver(sighting)
         return {sighting.identity: sighting.modified for sighting in sightings}
@@ -87,7 +106,7 @@ class Proof:
             # A count that grew means late rows, which could stand in for skipped ones.
             collections = {count: ids for count, ids in collections.items() if count >= opening.total}
             newest = collections.setdefault(opening.total, set())
-            found = self._pass(window, opening).keys()
+            found = self._pass(window, opening)[0].keys()
             fruitless = fruitless + 1 if found <= newest else 0
             for ids in collections.values():
                 ids.update(found)

@@ -13,13 +13,10 @@ from producer.erp.refusals import WindowTooLong
 from producer.erp.replies import ReplyTooLarge
 from producer.pages import ErpPages
 from producer.proof import Opening, Proof, Sighting
+from producer.sizing import TARGET_PAGES, Traffic, cheapest_span
 
-# Long windows waste fewer calls on half-empty last pages. Short ones lose less to a failure or an edit,
-# and let the other streams have their turn.
-_TARGET_PAGES = 25
-_MOST_PAGES = 50
+_MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
-_PAGE_FILL_AFTER_EDITS = 0.8
 _ARCHIVE_ATTEMPTS = 3
 
 
@@ -45,6 +42,7 @@ class WindowReader:
         stream = queries[0].stream
         self._longest = self._span = stream.longest_window
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
+        self._traffic = [Traffic() for _ in queries]
 
     def read(self, wanted: Window, deliver: Callable[[Sighting], None]) -> Reading:
         """Reads `wanted`, or as much of its start as makes one window, and delivers each record once."""
@@ -59,14 +57,11 @@ class WindowReader:
 
         window = wanted.first(self._span)
         unproven: set[Window] = set()
-        next_span = 2 * self._span
-        for pages in self._queries:
+        for pages, traffic in zip(self._queries, self._traffic, strict=True):
             window, opening, proof = self._read_in_bounded_replies(pages, window, deliver_once)
             unproven.update(proof.unproven)
-            if opening.total:
-                pages_wanted = _PAGE_FILL_AFTER_EDITS if proof.fell_short else _TARGET_PAGES
-                next_span = min(next_span, _seconds_for(pages_wanted, window, opening))
-        self._span = min(next_span, 2 * self._span, self._longest)
+            traffic.note(window, opening, proof)
+        self._span = min(cheapest_span(self._traffic, self._longest), 2 * self._span)
         return Reading(window, len(seen), sorted(unproven))
 
     def _read_in_bounded_replies(
@@ -95,7 +90,7 @@ class WindowReader:
                     raise Unavailable(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")
                 if opening.pages <= _MOST_PAGES or window.seconds == 1:
                     return window, opening
-                self._span = _seconds_for(_TARGET_PAGES, window, opening)
+                self._span = max(1, window.seconds * TARGET_PAGES // opening.pages)
             window = window.first(self._span)
 
 
@@ -111,7 +106,3 @@ def _prove(pages: ErpPages, window: Window, opening: Opening, deliver: Callable[
             return proof
     proof.unproven = [window]
     return proof
-
-
-def _seconds_for(pages: float, window: Window, opening: Opening) -> int:
-    return max(1, int(window.seconds * pages * opening.size / opening.total))

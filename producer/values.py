@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache
 from typing import Any
+
+from core.memo import Memo
 
 Converter = Callable[[Any], Any]
 
@@ -20,7 +22,18 @@ class Unfit(Exception):
     pass
 
 
-def converter(sql_type: str) -> Converter:
+@cache
+def converted(sql_type: str) -> Memo[Any]:
+    """Looking a value up converts it. A list or an object is a `TypeError`."""
+    convert = _converter(sql_type)
+    return Memo(lambda value: None if value is None or value == "" else convert(value), integers=not is_text(sql_type))
+
+
+def is_text(sql_type: str) -> bool:
+    return sql_type.startswith(("varchar", "mediumtext"))
+
+
+def _converter(sql_type: str) -> Converter:
     kind, *sizes = re.findall(r"\w+", sql_type)
     match kind, [int(size) for size in sizes]:
         case "varchar", [length]:
@@ -57,13 +70,11 @@ def _text(length: int) -> Converter:
 
 
 def _from_text(parse: Callable[[str], Any]) -> Converter:
-    cached = lru_cache(maxsize=256)(parse)  # most columns hold the same few values
-
     def convert(value: Any) -> Any:
         text = _as_text(int(value) if isinstance(value, bool) else value)
         if len(text) > _LONGEST_NUMBER:
             raise Unfit
-        return cached(text) if text.strip() else None
+        return parse(text) if text.strip() else None
 
     return convert
 
@@ -81,7 +92,7 @@ def _scaled(text: str, places: int) -> int:
 
 def _integer(bits: int) -> Converter:
     def parse(text: str) -> int:
-        number = _scaled(text, 0)
+        number = int(text) if text.isascii() and text.isdecimal() else _scaled(text, 0)
         if not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
             raise Unfit
         return number
@@ -90,7 +101,11 @@ def _integer(bits: int) -> Converter:
 
 
 def _decimal(digits: int, places: int) -> Converter:
+    as_stored = re.compile(rf"(?:0|[1-9][0-9]{{0,{digits - places - 1}}})\.[0-9]{{{places}}}")
+
     def parse(text: str) -> str:
+        if as_stored.fullmatch(text):
+            return text
         scaled = _scaled(text, places)
         if abs(scaled) >= 10**digits:
             raise Unfit

@@ -65,7 +65,7 @@ def test_a_member_whose_write_hangs_pauses_with_two_batches_in_hand(pipeline):
         lifecycle.sleep(600 if deliveries else 0)
         return {}
 
-    member = Member(pipeline.kafka, hang, BatchSettings(size=10, wait=60), lifecycle)
+    member = Member(pipeline.kafka, lambda *_: None, hang, BatchSettings(size=10, wait=60), lifecycle)
     polls_while_paused = []
 
     def polled_ten_times_while_paused():

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from core.errors import Failure
 from core.streams import TRANSFERS
 from core.times import Window
-from producer.proof import cut
+from producer.proof import Opening, Proof, cut
+from producer.sizing import Traffic, cheapest_span
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.server import Reply
@@ -75,6 +76,44 @@ def test_a_quiet_range_takes_the_fewest_calls_that_the_limits_allow(erp):
     place_trades(erp, [TEN + n for n in range(250)])
     read(erp, Window(TEN, TEN + 3 * 3600 - 1))
     assert len(erp.calls) == 3 + 1 + 1
+
+
+def test_one_edit_in_a_small_window_costs_one_more_pass(erp):
+    erp.quirks.sort = "id"
+    place_trades(erp, [TEN + n // 15 for n in range(60)])
+    erp.intercept = lambda call: erp.books.save(TRADE, trade(50)) if len(erp.calls) == 2 else None
+    delivered, unproven = read(erp, page_size=20)
+    assert (set(delivered), unproven, len(erp.calls)) == (still_inside(erp), [], 3 + 3)
+
+
+@pytest.mark.parametrize("tied", [TEN + 19, HOUR.end])
+def test_a_tie_across_a_page_break_costs_a_call_for_its_second_and_not_for_the_window(erp, tied):
+    before = 19 if tied < HOUR.end else 99
+    ids = place_trades(erp, [TEN + n for n in range(before)] + [tied] * 2 + [TEN + 50 + n for n in range(99 - before)])
+
+    def flip_ties_after_the_first_call(entries):
+        return sorted(entries, key=lambda e: (e.modified, e.id if len(erp.calls) in first else -e.id))
+
+    first = (1, 7) if tied < HOUR.end else (2,)  # the calls for one side of the break
+    erp.queries._sorted = flip_ties_after_the_first_call
+    delivered, unproven = read(erp, page_size=20)
+    assert (sorted(delivered), unproven, len(erp.calls)) == (sorted(ids), [], 6 + 1 + 1)
+
+
+def spans_after(*windows):
+    """Each is its seconds, its orders, and whether it fell short."""
+    traffic = Traffic()
+    for seconds, orders, fell_short in windows:
+        traffic.note(Window(1, seconds), Opening([], orders, 100), Proof(None, None, fell_short=fell_short))
+    return cheapest_span([traffic], 3600)
+
+
+def test_windows_are_long_in_a_calm_and_fill_few_pages_well_among_edits():
+    assert spans_after((3600, 0, False)) == spans_after((3600, 500, False)) == 3600
+    assert 30 <= spans_after((10, 600, False)) <= 67
+    assert spans_after((10, 600, True)) == 3  # 180 orders in two pages; one second would have to borrow another
+    assert spans_after((100, 1000, True)) in (8, 9)
+    assert spans_after(*[(60, 3600, False)] * 50, *[(10, 600, True)] * 8) <= 10
 
 
 @pytest.mark.parametrize("gateway", ["qimen", "direct"])

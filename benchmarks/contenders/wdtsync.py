@@ -3,16 +3,24 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from benchmarks.loads import Load
 from benchmarks.ready_pages import ReadyPages, serving
-from benchmarks.sites import Site, finish, wait_until
+from benchmarks.sites import Servers, Site, finish, wait_until
 from sandbox.erp.server import client_settings
 from sandbox.programs import Program
 from sandbox.servers import HOST
 
 _JOINED, _WROTE = "Joined the group", "Wrote a batch"
+
+
+class Backlog(NamedTuple):
+    topics: str  # their prefix
+    calls: int
+    seconds: float
+    poller_mb: float
 
 
 def from_pages(site: Site, loads: Sequence[Load]) -> Iterator[float]:
@@ -21,31 +29,38 @@ def from_pages(site: Site, loads: Sequence[Load]) -> Iterator[float]:
     wait_until(lambda: _times([consumer], _JOINED), "the consumer to join")
     published = 0
     for load in loads:
-        pages = publish(site, load)
+        pages = _publish(site, load)
         published += load.orders
         _wait_for_messages(consumer, published)
         yield max(_times([consumer], _WROTE)) - pages.calls[0]
 
 
 def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Iterator[float]:
+    """From when the first consumer has its partitions to the last commit."""
     for load in loads:
-        publish(site, load)
-        yield drain_backlog(site, consumers=consumers, history=history)
+        settings = {
+            "WDTSYNC_HISTORY_ENABLED": str(history),
+            "WDTSYNC_KAFKA_TOPIC_PREFIX": backlog(site.servers, load).topics,
+        }
+        group = [site.start("consumer", "--drain", **settings) for _ in range(consumers)]
+        for consumer in group:
+            finish(consumer)
+        yield max(_times(group, _WROTE)) - min(_times(group, _JOINED))
 
 
-def publish(site: Site, load: Load) -> ReadyPages:
+@cache
+def backlog(servers: Servers, load: Load) -> Backlog:
+    """Published once, with no consumer running. Any number of groups can then read it."""
+    with servers.site("backlog") as site:
+        calls = _publish(site, load).calls
+        return Backlog(site.name, len(calls), calls[-1] - calls[0], site.peak_mb["poller"])
+
+
+def _publish(site: Site, load: Load) -> ReadyPages:
     with serving(load) as pages:
         erp = client_settings("qimen", HOST, pages.port) | {"WDTSYNC_ERP_CALLS_PER_MINUTE": "100000"}
         site.run("poller", "--stream", "trades", "--window", load.window, **erp)
     return pages
-
-
-def drain_backlog(site: Site, *, consumers: int = 1, history: bool = False) -> float:
-    """From when the first consumer has its partitions to the last commit."""
-    group = [site.start("consumer", "--drain", WDTSYNC_HISTORY_ENABLED=str(history)) for _ in range(consumers)]
-    for consumer in group:
-        finish(consumer)
-    return max(_times(group, _WROTE)) - min(_times(group, _JOINED))
 
 
 def _wait_for_messages(consumer: Program, count: int) -> None:

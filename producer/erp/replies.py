@@ -39,8 +39,9 @@ def read_body(response: requests.Response, most_mb: int, deadline: float) -> byt
 
 def parse(body: bytes, most_mb: int) -> Any:
     """Raises `ValueError` unless it is JSON. One order's broken text must not block the rest, so that passes."""
-    if len(body.translate(None, _NOT_MARK)) > most_mb * _MARKS_PER_MB:
-        raise _too_large(f"{most_mb * _MARKS_PER_MB:,} commas and brackets")
+    most_marks = most_mb * _MARKS_PER_MB
+    if len(body) > most_marks and len(body.translate(None, _NOT_MARK)) > most_marks:
+        raise _too_large(f"{most_marks:,} commas and brackets")
     if _nesting(body) > DEEPEST_NESTING:
         raise PastLimit(f"The ERP's reply is past the limit of {DEEPEST_NESTING} levels of nesting.")
     # Fractions stay text, so that no amount passes through a float.

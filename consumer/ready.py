@@ -1,0 +1,46 @@
+"""The costly part of writing an order, which needs no MySQL, and so is done while MySQL takes the batch before."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from core.listings import Listing
+from core.orders import Order
+from core.streams import LINE_KEY, Stream
+from core.upsert import literals
+
+
+@dataclass(frozen=True)
+class ReadyOrder(Order):
+    """Its rows as SQL values. `header` and `lines` keep only what the writer decides by, to save memory."""
+
+    header_values: bytes
+    line_values: list[bytes]
+
+    def lines_with(self, *more: object) -> list[bytes]:
+        ending = b"," + literals(more)
+        return [line + ending for line in self.line_values]
+
+
+def ready(message: Order | Listing) -> ReadyOrder | Listing:
+    if isinstance(message, ReadyOrder | Listing):
+        return message
+    stream, header, lines = message.stream, message.header, message.lines
+    of_header, of_line = _deciding_columns(stream)
+    return ReadyOrder(
+        stream,
+        message.sid,
+        message.version,
+        message.digest,
+        header={name: header.get(name) for name in of_header},
+        lines=[{name: line.get(name) for name in of_line} for line in lines],
+        header_values=literals(map(header.get, stream.header_columns)),
+        line_values=[literals(map(line.get, stream.line_columns)) for line in lines],
+    )
+
+
+@cache
+def _deciding_columns(stream: Stream) -> tuple[set[str], set[str]]:
+    header, line = (
+        {f["name"] for f in fields if "codes" in f} for fields in (stream.header_fields, stream.line_fields)
+    )
+    return header | {stream.key, stream.number, stream.status, "modified", *stream.references}, line | {LINE_KEY}
