@@ -37,6 +37,7 @@ _CONSUMER_DEFAULTS = {
     "queued.max.messages.kbytes": 4096,
     "fetch.max.bytes": 2**20,  # compressed; a larger message still comes
     "fetch.queue.backoff.ms": 20,
+    "fetch.wait.max.ms": 100,  # a fetch from idle partitions holds up the next from busy ones
 }
 _CONSUMER_FIXED = {
     "enable.auto.commit": False,

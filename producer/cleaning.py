@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import Any
 
 from core.listings import Listing
@@ -14,7 +14,7 @@ from producer.values import Unfit, converted, is_text
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
 _MOST_COUNTED_NAMES = 1000
-_NO_FIT = (Unfit, TypeError)
+_NO_FIT = (KeyError, TypeError, Unfit)  # no such column, a list or object, or a value that would be altered
 _TOO_LARGE = f"it is past the limit of {MOST_BYTES >> 20} MiB for an order"
 
 
@@ -127,17 +127,17 @@ def to_message(order: Order) -> bytes:
 class _Columns:
     def __init__(self, columns: dict[str, str]) -> None:
         self.converted = {name: converted(sql_type) for name, sql_type in columns.items() if name != "extra"}
+        self._blank: Row = dict.fromkeys(self.converted)
         self._texts = [name for name, sql_type in columns.items() if is_text(sql_type)]
 
     def split(self, record: Row) -> tuple[Row, Row]:
         """Into its columns, and what fits none."""
-        row: Row = {}
-        extra = {name: record[name] for name in filterfalse(self.converted.__contains__, record)}
-        for name, memo in self.converted.items():
+        row, extra, converted = self._blank.copy(), {}, self.converted
+        for name, value in record.items():
             try:
-                row[name] = memo[record.get(name)]
+                row[name] = converted[name][value]
             except _NO_FIT:
-                row[name], extra[name] = None, record[name]
+                extra[name] = value
         return row, extra
 
     def text_length(self, row: Row) -> int:

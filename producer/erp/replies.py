@@ -15,6 +15,7 @@ _MARKS_PER_MB = 2**16
 _CHUNK_BYTES = 2**16
 _NOT_MARK = bytes(set(range(256)) - set(b",[]{}"))
 _NOT_BRACKET_OR_QUOTE = bytes(set(range(256)) - set(b'"[]{}'))
+_IN_NO_ESCAPE = bytes(set(_NOT_BRACKET_OR_QUOTE) - set(rb"\/bfnrtu"))
 
 
 class PastLimit(Unavailable):
@@ -49,7 +50,8 @@ def parse(body: bytes, most_mb: int) -> Any:
 
 
 def _nesting(body: bytes) -> int:
-    marks = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_BRACKET_OR_QUOTE)
+    thinned = body.translate(None, _IN_NO_ESCAPE)  # only for speed: replace() is the slow step
+    marks = thinned.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_BRACKET_OR_QUOTE)
     outside_strings = marks.replace(b'""', b"").split(b'"')[::2]
     return max(accumulate(1 if mark in b"[{" else -1 for part in outside_strings for mark in part), default=0)
 
