@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test chaos chaos-short chaos-bugs lint docs lock
+.PHONY: demo test chaos chaos-short chaos-bugs bench lint docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
@@ -21,6 +21,10 @@ chaos-short: $(INSTALLED)
 chaos-bugs: $(INSTALLED)
 	$(BIN)/python -m chaos bugs $(BUGS)
 
+# BENCH="race --orders 2000 --rounds 1" chooses parts and sizes.
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(BENCH)
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -34,6 +38,7 @@ docs: $(INSTALLED)
 lock:
 	uv pip compile -q --universal --python-version 3.11 --no-header pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev -c requirements.txt pyproject.toml -o requirements-dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate benchmarks/dlt-requirements.in -o benchmarks/dlt-requirements.txt
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

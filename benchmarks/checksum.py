@@ -18,6 +18,9 @@ class Checksum:
     lines: int = 0
     total: int = 0
 
+    def __add__(self, other: "Checksum") -> "Checksum":
+        return Checksum(self.headers + other.headers, self.lines + other.lines, self.total + other.total)
+
     def add(self, order: Record) -> None:
         self.headers += 1
         self.lines += len(order["goods_list"])

@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -35,6 +35,7 @@ class Latency:
 
 @dataclass(frozen=True)
 class Endurance:
+    offered: float
     changes_a_second: float
     seconds: float  # for which freshness stayed under a minute
     held: bool
@@ -104,15 +105,15 @@ class _Trading:
 
 
 @contextmanager
-def _trading(servers: Servers, title: str, settings: dict[str, str]) -> Iterator[_Trading]:
-    with SimulatedErp(Quirks(calls_per_minute=60), seed=1) as erp, servers.site(title) as site:
+def _trading(servers: Servers, quirks: Quirks, settings: dict[str, str]) -> Iterator[_Trading]:
+    with SimulatedErp(quirks, seed=1) as erp, servers.site("live") as site:
         yield _Trading(site, erp, settings)
 
 
 def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, str]) -> Latency:
     """From each change until another connection sees that version of the order, or a later one."""
     seen: dict[int, dict[int, float]] = defaultdict(dict)  # by id, then version_id
-    with _trading(servers, f"latency {len(settings)}", settings) as trading:
+    with _trading(servers, Quirks(), settings) as trading:
 
         def look() -> None:
             recent = "synced_at > NOW() - INTERVAL 10 SECOND"
@@ -141,16 +142,26 @@ def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, s
         return Latency(len(found), found[len(found) // 2], found[len(found) * 99 // 100], calls)
 
 
-def endurance(servers: Servers, rate: float, seconds: float) -> Endurance:
+def highest_held(servers: Servers, rates: Sequence[float], seconds: float, quirks: Quirks) -> list[Endurance]:
+    """Tries each rate until one holds."""
+    runs = []
+    for rate in rates:
+        runs.append(_endurance(servers, rate, seconds, quirks))
+        if runs[-1].held:
+            break
+    return runs
+
+
+def _endurance(servers: Servers, rate: float, seconds: float, quirks: Quirks) -> Endurance:
     """Ends early once the tables are a minute behind."""
-    with _trading(servers, f"endurance {rate}", {"WDTSYNC_ERP_CALLS_PER_MINUTE": "60"}) as trading:
+    with _trading(servers, quirks, {"WDTSYNC_ERP_CALLS_PER_MINUTE": "60"}) as trading:
         worst = 0.0
         with trading.changing(rate):
             while (elapsed := time.time() - trading.started) < seconds and worst < FRESH_SECONDS:
                 time.sleep(0.5)
                 worst = max(worst, trading.freshness())
         held = worst < FRESH_SECONDS
-        result = Endurance(len(trading.changes) / elapsed, elapsed, held, worst, trading.calls_a_minute())
+        result = Endurance(rate, len(trading.changes) / elapsed, elapsed, held, worst, trading.calls_a_minute())
         if held:
             trading.check_tables()
         return result

@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -20,12 +20,14 @@ _ORDERS_AN_HOUR = 5000
 _SKUS = 2000
 _SPLIT_SHARE = 0.05
 
+Timings = Generator[float, None, None]  # the seconds for each load, once it is committed
+
 
 @dataclass(frozen=True, eq=False)
 class Load:
     """A file with one order a line, as Qimen sends it, sorted by `modified`."""
 
-    name: str
+    set_of_orders: str  # a load replaces an earlier one of the same set
     path: Path
     seconds: list[int]  # each order's `modified`
     offsets: list[int]  # where each line starts, and the last one ends
@@ -44,15 +46,15 @@ class Load:
             yield from map(json.loads, lines)
 
 
-def write(folder: Path, name: str, records: Iterable[Record]) -> Load:
+def _write(path: Path, set_of_orders: str, records: Iterable[Record]) -> Load:
     seconds, offsets, checksum = [], [0], Checksum()
-    with (folder / name).open("wb") as file:
+    with path.open("wb") as file:
         for record in records:
             line = json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
             offsets.append(offsets[-1] + file.write(line))
             seconds.append(unstamp(record["modified"]))
             checksum.add(record)
-    return Load(name, folder / name, seconds, offsets, checksum)
+    return Load(set_of_orders, path, seconds, offsets, checksum)
 
 
 def new_and_updated(folder: Path, orders: int) -> list[Load]:
@@ -72,8 +74,8 @@ def new_and_updated(folder: Path, orders: int) -> list[Load]:
         return queries.shown("qimen", TRADE, books.get(TRADE, trade_id))
 
     ids = [sales.place(next(times)) for _ in range(orders)]
-    new = write(folder, "new", map(shown, ids))
-    return [new, write(folder, "updated", (shown(update(one)) for one in rng.sample(ids, orders)))]
+    new = _write(folder / "new", "usual", map(shown, ids))
+    return [new, _write(folder / "updated", "usual", (shown(update(one)) for one in rng.sample(ids, orders)))]
 
 
 def multiplied(folder: Path, load: Load, times: int) -> Load:
@@ -92,7 +94,7 @@ def multiplied(folder: Path, load: Load, times: int) -> Load:
         for number in range(1, times + 1)
         for record, second in zip(load.records(), load.seconds, strict=True)
     )
-    return write(folder, f"{load.name}-x{times}", copies)
+    return _write(folder / "copies", "copies", copies)
 
 
 def wide_catalogue(rng: random.Random) -> list[catalogue.Goods]:

@@ -1,7 +1,7 @@
 """The servers, and on them a database and topics of its own for each turn of a contender."""
 
-import itertools
 import re
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +22,6 @@ _DURABLE = "@@log_bin AND @@sync_binlog = 1 AND @@innodb_flush_log_at_trx_commit
 _PATIENCE = 1800
 
 T = TypeVar("T")
-_numbers = itertools.count(1)
 
 
 class Site:
@@ -57,6 +56,12 @@ class Site:
             raise Failure(f"The tables of {self.name} hold {found}, but the load is {expected}.")
         return stale_lines
 
+    def table_bytes(self) -> int:
+        """With indexes."""
+        ours = "FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'"
+        self.rows("ANALYZE TABLE " + ", ".join(row["name"] for row in self.rows(f"SELECT table_name AS name {ours}")))
+        return int(self.rows(f"SELECT SUM(data_length + index_length) AS size {ours}")[0]["size"])
+
     def _watch_memory(self, command: str, program: Program) -> None:
         """The kernel's own high-water mark. The one that `wait` reports would include ours, from the fork."""
         with suppress(OSError):
@@ -73,7 +78,7 @@ class Servers:
 
     @contextmanager
     def site(self, title: str) -> Iterator[Site]:
-        name = f"{re.sub(r'[^a-z0-9]+', '_', title.lower())}_{next(_numbers)}"
+        name = f"{re.sub(r'[^a-z0-9]+', '_', title.lower())}_{secrets.token_hex(3)}"
         (self.folder / name).mkdir()
         own = {"WDTSYNC_MYSQL_URL": self.mysql.url(name), "WDTSYNC_KAFKA_TOPIC_PREFIX": name}
         with Programs(self.folder / name, self.kafka.settings() | own | {"WDTSYNC_KAFKA_GROUP": name}) as programs:

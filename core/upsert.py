@@ -24,7 +24,7 @@ def upsert(sql: Cursor, table: str, columns: Sequence[str], rows: Iterable[bytes
     start = f"INSERT INTO {table} (`{'`, `'.join(columns)}`) VALUES (".encode()
     end = f") ON DUPLICATE KEY UPDATE {', '.join(updates)}".encode()
     for group in _groups(rows, sql.max_stmt_length - len(start) - len(end)):
-        sql.execute(b"".join([start, b"),(".join(group), end]))  # type: ignore[arg-type]
+        sql.execute(b"".join([start, b"),(".join(group), end]))  # type: ignore[call-overload]
 
 
 def _groups(rows: Iterable[bytes], most_bytes: int) -> Iterable[list[bytes]]:

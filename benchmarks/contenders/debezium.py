@@ -1,7 +1,7 @@
 """Debezium's JDBC sink on Kafka Connect, draining a backlog of flat rows."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from benchmarks.contenders import connect
 from benchmarks.contenders.flat_topics import TABLES, FlatTopics, Table
-from benchmarks.loads import Load
+from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site, wait_until
 from sandbox.erp.contract import Record
 from sandbox.install import ensure_jars
@@ -38,7 +38,7 @@ def install() -> Path:
     return ensure_jars(f"debezium-jdbc-{VERSION}", [("io.debezium", "debezium-connector-jdbc", VERSION)])
 
 
-def run(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+def run(site: Site, loads: Sequence[Load]) -> Timings:
     worker, topics = connect.Worker(site.folder, site.kafka, install()), FlatTopics(site, _TASKS)
     with closing(topics), worker.running():
         for table in TABLES:

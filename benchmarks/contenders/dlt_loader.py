@@ -18,14 +18,18 @@ _CONFIG = {
 }
 
 
-def hints(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def hints(columns: list[dict[str, Any]], staged_as_text: bool) -> list[dict[str, Any]]:
     def hint(column: dict[str, Any]) -> dict[str, Any]:
         match column["type"]:
             case "bigint" | "int":
                 return {"data_type": "bigint", "precision": 64 if column["type"] == "bigint" else 32}
-            case "decimal" | "datetime":
+            case "decimal" | "datetime" if staged_as_text:
                 # Text only while staged. MySQL converts it in the merge, for far less than dlt would spend.
                 return {"data_type": "text", "precision": 24}
+            case "decimal":
+                return {"data_type": "decimal", "precision": 19, "scale": 4}
+            case "datetime":
+                return {"data_type": "timestamp", "timezone": False}
             case "varchar":
                 return {"data_type": "text", "precision": column["length"]}
         return {"data_type": "text"}
@@ -55,7 +59,9 @@ def main() -> None:
         dataset_name=mysql["database"],
     )
 
-    header_hints, line_hints = hints(settings["header_columns"]), hints(settings["line_columns"])
+    header_hints, line_hints = (
+        hints(settings[name], settings["staged_as_text"]) for name in ("header_columns", "line_columns")
+    )
 
     def merge(source: Iterable[list[Order]]) -> None:
         orders = dlt.resource(

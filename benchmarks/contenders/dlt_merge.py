@@ -3,14 +3,14 @@
 import hashlib
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from benchmarks.checksum import HEADERS, LINES
 from benchmarks.contenders.loader import timed
-from benchmarks.loads import Load
+from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site
 from core.errors import Failure
 from sandbox.erp.contract import TRADE
@@ -41,13 +41,14 @@ def install() -> Path:
     return python
 
 
-def run(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+def run(site: Site, loads: Sequence[Load], *, staged_as_text: bool = False) -> Timings:
     site.lines_table = _CHILD_TABLE
     _adapt_tables(site)
     # dlt would make it with the server's default character set, which may refuse emoji.
     site.rows(f"CREATE DATABASE {site.name}_staging CHARACTER SET utf8mb4")
     settings = {
         "folder": str(site.folder / "dlt"),
+        "staged_as_text": staged_as_text,
         "table": HEADERS,
         "header_columns": site.rows(_COLUMNS, HEADERS, list(TRADE.header_fields)),
         "line_columns": site.rows(_COLUMNS, _CHILD_TABLE, [*TRADE.line_fields, "header_modified"]),

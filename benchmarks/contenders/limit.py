@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.checksum import HEADERS, LINES
-from benchmarks.loads import Load
+from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site
 from sandbox.erp.contract import NO_DATE, TRADE, Record
 from sandbox.install import MYSQL_VERSION, ensure_packages
@@ -22,7 +22,7 @@ def install() -> Path:
     return ensure_packages(f"mysql-client-{MYSQL_VERSION}", [f"mysql-client={MYSQL_VERSION}"]) / "bin" / "mysql"
 
 
-def run(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+def run(site: Site, loads: Sequence[Load]) -> Timings:
     client = [str(install()), "--no-defaults", f"-h{HOST}", f"-P{site.mysql.port}", f"-u{site.mysql.user}"]
     client += ["--default-character-set=utf8mb4", site.name]
     lines_by_order: dict[int, set[int]] = {}

@@ -2,10 +2,10 @@
 
 import json
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.loads import Load
+from benchmarks.loads import Load, Timings
 from benchmarks.ready_pages import serving
 from benchmarks.sites import Site
 from core.errors import Failure
@@ -16,7 +16,7 @@ _PROJECT = Path(__file__).parents[2]
 
 def timed(
     python: str | Path, module: str, settings: Mapping[str, object], site: Site, loads: Sequence[Load]
-) -> Iterator[float]:
+) -> Timings:
     """From the first ERP call to the last commit.
 
     The loader reads one line of JSON settings. It answers each later line, a URL and a window, with the Unix time

@@ -1,12 +1,12 @@
 """wdtsync itself, with default settings but for the call budget and history."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from benchmarks.loads import Load
+from benchmarks.loads import Load, Timings
 from benchmarks.ready_pages import ReadyPages, serving
 from benchmarks.sites import Servers, Site, finish, wait_until
 from sandbox.erp.server import client_settings
@@ -18,12 +18,11 @@ _JOINED, _WROTE = "Joined the group", "Wrote a batch"
 
 class Backlog(NamedTuple):
     topics: str  # their prefix
-    calls: int
     seconds: float
     poller_mb: float
 
 
-def from_pages(site: Site, loads: Sequence[Load]) -> Iterator[float]:
+def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
     """A poller and a consumer at once, from the first ERP call to the last commit."""
     consumer = site.start("consumer", WDTSYNC_HISTORY_ENABLED="false")
     wait_until(lambda: _times([consumer], _JOINED), "the consumer to join")
@@ -35,7 +34,7 @@ def from_pages(site: Site, loads: Sequence[Load]) -> Iterator[float]:
         yield max(_times([consumer], _WROTE)) - pages.calls[0]
 
 
-def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Iterator[float]:
+def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Timings:
     """From when the first consumer has its partitions to the last commit."""
     for load in loads:
         settings = {
@@ -50,10 +49,14 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
 
 @cache
 def backlog(servers: Servers, load: Load) -> Backlog:
-    """Published once, with no consumer running. Any number of groups can then read it."""
+    """Published once, for any number of groups to read."""
+    return publish_backlog(servers, load)
+
+
+def publish_backlog(servers: Servers, load: Load) -> Backlog:
     with servers.site("backlog") as site:
         calls = _publish(site, load).calls
-        return Backlog(site.name, len(calls), calls[-1] - calls[0], site.peak_mb["poller"])
+        return Backlog(site.name, calls[-1] - calls[0], site.peak_mb["poller"])
 
 
 def _publish(site: Site, load: Load) -> ReadyPages:

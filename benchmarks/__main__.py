@@ -1,0 +1,77 @@
+"""`make bench`."""
+
+import json
+import multiprocessing
+import signal
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from benchmarks import chart, live, quiet, race, report, scale
+from benchmarks.loads import new_and_updated
+from benchmarks.report import Results
+from benchmarks.sites import Servers, servers_in
+from core.errors import Failure
+from sandbox.erp.quirks import Quirks
+from sandbox.install import console
+
+_PARTS = ["race", "scale", "calls", "live"]
+_DAYS = [10_000, 50_000]
+_STEADY, _SHUFFLED = Quirks(sort="id"), Quirks(sort="modified")
+_TIES = "ties shuffled"
+_QUICK_POLLS = {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+@click.option("--orders", type=click.IntRange(100), default=20_000, show_default=True)
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
+@click.option("--minutes", type=click.FloatRange(0.1), default=10, show_default=True, help="Of the live runs.")
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
+def main(parts: Sequence[str], orders: int, rounds: int, minutes: float, output: Path) -> None:
+    """Run these parts, or all, and print the table. docs/performance.md has the method."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
+    parts, results = parts or _PARTS, Results()
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix="wdtsync-bench-") as folder, servers_in(Path(folder)) as servers:
+            loads = new_and_updated(servers.folder, orders) if {"race", "scale"} & set(parts) else []
+            if "race" in parts:
+                results.race = race.run(servers, loads, rounds)
+                (output / "performance.svg").write_text(chart.draw(results.race), "utf-8")
+            if "scale" in parts:
+                console.print(f"{scale.TIMES} times the orders")
+                results.scale = scale.run(servers, loads)
+            if "calls" in parts:
+                console.print("Calls for a quiet day")
+                for case, quirks in (("", _STEADY), (_TIES, _SHUFFLED)):
+                    results.calls[case] = [quiet.read_a_day(servers, day, quirks) for day in _DAYS]
+            if "live" in parts:
+                console.print(f"Live runs of {minutes:g} minutes")
+                _run_live(servers, 60 * minutes, results)
+    except Failure as failure:
+        raise click.ClickException(str(failure)) from None
+    finally:  # an hour's figures are not lost to a late failure
+        (output / "results.json").write_text(json.dumps(asdict(results), indent=1), "utf-8")
+        click.echo(report.render(results))
+
+
+def _run_live(servers: Servers, seconds: float, results: Results) -> None:
+    """Side by side, as each mostly waits. They have a process each, or their ERPs would share a GIL."""
+    with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
+        steady = [pool.submit(live.highest_held, servers, rates, seconds, _STEADY) for rates in ([60], [90, 70])]
+        shuffled = pool.submit(live.highest_held, servers, [60, 40], seconds, _SHUFFLED)
+        latencies: dict[str, Callable[[], live.Latency]] = {
+            case: pool.submit(live.latency, servers, 5, seconds / 2, settings).result
+            for case, settings in (("", {}), ("with quick polls", _QUICK_POLLS))
+        }
+        results.latency = {case: result() for case, result in latencies.items()}
+        results.endurance = {"": [run for runs in steady for run in runs.result()], _TIES: shuffled.result()}
+
+
+if __name__ == "__main__":
+    main()

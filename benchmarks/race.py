@@ -1,0 +1,94 @@
+"""The contenders take turns at the same loads, each on fresh tables that are checked afterwards."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
+
+from benchmarks.checksum import Checksum
+from benchmarks.contenders import debezium, dlt_merge, limit, recipe, wdtsync
+from benchmarks.loads import Load, Timings
+from benchmarks.sites import Servers, Site
+from core.errors import Failure
+from sandbox.install import console
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    name: str
+    run: Callable[[Site, Sequence[Load]], Timings]
+    install: Callable[[], Any] = lambda: None
+    leaves_stale_lines: bool = False
+
+
+@dataclass(frozen=True)
+class Turn:
+    seconds: list[float]  # by load
+    stale_lines: int
+    peak_mb: dict[str, float]
+    table_bytes: int
+
+
+RECIPE = Contender("The recipe", recipe.run, leaves_stale_lines=True)
+DLT = Contender("dlt", dlt_merge.run, dlt_merge.install)
+DLT_TUNED = Contender("dlt, staging as text", partial(dlt_merge.run, staged_as_text=True), dlt_merge.install)
+PIPELINE = Contender("wdtsync", wdtsync.from_pages)
+LIMIT = Contender("The limit", limit.run, limit.install)
+DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install)
+DRAIN = Contender("wdtsync, one consumer", wdtsync.drain)
+TWO = Contender("wdtsync, two consumers", partial(wdtsync.drain, consumers=2))
+FOUR = Contender("wdtsync, four consumers", partial(wdtsync.drain, consumers=4))
+HISTORY = Contender("wdtsync, history on", partial(wdtsync.drain, history=True))
+
+# Each of ours runs between those that it is compared with, as a shared machine's speed drifts.
+FROM_PAGES = [DLT_TUNED, DLT, PIPELINE, RECIPE]
+FROM_BACKLOG = [DEBEZIUM, LIMIT, DRAIN, HISTORY, TWO, FOUR]
+
+
+@dataclass(frozen=True)
+class Race:
+    orders: int
+    turns: dict[str, list[Turn]]  # by contender, then round
+    absent: dict[str, str]  # with the reason
+
+    def rates(self, contender: Contender) -> list[float]:
+        """Orders a second over all the loads, by round."""
+        return [self.orders * len(turn.seconds) / sum(turn.seconds) for turn in self.turns[contender.name]]
+
+    def rate_of_load(self, contender: Contender, load: int) -> float:
+        return median(self.orders / turn.seconds[load] for turn in self.turns[contender.name])
+
+    def ratios(self, ours: Contender, other: Contender) -> list[float]:
+        return [a / b for a, b in zip(self.rates(ours), self.rates(other), strict=True)]
+
+
+def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Race:
+    race = Race(loads[0].orders, {}, {})
+    for contender in FROM_PAGES + FROM_BACKLOG:
+        try:
+            contender.install()
+            race.turns[contender.name] = []
+        except Failure as failure:
+            race.absent[contender.name] = str(failure)
+    for load in loads:
+        wdtsync.backlog(servers, load)
+    for number in range(1, rounds + 1):
+        for contender in (one for one in FROM_PAGES + FROM_BACKLOG if one.name in race.turns):
+            race.turns[contender.name].append(take_turn(servers, contender, loads))
+            console.print(f"Round {number}: {contender.name}, {race.rates(contender)[-1]:,.0f} orders a second")
+    return race
+
+
+def take_turn(servers: Servers, contender: Contender, loads: Sequence[Load]) -> Turn:
+    seconds, stale_lines = [], 0
+    held: dict[str, Checksum] = {}
+    with servers.site(contender.name) as site, closing(contender.run(site, loads)) as timings:
+        for load, taken in zip(loads, timings, strict=True):
+            seconds.append(taken)
+            held[load.set_of_orders] = load.checksum
+            stale_lines = site.check(sum(held.values(), Checksum()))
+            if stale_lines and not contender.leaves_stale_lines:
+                raise Failure(f"{contender.name} left {stale_lines} stale lines.")
+        return Turn(seconds, stale_lines, site.peak_mb, site.table_bytes())

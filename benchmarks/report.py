@@ -1,0 +1,136 @@
+"""The results as Markdown tables, each figure beside what it must be and what it aims at."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from benchmarks import race as names
+from benchmarks.live import Endurance, Latency
+from benchmarks.quiet import Calls
+from benchmarks.race import Contender, Race
+from benchmarks.scale import Scale
+
+Row = Sequence[str]
+
+
+@dataclass
+class Results:
+    race: Race | None = None
+    scale: Scale | None = None
+    # Each by what sets it apart from the usual case, which is "".
+    calls: dict[str, list[Calls]] = field(default_factory=dict)
+    latency: dict[str, Latency] = field(default_factory=dict)
+    endurance: dict[str, list[Endurance]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    values: Sequence[float]  # one, or one for each round
+    form: str
+    must: float | None = None
+    aim: float | None = None
+    less_is_better: bool = False
+
+    def row(self) -> Row:
+        show, middle = self.form.format, median(self.values)
+        spread = f" ({show(min(self.values))} to {show(max(self.values))})" if len(self.values) > 1 else ""
+
+        def judged(bar: float | None) -> str:
+            if bar is None:
+                return ""
+            return (
+                f"{show(bar)}: {'met' if (middle <= bar if self.less_is_better else middle >= bar) else '**missed**'}"
+            )
+
+        return [self.title, show(middle) + spread, judged(self.must), judged(self.aim)]
+
+
+def render(results: Results) -> str:
+    parts = [_table(["Figure", "Measured", "Must", "Aim"], [figure.row() for figure in _figures(results)])]
+    if race := results.race:
+        parts += [_rates(race, "From pages", names.FROM_PAGES), _rates(race, "From a backlog", names.FROM_BACKLOG)]
+        parts += [f"{name} could not be run: {reason}" for name, reason in race.absent.items()]
+    return "\n\n".join([*parts, "\n".join(f"- {detail}" for detail in _details(results))])
+
+
+def _figures(results: Results) -> Iterator[Figure]:
+    race, scale = results.race, results.scale
+    for title, ours, other, form, must, aim in [
+        ("ERP pages to MySQL rows, against the recipe", names.PIPELINE, names.RECIPE, "{:.2f}x", 2.5, 5),
+        ("The same, against dlt", names.PIPELINE, names.DLT, "{:.2f}x", 4, 10),
+        ("The same, against dlt staging as text", names.PIPELINE, names.DLT_TUNED, "{:.2f}x", 4, 10),
+        ("Draining a backlog, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}", 0.65, 0.9),
+        ("The same, against Debezium's sink", names.DRAIN, names.DEBEZIUM, "{:.2f}x", None, 1.5),
+        ("Time to drain with history on, against off", names.DRAIN, names.HISTORY, "{:.2f}x", None, None),
+    ]:
+        if race and other.name in race.turns:
+            yield Figure(title, race.ratios(ours, other), form, must, aim)
+    for case, latency in results.latency.items():
+        bars = (None, 5) if case else (20, None)
+        yield Figure(_titled("From an edit to its row, p99", case), [latency.p99], "{:.1f} s", *bars, True)
+    for case, days in results.calls.items():
+        for day in days:
+            title = _titled(f"Calls for a day of {day.orders:,} orders, against the fewest", case)
+            yield Figure(title, [day.made / day.fewest], "{:.2f}x", 1.15, 1.02, True)
+    for case, runs in results.endurance.items():
+        held = max((run.offered for run in runs if run.held), default=0)
+        yield Figure(_titled("Changes a second held at 60 calls a minute", case), [held], "{:.0f}", 60, 90)
+    if race and scale:
+        ours_in_race = [turn for one in (names.PIPELINE, names.DRAIN, names.HISTORY) for turn in race.turns[one.name]]
+        for command, large in (("poller", scale.poller_mb), ("consumer", scale.consumer_mb)):
+            peak = max(large, *(turn.peak_mb.get(command, 0) for turn in ours_in_race))
+            yield Figure(f"Peak memory of the {command}", [peak], "{:.0f} MB", 200, 120, True)
+    if scale:
+        for title, ratio in [
+            ("in the poller's run", scale.poller_in_the_run),
+            ("in the consumer's run", scale.consumer_in_the_run),
+            ("in the tables", scale.consumer_in_the_tables),
+        ]:
+            yield Figure(f"Time per order with {scale.orders:,} {title}", [ratio], "{:.2f}x", 1.3, 1, True)
+
+
+def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:
+    rows = [
+        [
+            one.name,
+            *(f"{race.rate_of_load(one, load):,.0f}" for load in (0, 1)),
+            Figure("", race.rates(one), "{:,.0f}").row()[1],
+            f"{race.turns[one.name][-1].stale_lines:,}",
+        ]
+        for one in contenders
+        if one.name in race.turns
+    ]
+    return _table([f"{heading}, orders a second", "New", "Updated", "Both", "Stale lines"], rows)
+
+
+def _details(results: Results) -> Iterator[str]:
+    if race := results.race:
+        off, on = (race.turns[one.name][-1].table_bytes / race.orders for one in (names.DRAIN, names.HISTORY))
+        yield f"MySQL holds {off:,.0f} bytes an order, and history adds {(on - off) / 2:,.0f} a version."
+    if scale := results.scale:
+        yield f"Kafka holds {scale.kafka_bytes_an_order:,.0f} bytes a version."
+    for case, days in results.calls.items():
+        yield _titled("Calls", case) + ": " + ", ".join(f"{day.made} against {day.fewest}" for day in days) + "."
+    for case, one in results.latency.items():
+        yield (
+            f"{_titled('Latency', case)}: {one.changes:,} changes, median {one.median:.1f} s, "
+            f"{one.calls_a_minute:.0f} calls a minute."
+        )
+    for case, runs in results.endurance.items():
+        for run in runs:
+            outcome = f"at worst {run.worst_freshness:.0f} s behind in" if run.held else "a minute behind after"
+            yield (
+                f"{_titled(f'At {run.changes_a_second:.1f} changes a second', case)}: {outcome} {run.seconds:.0f} s, "
+                f"with {run.calls_a_minute:.0f} calls a minute."
+            )
+
+
+def _titled(title: str, case: str) -> str:
+    return f"{title}, {case}" if case else title
+
+
+def _table(headings: Row, rows: Sequence[Row]) -> str:
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = [headings, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
