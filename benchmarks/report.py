@@ -39,9 +39,8 @@ class Figure:
         def judged(bar: float | None) -> str:
             if bar is None:
                 return ""
-            return (
-                f"{show(bar)}: {'met' if (middle <= bar if self.less_is_better else middle >= bar) else '**missed**'}"
-            )
+            met = middle <= bar if self.less_is_better else middle >= bar
+            return f"{show(bar)}: {'met' if met else '**missed**'}"
 
         return [self.title, show(middle) + spread, judged(self.must), judged(self.aim)]
 
@@ -67,8 +66,8 @@ def _figures(results: Results) -> Iterator[Figure]:
         if race and other.name in race.turns:
             yield Figure(title, race.ratios(ours, other), form, must, aim)
     for case, latency in results.latency.items():
-        bars = (None, 5) if case else (20, None)
-        yield Figure(_titled("From an edit to its row, p99", case), [latency.p99], "{:.1f} s", *bars, True)
+        must, aim = (None, 5) if case else (20, None)
+        yield Figure(_titled("From an edit to its row, p99", case), [latency.p99], "{:.1f} s", must, aim, True)
     for case, days in results.calls.items():
         for day in days:
             title = _titled(f"Calls for a day of {day.orders:,} orders, against the fewest", case)

@@ -34,8 +34,7 @@ _PRODUCER_FIXED = {
 _CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
-    "queued.max.messages.kbytes": 4096,
-    "fetch.max.bytes": 2**20,  # compressed; a larger message still comes
+    "queued.max.messages.kbytes": 2048,  # and so the size of a fetch, compressed; a larger message still comes
     "fetch.queue.backoff.ms": 20,
     "fetch.wait.max.ms": 100,  # a fetch from idle partitions holds up the next from busy ones
 }

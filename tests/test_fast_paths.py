@@ -1,5 +1,7 @@
 """What is remembered for speed must equal what the libraries make afresh."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from core.memo import Memo
 from core.orders import Order, Version
 from core.streams import STREAMS
 from core.upsert import literals, upsert
+from producer.erp.replies import DEEPEST_NESTING, PastLimit, parse
 from producer.values import Unfit, converted
 from tests.records import order, trade
 
@@ -64,6 +67,16 @@ def test_a_decimal_that_looks_ready_is_still_made_canonical(text, stored):
 def test_a_number_that_looks_ready_may_still_not_fit(column, text):
     with pytest.raises(Unfit):
         converted(column)[text]
+
+
+@given(st.text('\\"[]{}/\n\tnux急', max_size=12), st.booleans())
+def test_no_text_moves_the_limit_on_nesting(text, ascii_only):
+    def nested(depth):
+        return f"{f'[{json.dumps(text, ensure_ascii=ascii_only)},' * depth}0{']' * depth}".encode()
+
+    assert parse(nested(DEEPEST_NESTING), 1)[0] == text
+    with pytest.raises(PastLimit):
+        parse(nested(DEEPEST_NESTING + 1), 1)
 
 
 def test_a_memo_holds_neither_long_text_nor_every_value():
