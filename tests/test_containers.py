@@ -140,7 +140,7 @@ def test_the_image_does_not_run_as_root():
 
 def test_the_build_sees_every_package_and_no_settings_file():
     first, *rules = (line for line in read(".dockerignore").splitlines() if not line.startswith("#"))
-    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests", "chaos"}
+    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests", "chaos", "benchmarks"}
     assert first == "*"
     allowed = {rule[1:] for rule in rules if rule.startswith("!")}
     assert allowed == packages | {"pyproject.toml", "README.md", "requirements.txt"}
