@@ -4,8 +4,7 @@ import json
 import multiprocessing
 import signal
 import tempfile
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -21,9 +20,9 @@ from sandbox.install import console
 
 _PARTS = ["race", "scale", "calls", "live"]
 _DAYS = [10_000, 50_000]
-_STEADY, _SHUFFLED = Quirks(sort="id"), Quirks(sort="modified")
-_TIES = "ties shuffled"
-_QUICK_POLLS = {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}
+_STEADY, _SHUFFLED = "steady paging", "shuffled ties"
+_ERPS = {_STEADY: Quirks(sort="id"), _SHUFFLED: Quirks(sort="modified")}
+_POLLS = {report.DEFAULT_SETTINGS: {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
 
 
 @click.command()
@@ -40,15 +39,15 @@ def main(parts: Sequence[str], orders: int, rounds: int, minutes: float, output:
     try:
         with tempfile.TemporaryDirectory(prefix="wdtsync-bench-") as folder, servers_in(Path(folder)) as servers:
             loads = new_and_updated(servers.folder, orders) if {"race", "scale"} & set(parts) else []
-            if "race" in parts:
-                results.race = race.run(servers, loads, rounds)
-                (output / "performance.svg").write_text(chart.draw(results.race), "utf-8")
+            for standing in race.run(servers, loads, rounds) if "race" in parts else ():
+                results.race = standing
+                (output / "performance.svg").write_text(chart.draw(standing), "utf-8")
             if "scale" in parts:
                 console.print(f"{scale.TIMES} times the orders")
                 results.scale = scale.run(servers, loads)
             if "calls" in parts:
                 console.print("Calls for a quiet day")
-                for case, quirks in (("", _STEADY), (_TIES, _SHUFFLED)):
+                for case, quirks in _ERPS.items():
                     results.calls[case] = [quiet.read_a_day(servers, day, quirks) for day in _DAYS]
             if "live" in parts:
                 console.print(f"Live runs of {minutes:g} minutes")
@@ -62,15 +61,17 @@ def main(parts: Sequence[str], orders: int, rounds: int, minutes: float, output:
 
 def _run_live(servers: Servers, seconds: float, results: Results) -> None:
     """Side by side, as each mostly waits. They have a process each, or their ERPs would share a GIL."""
-    with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
-        steady = [pool.submit(live.highest_held, servers, rates, seconds, _STEADY) for rates in ([60], [90, 70])]
-        shuffled = pool.submit(live.highest_held, servers, [60, 40], seconds, _SHUFFLED)
-        latencies: dict[str, Callable[[], live.Latency]] = {
-            case: pool.submit(live.latency, servers, 5, seconds / 2, settings).result
-            for case, settings in (("", {}), ("with quick polls", _QUICK_POLLS))
-        }
-        results.latency = {case: result() for case, result in latencies.items()}
-        results.endurance = {"": [run for runs in steady for run in runs.result()], _TIES: shuffled.result()}
+    ladders = [(_STEADY, [60]), (_STEADY, [90, 70]), (_SHUFFLED, [60, 40])]
+    # Leaving the pool sends its workers SIGTERM, on which they stop their own programs.
+    with multiprocessing.get_context("spawn").Pool(len(ladders) + 1, live.exit_on_sigterm) as pool:
+        held = [
+            (case, pool.apply_async(live.highest_held, (servers, rates, seconds, _ERPS[case])))
+            for case, rates in ladders
+        ]
+        for case, settings in _POLLS.items():
+            results.latency[case] = pool.apply(live.latency, (servers, 5, seconds / 2, settings))
+        for case, runs in held:
+            results.endurance[case] = results.endurance.get(case, []) + runs.get()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """A running poller and consumer against the simulated ERP, with its rate limit, while orders change."""
 
 import random
+import signal
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -22,6 +24,7 @@ from sandbox.servers import HOST
 FRESH_SECONDS = 60
 _OPEN_ORDERS = 10_000
 _NEW_SHARE = 0.5
+_LEAST_SHARE_MADE = 0.97
 _LOOK_SECONDS = 0.1
 
 
@@ -41,6 +44,7 @@ class Endurance:
     held: bool
     worst_freshness: float
     calls_a_minute: float
+    peak_mb: dict[str, float]
 
 
 class _Trading:
@@ -110,6 +114,10 @@ def _trading(servers: Servers, quirks: Quirks, settings: dict[str, str]) -> Iter
         yield _Trading(site, erp, settings)
 
 
+def exit_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+
+
 def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, str]) -> Latency:
     """From each change until another connection sees that version of the order, or a later one."""
     seen: dict[int, dict[int, float]] = defaultdict(dict)  # by id, then version_id
@@ -161,7 +169,9 @@ def _endurance(servers: Servers, rate: float, seconds: float, quirks: Quirks) ->
                 time.sleep(0.5)
                 worst = max(worst, trading.freshness())
         held = worst < FRESH_SECONDS
-        result = Endurance(rate, len(trading.changes) / elapsed, elapsed, held, worst, trading.calls_a_minute())
+        made, calls = len(trading.changes) / elapsed, trading.calls_a_minute()
+        if held and made < _LEAST_SHARE_MADE * rate:
+            raise Failure(f"The simulated ERP made only {made:.1f} of {rate} changes a second. Is the machine busy?")
         if held:
             trading.check_tables()
-        return result
+        return Endurance(rate, made, elapsed, held, worst, calls, trading.site.peak_mb)

@@ -1,7 +1,8 @@
 """The contenders take turns at the same loads, each on fresh tables that are checked afterwards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
@@ -33,7 +34,7 @@ class Turn:
 
 RECIPE = Contender("The recipe", recipe.run, leaves_stale_lines=True)
 DLT = Contender("dlt", dlt_merge.run, dlt_merge.install)
-DLT_TUNED = Contender("dlt, staging as text", partial(dlt_merge.run, staged_as_text=True), dlt_merge.install)
+DLT_TUNED = Contender("dlt, tuned", partial(dlt_merge.run, tuned=True), dlt_merge.install)
 PIPELINE = Contender("wdtsync", wdtsync.from_pages)
 LIMIT = Contender("The limit", limit.run, limit.install)
 DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install)
@@ -64,7 +65,8 @@ class Race:
         return [a / b for a, b in zip(self.rates(ours), self.rates(other), strict=True)]
 
 
-def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Race:
+def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Iterator[Race]:
+    """Yields the standing after each round."""
     race = Race(loads[0].orders, {}, {})
     for contender in FROM_PAGES + FROM_BACKLOG:
         try:
@@ -78,7 +80,7 @@ def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Race:
         for contender in (one for one in FROM_PAGES + FROM_BACKLOG if one.name in race.turns):
             race.turns[contender.name].append(take_turn(servers, contender, loads))
             console.print(f"Round {number}: {contender.name}, {race.rates(contender)[-1]:,.0f} orders a second")
-    return race
+        yield deepcopy(race)
 
 
 def take_turn(servers: Servers, contender: Contender, loads: Sequence[Load]) -> Turn:

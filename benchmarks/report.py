@@ -10,6 +10,8 @@ from benchmarks.quiet import Calls
 from benchmarks.race import Contender, Race
 from benchmarks.scale import Scale
 
+DEFAULT_SETTINGS = "default settings"
+
 Row = Sequence[str]
 
 
@@ -17,7 +19,7 @@ Row = Sequence[str]
 class Results:
     race: Race | None = None
     scale: Scale | None = None
-    # Each by what sets it apart from the usual case, which is "".
+    # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
     endurance: dict[str, list[Endurance]] = field(default_factory=dict)
@@ -58,7 +60,7 @@ def _figures(results: Results) -> Iterator[Figure]:
     for title, ours, other, form, must, aim in [
         ("ERP pages to MySQL rows, against the recipe", names.PIPELINE, names.RECIPE, "{:.2f}x", 2.5, 5),
         ("The same, against dlt", names.PIPELINE, names.DLT, "{:.2f}x", 4, 10),
-        ("The same, against dlt staging as text", names.PIPELINE, names.DLT_TUNED, "{:.2f}x", 4, 10),
+        ("The same, against dlt, tuned", names.PIPELINE, names.DLT_TUNED, "{:.2f}x", 4, 10),
         ("Draining a backlog, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}", 0.65, 0.9),
         ("The same, against Debezium's sink", names.DRAIN, names.DEBEZIUM, "{:.2f}x", None, 1.5),
         ("Time to drain with history on, against off", names.DRAIN, names.HISTORY, "{:.2f}x", None, None),
@@ -66,20 +68,21 @@ def _figures(results: Results) -> Iterator[Figure]:
         if race and other.name in race.turns:
             yield Figure(title, race.ratios(ours, other), form, must, aim)
     for case, latency in results.latency.items():
-        must, aim = (None, 5) if case else (20, None)
-        yield Figure(_titled("From an edit to its row, p99", case), [latency.p99], "{:.1f} s", must, aim, True)
+        must, aim = (20, None) if case == DEFAULT_SETTINGS else (None, 5)
+        yield Figure(f"From an edit to its row, p99, {case}", [latency.p99], "{:.1f} s", must, aim, True)
     for case, days in results.calls.items():
         for day in days:
-            title = _titled(f"Calls for a day of {day.orders:,} orders, against the fewest", case)
+            title = f"Calls for a day of {day.orders:,} orders, against the fewest, {case}"
             yield Figure(title, [day.made / day.fewest], "{:.2f}x", 1.15, 1.02, True)
     for case, runs in results.endurance.items():
         held = max((run.offered for run in runs if run.held), default=0)
-        yield Figure(_titled("Changes a second held at 60 calls a minute", case), [held], "{:.0f}", 60, 90)
-    if race and scale:
-        ours_in_race = [turn for one in (names.PIPELINE, names.DRAIN, names.HISTORY) for turn in race.turns[one.name]]
-        for command, large in (("poller", scale.poller_mb), ("consumer", scale.consumer_mb)):
-            peak = max(large, *(turn.peak_mb.get(command, 0) for turn in ours_in_race))
-            yield Figure(f"Peak memory of the {command}", [peak], "{:.0f} MB", 200, 120, True)
+        yield Figure(f"Changes a second held at 60 calls a minute, {case}", [held], "{:.0f}", 60, 90)
+    peaks = [turn.peak_mb for turns in (race.turns.values() if race else ()) for turn in turns]
+    peaks += [run.peak_mb for runs in results.endurance.values() for run in runs]
+    peaks += [{"poller": scale.poller_mb, "consumer": scale.consumer_mb}] if scale else []
+    for command in ("poller", "consumer") if peaks else ():
+        peak = max(one.get(command, 0) for one in peaks)
+        yield Figure(f"Peak memory of the {command}", [peak], "{:.0f} MB", 200, 120, True)
     if scale:
         for title, ratio in [
             ("in the poller's run", scale.poller_in_the_run),
@@ -110,23 +113,19 @@ def _details(results: Results) -> Iterator[str]:
     if scale := results.scale:
         yield f"Kafka holds {scale.kafka_bytes_an_order:,.0f} bytes a version."
     for case, days in results.calls.items():
-        yield _titled("Calls", case) + ": " + ", ".join(f"{day.made} against {day.fewest}" for day in days) + "."
+        yield f"Calls, {case}: " + ", ".join(f"{day.made} against {day.fewest}" for day in days) + "."
     for case, one in results.latency.items():
         yield (
-            f"{_titled('Latency', case)}: {one.changes:,} changes, median {one.median:.1f} s, "
+            f"Latency, {case}: {one.changes:,} changes, median {one.median:.1f} s, "
             f"{one.calls_a_minute:.0f} calls a minute."
         )
     for case, runs in results.endurance.items():
         for run in runs:
             outcome = f"at worst {run.worst_freshness:.0f} s behind in" if run.held else "a minute behind after"
             yield (
-                f"{_titled(f'At {run.changes_a_second:.1f} changes a second', case)}: {outcome} {run.seconds:.0f} s, "
+                f"At {run.changes_a_second:.1f} changes a second, {case}: {outcome} {run.seconds:.0f} s, "
                 f"with {run.calls_a_minute:.0f} calls a minute."
             )
-
-
-def _titled(title: str, case: str) -> str:
-    return f"{title}, {case}" if case else title
 
 
 def _table(headings: Row, rows: Sequence[Row]) -> str:

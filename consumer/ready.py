@@ -16,6 +16,9 @@ class ReadyOrder(Order):
     header_values: bytes
     line_values: list[bytes]
 
+    def encode(self) -> bytes:
+        raise TypeError("A ready order has lost most of its fields.")
+
     def lines_with(self, *more: object) -> list[bytes]:
         ending = b"," + literals(more)
         return [line + ending for line in self.line_values]

@@ -34,7 +34,8 @@ _PRODUCER_FIXED = {
 _CONSUMER_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
-    "queued.max.messages.kbytes": 2048,  # and so the size of a fetch, compressed; a larger message still comes
+    "queued.max.messages.kbytes": 2048,
+    "max.partition.fetch.bytes": 2**16,  # before it is decompressed; a larger message still comes
     "fetch.queue.backoff.ms": 20,
     "fetch.wait.max.ms": 100,  # a fetch from idle partitions holds up the next from busy ones
 }

@@ -60,25 +60,27 @@ class Proof:
             return
         reopening = self.pages.open(window)
         seen |= self._keep(reopening.sightings)  # orders that left have shifted others onto page 0
+        total = max(opening.total, reopening.total)  # a late row must not stand in for a skipped one
         edited = reopening.total != opening.total
-        # With no edit, an order that came twice took the place of another of its second.
-        for second in sorted(repeated) if not edited and window.seconds > 2 else ():
-            if len(seen) < opening.total:
+        # With no edit, an order that came twice took the place of another of its second, at a page break.
+        tied = not edited and len(repeated) < opening.pages and window.seconds > 2
+        for second in sorted(repeated) if tied else ():
+            if len(seen) < total:
                 self.tie_calls += 1
                 start = min(second, window.end - 1)
                 seen |= self._keep(self.pages.page(Window(start, start + 1), 0, opening.size))
-        if len(seen) >= opening.total:
+        if len(seen) >= total:
             return
         self.fell_short = True
         if edited and fresh_starts and reopening.pages <= _FEW_PAGES:
             self.read(window, reopening, fresh_starts - 1)  # cheaper than slices, and likely to be enough
             return
         # One call is one snapshot, so a slice of one page proves itself. Leave room for the orders not seen.
-        slices = cut(window, seen.values(), capacity=max(1, opening.size * len(seen) // opening.total))
+        slices = cut(window, seen.values(), capacity=max(1, opening.size * len(seen) // total))
         if len(slices) > 1:
             for part in slices:
                 self.read(part, self.pages.open(part))
-        elif not self._gather(window, opening.total, set(seen)):
+        elif not self._gather(window, total, set(seen)):
             self.unproven.append(window)
 
     def _pass(self, window: Window, opening: Opening) -> tuple[Seen, set[int]]:

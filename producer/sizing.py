@@ -15,6 +15,7 @@ from producer.proof import Opening, Proof
 # More would save about 1% of the calls, lose more to a failure, and keep the other streams waiting.
 TARGET_PAGES = 40
 _REREAD_COST = 1.3  # calls for each page of a window that falls short
+_NEXT_TO_NOTHING = 1e-9  # pages; the rate of an idle query fades until its spread rounds to 0
 _RATE_MEMORY = 0.6
 _EDIT_MEMORY = 0.95
 
@@ -52,7 +53,7 @@ class Traffic:
         return (pages - 1.2 * self._spread(pages)) / self.pages_a_second if self.pages_a_second else math.inf
 
     def expected_calls(self, seconds: int) -> float:
-        if not (mean := self.pages_a_second * seconds):
+        if (mean := self.pages_a_second * seconds) < _NEXT_TO_NOTHING:
             return 1
         filled = NormalDist(mean, self._spread(mean))
         pages = 1 + sum(1 - filled.cdf(full) for full in range(1, math.ceil(mean) + 3))

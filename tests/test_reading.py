@@ -100,6 +100,34 @@ def test_a_tie_across_a_page_break_costs_a_call_for_its_second_and_not_for_the_w
     assert (sorted(delivered), unproven, len(erp.calls)) == (sorted(ids), [], 6 + 1 + 1)
 
 
+def test_a_late_row_does_not_stand_in_for_one_that_a_tie_displaced(erp):
+    place_trades(erp, [TEN + 1, TEN + 2, TEN + 2, TEN + 3])
+    erp.queries._sorted = lambda entries: sorted(
+        entries, key=lambda e: (e.modified, -e.id if len(erp.calls) == 2 else e.id)
+    )
+    erp.intercept = lambda call: place(erp, trade(9), TEN) if len(erp.calls) == 3 else None
+    delivered, unproven = read(erp, page_size=2)
+    assert (sorted(delivered), unproven) == ([1, 2, 3, 4, 9], [])
+
+
+def test_an_erp_that_keeps_no_order_at_all_is_read_in_slices_and_not_second_by_second(erp):
+    ids, rng = place_trades(erp, range(TEN, TEN + 1000)), random.Random(1)
+    erp.queries._sorted = lambda entries: rng.sample(entries, len(entries))
+    delivered, unproven = read(erp)
+    assert (sorted(delivered), unproven) == (sorted(ids), [])
+    assert len(erp.calls) < 60
+
+
+def test_a_query_may_stay_idle_for_ever_beside_a_busy_one():
+    busy, idle, window = Traffic(), Traffic(), Window(1, 10)
+    busy.note(window, Opening([], 50, 100), Proof(None, None))
+    for number in range(1600):
+        idle.note(window, Opening([], int(number == 0), 100), Proof(None, None))
+        if number > 1400:
+            assert idle.expected_calls(20) == 1
+    assert cheapest_span([busy, idle], 3600) > 600
+
+
 def spans_after(*windows):
     """Each is its seconds, its orders, and whether it fell short."""
     traffic = Traffic()

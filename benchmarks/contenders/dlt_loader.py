@@ -11,19 +11,16 @@ import dlt
 
 from benchmarks.contenders.plain_pages import BLANKS, Order, pages
 
-_CONFIG = {
-    "RUNTIME__DLTHUB_TELEMETRY": "false",
-    "DATA_WRITER__DISABLE_COMPRESSION": "true",
-    "RESTORE_FROM_DESTINATION": "false",
-}
+_NO_TELEMETRY = {"RUNTIME__DLTHUB_TELEMETRY": "false"}
+_TUNING = {"DATA_WRITER__DISABLE_COMPRESSION": "true", "RESTORE_FROM_DESTINATION": "false"}
 
 
-def hints(columns: list[dict[str, Any]], staged_as_text: bool) -> list[dict[str, Any]]:
+def hints(columns: list[dict[str, Any]], tuned: bool) -> list[dict[str, Any]]:
     def hint(column: dict[str, Any]) -> dict[str, Any]:
         match column["type"]:
             case "bigint" | "int":
                 return {"data_type": "bigint", "precision": 64 if column["type"] == "bigint" else 32}
-            case "decimal" | "datetime" if staged_as_text:
+            case "decimal" | "datetime" if tuned:
                 # Text only while staged. MySQL converts it in the merge, for far less than dlt would spend.
                 return {"data_type": "text", "precision": 24}
             case "decimal":
@@ -37,11 +34,11 @@ def hints(columns: list[dict[str, Any]], staged_as_text: bool) -> list[dict[str,
     return [{"name": column["name"], **hint(column)} for column in columns]
 
 
-def cleaned(order: Order) -> Order:
-    """Blanks are left out, and dlt stores NULL for what is missing."""
-
+def cleaned(order: Order, tuned: bool) -> Order:
     def filled(record: Order) -> Order:
-        return {name: value for name, value in record.items() if value not in BLANKS}
+        if tuned:  # dlt stores NULL for what is missing, and has less to look at
+            return {name: value for name, value in record.items() if value not in BLANKS}
+        return {name: None if value in BLANKS else value for name, value in record.items()}
 
     lines = [filled(line) | {"header_modified": order["modified"]} for line in order.pop("goods_list")]
     return filled(order) | {"goods_list": lines}
@@ -49,7 +46,8 @@ def cleaned(order: Order) -> Order:
 
 def main() -> None:
     settings = json.loads(input())
-    os.environ.update(_CONFIG)
+    tuned = settings["tuned"]
+    os.environ.update(_NO_TELEMETRY | (_TUNING if tuned else {}))
     mysql, table = settings["mysql"], settings["table"]
     url = "mysql+pymysql://{user}:{password}@{host}:{port}/{database}?charset=utf8mb4".format(**mysql)
     pipeline = dlt.pipeline(
@@ -59,13 +57,11 @@ def main() -> None:
         dataset_name=mysql["database"],
     )
 
-    header_hints, line_hints = (
-        hints(settings[name], settings["staged_as_text"]) for name in ("header_columns", "line_columns")
-    )
+    header_hints, line_hints = (hints(settings[name], tuned) for name in ("header_columns", "line_columns"))
 
     def merge(source: Iterable[list[Order]]) -> None:
         orders = dlt.resource(
-            ([cleaned(order) for order in page] for page in source),
+            ([cleaned(order, tuned) for order in page] for page in source),
             name=table,
             write_disposition={"disposition": "merge", "strategy": "delete-insert"},
             primary_key="trade_id",

@@ -41,14 +41,14 @@ def install() -> Path:
     return python
 
 
-def run(site: Site, loads: Sequence[Load], *, staged_as_text: bool = False) -> Timings:
+def run(site: Site, loads: Sequence[Load], *, tuned: bool = False) -> Timings:
     site.lines_table = _CHILD_TABLE
     _adapt_tables(site)
     # dlt would make it with the server's default character set, which may refuse emoji.
     site.rows(f"CREATE DATABASE {site.name}_staging CHARACTER SET utf8mb4")
     settings = {
         "folder": str(site.folder / "dlt"),
-        "staged_as_text": staged_as_text,
+        "tuned": tuned,
         "table": HEADERS,
         "header_columns": site.rows(_COLUMNS, HEADERS, list(TRADE.header_fields)),
         "line_columns": site.rows(_COLUMNS, _CHILD_TABLE, [*TRADE.line_fields, "header_modified"]),

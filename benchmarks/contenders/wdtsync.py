@@ -6,9 +6,11 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+from benchmarks.checksum import HEADERS
 from benchmarks.loads import Load, Timings
 from benchmarks.ready_pages import ReadyPages, serving
 from benchmarks.sites import Servers, Site, finish, wait_until
+from core.errors import Failure
 from sandbox.erp.server import client_settings
 from sandbox.programs import Program
 from sandbox.servers import HOST
@@ -36,6 +38,7 @@ def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
 
 def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Timings:
     """From when the first consumer has its partitions to the last commit."""
+    versions = 0
     for load in loads:
         settings = {
             "WDTSYNC_HISTORY_ENABLED": str(history),
@@ -44,6 +47,9 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
         group = [site.start("consumer", "--drain", **settings) for _ in range(consumers)]
         for consumer in group:
             finish(consumer)
+        versions += load.orders if history else 0
+        if (kept := site.rows(f"SELECT COUNT(*) AS n FROM {HEADERS}_history")[0]["n"]) != versions:
+            raise Failure(f"History holds {kept} versions and not {versions}.")
         yield max(_times(group, _WROTE)) - min(_times(group, _JOINED))
 
 
