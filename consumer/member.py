@@ -96,6 +96,9 @@ class Member:
         offset, (_, timestamp) = message.offset() or 0, message.timestamp()
         expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
         value = message.value() or b""
+        if self._writing:
+            # Hands the GIL to the write, which needs it after every 16 kB sent and would else wait 5 ms each time.
+            time.sleep(1e-6)
         self._filling.add(
             Delivery(partition, offset, expected, timestamp, value, self._prepare(partition.topic, value))
         )

@@ -6,7 +6,7 @@ from functools import cache
 from core.listings import Listing
 from core.orders import Order
 from core.streams import LINE_KEY, Stream
-from core.upsert import literals
+from core.upsert import literals, order_literals
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ def ready(message: Order | Listing) -> ReadyOrder | Listing:
         message.digest,
         header={name: header.get(name) for name in of_header},
         lines=[{name: line.get(name) for name in of_line} for line in lines],
-        header_values=literals(map(header.get, stream.header_columns)),
-        line_values=[literals(map(line.get, stream.line_columns)) for line in lines],
+        header_values=order_literals(map(header.get, stream.header_columns)),
+        line_values=[order_literals(map(line.get, stream.line_columns)) for line in lines],
     )
 
 

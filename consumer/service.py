@@ -1,7 +1,6 @@
 """Puts a consumer together and runs it."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -29,14 +28,11 @@ from core.streams import SOURCES
 _DRAIN_PATIENCE = 30
 _DRAIN_CHECK_SECONDS = 0.25
 _DRAIN_STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
-# The writing thread needs the GIL for every 16 kB that it sends. By default it would wait 5 ms each time.
-_SWITCH_SECONDS = 0.0001
 
 log = structlog.get_logger()
 
 
 def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) -> None:
-    sys.setswitchinterval(_SWITCH_SECONDS)
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     lander = Lander(settings, kafka, database, Publisher(kafka, lifecycle))

@@ -35,7 +35,10 @@ class Schema:
 
 
 class Fields:
-    """Encodes a run of a record's fields. A record is its fields end to end, so each value's bytes can be reused."""
+    """Encodes a run of a record's fields. A record is its fields end to end, so each value's bytes can be reused.
+
+    None in a `string` field becomes the empty string. A union with null would cost every reader far more.
+    """
 
     def __init__(self, fields: Sequence[dict[str, Any]]) -> None:
         self._names = [field["name"] for field in fields]
@@ -63,7 +66,8 @@ def _memo(avro_type: str) -> Memo[bytes]:
     # In a record, as fastavro parses any other schema again on each call.
     field = {"name": "value", "type": json.loads(avro_type)}
     parsed = fastavro.parse_schema({"type": "record", "name": "Value", "fields": [field]})
-    return Memo(lambda value: _write(parsed, {"value": value}))
+    null = "" if field["type"] == "string" else None
+    return Memo(lambda value: _write(parsed, {"value": null if value is None else value}))
 
 
 def _write(parsed: Any, record: dict[str, Any]) -> bytes:

@@ -25,7 +25,7 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True)
 class Order:
-    """A column that is None in `header` or a line, or absent from it, is NULL."""
+    """A column that is None, empty text or absent in `header` or a line is NULL."""
 
     stream: Stream
     sid: str
@@ -47,7 +47,7 @@ class Order:
 
     @property
     def number(self) -> str | None:
-        return self.header.get(self.stream.number)
+        return self.header.get(self.stream.number) or None
 
     def belongs_in_tables(self, min_transfer_status: int) -> bool:
         """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""

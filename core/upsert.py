@@ -10,11 +10,17 @@ from core.errors import Failure
 from core.memo import Memo
 
 _literals = Memo(lambda value: escape_item(value, "utf8mb4").encode())
+_order_literals = Memo(lambda value: escape_item(None if value == "" else value, "utf8mb4").encode())
 
 
 def literals(values: Iterable[Any]) -> bytes:
     """With commas between them. It is PyMySQL's escaping and needs no connection, so it can be done beforehand."""
     return b",".join(map(_literals.__getitem__, values))
+
+
+def order_literals(values: Iterable[Any]) -> bytes:
+    """The same for an order's row, in which empty text is NULL."""
+    return b",".join(map(_order_literals.__getitem__, values))
 
 
 def upsert(sql: Cursor, table: str, columns: Sequence[str], rows: Iterable[bytes], updates: Iterable[str]) -> None:

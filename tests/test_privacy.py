@@ -148,4 +148,4 @@ def test_a_command_that_lacks_the_privacy_settings_publishes_nothing(pipeline, e
         assert "has been hidden" in pipeline.run("wdtsync", *command, status=2).output
     assert "has been hidden" in pipeline.run("poller", status=2).output
     pipeline.run("wdtsync", "resync", "JY1", PRIVACY_MODE="keep")
-    assert [order.header.get("receiver_mobile") for order in pipeline.published()] == [None, PHONE]
+    assert [order.header.get("receiver_mobile") for order in pipeline.published()] == ["", PHONE]
