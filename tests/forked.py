@@ -16,6 +16,7 @@ _FORKS.set_forkserver_preload([__name__])
 
 
 def _run(command, folder, environment, log):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite started with `&` inherits it as ignored
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
