@@ -64,9 +64,10 @@ class Member:
             self._lifecycle.check(grace=GRACE_SECONDS)
             received = self._receive()
             self._collect_write()
-            if self._filling.due or (eager and not received) or time.monotonic() >= self._audit_at:
+            audit_due = time.monotonic() >= self._audit_at
+            if self._filling.due or (eager and not received) or audit_due:
                 self._start_write()
-            if done():
+            if (audit_due or not received) and done():  # seldom while messages flow, as it may ask the broker
                 return
         self._finish()
         raise Stopped
