@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import chart, live, quiet, race, report, scale
+from benchmarks import chart, copying, live, quiet, race, report, scale
 from benchmarks.loads import new_and_updated
 from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
@@ -18,7 +18,7 @@ from core.errors import Failure
 from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
-_PARTS = ["race", "scale", "calls", "live"]
+_PARTS = ["race", "scale", "calls", "live", "tables"]
 _DAYS = [10_000, 50_000]
 _STEADY, _SHUFFLED = "steady paging", "shuffled ties"
 _ERPS = {_STEADY: Quirks(sort="id"), _SHUFFLED: Quirks(sort="modified")}
@@ -28,10 +28,11 @@ _POLLS = {report.DEFAULT_SETTINGS: {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 @click.option("--orders", type=click.IntRange(100), default=20_000, show_default=True)
+@click.option("--rows", type=click.IntRange(2000), default=1_000_000, show_default=True, help="Of the copied table.")
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 @click.option("--minutes", type=click.FloatRange(0.1), default=10, show_default=True, help="Of the live runs.")
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
-def main(parts: Sequence[str], orders: int, rounds: int, minutes: float, output: Path) -> None:
+def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path) -> None:
     """Run these parts, or all, and print the table. docs/performance.md has the method."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
     parts, results = parts or _PARTS, Results()
@@ -52,6 +53,9 @@ def main(parts: Sequence[str], orders: int, rounds: int, minutes: float, output:
             if "live" in parts:
                 console.print(f"Live runs of {minutes:g} minutes")
                 _run_live(servers, 60 * minutes, results)
+            if "tables" in parts:
+                console.print(f"Copying a table of {rows:,} rows")
+                results.copying = copying.run(servers, rows)
     except Failure as failure:
         raise click.ClickException(str(failure)) from None
     finally:  # an hour's figures are not lost to a late failure

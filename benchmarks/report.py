@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from benchmarks import race as names
+from benchmarks.copying import CHANGED, Copying
 from benchmarks.live import Endurance, Latency
 from benchmarks.quiet import Calls
 from benchmarks.race import Contender, Race
@@ -19,6 +20,7 @@ Row = Sequence[str]
 class Results:
     race: Race | None = None
     scale: Scale | None = None
+    copying: Copying | None = None
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
@@ -48,7 +50,8 @@ class Figure:
 
 
 def render(results: Results) -> str:
-    parts = [_table(["Figure", "Measured", "Must", "Aim"], [figure.row() for figure in _figures(results)])]
+    figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
+    parts = [_table(["Figure", "Measured", "Must", "Aim"], [figure.row() for figure in figures])]
     if race := results.race:
         parts += [_rates(race, "From pages", names.FROM_PAGES), _rates(race, "From a backlog", names.FROM_BACKLOG)]
         parts += [f"{name} could not be run: {reason}" for name, reason in race.absent.items()]
@@ -92,6 +95,14 @@ def _figures(results: Results) -> Iterator[Figure]:
             yield Figure(f"Time per order with {scale.orders:,} {title}", [ratio], "{:.2f}x", 1.3, 1, True)
 
 
+def _of_copying(copying: Copying) -> Iterator[Figure]:
+    for name, seconds in copying.dlt_seconds.items():
+        yield Figure(f"Copying {copying.rows:,} rows, against {name}", [seconds / copying.seconds], "{:.2f}x", 2, 5)
+    yield Figure(f"Rows read after {CHANGED:,} changed", [copying.read_after_changes], "{:,}", 1100, None, True)
+    for command in ("poller", "consumer"):
+        yield Figure(f"Peak memory of the {command}, copying", [copying.peak_mb[command]], "{:.0f} MB", 200, None, True)
+
+
 def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:
     rows = [
         [
@@ -112,6 +123,9 @@ def _details(results: Results) -> Iterator[str]:
         yield f"MySQL holds {off:,.0f} bytes an order, and history adds {(on - off) / 2:,.0f} a version."
     if scale := results.scale:
         yield f"Kafka holds {scale.kafka_bytes_an_order:,.0f} bytes a version."
+    if copying := results.copying:
+        taken = {"wdtsync": copying.seconds} | copying.dlt_seconds
+        yield "Copying: " + "; ".join(f"{name} {seconds:.0f} s" for name, seconds in taken.items()) + "."
     for case, days in results.calls.items():
         yield f"Calls, {case}: " + ", ".join(f"{day.made} against {day.fewest}" for day in days) + "."
     for case, one in results.latency.items():

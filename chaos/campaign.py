@@ -23,6 +23,7 @@ from chaos.seat import Misbehaved
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
 from sandbox.comparison import compare
 from sandbox.erp.contract import KINDS, stamp
+from sandbox.master_data import TABLES
 
 IN_KAFKA = "Distinct versions in Kafka"
 _PATIENCE_SECONDS = 150
@@ -59,16 +60,18 @@ class _Campaign:
                 self._judge_history()
         except Misbehaved as problem:
             self._outcome.problems.append(str(problem))
+        self._outcome.problems += sorted(self._stage.tables.problems)
         self._outcome.findings = {verdict: list(found.values()) for verdict, found in self._checker.findings.items()}
         return self._outcome
 
     def _play(self, lanes: Sequence[Lane]) -> None:
         stage = self._stage
-        with ThreadPoolExecutor(len(lanes) + 2) as pool:
+        with ThreadPoolExecutor(len(lanes) + 3) as pool:
             try:
                 self._start_programs()
                 trading = pool.submit(stage.workload.trade, self._closing_time)
-                self._jobs += [trading, pool.submit(self._keep_looking)]
+                editing = pool.submit(stage.tables.keep_editing, self._closing_time)
+                self._jobs += [trading, editing, pool.submit(self._keep_looking)]
                 self._wait(lambda: None if self._checker.states_checked else "no order has landed")
 
                 faults = [pool.submit(lane.run, stage) for lane in lanes]
@@ -82,9 +85,11 @@ class _Campaign:
 
                 self._closing_time.set()
                 trading.result()
+                editing.result()
+                last_table_edit = stamp(time.time())
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
-                self._wait(lambda: self._work_left(last_edit))
+                self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
                 for seat in self._services:
                     if not seat.stop():
                         raise seat.failure("exited by itself")
@@ -96,6 +101,8 @@ class _Campaign:
 
     def _start_programs(self) -> None:
         self._stage.init.run(_PATIENCE_SECONDS)
+        with self._stage.mysql.connect(DATABASE) as connection:
+            self._stage.tables.start_watching(connection.cursor())
         for seat in [*self._services, self._stage.backfill]:
             seat.start()
 
@@ -105,6 +112,7 @@ class _Campaign:
             with suppress(pymysql.OperationalError), self._stage.mysql.connect(DATABASE) as connection:
                 while not self._done_looking.wait(_LOOK_PAUSE_SECONDS):
                     self._checker.look(connection.cursor())
+                    self._stage.tables.look(connection.cursor())
 
     def _supervise(self) -> None:
         time.sleep(0.2)
@@ -147,7 +155,8 @@ class _Campaign:
             if unproven := sql.execute("SELECT 1 FROM jry_wdt_sync_unproven"):
                 return f"{unproven} windows are unproven"
             complete = "SELECT 1 FROM jry_wdt_sync_status WHERE complete_from <= %s AND complete_through >= %s"
-            if stage.plan.sweep and sql.execute(complete, [stamp(stage.oldest), last_edit]) < len(KINDS):
+            values = [stamp(stage.oldest), last_edit, [kind.name for kind in KINDS]]
+            if stage.plan.sweep and sql.execute(f"{complete} AND stream IN %s", values) < len(KINDS):
                 return f"the tables are not called complete from the backfill's start through {last_edit}"
         try:
             lag = stage.topics.lag()
@@ -155,12 +164,20 @@ class _Campaign:
             return f"Kafka does not answer: {error}"
         return f"the group is {lag} messages behind" if lag else None
 
+    def _tables_left(self, last_edit: str) -> str | None:
+        with self._stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            landed = "SELECT 1 FROM jry_wdt_sync_status WHERE stream IN %s AND landed_through > %s"
+            if sql.execute(landed, [TABLES, last_edit]) < len(TABLES):
+                return f"a copied table has not landed through {last_edit}"
+        return None
+
     def _judge(self) -> None:
         stage, checker, outcome = self._stage, self._checker, self._outcome
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             checker.look(sql)
             checker.conclude()
             tables = [t for kind in KINDS for t in compare(sql, kind, stage.erp.queries.everything(GATEWAY, kind))]
+            of_copies = stage.tables.conclude(sql)
         if differences := [difference for table in tables for difference in table.differences]:
             outcome.problems.append(f"MySQL differs from the ERP in {len(differences):,} places: {differences[0]}, ...")
         if dead_letters := stage.topics.dead_letters():
@@ -176,7 +193,7 @@ class _Campaign:
             "Versions found under a claim of completeness": len(checker.claimed),
             "Orders excused from a claim, being edited since": len(checker.excused),
             "Fields compared at the end": sum(table.fields for table in tables),
-        }
+        } | of_copies
 
     def _judge_history(self) -> None:
         stage, outcome = self._stage, self._outcome
@@ -187,3 +204,4 @@ class _Campaign:
             if wrong := ending_elsewhere(sql):
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
             outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql)]
+            stage.tables.conclude(sql)

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from chaos.copied_tables import OVERLAP, CopiedTables
 from chaos.front import Front
 from chaos.history import GATEWAY, History
 from chaos.plan import Plan
@@ -16,6 +17,7 @@ from chaos.relay import Relay
 from chaos.seat import Seat
 from chaos.topics import Topics
 from chaos.workload import MOST_LATENESS, Workload
+from sandbox import master_data
 from sandbox.erp.contract import CHINA, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
@@ -31,6 +33,7 @@ POLLED_PAST_CLAIM = _SWEEP_DELAY - _SETTLE
 # For each second of the campaign: enough history that the backfill is at work through much of it.
 _HISTORY_HOURS = 3
 _HISTORY_STEPS = 50
+_GOODS = 600
 _SETTINGS = {
     "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE),
     "WDTSYNC_ERP_TIMEOUT": str(ERP_TIMEOUT),
@@ -38,6 +41,7 @@ _SETTINGS = {
     "WDTSYNC_POLL_INTERVAL": "1",
     "WDTSYNC_POLL_SETTLE": str(_SETTLE),
     "WDTSYNC_BATCH_SIZE": "200",
+    "WDTSYNC_TABLES_GOODS_OVERLAP": str(OVERLAP),
 }
 
 
@@ -85,6 +89,7 @@ class Stage:
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
         start([self.kafka, self.mysql])
+        self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))
 
         self.init = self._seat("init", "wdtsync", "init")
         self.pollers = [self._seat(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
@@ -115,14 +120,17 @@ class Stage:
     def _seat(self, name: str, *command: str) -> Seat:
         relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
         settings = client_settings(GATEWAY, HOST, self.erp.port) | self.kafka.settings() | _SETTINGS
-        settings |= {
-            "WDTSYNC_MYSQL_URL": self.mysql.url(DATABASE).replace(f":{self.mysql.port}/", f":{relay.port}/"),
+        settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
+            "WDTSYNC_MYSQL_URL": self._url(DATABASE, relay),
             "WDTSYNC_POLL_SWEEP_DELAY": str(_SWEEP_DELAY if self.plan.sweep else _NEVER),
             "PYTHONPATH": str(self.plan.source),
         }
         seat = Seat(name, command, self.folder, settings, relay)
         self._stack.callback(seat.kill)
         return seat
+
+    def _url(self, database: str, relay: Relay) -> str:
+        return self.mysql.url(database).replace(f":{self.mysql.port}/", f":{relay.port}/")
 
 
 @contextmanager

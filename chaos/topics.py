@@ -13,7 +13,7 @@ from core.avro import newest_schema
 
 _GROUP = "wdtsync"
 _ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
-_CONSUMED = [*_ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses"]
+_CONSUMED = [*_ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses", "wdtsync.goods", "wdtsync.suppliers"]
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
 

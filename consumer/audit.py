@@ -7,12 +7,13 @@ from pymysql.cursors import Cursor
 
 from consumer import offsets
 from consumer.offsets import Mark
-from core import gaps, in_flight, replays
+from core import cursors, gaps, in_flight, replays
 from core.cursors import LIVE, saved_position
 from core.kafka import Kafka
 from core.mysql import Database
 from core.partitions import Offsets, Partition, Partitions
 from core.streams import SOURCES
+from core.tables import catalogue
 from core.times import Window
 
 _EVERY_OFFSET = 2**63 - 1
@@ -25,10 +26,15 @@ class Audit:
         self.partitions = Partitions(kafka, SOURCES)
         self.gaps: list[gaps.Gap] = []
         self._database = database
-        self._streams = {kafka.settings.topic(name): name for name in SOURCES}
+        self._stream_of = kafka.settings.stream
+
+    def find_tables(self) -> None:
+        """`wdtsync init` may add one at any time."""
+        self.partitions.follow(catalogue.streams(self._database))
 
     def run(self) -> Offsets:
         """Records what Kafka has lost as gaps, and returns where MySQL needs each partition to go on from."""
+        self.find_tables()
         database = self._database
         # MySQL first: whatever it knows of was in Kafka before we ask there.
         with database.transaction() as sql:
@@ -40,7 +46,7 @@ class Audit:
 
         # A topic may come back with fewer partitions.
         for partition in sorted((marks.keys() | published.keys()) - ids.keys()):
-            if partition.topic in self._streams:
+            if partition.topic in self.partitions.topics:
                 self._restart(partition, marks.get(partition), None, _EVERY_OFFSET)
         landed: Offsets = {}
         for partition, topic_id in ids.items():
@@ -75,14 +81,17 @@ class Audit:
         return {partition: marks[partition].next_offset for partition in ids if partition in marks}
 
     def _restart(self, partition: Partition, seen: Mark | None, mark: Mark | None, lost_before: int) -> None:
-        database, stream = self._database, self._streams[partition.topic]
+        database, stream = self._database, self._stream_of(partition.topic)
         with database.transaction() as sql:
             if not offsets.swap(database, sql, partition, seen, mark):
                 return
             at_risk = in_flight.take_lost(database, sql, partition, lost_before)
             if not (seen or at_risk):
                 return  # new tables on an old topic
-            gaps.add(database, sql, stream, at_risk + self._not_yet_on_record(sql, stream))
+            if stream in SOURCES:
+                gaps.add(database, sql, stream, at_risk + self._not_yet_on_record(sql, stream))
+            else:
+                cursors.forget(database, sql, stream, LIVE)  # the source has it all, and its next read is a download
         cause = "was recreated or cut short" if lost_before == _EVERY_OFFSET else "lost unread messages to retention"
         log.warning(f"A partition {cause}", topic=partition.topic, partition=partition.number)
 

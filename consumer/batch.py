@@ -1,19 +1,21 @@
 """Messages that are waiting to be written together."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from consumer.offsets import Stretch
-from consumer.ready import ReadyOrder
+from consumer.ready import Ready
+from consumer.table_writer import ReadyRow
 from core.avro import UnreadableMessage
-from core.listings import Listing
 from core.partitions import Partition
 from core.settings import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
+_ROWS_AN_ORDER = 10  # a copied table's row costs far less, and a commit costs the same
 
-Content = ReadyOrder | Listing | UnreadableMessage
+Content = Ready | UnreadableMessage
 
 
 class Delivery(NamedTuple):
@@ -29,22 +31,28 @@ class Batch:
     def __init__(self, settings: BatchSettings) -> None:
         self.deliveries: list[Delivery] = []
         self._settings = settings
-        self._bytes = 0
+        self._bytes = self._weight = 0
         self._opened_at = 0.0
 
     def add(self, delivery: Delivery) -> None:
         if not self.deliveries:
             self._opened_at = time.monotonic()
-        self.deliveries.append(delivery)
-        self._bytes += len(delivery.value)
+        self._take(delivery)
 
     def drop(self, partitions: Collection[Partition]) -> None:
-        self.deliveries = [delivery for delivery in self.deliveries if delivery.partition not in partitions]
-        self._bytes = sum(len(delivery.value) for delivery in self.deliveries)
+        kept = [delivery for delivery in self.deliveries if delivery.partition not in partitions]
+        self.deliveries, self._bytes, self._weight = [], 0, 0
+        for delivery in kept:
+            self._take(delivery)
+
+    def _take(self, delivery: Delivery) -> None:
+        self.deliveries.append(delivery)
+        self._bytes += len(delivery.value)
+        self._weight += 1 if isinstance(delivery.content, ReadyRow) else _ROWS_AN_ORDER
 
     @property
     def full(self) -> bool:
-        return len(self.deliveries) >= self._settings.size or self._bytes >= _MOST_BYTES
+        return self._weight >= _ROWS_AN_ORDER * self._settings.size or self._bytes >= _MOST_BYTES
 
     @property
     def due(self) -> bool:
@@ -52,8 +60,10 @@ class Batch:
 
 
 def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
-    found: dict[Partition, Stretch] = {}
-    for partition, offset, expected_offset, timestamp, *_ in deliveries:
-        so_far = found.get(partition) or Stretch(partition, expected_offset, 0, 0)
-        found[partition] = Stretch(partition, so_far.start, offset + 1, max(so_far.newest_timestamp, timestamp))
-    return list(found.values())
+    runs: dict[Partition, list[Delivery]] = defaultdict(list)
+    for delivery in deliveries:
+        runs[delivery.partition].append(delivery)
+    return [
+        Stretch(partition, run[0].expected_offset, run[-1].offset + 1, max(delivery.timestamp for delivery in run))
+        for partition, run in runs.items()
+    ]

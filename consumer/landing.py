@@ -8,19 +8,19 @@ import structlog
 from consumer.audit import Audit
 from consumer.batch import Content, Delivery, stretches
 from consumer.offsets import Behind
-from consumer.ready import ready
+from consumer.ready import Ready, read
+from consumer.table_writer import ReadyRow
 from consumer.writer import Writer
 from core import gaps, metrics
 from core.avro import UnreadableMessage
 from core.dead_letters import DeadLetter, DeadLetters, letter_id
 from core.kafka import Kafka
-from core.listings import Listing, decode_message
 from core.mysql import Database, Rejected
 from core.orders import Order
 from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
-from core.streams import SOURCES
+from core.tables.rows import Decoder
 from core.times import to_text
 
 _REMINDER_SECONDS = 600
@@ -32,15 +32,16 @@ class Lander:
     def __init__(self, settings: ConsumerSettings, kafka: Kafka, database: Database, publisher: Publisher) -> None:
         self.dead_letters = DeadLetters(publisher, database, settings.dlq.limit)
         self.audit_due = True
-        self._audit = Audit(kafka, database)
-        self._streams = {settings.kafka.topic(name): name for name in SOURCES}
+        self.audit = Audit(kafka, database)
+        self._stream_of = settings.kafka.stream
+        self._rows = Decoder()
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
         self._publisher = publisher
         self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
 
     def prepare(self, topic: str, value: bytes) -> Content:
         try:
-            return ready(decode_message(self._streams[topic], value))
+            return read(self._stream_of(topic), value, self._rows)
         except UnreadableMessage as problem:
             return UnreadableMessage(str(problem))  # without the traceback, which holds what was decoded
 
@@ -62,14 +63,14 @@ class Lander:
     def _find_rewinds(self, deliveries: Sequence[Delivery]) -> Offsets:
         """Where the group is ahead of MySQL, which was therefore restored from a backup."""
         # The group's offsets first: they were committed after MySQL's, so normally they cannot be ahead.
-        reading_at = self._audit.partitions.committed(list(self._audit.partitions.topic_ids()))
+        reading_at = self.audit.partitions.committed(list(self.audit.partitions.topic_ids()))
         reading_at |= {stretch.partition: stretch.start for stretch in stretches(deliveries)}
-        landed = self._audit.run()
+        landed = self.audit.run()
         self._remind_of_gaps()
         return {partition: offset for partition, offset in landed.items() if reading_at.get(partition, 0) > offset}
 
     def _remind_of_gaps(self) -> None:
-        found, (told, again_at) = self._audit.gaps, self._reminder
+        found, (told, again_at) = self.audit.gaps, self._reminder
         if found and (found != told or time.monotonic() > again_at):
             self._reminder = (found, time.monotonic() + _REMINDER_SECONDS)
             log.error(gaps.describe(found))
@@ -92,7 +93,7 @@ class Lander:
         metrics.WRITTEN.inc(written)
         log.info("Wrote a batch", messages=len(deliveries), orders=written)
 
-    def _isolate(self, orders: Sequence[tuple[Delivery, Order | Listing]]) -> int:
+    def _isolate(self, orders: Sequence[tuple[Delivery, Ready]]) -> int:
         """Writes all that MySQL will take, halving the batch to find what it will not."""
         try:
             return self._writer.write([order for _, order in orders])
@@ -107,13 +108,17 @@ class Lander:
         self._publisher.confirm()
         self.dead_letters.save_list()
 
-    def _set_aside(self, delivery: Delivery, message: Order | Listing | None, reason: str) -> None:
+    def _set_aside(self, delivery: Delivery, message: Ready | None, reason: str) -> None:
         topic, partition = delivery.partition
         origin = f"{topic} partition {partition} offset {delivery.offset}"
-        stream, order = self._streams[topic], message if isinstance(message, Order) else None
-        # By digest, since the sweep will publish a refused order again as a new message.
-        key = letter_id(stream, order.digest.encode() if order else delivery.value)
-        number = message.number if message else None
-        modified = order.header["modified"] if order else to_text(delivery.timestamp // 1000)
+        stream, modified = self._stream_of(topic), to_text(delivery.timestamp // 1000)
+        # By content, since a sweep or an overlap will publish what was refused again, as a new message.
+        if isinstance(message, ReadyRow):
+            content, number = message.values or message.ledger_key, message.key or None
+        elif isinstance(message, Order):
+            content, number, modified = message.digest.encode(), message.number, message.header["modified"]
+        else:
+            content, number = delivery.value, message.number if message else None
+        key = letter_id(stream, content)
         letter = DeadLetter(key, stream, "consumer", origin, number, reason, modified, delivery.value)
         self.dead_letters.set_aside(letter)

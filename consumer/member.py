@@ -19,6 +19,7 @@ from core.settings import BatchSettings
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0
+_SPELL_SECONDS = 0.0003  # about one order, or a few dozen rows of a copied table
 _AUDIT_SECONDS = 5.0
 _LEAVE_SECONDS = 3.0
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
@@ -57,10 +58,13 @@ class Member:
         self._commit_again_at = math.inf
         self._paused = False
 
-    def run(self, topics: list[str], *, done: Callable[[], bool], eager: bool) -> None:
+    def run(self, topics: Callable[[], list[str]], *, done: Callable[[], bool], eager: bool) -> None:
         """Runs until `done` or a stop signal. With `eager`, a batch does not wait for more than Kafka has."""
-        self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
+        subscribed: list[str] = []
         while not self._lifecycle.stopping:
+            if topics() != subscribed:
+                subscribed = topics()
+                self._consumer.subscribe(subscribed, on_assign=self._on_assign, on_revoke=self._on_revoke)
             self._lifecycle.check(grace=GRACE_SECONDS)
             received = self._receive()
             self._collect_write()
@@ -83,8 +87,18 @@ class Member:
                 return True
         self._set_paused(self._filling.full)
         # Polling goes on while paused: it is what keeps us in the group.
-        message = self._consumer.poll(TICK_SECONDS)
-        if message is None:
+        until = time.monotonic() + _SPELL_SECONDS
+        if not self._take(TICK_SECONDS):
+            return False
+        while not self._filling.full and time.monotonic() < until and self._take(0):
+            pass
+        if self._writing:
+            # Hands the GIL to the write, which needs it after every 16 kB sent and would else wait 5 ms each time.
+            time.sleep(1e-6)
+        return True
+
+    def _take(self, patience: float) -> bool:
+        if (message := self._consumer.poll(patience)) is None:
             return False
         if error := message.error():
             if error.code() == KafkaError.INVALID_SESSION_TIMEOUT:
@@ -97,9 +111,6 @@ class Member:
         offset, (_, timestamp) = message.offset() or 0, message.timestamp()
         expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
         value = message.value() or b""
-        if self._writing:
-            # Hands the GIL to the write, which needs it after every 16 kB sent and would else wait 5 ms each time.
-            time.sleep(1e-6)
         self._filling.add(
             Delivery(partition, offset, expected, timestamp, value, self._prepare(partition.topic, value))
         )

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cache
 
-from core.listings import Listing
+from consumer.table_writer import ReadyRow, ready_row
+from core.listings import Listing, decode_message
 from core.orders import Order
-from core.streams import LINE_KEY, Stream
+from core.streams import LINE_KEY, SOURCES, Stream
+from core.tables.rows import Decoder
 from core.upsert import literals, order_literals
 
 
@@ -24,8 +26,15 @@ class ReadyOrder(Order):
         return [line + ending for line in self.line_values]
 
 
-def ready(message: Order | Listing) -> ReadyOrder | Listing:
-    if isinstance(message, ReadyOrder | Listing):
+Ready = ReadyOrder | Listing | ReadyRow
+
+
+def read(stream: str, value: bytes, rows: Decoder) -> Ready:
+    return ready(decode_message(stream, value)) if stream in SOURCES else ready_row(stream, rows.decode(value))
+
+
+def ready(message: Order | Ready) -> Ready:
+    if isinstance(message, Ready):
         return message
     stream, header, lines = message.stream, message.header, message.lines
     of_header, of_line = _deciding_columns(stream)

@@ -23,6 +23,7 @@ from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
 from core.streams import SOURCES
+from core.tables import catalogue
 
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
@@ -36,12 +37,15 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     lander = Lander(settings, kafka, database, Publisher(kafka, lifecycle))
-    topics = [settings.kafka.topic(name) for name in SOURCES]
     patience = _DRAIN_PATIENCE if drain else math.inf
 
     def check_setup() -> None:
         require_current(database)
-        kafka.require_topics([DEAD_LETTERS, *SOURCES])
+        kafka.require_topics([DEAD_LETTERS, *SOURCES, *catalogue.streams(database)])
+        lander.audit.find_tables()
+
+    def topics() -> list[str]:
+        return lander.audit.partitions.topics
 
     def prune(through: Database) -> bool:
         return bool(days := settings.history.retention_days) and history.prune(through, days)
@@ -60,6 +64,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             return
         own_database = Database(settings.mysql)  # the other is the writing thread's
         backlog = _Backlog(Audit(kafka, own_database))
+        backlog.audit.partitions.follow(map(settings.kafka.stream, topics()))
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_drained, patience=patience)

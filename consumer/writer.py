@@ -7,14 +7,15 @@ from pymysql.cursors import Cursor
 
 from consumer import history, offsets
 from consumer.offsets import Stretch
-from consumer.ready import ReadyOrder, ready
+from consumer.ready import Ready, ReadyOrder, ready
+from consumer.table_writer import ReadyRow, write_rows
 from core import codes, directories, ledger
 from core.account import claim_account
 from core.listings import Listing
 from core.mysql import Database
 from core.orders import Order
 from core.streams import DIRECTORIES, LINE_KEY, STREAMS, Stream
-from core.upsert import upsert
+from core.upsert import overwrite, upsert
 
 
 class Writer:
@@ -23,15 +24,17 @@ class Writer:
         self._keep_history = keep_history
         self._min_transfer_status = min_transfer_status
 
-    def write(self, messages: Sequence[Order | Listing], stretches: Iterable[Stretch] = ()) -> int:
-        """Safe to repeat, in any order, beside other writers. Returns how many orders were not outdated."""
+    def write(self, messages: Sequence[Order | Ready], stretches: Iterable[Stretch] = ()) -> int:
+        """Safe to repeat, in any order, beside other writers. Returns how many were not outdated."""
         database = self._database
         orders = [message for message in map(ready, messages) if isinstance(message, ReadyOrder)]
         listings = [message for message in messages if isinstance(message, Listing)]
+        rows = [message for message in messages if isinstance(message, ReadyRow)]
         with database.transaction() as sql:
-            for sid in {message.sid for message in messages}:
+            for sid in {order.sid for order in orders} | {listing.sid for listing in listings}:
                 claim_account(database, sql, sid)
             written = sum(self._write_orders(sql, s, [o for o in orders if o.stream is s]) for s in STREAMS.values())
+            written += write_rows(database, sql, rows)
             # What all members share comes last, so that its locks are held briefly.
             for directory in DIRECTORIES.values():
                 directories.store(database, sql, directory, (one for one in listings if one.stream is directory))
@@ -54,11 +57,11 @@ class Writer:
             return
         headers = [order.header_values for order in orders]
         columns = [*stream.header_columns]
-        upsert(sql, self._database.table(stream.table), columns, headers, [*_overwrite(columns), "synced_at = NOW(6)"])
+        upsert(sql, self._database.table(stream.table), columns, headers, [*overwrite(columns), "synced_at = NOW(6)"])
         self._delete_vanished_lines(sql, stream, orders)
         lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
         columns = [*stream.line_columns, "header_modified"]
-        upsert(sql, self._database.table(stream.line_table), columns, lines, _overwrite(columns))
+        upsert(sql, self._database.table(stream.line_table), columns, lines, overwrite(columns))
 
     def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
         table = self._database.table(stream.line_table)
@@ -85,8 +88,3 @@ def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[cod
         used |= codes.used_in(stream.header_fields, [order.header for order in ours])
         used |= codes.used_in(stream.line_fields, [line for order in ours for line in order.lines])
     return used
-
-
-def _overwrite(columns: Iterable[str]) -> list[str]:
-    """Names only our columns, so that users' own keep their values."""
-    return [f"`{column}` = VALUES(`{column}`)" for column in columns]

@@ -12,7 +12,7 @@ import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from core.errors import Failure
-from core.memo import Memo, each
+from core.memo import Memo
 
 _MARKER = b"\xc3\x01"
 _HEADER_BYTES = 10
@@ -45,7 +45,20 @@ class Fields:
         self._memos = [_memo(json.dumps(field["type"])) for field in fields]
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        return b"".join(each(self._memos, map(record.get, self._names)))
+        return b"".join(map(dict.__getitem__, self._memos, map(record.get, self._names)))
+
+
+class Part:
+    """A run of a record's fields, for messages that share all the others."""
+
+    def __init__(self, fields: Sequence[dict[str, Any]]) -> None:
+        self._parsed = fastavro.parse_schema({"type": "record", "name": "Part", "fields": fields})
+
+    def encode(self, record: dict[str, Any]) -> bytes:
+        return _write(self._parsed, record)
+
+    def decode(self, body: bytes) -> dict[str, Any]:
+        return _read(self._parsed, body)
 
 
 def long(number: int) -> bytes:
@@ -106,9 +119,12 @@ def decode(name: str, message: bytes) -> dict[str, Any]:
         )
     if schema.name != name:
         raise UnreadableMessage(f"it belongs to {schema.name}, not {name}")
-    body = io.BytesIO(message[_HEADER_BYTES:])
+    return _read(schema.parsed, message[_HEADER_BYTES:])
+
+
+def _read(parsed: Any, body: bytes) -> dict[str, Any]:
     try:
-        record = fastavro.schemaless_reader(body, schema.parsed)
+        record = fastavro.schemaless_reader(io.BytesIO(body), parsed)
     except Exception as error:  # fastavro has no error class for damaged input
         raise UnreadableMessage(f"its Avro body is damaged ({type(error).__name__})") from None
     assert isinstance(record, dict)

@@ -1,7 +1,7 @@
 """What every command shares: logs, settings, and errors turned into an exit status."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -34,6 +34,21 @@ def reported() -> Iterator[None]:
     except Exception:
         log.exception("Unexpected error; this is a bug in wdtsync")
         sys.exit(1)
+
+
+def run_each(jobs: Iterable[Callable[[], None]]) -> None:
+    """One that fails keeps no other from running. The gravest failure decides the exit status."""
+    failures = []
+    for job in jobs:
+        try:
+            job()
+        except Failure as failure:
+            failures.append(failure)
+    if failures:
+        *others, gravest = sorted(failures, key=lambda failure: failure.exit_status)
+        for other in others:
+            log.error(str(other))
+        raise gravest
 
 
 @contextmanager

@@ -4,8 +4,8 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from types import FrameType
 from typing import TypeVar
 
@@ -57,7 +57,7 @@ class Lifecycle:
             signal.signal(number, handle)
 
     def stop(self) -> None:
-        self._stop_asked_at = time.monotonic()
+        self._stop_asked_at = self._stop_asked_at or time.monotonic()
 
     @property
     def stopping(self) -> bool:
@@ -77,6 +77,22 @@ class Lifecycle:
         while (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, TICK_SECONDS))
             self.check()
+
+    def run_together(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """The first in this thread and the others in their own. All stop when one ends, and a failure is passed on."""
+        others = [in_background(job) for job in jobs[1:]]
+        for other in others:
+            other.add_done_callback(lambda _: self.stop())
+        try:
+            jobs[0]()
+        except Stopped:
+            for error in (other.exception() for other in others if other.done()):
+                if error and not isinstance(error, Stopped):
+                    raise error from None
+            raise
+        finally:
+            self.stop()
+            wait(others, 2)
 
     def wait_out(self, action: Callable[[], T], *, patience: float, quiet: bool = False) -> T:
         """Repeats `action` while it raises `Unavailable`, for up to `patience` seconds."""

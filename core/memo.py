@@ -1,6 +1,6 @@
 """Remembers what values turn into. An order has hundreds, and most were in the orders just before it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 _MOST_VALUES = 16_384
@@ -24,8 +24,3 @@ class Memo(dict[Any, T]):
                 self.clear()
             self[value] = result
         return result
-
-
-def each(memos: Iterable[Memo[T]], values: Iterable[Any]) -> Iterator[T]:
-    """Looks each value up in its own memo."""
-    return map(dict.__getitem__, memos, values)

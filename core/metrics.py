@@ -71,6 +71,7 @@ AGE_LIMIT = PIPELINE.gauge(
 OPEN_LETTERS = PIPELINE.gauge("wdtsync_open_dead_letters", "Dead letters not yet retried or dismissed", "stream")
 UNPROVEN = PIPELINE.gauge("wdtsync_unproven_windows", "Windows that could not be proven complete", "stream")
 GAPS = PIPELINE.gauge("wdtsync_lost_ranges", "Ranges that Kafka lost, waiting for `wdtsync recover`", "stream")
+STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table waits for someone to mend it", "stream")
 BUDGET = PIPELINE.gauge(
     "wdtsync_erp_budget_calls", "ERP calls of the last minute by all processes (`used`), and their `limit`", "kind"
 )
@@ -82,7 +83,7 @@ for _outcome in ("ok", "rate_limited", "failed"):
 ERP_SECONDS = POLLER.histogram("wdtsync_erp_call_seconds", "How long an ERP call took")
 PUBLISHED = POLLER.counter(
     "wdtsync_published_total",
-    "Orders in windows that Kafka confirmed, by `live` reads and by the `sweep`",
+    "Orders and rows that Kafka confirmed, by `live` reads and by the `sweep`",
     "stream",
     "reader",
 )
@@ -91,7 +92,7 @@ LEASE_HELD = POLLER.gauge("wdtsync_lease_held", "1 if this poller reads the stre
 
 CONSUMER = Group("The consumer", "Counted by each process since it started.")
 MESSAGES = CONSUMER.counter("wdtsync_consumed_total", "Messages dealt with: written, outdated or set aside")
-WRITTEN = CONSUMER.counter("wdtsync_written_total", "Orders written to MySQL")
+WRITTEN = CONSUMER.counter("wdtsync_written_total", "Orders, and rows of copied tables, written to MySQL")
 BATCH_SECONDS = CONSUMER.histogram("wdtsync_batch_seconds", "How long one attempt to write a batch took")
 ASSIGNED = CONSUMER.gauge("wdtsync_assigned_partitions", "Partitions that this member holds")
 PAUSED = CONSUMER.gauge("wdtsync_consumer_paused", "1 while it has stopped fetching, because MySQL is slow or away")

@@ -88,6 +88,8 @@ def _set_pipeline_gauges(survey: Survey, calls_per_minute: int) -> None:
     metrics.BUDGET.labels("limit").set(calls_per_minute)
     for directory in survey.state.directories:
         metrics.OPEN_LETTERS.labels(directory.name).set(directory.dead_letters)
+    for name, table in survey.state.tables.items():
+        metrics.STOPPED.labels(name).set(bool(table.entry.stopped))
     for stream in survey.state.streams:
         for position, second in stream.positions.items():
             if second is not None:

@@ -20,10 +20,11 @@ _STATEMENT_SECONDS = 60
 _IMPATIENT_SECONDS = 8
 # MySQL ends a session that is silent for this long, and so frees the locks of a frozen or cut-off process.
 _IDLE_SECONDS = 15
+_STRICT = "STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION"
+_USUAL_MODE = f"sql_mode = '{_STRICT},NO_ZERO_DATE,NO_ZERO_IN_DATE'"
 _SESSION = (
-    "SET time_zone = '+08:00', sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,"
-    "ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, "
-    f"wait_timeout = {_IDLE_SECONDS}"
+    f"SET time_zone = '+08:00', {_USUAL_MODE}, wait_timeout = {_IDLE_SECONDS}, "
+    "innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}"
 )
 
 _REMEDIES = {
@@ -53,6 +54,19 @@ _VALUE_ERRORS = {
     3157: "JSON nested too deeply",
     3819: "a row that fails a CHECK constraint",
 }
+
+
+def quoted(name: str) -> str:
+    """A table's or column's name. It may hold `%`, so its statement must take no arguments."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+@contextmanager
+def taking_zero_dates(sql: Cursor) -> Iterator[None]:
+    """For copied tables, whose values stay as they are. After an error the connection is dropped anyway."""
+    sql.execute(f"SET sql_mode = '{_STRICT},ALLOW_INVALID_DATES'")
+    yield
+    sql.execute(f"SET {_USUAL_MODE}")
 
 
 class Rejected(Failure):
@@ -114,8 +128,11 @@ class Database:
         return f"`{self.prefix}{name}`"
 
     @contextmanager
-    def transaction(self) -> Iterator[Cursor]:
-        """Commits at the end of the block. After `Unavailable` the commit may or may not have happened."""
+    def transaction(self, *, patient: bool = False) -> Iterator[Cursor]:
+        """Commits at the end of the block. After `Unavailable` the commit may or may not have happened.
+
+        `patient` is for DDL on a large table, which may take any time. It holds for as long as the connection.
+        """
         started = time.monotonic()
         if started < self._resting[0]:
             raise Unavailable(self._resting[1])
@@ -123,6 +140,8 @@ class Database:
             with self._sorted_errors():
                 if not (self._connection and _is_alive(self._connection)):
                     self._connection = self._connect(self.address.database)
+                if patient:
+                    self._connection._read_timeout = None  # type: ignore[attr-defined]
                 yield _BoundedCursor(self._connection, self._max_packet)
                 self._connection.commit()
             self._has_worked = True
@@ -140,9 +159,9 @@ class Database:
             yield sql
 
     def create(self) -> None:
-        name = self.address.database.replace("`", "``")
+        name = quoted(self.address.database)
         with self._sorted_errors(), self._connect(None) as connection:
-            connection.cursor().execute(f"CREATE DATABASE IF NOT EXISTS `{name}` CHARACTER SET utf8mb4")
+            connection.cursor().execute(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4")
 
     def close(self) -> None:
         connection, self._connection = self._connection, None

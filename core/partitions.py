@@ -28,19 +28,24 @@ Offsets = dict[Partition, int]
 class Partitions:
     def __init__(self, kafka: Kafka, names: Iterable[str]) -> None:
         self._kafka = kafka
-        self._topics = [kafka.settings.topic(name) for name in names]
+        self.topics: list[str] = []
+        self.follow(names)
+
+    def follow(self, names: Iterable[str]) -> None:
+        """These streams too."""
+        self.topics = list(dict.fromkeys([*self.topics, *map(self._kafka.settings.topic, names)]))
 
     def topic_ids(self) -> dict[Partition, str | None]:
         """Every partition, with its topic's id. Brokers before 2.8 have none."""
         existing = self._kafka.topics()
-        if missing := [topic for topic in self._topics if topic not in existing]:
+        if missing := [topic for topic in self.topics if topic not in existing]:
             raise Unavailable(f"Kafka has no topic {', '.join(missing)}. Run `wdtsync init`.")
         with self._asking():
-            replies = self._kafka.admin.describe_topics(TopicCollection(self._topics), request_timeout=REQUEST_SECONDS)
+            replies = self._kafka.admin.describe_topics(TopicCollection(self.topics), request_timeout=REQUEST_SECONDS)
             ids = {topic: str(reply.result().topic_id) for topic, reply in replies.items()}
         return {
             Partition(topic, number): None if ids[topic] == _NO_TOPIC_ID else ids[topic]
-            for topic in self._topics
+            for topic in self.topics
             for number in sorted(existing[topic].partitions)
         }
 

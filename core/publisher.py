@@ -1,5 +1,6 @@
 """Publishing with a confirmation for every message."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -21,28 +22,32 @@ class Publisher:
         self._lifecycle = lifecycle
         self._producer = kafka.producer()
         self._failure: str | None = None
-        self._spans: dict[Partition, Span] = {}
+        self._offsets: dict[tuple[str | None, int | None], list[int]] = {}  # the first and the last
 
     def publish(self, name: str, key: str, value: bytes) -> None:
         """Queues a message for the topic `PREFIX.name`. Only `confirm` says that it arrived."""
+        self.publish_all(name, [(key, value)])
+
+    def publish_all(self, name: str, messages: Iterable[tuple[str, bytes]]) -> None:
         topic = self._kafka.settings.topic(name)
-        while True:
-            try:
-                self._producer.produce(topic, key=key, value=value, on_delivery=self._note_delivery)
-                break
-            except BufferError:
-                self._flush()
-            except KafkaException as error:
-                self._note_failure(topic, key, error.args[0])
-                break
+        for key, value in messages:
+            while True:
+                try:
+                    self._producer.produce(topic, key=key, value=value, on_delivery=self._note_delivery)
+                    break
+                except BufferError:
+                    self._flush()
+                except KafkaException as error:
+                    self._note_failure(topic, key, error.args[0])
+                    break
         self._producer.poll(0)
         self._raise_if_failed()
 
     def confirm(self) -> dict[Partition, Span]:
         """Returns where the messages since the last call went, once the broker has all, or raises `Unavailable`."""
         self._flush()
-        spans, self._spans = self._spans, {}
-        return spans
+        offsets, self._offsets = self._offsets, {}
+        return {Partition(str(topic), number or 0): Span(*ends) for (topic, number), ends in offsets.items()}
 
     def _flush(self) -> None:
         # flush() also reaches 0 when deliveries fail; only the reports tell.
@@ -54,9 +59,11 @@ class Publisher:
         if error:
             self._note_failure(str(message.topic()), (message.key() or b"").decode(), error)
         elif (offset := message.offset()) is not None:
-            partition = Partition(str(message.topic()), message.partition() or 0)
-            first, last = self._spans.get(partition, (offset, offset))
-            self._spans[partition] = Span(min(first, offset), max(last, offset))
+            ends = self._offsets.setdefault((message.topic(), message.partition()), [offset, offset])
+            if offset > ends[1]:
+                ends[1] = offset
+            elif offset < ends[0]:
+                ends[0] = offset
 
     def _note_failure(self, topic: str, key: str, error: KafkaError) -> None:
         servers = self._kafka.settings.bootstrap_servers
@@ -71,5 +78,5 @@ class Publisher:
         self._producer.purge()
         self._producer.flush(0)
         self._producer = self._kafka.producer()
-        failure, self._failure, self._spans = self._failure, None, {}
+        failure, self._failure, self._offsets = self._failure, None, {}
         raise Unavailable(failure)

@@ -1,79 +1,13 @@
 """Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
 
 import difflib
-import json
-import re
-from datetime import datetime
-from typing import Annotated, Any, Literal
-from urllib.parse import unquote
+from typing import Annotated, Literal
 
-from cronsim import CronSim, CronSimError
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    HttpUrl,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, ValidationInfo, field_validator
 
 from core.privacy import hideable_fields, private_fields
-from core.times import BEIJING
-
-_MYSQL_URL = re.compile(
-    r"mysql(?:\+pymysql)?://(?P<user>[^:]+)(?::(?P<password>.*))?@"
-    r"(?P<host>\[[0-9a-fA-F:]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)(?::(?P<port>\d+))?/(?P<database>[^/?@]+)(?:\?charset=\w+)?"
-)
-
-
-def _split_codes(value: Any) -> Any:
-    """Strict, because the ERP answers a mistyped code with no orders and no error."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        value = json.loads(value)
-    elif isinstance(value, str | int):
-        value = [code.strip() for code in re.split("[,，、;；]", str(value))]
-        if any(re.search(r"[\s'\"“”‘’]", code) for code in value):
-            raise ValueError('write it as A,B, or as ["A 1", "B"] if a code holds a space or a quote')
-    if isinstance(value, list):
-        return list(dict.fromkeys(code for item in value if (code := str(item).strip())))
-    return value
-
-
-def _check_cron(expression: str) -> str:
-    try:
-        next(CronSim(expression, datetime.now(BEIJING)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"not a cron expression such as '*/13 * * * *' ({error})") from None
-    return expression
-
-
-def _check_servers(servers: str) -> str:
-    for server in servers.split(","):
-        match = re.fullmatch(r"\s*(?:\w+://)?(?:\[[0-9a-fA-F:]+\]|[\w.-]+)(?::(\d+))?\s*", server)
-        if not match or int(match[1] or 0) > 65535:
-            raise ValueError("write it as host:port, with commas between several")
-    return servers
-
-
-def _join(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list) else value
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-Codes = Annotated[list[str], BeforeValidator(_split_codes)]
-KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
-Endpoint = Annotated[str, Field(pattern=r"^[A-Za-z0-9._]+$")]
-AnyCase = BeforeValidator(_lower)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
+from core.setting_types import AnyCase, Codes, Cron, Endpoint, KafkaName, MysqlUrl, Section, Servers
+from core.tables.settings import TableSettings
 
 
 class BudgetSettings(Section):
@@ -126,7 +60,7 @@ class DirectorySettings(SourceSettings):
 
 
 class StreamSettings(SourceSettings):
-    cron: Annotated[str, AfterValidator(_check_cron)] | None = None
+    cron: Cron | None = None
 
 
 class TradeSettings(StreamSettings):
@@ -145,7 +79,7 @@ class KafkaSettings(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    bootstrap_servers: Annotated[str, BeforeValidator(_join), AfterValidator(_check_servers)]
+    bootstrap_servers: Servers
     topic_prefix: KafkaName = "wdtsync"
     group: KafkaName = "wdtsync"
     partitions: int = Field(6, ge=1, le=1000)
@@ -155,34 +89,12 @@ class KafkaSettings(Section):
     def topic(self, name: str) -> str:
         return f"{self.topic_prefix}.{name}"
 
-
-class MysqlAddress(BaseModel, frozen=True):
-    user: str
-    password: SecretStr
-    host: str
-    port: int
-    database: str
-
-    def __str__(self) -> str:
-        return f"{self.host}:{self.port}/{self.database}"
-
-
-def _parse_mysql_url(url: Any) -> MysqlAddress:
-    # A URL parser would end the password at its first `#`, `/` or `?`.
-    match = _MYSQL_URL.fullmatch(str(url).strip())
-    if not match or not 0 < int(match["port"] or 3306) <= 65535:
-        raise ValueError("write it as mysql://user:password@host:port/database, with no ?options")
-    return MysqlAddress(
-        user=unquote(match["user"]),
-        password=SecretStr(unquote(match["password"] or "")),
-        host=match["host"].strip("[]"),
-        port=int(match["port"] or 3306),
-        database=unquote(match["database"]),
-    )
+    def stream(self, topic: str) -> str:
+        return topic[len(self.topic_prefix) + 1 :]
 
 
 class MysqlSettings(Section):
-    url: Annotated[MysqlAddress, BeforeValidator(_parse_mysql_url)]
+    url: MysqlUrl
     table_prefix: str = Field("jry_wdt_", pattern=r"^[A-Za-z0-9_]+$", max_length=24)
 
 
@@ -260,6 +172,7 @@ class CommonSettings(BaseModel):
     kafka: KafkaSettings
     mysql: MysqlSettings
     log: LogSettings
+    tables: dict[str, TableSettings] = {}  # by stream
 
 
 class StatusSettings(CommonSettings):

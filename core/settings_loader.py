@@ -5,7 +5,8 @@ import io
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +16,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from core.errors import SettingsError
-from core.settings import CommonSettings, ConsumerSettings, PollerSettings
+from core.settings import CommonSettings, ConsumerSettings, ErpSettings, PollerSettings
+from core.tables.settings import TableSettings, check_stream_name
 
 PREFIX = "WDTSYNC_"
 
@@ -27,14 +29,34 @@ def variable(*path: object) -> str:
     return PREFIX + "_".join(map(str, path)).upper()
 
 
-def known_variables() -> list[str]:
+def known_variables(tables: Iterable[str] = ()) -> list[str]:
     sections = ConsumerSettings.model_fields | PollerSettings.model_fields
     return [
         variable(name, key)
         for name, section in sections.items()
         if isinstance(section.annotation, type) and issubclass(section.annotation, BaseModel)
         for key in section.annotation.model_fields
-    ]
+    ] + [variable("tables", stream, key) for stream in tables for key in TableSettings.model_fields]
+
+
+def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each stream's keys. A stream's name may hold underscores, and so no key does."""
+    start, tables = variable("tables", ""), defaultdict[str, dict[str, Any]](dict)
+    for name in (name for name in values if name.startswith(start)):
+        stream, _, key = name.removeprefix(start).lower().rpartition("_")
+        tables[stream][key] = values[name]
+    # Ignoring a mistyped `updated` or `columns` would copy what the user did not ask for.
+    streams = [stream for stream, keys in tables.items() if keys.keys() & TableSettings.model_fields.keys()]
+    known = known_variables(streams or ["name"])
+    for name in (name for name in values if name.startswith(start) and name not in known):
+        raise SettingsError(f"{name} is unknown; the nearest is {_nearest(name, known)}.")
+    return {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
+
+
+def has_only_tables(values: Mapping[str, Any]) -> bool:
+    """Someone who gives any of the ERP's credentials wants orders too, and is told which are missing."""
+    required = [variable("erp", key) for key, field in ErpSettings.model_fields.items() if field.is_required()]
+    return bool(tables_in(values)) and not values.keys() & required
 
 
 def load_settings(model: type[S]) -> S:
@@ -63,7 +85,7 @@ def validate(model: type[S], values: Mapping[str, Any]) -> S:
         section, _, key = name.removeprefix(PREFIX).lower().partition("_")
         sections.setdefault(section, {})[key] = value
     try:
-        return model.model_validate(sections)
+        return model.model_validate(sections | {"tables": tables_in(values)})
     except ValidationError as error:
         problems = "; ".join(_describe(problem) for problem in error.errors())
         raise SettingsError(f"{problems}. Settings come from wdtsync.toml, .env and the environment.") from None
@@ -71,7 +93,7 @@ def validate(model: type[S], values: Mapping[str, Any]) -> S:
 
 def _describe(problem: ErrorDetails) -> str:
     """Leaves the value out: it may be a secret."""
-    name = variable(*problem["loc"][:2])
+    name = variable(*problem["loc"][: 3 if problem["loc"][0] == "tables" else 2])
     if problem["type"] == "missing":
         return f"{name} is not set"
     if problem["type"] == "extra_forbidden":
@@ -81,12 +103,14 @@ def _describe(problem: ErrorDetails) -> str:
 
 def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
     """Each with the nearest known one."""
-    known = known_variables()
+    known, checked_elsewhere = known_variables(), (variable("kafka", ""), variable("tables", ""))
     return {
-        name: difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-        for name in values
-        if name not in known and not name.startswith(variable("kafka", ""))
+        name: _nearest(name, known) for name in values if name not in known and not name.startswith(checked_elsewhere)
     }
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
 
 
 def _read(filename: str, parse: Callable[[str], dict[str, Any]]) -> dict[str, Any]:

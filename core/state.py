@@ -10,6 +10,8 @@ from core.cursors import LIVE, SWEEP
 from core.migrations import require_current
 from core.mysql import Database
 from core.streams import DIRECTORIES, Directory
+from core.tables import catalogue, cursor
+from core.tables.cursor import Download
 from core.times import Window, to_second
 
 
@@ -44,9 +46,17 @@ class DirectoryState(NamedTuple):
     dead_letters: int
 
 
+class TableState(NamedTuple):
+    """What a copied table has beside its `StreamState`."""
+
+    entry: catalogue.Entry
+    download: Download | None
+
+
 @dataclass(frozen=True)
 class State:
     streams: list[StreamState]
+    tables: dict[str, TableState]
     directories: list[DirectoryState]
     unknown_codes: list[codes.Code]
     backfills: list[Backfill]
@@ -76,7 +86,13 @@ def read_state(database: Database) -> State:
         [(calls, ban)] = sql.fetchall()
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
-        return State(streams, listed, unknown, backfills, calls, ban and to_second(ban))
+        return State(streams, _tables(database, sql), listed, unknown, backfills, calls, ban and to_second(ban))
+
+
+def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:
+    entries = catalogue.entries(database, sql)
+    positions = {stream: cursor.saved(database, sql, stream) for stream in entries}
+    return {name: TableState(entries[name], at.place.download if at else None) for name, at in positions.items()}
 
 
 def _directory(database: Database, sql: Cursor, directory: Directory) -> DirectoryState:

@@ -1,6 +1,7 @@
 """Asks MySQL and Kafka side by side how the pipeline stands, and makes do with whichever answers."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
@@ -16,12 +17,14 @@ from core.settings import StatusSettings
 from core.state import State, StreamState, read_state
 from core.streams import SOURCES
 
+_CATALOGUE_SECONDS = 1.5
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class GroupState:
-    lags: dict[str, list[Lag]]  # by stream
+    lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
     members: list[GroupMember] | None  # None if not asked for
 
     @property
@@ -41,7 +44,9 @@ class Survey:
         """Empty for a stream that no poller has ever read."""
         if stream.read_from is None:
             return {}
-        return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in self.age_limits}
+        # A copied table's completeness trails by its own overlap, which says nothing of its health.
+        watched = [name for name in self.age_limits if stream.name in SOURCES or name != "complete_through"]
+        return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
 
 
 class _Question(Generic[T]):
@@ -57,8 +62,8 @@ class _Question(Generic[T]):
             self._reply = in_background(self._ask)
         return self._reply
 
-    def answer(self) -> tuple[T | None, str | None]:
-        if not (self._reply and self._reply.done()):
+    def answer(self, *, patience: float = 0) -> tuple[T | None, str | None]:
+        if not (self._reply and wait([self._reply], patience).done):
             return None, f"{self._server} does not answer."
         try:
             return self._reply.result(), None
@@ -72,9 +77,11 @@ class Surveyor:
         logs = Partitions(kafka, SOURCES)
 
         def read_group() -> GroupState:
-            found = lags(logs)
-            topics = {name: settings.kafka.topic(name) for name in SOURCES}
-            by_stream = {name: [lag for lag in found if lag.partition.topic == topics[name]] for name in SOURCES}
+            state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the copied tables
+            logs.follow(state.tables if state else ())
+            by_stream = defaultdict(list)
+            for lag in lags(logs):
+                by_stream[settings.kafka.stream(lag.partition.topic)].append(lag)
             return GroupState(by_stream, members(kafka) if with_members else None)
 
         self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))

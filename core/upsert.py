@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pymysql.converters import escape_item
+from pymysql.constants import ER
+from pymysql.converters import encoders, escape_item
 from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.memo import Memo
+from core.mysql import Rejected, quoted
 
 _literals = Memo(lambda value: escape_item(value, "utf8mb4").encode())
 _order_literals = Memo(lambda value: escape_item(None if value == "" else value, "utf8mb4").encode())
@@ -23,14 +25,37 @@ def order_literals(values: Iterable[Any]) -> bytes:
     return b",".join(map(_order_literals.__getitem__, values))
 
 
-def upsert(sql: Cursor, table: str, columns: Sequence[str], rows: Iterable[bytes], updates: Iterable[str]) -> None:
-    """Each row is made by `literals`. `updates` are the assignments for a row that exists."""
+def row_literals(values: Iterable[Any]) -> bytes:
+    """The same for a copied table's row, most of whose values are seen only once."""
+    return ",".join([encoders[type(value)](value) for value in values]).encode()
+
+
+def overwrite(columns: Iterable[str]) -> list[str]:
+    """Names only our columns, so that users' own keep their values."""
+    return [f"{column} = VALUES({column})" for column in map(quoted, columns)]
+
+
+def upsert(
+    sql: Cursor,
+    table: str,
+    columns: Sequence[str],
+    rows: Iterable[bytes],
+    updates: Iterable[str],
+    *,
+    unchecked: bool = False,
+) -> None:
+    """Each row is made by `literals`. `updates` are the assignments for a row that exists.
+
+    `unchecked` is for values that nothing has measured against their columns. Even a strict MySQL rounds decimals.
+    """
     if sql.mogrify("%s", ["'"]).encode() != literals(["'"]):
         raise Failure("MySQL's session is in NO_BACKSLASH_ESCAPES mode, though wdtsync set another. Is it a proxy's?")
-    start = f"INSERT INTO {table} (`{'`, `'.join(columns)}`) VALUES (".encode()
+    start = f"INSERT INTO {table} ({', '.join(map(quoted, columns))}) VALUES (".encode()
     end = f") ON DUPLICATE KEY UPDATE {', '.join(updates)}".encode()
     for group in _groups(rows, sql.max_stmt_length - len(start) - len(end)):
         sql.execute(b"".join([start, b"),(".join(group), end]))  # type: ignore[call-overload]
+        if unchecked and sql.execute("SHOW WARNINGS") and ER.WARN_DATA_TRUNCATED in (row[1] for row in sql.fetchall()):
+            raise Rejected("MySQL would round or cut a value")
 
 
 def _groups(rows: Iterable[bytes], most_bytes: int) -> Iterable[list[bytes]]:

@@ -6,6 +6,7 @@ from core.command import HELP_OPTIONS, command
 from core.settings import CommonSettings
 from ops import dlq_cli, inspect_cli, mend_cli, sandbox_cli
 from ops.init import initialise
+from ops.verify.cli import verify
 
 
 @click.group("wdtsync", context_settings=HELP_OPTIONS)
@@ -23,7 +24,7 @@ def main() -> None:
 
 @main.command()
 def init() -> None:
-    """Create the topics, the database and its tables. Safe to repeat.
+    """Create the topics, the database and its tables, and the targets of copied tables. Safe to repeat.
 
     \b
     Example:
@@ -35,7 +36,7 @@ def init() -> None:
 
 for subcommand in (
     inspect_cli.status,
-    inspect_cli.verify,
+    verify,
     inspect_cli.trace,
     inspect_cli.doctor,
     mend_cli.backfill,

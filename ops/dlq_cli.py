@@ -14,6 +14,8 @@ from core.kafka import Kafka
 from core.logs import printable
 from core.mysql import Database
 from core.settings import CommonSettings, ProgramSettings
+from core.streams import SOURCES
+from core.tables import rows
 from ops.letter_box import Letter, LetterBox
 from ops.letter_retry import Retrier
 from ops.terminal import print_json
@@ -129,6 +131,11 @@ def _readable(letter: Letter, record: bytes | None) -> object:
     if record is None:
         return None
     try:
-        return json.loads(record) if letter.source == "poller" else decode(letter.stream, record)
+        if letter.source == "poller":
+            return json.loads(record)
+        if letter.stream in SOURCES:
+            return decode(letter.stream, record)
+        row = decode(rows.SCHEMA, record)
+        return row | {"values": [{"hex": v.hex()} if isinstance(v, bytes) else v for v in row["values"]]}
     except UnreadableMessage:
         return {"hex": record.hex()}

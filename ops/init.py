@@ -1,11 +1,15 @@
 """`wdtsync init`: creates what is missing, and brings the code dictionary up to date."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import structlog
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
 from consumer.audit import Audit
 from core import codes, gaps
+from core.command import run_each
 from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
 from core.kafka import MAX_MESSAGE_BYTES, Kafka
@@ -14,6 +18,8 @@ from core.migrations import migrate
 from core.mysql import Database
 from core.settings import CommonSettings, KafkaSettings
 from core.streams import DIRECTORIES, STREAMS
+from core.tables.settings import TableSettings
+from ops.tables.retiring import retire
 
 _CREATE_SECONDS = 30
 _FOREVER = -1
@@ -28,8 +34,22 @@ def initialise(settings: CommonSettings) -> None:
     with database.transaction() as sql:
         codes.fill(database, sql, codes.shipped_labels())
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
-    created = _create_topics(kafka)
+    created = _create_topics(kafka, settings.tables)
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
+    try:
+        run_each(partial(_prepare_table, database, *table) for table in settings.tables.items())
+    finally:
+        retire(database, keep=settings.tables)
+        _audit(kafka, database)
+
+
+def _prepare_table(database: Database, stream: str, settings: TableSettings) -> None:
+    from ops.tables.init import prepare
+
+    prepare(database, stream, settings)
+
+
+def _audit(kafka: Kafka, database: Database) -> None:
     # Notes each topic's id, or finds that a topic was recreated. A new one takes a moment to get its leaders.
     audit = Audit(kafka, database)
     Lifecycle().wait_out(audit.run, patience=_CREATE_SECONDS, quiet=True)
@@ -37,9 +57,9 @@ def initialise(settings: CommonSettings) -> None:
         log.warning(gaps.describe(audit.gaps))
 
 
-def _create_topics(kafka: Kafka) -> list[str]:
+def _create_topics(kafka: Kafka, tables: Iterable[str]) -> list[str]:
     settings = kafka.settings
-    partitions = dict.fromkeys(STREAMS, settings.partitions) | dict.fromkeys(DIRECTORIES, 1)
+    partitions = dict.fromkeys(STREAMS, settings.partitions) | dict.fromkeys([*DIRECTORIES, *tables], 1)
     wanted = [_topic(settings, name, count, settings.retention_days * 86_400_000) for name, count in partitions.items()]
     # A dead letter may be the only copy that we will ever get.
     wanted.append(_topic(settings, DEAD_LETTERS, 1, _FOREVER))

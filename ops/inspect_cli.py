@@ -1,4 +1,4 @@
-"""The commands that look: `status`, `verify`, `trace` and `doctor`."""
+"""The commands that look: `status`, `trace` and `doctor`."""
 
 import sys
 
@@ -7,16 +7,12 @@ import click
 from core.command import command, program, reported
 from core.settings import PollerSettings, StatusSettings
 from core.streams import Stream
-from core.times import LAST_SECOND, Window
 from ops import status as status_report
 from ops import trace as tracing
 from ops import trace_report
 from ops.doctor.probe import probe as run_probe
 from ops.doctor.run import examine
-from ops.options import Period, TypedTime, archive_option, json_option, since_option, split_numbers, until_option
-from ops.terminal import print_json
-from ops.verify import report
-from ops.verify.run import verify as run_verify
+from ops.options import archive_option, json_option, split_numbers
 from producer.erp.budget import Priority
 from producer.options import stream_option
 from producer.station import Station
@@ -43,36 +39,6 @@ def status(as_json: bool, watch: bool, check: bool) -> None:
             status_report.watch(settings)
         elif not status_report.show(settings, as_json=as_json) and check:
             sys.exit(1)
-
-
-@click.command()
-@since_option
-@until_option
-@stream_option
-@archive_option
-@click.option("--repair", is_flag=True, help="Publish the orders that differ again. Deletes nothing.")
-@json_option
-def verify(
-    since: TypedTime, until: TypedTime | None, streams: list[Stream], no_archive: bool, repair: bool, as_json: bool
-) -> None:
-    """Compare the orders modified in a range with the rows in MySQL, field by field.
-
-    Exits 1 if it finds a difference, with --repair too. Orders on their way are not differences.
-
-    \b
-    Examples:
-      wdtsync verify --since 2h
-      wdtsync verify --since 2026-11-11 --until 2026-11-11 --repair
-    """
-    Period.checked(since, until)
-    wanted = Window(since.second, until.second if until else LAST_SECOND)
-    with program(PollerSettings, one_shot=True) as (settings, lifecycle):
-        tallies = run_verify(settings, lifecycle, streams, wanted, archive=not no_archive, repair=repair)
-        if as_json:
-            print_json(report.as_json(tallies))
-        else:
-            report.show(tallies)
-    sys.exit(0 if report.agrees(tallies) else 1)
 
 
 @click.command()

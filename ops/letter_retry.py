@@ -2,16 +2,17 @@
 
 from functools import cached_property
 
+from consumer.ready import read
 from consumer.writer import Writer
 from core.avro import UnreadableMessage
 from core.errors import Failure, SettingsError, Unavailable
 from core.lifecycle import Lifecycle
-from core.listings import decode_message
 from core.mysql import Database
 from core.orders import Order
 from core.settings import PollerSettings, ProgramSettings
 from core.settings_loader import load_settings
-from core.streams import STREAMS
+from core.streams import SOURCES, STREAMS
+from core.tables.rows import Decoder
 from ops.letter_box import Letter
 from producer.cleaning import Unusable
 from producer.erp.budget import Priority
@@ -21,7 +22,7 @@ from producer.station import Station
 
 class Retrier:
     def __init__(self, settings: ProgramSettings, lifecycle: Lifecycle, database: Database) -> None:
-        self._lifecycle = lifecycle
+        self._settings, self._lifecycle = settings, lifecycle
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
 
     def retry(self, letter: Letter, message: bytes | None) -> str | None:
@@ -29,7 +30,9 @@ class Retrier:
         try:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
-                self._writer.write([decode_message(letter.stream, message)])
+                self._writer.write([read(letter.stream, message, Decoder())])
+            elif letter.stream not in SOURCES:
+                self._read_row_again(letter)
             else:
                 order = self._fetch(letter)
                 publish_one(self._station, order, "retry")
@@ -45,6 +48,17 @@ class Retrier:
         station = Station(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
         station.check_setup(STREAMS.values())
         return station
+
+    def _read_row_again(self, letter: Letter) -> None:
+        from producer.tables.feed import TableFeed
+        from producer.tables.mending import publish_again
+
+        if letter.stream not in self._settings.tables or letter.number is None:
+            raise Unusable(f"only a read of [tables.{letter.stream}] can mend it")
+        feed = TableFeed(self._settings, self._lifecycle, letter.stream)
+        publish_again(feed, feed.open(), [letter.number], delete=False)
+        if reason := feed.refused.get(letter.number):
+            raise Unusable(reason)
 
     def _fetch(self, letter: Letter) -> Order:
         """The record as received is as unusable as before, but the ERP may have a better one by now."""

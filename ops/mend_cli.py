@@ -4,7 +4,7 @@ import click
 
 from core.command import command, program
 from core.settings import CommonSettings, PollerSettings
-from core.streams import Source, Stream
+from core.streams import Stream
 from ops import history
 from ops.options import Period, TypedTime, archive_option, numbers_argument, since_option, until_option
 from ops.replay import replay as run_replay
@@ -13,7 +13,7 @@ from producer.options import any_stream_option, past_time, stream_option
 
 
 @click.command()
-@since_option
+@since_option(required=True)
 @until_option
 @stream_option
 @archive_option
@@ -52,7 +52,7 @@ def recover(no_archive: bool) -> None:
 @click.option("--from-start", is_flag=True, help="All that Kafka still holds.")
 @any_stream_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before moving the offsets.")
-def replay(since: int | None, from_start: bool, streams: list[Source], yes: bool) -> None:
+def replay(since: int | None, from_start: bool, names: list[str], yes: bool) -> None:
     """Move the group's offsets back, so that consumers write those orders again.
 
     It makes no ERP call. Stop the consumers first, and start them afterwards.
@@ -65,7 +65,7 @@ def replay(since: int | None, from_start: bool, streams: list[Source], yes: bool
     if from_start == (since is not None):
         raise click.UsageError("Give either --since TIME or --from-start.")
     with command(CommonSettings) as settings:
-        run_replay(settings, streams, since, confirmed=yes)
+        run_replay(settings, names, since, confirmed=yes)
 
 
 @click.command()

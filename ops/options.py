@@ -1,6 +1,7 @@
 """Options that several `wdtsync` commands share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import click
@@ -38,11 +39,11 @@ def split_numbers(typed: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(numbers))
 
 
-since_option = click.option(
+since_option = partial(
+    click.option,
     "--since",
     type=lambda text: _typed(text, past_time(text)),
     metavar="TIME",
-    required=True,
     help="The first second, such as 2026-11-11, '2026/11/11 8:00' or 2h for two hours ago.",
 )
 until_option = click.option(

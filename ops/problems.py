@@ -33,6 +33,9 @@ def problems(survey: Survey) -> list[Problem]:
         # One stream alone may be left unread on purpose.
         if all(stream.read_from is None for stream in state.streams):
             found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))
+        found += [
+            Problem("stopped", name, f"{name}: {why}") for name, t in state.tables.items() if (why := t.entry.stopped)
+        ]
         for stream in state.streams:
             found += [Problem(kind, stream.name, f"{stream.name}: {text}") for kind, text in _of_stream(survey, stream)]
         found += [

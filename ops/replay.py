@@ -13,17 +13,19 @@ from core.migrations import require_current
 from core.mysql import Database
 from core.partitions import Offsets, Partitions
 from core.settings import CommonSettings
-from core.streams import Source
+from core.streams import SOURCES
+from core.tables import catalogue
 from core.times import to_text
 from ops.terminal import console, say, table
+from producer.options import choose
 
 _GROUP_IS_LIVE = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
 
 
-def replay(settings: CommonSettings, streams: list[Source], since: int | None, *, confirmed: bool) -> None:
+def replay(settings: CommonSettings, names: list[str], since: int | None, *, confirmed: bool) -> None:
     kafka, database, name = Kafka(settings.kafka), Database(settings.mysql), settings.kafka.group
     require_current(database)
-    logs = Partitions(kafka, [stream.name for stream in streams])
+    logs = Partitions(kafka, choose(names, [*SOURCES, *catalogue.streams(database)]))
     partitions = list(logs.topic_ids())
     if group.members(kafka):
         raise _live(name)
@@ -65,7 +67,8 @@ def _warn_of_retention(logs: Partitions, cut: Offsets, since: int | None) -> Non
     start = f"'{to_text(since)}'" if since else "TIME"
     say(
         f"Warning: retention no longer reaches that far, and messages from {reach} may be gone. To fetch those "
-        f"orders from the ERP, run `wdtsync verify --repair --since {start}` after the replay.",
+        f"orders from the ERP, run `wdtsync verify --repair --since {start}` after the replay; for a copied "
+        "table, `wdtsync verify --repair --stream NAME`.",
         "yellow",
     )
 

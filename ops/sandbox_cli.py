@@ -34,7 +34,8 @@ def sandbox() -> None:
 
 
 @sandbox.command()
-def up() -> None:
+@click.option("--postgresql", is_flag=True, help="Also a PostgreSQL, to copy tables from.")
+def up(postgresql: bool) -> None:
     """Start whatever is not running. The first use installs the servers.
 
     \b
@@ -44,7 +45,7 @@ def up() -> None:
     with reported():
         from sandbox import background
 
-        background.up()
+        background.up(postgresql=postgresql)
 
 
 @sandbox.command()

@@ -10,11 +10,12 @@ from rich.live import Live
 from rich.text import Text
 
 from core.settings import StatusSettings
-from core.state import POSITIONS, DirectoryState, State, StreamState
+from core.state import POSITIONS, DirectoryState, StreamState
 from core.streams import DIRECTORIES, STREAMS
 from core.survey import GroupState, Survey, Surveyor
 from core.times import Window, duration, to_text
 from ops.problems import HELD_BY, problems
+from ops.tables import status as table_status
 from ops.terminal import console, plain, print_json, table
 
 _PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
@@ -50,19 +51,24 @@ def _view(survey: Survey, settings: StatusSettings) -> RenderableType:
     verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
     parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(survey.at)}, Beijing time")]
     parts += [plain(f"  ! {problem.text}", "red") for problem in found]
-    rows = [*_state_rows(survey, survey.state)] if survey.state else []
+    tables = survey.state.tables if survey.state else {}
+    orders = [stream for stream in (survey.state.streams if survey.state else ()) if stream.name in STREAMS]
+    with_orders = not tables or any(stream.read_from for stream in orders)
+    rows = [*_state_rows(survey, orders)] if survey.state else []
     if group := survey.group:
         lags = [[lag.messages for lag in group.lags[name]] for name in STREAMS]
         rows.append(["Lag", *(f"{sum(of_stream):,}" for of_stream in lags)])
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
-    if rows:
+    if rows and with_orders:
         parts += ["", table(["", *STREAMS], rows), ""]
-    return Group(*parts, *map(plain, _footer(survey, settings)))
+    if survey.state and tables:
+        parts += [*([] if with_orders else [""]), table_status.view(survey, survey.state), ""]
+    return Group(*parts, *map(plain, _footer(survey, settings, with_orders=with_orders)))
 
 
-def _state_rows(survey: Survey, state: State) -> Iterator[list[object]]:
+def _state_rows(survey: Survey, streams: list[StreamState]) -> Iterator[list[object]]:
     def row(title: str, cell: Callable[[StreamState], object]) -> list[object]:
-        return [title, *map(cell, state.streams)]
+        return [title, *map(cell, streams)]
 
     def moment(stream: StreamState, position: str) -> Text:
         if (second := stream.positions[position]) is None:
@@ -72,7 +78,7 @@ def _state_rows(survey: Survey, state: State) -> Iterator[list[object]]:
 
     yield row("Poller", lambda stream: (stream.poller or "none running:").rpartition(":")[0])
     for position in POSITIONS:
-        yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in state.streams)]
+        yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in streams)]
     yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
     yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
     yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
@@ -92,8 +98,8 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (" and more, see --json" if len(names) > _MOST_NAMED else "")
 
 
-def _footer(survey: Survey, settings: StatusSettings) -> Iterator[str]:
-    if survey.state:
+def _footer(survey: Survey, settings: StatusSettings, *, with_orders: bool) -> Iterator[str]:
+    if survey.state and with_orders:
         yield from (_directory_line(survey, directory) for directory in survey.state.directories)
         if unknown := [f"{field} {code}" for field, code in survey.state.unknown_codes]:
             yield f"Codes with no label in {settings.mysql.table_prefix}code: {_some(unknown)}"
@@ -101,7 +107,7 @@ def _footer(survey: Survey, settings: StatusSettings) -> Iterator[str]:
         members = survey.group.members or []
         yield f"Group {settings.kafka.group}: {len(members)} member(s)"
         yield from (f"  {member.id[:16]} on {member.host}, {len(member.partitions)} partitions" for member in members)
-    if state := survey.state:
+    if (state := survey.state) and with_orders:
         ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
         yield f"ERP calls in the last minute: {state.calls_last_minute} of {settings.erp.calls_per_minute}{ban}"
         for backfill in state.backfills:
@@ -123,7 +129,11 @@ def _as_json(survey: Survey, settings: StatusSettings) -> dict[str, Any]:
         "at": to_text(survey.at),
         "problems": [problem._asdict() for problem in found],
         "servers": {server: {"up": error is None, "error": error} for server, error in survey.errors.items()},
-        "streams": {name: _stream_json(survey, streams.get(name)) | _lag_json(survey.group, name) for name in STREAMS},
+        "streams": {
+            name: _stream_json(survey, streams.get(name)) | _lag_json(survey.group, name)
+            for name in [*STREAMS, *(state.tables if state else settings.tables)]
+        },
+        "tables": state and {name: table_status.as_json(table) for name, table in state.tables.items()},
         "directories": {
             name: _directory_json(listed.get(name)) | _lag_json(survey.group, name) for name in DIRECTORIES
         },

@@ -1,15 +1,19 @@
 """The `poller` command."""
 
+from functools import partial
+
 import click
 
 from core import metrics
-from core.command import HELP_OPTIONS, program
+from core.command import HELP_OPTIONS, program, reported, run_each
+from core.lifecycle import Lifecycle
 from core.monitor import serve_metrics
-from core.settings import PollerSettings
-from core.streams import Source
+from core.settings import PollerSettings, ProgramSettings
+from core.settings_loader import has_only_tables, read_values, tables_in
+from core.streams import SOURCES
 from core.times import Window
 from producer import poller
-from producer.options import any_stream_option, not_in_the_future, past_time
+from producer.options import any_stream_option, choose, not_in_the_future, past_time
 
 _UP_TO_NOW = "now"
 
@@ -39,8 +43,8 @@ def _window(text: str) -> Window | str:
     help="Run once: from the cursors up to now, or over this range, leaving the cursors alone.",
 )
 @click.version_option(package_name="wdtsync")
-def main(streams: list[Source], since: int | None, window: Window | str | None) -> None:
-    """Read orders, transfers, shops and warehouses from Wangdiantong and publish them to Kafka.
+def main(names: list[str], since: int | None, window: Window | str | None) -> None:
+    """Read orders, transfers, shops and warehouses from Wangdiantong, and the copied tables, into Kafka.
 
     A second running poller stands by, and takes over when the first stops.
     Times without an offset are Beijing time.
@@ -49,15 +53,38 @@ def main(streams: list[Source], since: int | None, window: Window | str | None) 
     Examples:
       poller --since 2026-11-01
       poller --window
+      poller --stream goods --window
       poller --stream trades --window '2026-11-11 00:00/2026-11-11 02:00'
     """
     if since is not None and isinstance(window, Window):
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
-    with program(PollerSettings, one_shot=window is not None) as (settings, lifecycle):
-        if isinstance(window, Window):
-            poller.run_range(settings, lifecycle, streams, window)
+    with reported():
+        values = read_values()
+        known = [*(SOURCES if names or not has_only_tables(values) else ()), *tables_in(values)]
+        chosen = choose(names, known)
+    sources, tables = [SOURCES[n] for n in chosen if n in SOURCES], [n for n in chosen if n not in SOURCES]
+    if isinstance(window, Window) and tables and (names or not sources):
+        raise click.UsageError(f"{tables[0]} is a copied table, which has no ranges. Use a bare --window.")
+    with program(PollerSettings if sources else ProgramSettings, one_shot=window is not None) as (settings, lifecycle):
+        of_erp = settings if isinstance(settings, PollerSettings) else None
+        if of_erp and isinstance(window, Window):
+            poller.run_range(of_erp, lifecycle, sources, window)
         elif window:
-            poller.run_to_now(settings, lifecycle, streams, since)
+            jobs = [partial(poller.run_to_now, of_erp, lifecycle, sources, since)] if of_erp else []
+            run_each([*jobs, *(partial(_copy_to_now, settings, lifecycle, table) for table in tables)])
         else:
-            serve_metrics(settings, lifecycle, metrics.POLLER, longest_call=settings.erp.timeout)
-            poller.run(settings, lifecycle, streams, since)
+            serve_metrics(settings, lifecycle, metrics.POLLER, longest_call=of_erp.erp.timeout if of_erp else 0)
+            jobs = [partial(poller.run, of_erp, lifecycle, sources, since)] if of_erp else []
+            lifecycle.run_together([*jobs, *([partial(_keep_copying, settings, lifecycle, tables)] if tables else [])])
+
+
+def _copy_to_now(settings: ProgramSettings, lifecycle: Lifecycle, stream: str) -> None:
+    from producer.tables.poller import run_to_now
+
+    run_to_now(settings, lifecycle, stream)
+
+
+def _keep_copying(settings: ProgramSettings, lifecycle: Lifecycle, streams: list[str]) -> None:
+    from producer.tables.poller import run
+
+    run(settings, lifecycle, streams)

@@ -1,17 +1,15 @@
 """Command-line options that the commands which read the ERP share."""
 
 import time
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Collection, Sequence
 
 import click
 
-from core.streams import SOURCES, STREAMS, Source
+from core.errors import SettingsError
+from core.streams import STREAMS
 from core.times import parse_time, to_text
 
 _TOLERATED_SKEW = 600
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def not_in_the_future(second: int) -> int:
@@ -24,16 +22,26 @@ def past_time(text: str) -> int:
     return not_in_the_future(parse_time(text))
 
 
-def _choice_of(streams: Mapping[str, Source]) -> Callable[[F], F]:
-    return click.option(
-        "--stream",
-        "streams",
-        multiple=True,
-        type=click.Choice(list(streams)),
-        callback=lambda _, __, names: [stream for name, stream in streams.items() if name in names or not names],
-        help="Only this stream; may be repeated.",
-    )
+def choose(typed: Sequence[str], known: Collection[str]) -> list[str]:
+    """The streams that `--stream` names, or all. Which there are is known only once the settings are."""
+    if unknown := [name for name in typed if name not in known]:
+        raise SettingsError(f"--stream: {unknown[0]!r} is not one of {', '.join(known)}.")
+    return [name for name in known if name in typed or not typed]
 
 
-stream_option = _choice_of(STREAMS)
-any_stream_option = _choice_of(SOURCES)
+stream_option = click.option(
+    "--stream",
+    "streams",
+    multiple=True,
+    type=click.Choice(list(STREAMS)),
+    callback=lambda _, __, names: [STREAMS[name] for name in choose(names, STREAMS)],
+    help="Only this stream; may be repeated.",
+)
+any_stream_option = click.option(
+    "--stream",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda _, __, names: [name.lower() for name in names],
+    help="Only this stream, such as trades, transfers or a copied table's; may be repeated.",
+)

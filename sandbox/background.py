@@ -6,6 +6,7 @@ from filelock import FileLock
 
 from core.errors import Failure
 from sandbox.install import cache_folder, console, ensure_installed
+from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import HOST, ErpServer, KafkaServer, MysqlServer, Server, start
 
 
@@ -13,16 +14,24 @@ def _servers() -> list[Server]:
     return [kind(cache_folder() / "sandbox") for kind in (KafkaServer, MysqlServer, ErpServer)]
 
 
+def _postgresql() -> PostgresqlServer:
+    return PostgresqlServer(cache_folder() / "sandbox")
+
+
 def _lock() -> FileLock:
     return FileLock(cache_folder() / "sandbox.lock")
 
 
-def up() -> None:
+def up(*, postgresql: bool) -> None:
     ensure_installed()
     with _lock(), console.status("Starting Kafka, MySQL and the simulated ERP"):
         start(_servers())
     for server in _servers():
         console.print(f"{server.name:6}{HOST}:{server.port}  log: {server.log}", soft_wrap=True)
+    if postgresql:
+        with _lock():
+            start([_postgresql()])
+        console.print(f"A source for copied tables: {_postgresql().url()}", soft_wrap=True)
     console.print("Next: export $(wdtsync sandbox env) && wdtsync init")
 
 
@@ -34,7 +43,7 @@ def settings() -> dict[str, str]:
 
 def down() -> None:
     with _lock():
-        for server in _servers():
+        for server in [*_servers(), _postgresql()]:
             server.stop(kill=True)
             shutil.rmtree(server.folder, ignore_errors=True)
     console.print("The sandbox is down, and its data is deleted.")

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from core.errors import Failure
+from sandbox import master_data
 from sandbox.comparison import Comparison, compare
 from sandbox.erp.contract import KINDS, stamp
 from sandbox.erp.quirks import Quirks
@@ -22,6 +23,7 @@ from sandbox.servers import HOST, free_port, throwaway
 
 _TRADING_SECONDS = 10  # before the kill, and again after it
 _PATIENCE_SECONDS = 90
+_GOODS = 5000
 # Ten times a real account's call limit, so that the demo is short.
 _CALLS_PER_MINUTE = 600
 _SETTINGS = {
@@ -30,9 +32,12 @@ _SETTINGS = {
     "WDTSYNC_POLL_SETTLE": "1",
 }
 _SAMPLE_QUERY = """\
-SELECT shop_name, COUNT(*) AS orders, SUM(receivable) AS receivable
-FROM jry_wdt_sales_trade WHERE pay_time IS NOT NULL AND trade_status <> 5
-GROUP BY shop_name ORDER BY receivable DESC"""
+SELECT goods.category, COUNT(DISTINCT trade_id) AS orders,
+  ROUND(SUM(line.share_amount), 2) AS sales, ROUND(SUM(line.actual_num * goods.cost), 2) AS cost
+FROM jry_wdt_sales_trade trade JOIN jry_wdt_sales_trade_goods_list line USING (trade_id)
+JOIN goods ON goods.spec_no = line.spec_no  -- downloaded from another database
+WHERE trade.pay_time IS NOT NULL AND trade.trade_status <> 5
+GROUP BY goods.category ORDER BY sales DESC"""
 
 console = Console(highlight=False, markup=False)
 
@@ -52,12 +57,17 @@ def run_demo() -> None:
         mysql.connect("wdtsync") as connection,
     ):
         sql = connection.cursor()
+        master_data.create(sql, _GOODS)
+        programs.settings |= master_data.settings(mysql.url(master_data.SOURCE))
         running = _run_pipeline(erp, programs, sql)
         results = _compare(erp, sql)
         _show(results, sql)
         judge(results)
+        if count := _differing_goods(sql):
+            raise Failure(f"The copied tables differ from their source in {count:,} rows.")
         _show_command(programs, "status", "--check")
         _show_command(programs, "verify", "--since", "2h")
+        _show_command(programs, "verify", "--stream", "goods")
         for program in running:
             program.terminate()
             _require_success(program)
@@ -86,6 +96,7 @@ def _run_pipeline(erp: SimulatedErp, programs: Programs, sql: DictCursor) -> lis
         )
         _watch(erp, sql, [poller, victim, survivor], _TRADING_SECONDS)
         victim.kill()
+        master_data.edit_goods(sql, _GOODS - 50, 100)
         console.print(f"Killed one consumer with SIGKILL (process {victim.pid})", style="yellow")
         _watch(erp, sql, [poller, survivor], _TRADING_SECONDS)
 
@@ -106,7 +117,11 @@ def _is_complete(sql: DictCursor) -> bool:
 
 
 def _agrees(erp: SimulatedErp, sql: DictCursor) -> bool:
-    return not any(result.differences for result in _compare(erp, sql))
+    return not (any(result.differences for result in _compare(erp, sql)) or _differing_goods(sql))
+
+
+def _differing_goods(sql: DictCursor) -> int:
+    return sum(master_data.differing_rows(sql, table, table) for table in master_data.TABLES)
 
 
 def _watch(

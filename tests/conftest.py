@@ -7,8 +7,10 @@ from hypothesis import HealthCheck, settings
 
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
+from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import start, throwaway
 from tests.pipeline import Pipeline
+from tests.sources import MysqlSource, PostgresqlSource
 
 settings.register_profile(
     "seeded",
@@ -72,3 +74,29 @@ def bare_pipeline(servers, erp, tmp_path):
 def pipeline(bare_pipeline):
     bare_pipeline.initialise()
     return bare_pipeline
+
+
+@pytest.fixture(scope="session")
+def postgresql(tmp_path_factory):
+    server = PostgresqlServer(tmp_path_factory.mktemp("sources"))
+    yield server
+    server.stop(kill=True)
+
+
+@pytest.fixture
+def mysql_source(bare_pipeline):
+    """Its pipeline has no ERP settings."""
+    with MysqlSource(bare_pipeline, bare_pipeline.mysql) as source:
+        yield source
+
+
+@pytest.fixture
+def postgresql_source(bare_pipeline, postgresql):
+    start([postgresql])
+    with PostgresqlSource(bare_pipeline, postgresql) as source:
+        yield source
+
+
+@pytest.fixture(params=["mysql", "postgresql"])
+def source(request):
+    return request.getfixturevalue(f"{request.param}_source")

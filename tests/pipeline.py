@@ -116,7 +116,7 @@ class Pipeline:
         initialise(self.settings)
 
     def start(self, *command, **settings):
-        erp = client_settings(self.gateway, HOST, self.erp.port)
+        erp = client_settings(self.gateway, HOST, self.erp.port) if self.gateway else {}
         # A zone or locale is read when the interpreter starts.
         self.programs.kind = ForkedProgram if self.forking and not settings.keys() & {"TZ", "LC_ALL"} else Program
         self._started.append(self.programs.start(*map(str, command), **erp | variables(settings)))

@@ -15,7 +15,7 @@ from sandbox.erp.server import client_settings
 from sandbox.programs import Program
 from sandbox.servers import HOST
 
-_JOINED, _WROTE = "Joined the group", "Wrote a batch"
+JOINED, WROTE = "Joined the group", "Wrote a batch"
 
 
 class Backlog(NamedTuple):
@@ -27,13 +27,13 @@ class Backlog(NamedTuple):
 def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
     """A poller and a consumer at once, from the first ERP call to the last commit."""
     consumer = site.start("consumer", WDTSYNC_HISTORY_ENABLED="false")
-    wait_until(lambda: _times([consumer], _JOINED), "the consumer to join")
+    wait_until(lambda: times([consumer], JOINED), "the consumer to join")
     published = 0
     for load in loads:
         pages = _publish(site, load)
         published += load.orders
-        _wait_for_messages(consumer, published)
-        yield max(_times([consumer], _WROTE)) - pages.calls[0]
+        wait_for_messages(consumer, published)
+        yield max(times([consumer], WROTE)) - pages.calls[0]
 
 
 def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Timings:
@@ -50,7 +50,7 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
         versions += load.orders if history else 0
         if (kept := site.rows(f"SELECT COUNT(*) AS n FROM {HEADERS}_history")[0]["n"]) != versions:
             raise Failure(f"History holds {kept} versions and not {versions}.")
-        yield max(_times(group, _WROTE)) - min(_times(group, _JOINED))
+        yield max(times(group, WROTE)) - min(times(group, JOINED))
 
 
 @cache
@@ -72,16 +72,16 @@ def _publish(site: Site, load: Load) -> ReadyPages:
     return pages
 
 
-def _wait_for_messages(consumer: Program, count: int) -> None:
+def wait_for_messages(consumer: Program, count: int) -> None:
     def written() -> int:
-        return sum(batch["messages"] for batch in _logged([consumer], _WROTE))
+        return sum(batch["messages"] for batch in logged([consumer], WROTE))
 
     wait_until(lambda: written() >= count or consumer.poll() is not None, "the consumer to catch up")
 
 
-def _times(programs: Sequence[Program], event: str) -> list[float]:
-    return [datetime.fromisoformat(line["timestamp"]).timestamp() for line in _logged(programs, event)]
+def times(programs: Sequence[Program], event: str) -> list[float]:
+    return [datetime.fromisoformat(line["timestamp"]).timestamp() for line in logged(programs, event)]
 
 
-def _logged(programs: Sequence[Program], event: str) -> list[dict[str, Any]]:
+def logged(programs: Sequence[Program], event: str) -> list[dict[str, Any]]:
     return [json.loads(line) for program in programs for line in program.output.split("\n")[:-1] if event in line]

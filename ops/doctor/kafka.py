@@ -1,6 +1,6 @@
 """Checks of the broker, the topics and the group."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import ConfigResource
@@ -17,18 +17,18 @@ from core.times import duration
 from ops.doctor import Check, fail, ok, warn
 
 
-def check_kafka(settings: KafkaSettings) -> Iterator[Check]:
-    subject = "Kafka"
+def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Check]:
+    subject, streams = "Kafka", [*SOURCES, *tables]
     try:
         kafka = Kafka(settings)
         existing = kafka.topics()
         yield ok(subject, f"answers at {settings.bootstrap_servers}")
         subject = "Topics"
-        kafka.require_topics([*SOURCES, DEAD_LETTERS])
-        for name in [*SOURCES, DEAD_LETTERS]:
+        kafka.require_topics([*streams, DEAD_LETTERS])
+        for name in [*streams, DEAD_LETTERS]:
             yield from _topic(kafka, name, len(existing[settings.topic(name)].partitions))
         subject = "Group"
-        found = lags(Partitions(kafka, SOURCES))
+        found = lags(Partitions(kafka, streams))
         behind = sum(lag.messages for lag in found)
         text = f"{settings.group} is {behind:,} message(s) behind"
         if behind and all(lag.committed is None for lag in found):

@@ -91,14 +91,14 @@ def _shape(database: Database, sql: Cursor) -> Iterator[Check]:
     wrong: list[Check] = []
     for stream in STREAMS.values():
         for name, wanted in ((stream.table, stream.header_columns), (stream.line_table, stream.line_columns)):
-            wrong += _table(sql, database.prefix + name, wanted)
-            wrong += _table(sql, f"{database.prefix}{name}_history", wanted)
+            wrong += check_table(sql, database.prefix + name, wanted)
+            wrong += check_table(sql, f"{database.prefix}{name}_history", wanted)
     for directory in DIRECTORIES.values():
-        wrong += _table(sql, database.prefix + directory.table, directory.header_columns)
+        wrong += check_table(sql, database.prefix + directory.table, directory.header_columns)
     yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
 
 
-def _table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
+def check_table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
     ours = "table_schema = DATABASE() AND table_name = %s"
     sql.execute(
         "SELECT column_name, character_set_name, is_nullable = 'NO' AND column_default IS NULL AND extra = '' "
@@ -124,4 +124,4 @@ def _table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
         [table],
     )
     for (index,) in sql.fetchall():
-        yield fail("Tables", f"The unique index {index} of {table} lets one order overwrite another. Make it plain.")
+        yield fail("Tables", f"The unique index {index} of {table} lets one row overwrite another. Make it plain.")

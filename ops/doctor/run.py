@@ -9,7 +9,7 @@ from core.errors import Failure, SettingsError
 from core.lifecycle import Lifecycle
 from core.mysql import Database
 from core.settings import CommonSettings, ConsumerSettings, PollerSettings
-from core.settings_loader import S, read_values, unknown_names, validate
+from core.settings_loader import S, has_only_tables, read_values, unknown_names, validate
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka
@@ -37,6 +37,7 @@ def examine() -> None:
 def _checks() -> Iterator[Check]:
     try:
         values = read_values()
+        only_tables = has_only_tables(values)
     except SettingsError as error:
         yield fail("Settings", error)
         return
@@ -51,13 +52,18 @@ def _checks() -> Iterator[Check]:
             errors.append(error)
             return None
 
-    poller, _, common = if_valid(PollerSettings), if_valid(ConsumerSettings), if_valid(CommonSettings)
+    poller = None if only_tables else if_valid(PollerSettings)
+    _, common = if_valid(ConsumerSettings), if_valid(CommonSettings)
     yield fail("Settings", errors[0]) if errors else ok("Settings", "complete")
     if poller:
         modes = Counter(poller.privacy.hidden_fields().values())
         yield ok("Privacy", f"mode {poller.privacy.mode}: {modes['hash']} field(s) hashed, {modes['drop']} dropped")
     if common:
         yield from check_mysql(Database(common.mysql), poller.erp.sid if poller else None)
-        yield from check_kafka(common.kafka)
+        yield from check_kafka(common.kafka, common.tables)
+        for table in common.tables.items():
+            from ops.doctor.tables import check_copied_table
+
+            yield from check_copied_table(Database(common.mysql), *table)
     if poller:
         yield from check_erp(poller, Lifecycle())

@@ -1,21 +1,22 @@
-"""Which orders have a message in Kafka that the group has yet to write."""
+"""Which orders or rows have a message in Kafka that the group has yet to write."""
+
+from collections.abc import Iterable
 
 from consumer import offsets
 from core.kafka import Kafka
 from core.mysql import Database
 from core.partitions import Offsets, Partition, Partitions
-from core.streams import Stream
 
 
 class Backlog:
-    def __init__(self, kafka: Kafka, database: Database, stream: Stream) -> None:
-        self._logs = Partitions(kafka, [stream.name])
+    def __init__(self, kafka: Kafka, database: Database, stream: str) -> None:
+        self._logs = Partitions(kafka, [stream])
         self._database = database
         self._scanned: Offsets = {}
         self._written: Offsets = {}
         self._last_messages: dict[bytes | None, tuple[Partition, int]] = {}
 
-    def refresh(self) -> None:
+    def refresh(self, *, ignoring: Iterable[str] = ()) -> None:
         """After this, whatever was published before it is either in the backlog or in the tables."""
         logs = self._logs
         partitions = list(logs.topic_ids())
@@ -31,7 +32,9 @@ class Backlog:
         ):
             self._last_messages[message.key()] = (partition, message.offset() or 0)
         self._scanned, self._written = ends, written
+        for key in ignoring:
+            self._last_messages.pop(key.encode(), None)
 
-    def __contains__(self, order_id: int) -> bool:
-        last = self._last_messages.get(b"%d" % order_id)
+    def __contains__(self, key: int | str) -> bool:
+        last = self._last_messages.get(str(key).encode())
         return last is not None and last[1] >= self._written.get(last[0], 0)

@@ -30,7 +30,7 @@ class Verifier(Feed):
         self.strangers: set[int] = set()  # in MySQL with a `modified` at which the ERP did not show them
         self._archive = archive
         self._repair = repair
-        self._backlog = Backlog(station.kafka, station.database, stream)
+        self._backlog = Backlog(station.kafka, station.database, stream.name)
         self._settled: set[int] = set()  # not equal, and so maybe in MySQL under another `modified`
         self._begin()
 

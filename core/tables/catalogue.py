@@ -1,0 +1,97 @@
+"""The copied tables as `wdtsync init` last made them. A consumer learns all that it needs from here."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pymysql.cursors import Cursor
+
+from core.errors import Failure
+from core.mysql import Database, quoted
+from core.tables.layout import Layout
+
+_TABLE = "sync_table"
+STAGE_VERSION = "wdtsync_version"
+
+
+class Entry(NamedTuple):
+    stream: str
+    layout: Layout | None  # None while `wdtsync init` changes the target
+    known_columns: list[str]
+    new_columns: list[str]
+    stopped: str | None
+
+
+def entries(database: Database, sql: Cursor) -> dict[str, Entry]:
+    sql.execute(f"SELECT {', '.join(Entry._fields)} FROM {database.table(_TABLE)} ORDER BY stream")
+    return {
+        stream: Entry(stream, layout and Layout.parse(layout), json.loads(known), json.loads(new), stopped)
+        for stream, layout, known, new, stopped in sql.fetchall()
+    }
+
+
+def made(database: Database, sql: Cursor, stream: str) -> tuple[Entry, Layout]:
+    entry = entries(database, sql).get(stream)
+    if not (entry and entry.layout and has_target(database, sql, stream, entry.layout)):
+        raise Failure(f"MySQL has no target for [tables.{stream}]. Run `wdtsync init`.")
+    return entry, entry.layout
+
+
+def streams(database: Database) -> list[str]:
+    with database.transaction() as sql:
+        return list(entries(database, sql))
+
+
+def enter(database: Database, sql: Cursor, stream: str, layout: Layout | None, known_columns: Sequence[str]) -> None:
+    sql.execute(
+        f"INSERT INTO {database.table(_TABLE)} (stream, layout, known_columns, new_columns) VALUES (%s, %s, %s, '[]') "
+        "ON DUPLICATE KEY UPDATE layout = VALUES(layout), known_columns = VALUES(known_columns), "
+        "new_columns = '[]', stopped = NULL",
+        [stream, layout and layout.text, json.dumps(known_columns)],
+    )
+
+
+def report(database: Database, sql: Cursor, stream: str, new_columns: Sequence[str], stopped: str | None) -> None:
+    sql.execute(
+        f"UPDATE {database.table(_TABLE)} SET new_columns = %s, stopped = %s WHERE stream = %s",
+        [json.dumps(new_columns), stopped, stream],
+    )
+
+
+def next_version(database: Database, sql: Cursor, stream: str, now: float) -> tuple[int, int]:
+    """Returns the last version and a new one. It grows even if the source's clock goes back, or MySQL is restored."""
+    sql.execute(f"SELECT version FROM {database.table(_TABLE)} WHERE stream = %s FOR UPDATE", [stream])
+    last = max((version for (version,) in sql.fetchall()), default=0)
+    version = max(last + 1, round(now * 1e6))
+    sql.execute(f"UPDATE {database.table(_TABLE)} SET version = %s WHERE stream = %s", [version, stream])
+    return last, version
+
+
+def target_comment(database: Database, stream: str) -> str:
+    """Marks a table as this stream's."""
+    return f"wdtsync: 同步表 {database.prefix}{stream}"
+
+
+def comment_of(sql: Cursor, table: str) -> str | None:
+    """None if there is no such table."""
+    sql.execute(
+        "SELECT table_comment FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = %s",
+        [table],
+    )
+    return next((comment for (comment,) in sql.fetchall()), None)
+
+
+def has_target(database: Database, sql: Cursor, stream: str, layout: Layout) -> bool:
+    return is_ours(database, stream, comment_of(sql, layout.target))
+
+
+def is_ours(database: Database, stream: str, comment: str | None) -> bool:
+    """The user may add to the comment."""
+    return f"{comment} ".startswith(f"{target_comment(database, stream)} ")
+
+
+def stage(database: Database, stream: str) -> str:
+    """Where the rows of a small table wait until all have come. Its name must fit 64 characters."""
+    name = stream if len(stream) < 29 else hashlib.blake2b(stream.encode(), digest_size=14).hexdigest()
+    return quoted(f"{database.prefix}sync_stage_{name}")

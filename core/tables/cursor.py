@@ -1,0 +1,89 @@
+"""A copied table's row in `sync_cursor`. Without one, the table is downloaded afresh."""
+
+import secrets
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from pymysql.cursors import Cursor
+
+from core import in_flight
+from core.cursors import LIVE
+from core.in_flight import Published
+from core.mysql import Database
+from core.partitions import Partition
+from core.publisher import Span
+from core.times import Window, to_second, to_text
+
+_ROW = f"stream = %s AND name = '{LIVE}'"
+
+
+class Mark(BaseModel, frozen=True):
+    """How the source stood when a read began. Times are as its `updated` column would hold them."""
+
+    clock: datetime
+    newest: datetime | None  # of `updated`, leaving out the future
+    newest_since: datetime | None = None  # when that was first seen, by `clock`
+    our_time: float  # only to tell how much time has passed
+
+
+class Download(BaseModel, frozen=True):
+    after: str | None = None  # the last row's key
+    rows: int = 0
+    expected: int
+
+    @property
+    def share(self) -> float:
+        return min(self.rows / max(self.expected, 1), 0.999)
+
+
+class Place(BaseModel, frozen=True):
+    token: str  # new with every move, so that a reader can tell whether anyone else has moved the cursor
+    mark: Mark | None = None
+    download: Download | None = None
+
+
+class Position(NamedTuple):
+    start: int
+    through: int
+    vouched: int
+    place: Place
+
+
+def new_place(mark: Mark | None = None, download: Download | None = None) -> Place:
+    return Place(token=secrets.token_hex(8), mark=mark, download=download)
+
+
+def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -> Position | None:
+    sql.execute(
+        f"SELECT read_from, read_through, vouched_through, place FROM {database.table('sync_cursor')} "
+        f"WHERE {_ROW} {'FOR UPDATE' if lock else ''}",
+        [stream],
+    )
+    for start, through, vouched, place in sql.fetchall():
+        return Position(to_second(start), to_second(through), to_second(vouched), Place.model_validate_json(place))
+    return None
+
+
+def begin(database: Database, sql: Cursor, stream: str, now: int, place: Place) -> None:
+    sql.execute(
+        f"INSERT IGNORE INTO {database.table('sync_cursor')} "
+        "(stream, name, place, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
+        [stream, LIVE, place.model_dump_json(), *map(to_text, (now, now - 1, 0, 0, 0))],
+    )
+
+
+def move(
+    database: Database, sql: Cursor, stream: str, before: Position, after: Position, spans: dict[Partition, Span]
+) -> bool:
+    """For when Kafka has confirmed `spans`. Returns False, and does nothing, if the cursor is no longer `before`."""
+    if saved(database, sql, stream, lock=True) != before:
+        return False
+    window = Window(before.through + 1, max(after.through, before.through + 1))
+    in_flight.record(database, sql, LIVE, [Published(window, 0, [], spans)], before.vouched)
+    sql.execute(
+        f"UPDATE {database.table('sync_cursor')} SET read_through = %s, vouched_through = %s, place = %s WHERE {_ROW}",
+        [to_text(after.through), to_text(after.vouched), after.place.model_dump_json(), stream],
+    )
+    return True

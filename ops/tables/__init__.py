@@ -1,0 +1,1 @@
+"""What the `wdtsync` command does for copied tables."""

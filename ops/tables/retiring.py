@@ -1,0 +1,37 @@
+"""Forgets a copied table once it is out of the settings and its target has been dropped."""
+
+from collections.abc import Collection
+
+import structlog
+
+from core.mysql import Database
+from core.tables import catalogue
+
+_BY_STREAM = ("sync_cursor", "sync_lease", "sync_snapshot", "sync_table_version", "sync_table")
+_DELETED_AT_ONCE = 50_000
+
+log = structlog.get_logger()
+
+
+def retire(database: Database, *, keep: Collection[str]) -> None:
+    with database.transaction() as sql:
+        retired = [
+            stream
+            for stream, entry in catalogue.entries(database, sql).items()
+            if stream not in keep and not (entry.layout and catalogue.has_target(database, sql, stream, entry.layout))
+        ]
+    for stream in retired:
+        _forget_versions(database, stream)
+        with database.transaction() as sql:
+            sql.execute(f"DROP TABLE IF EXISTS {catalogue.stage(database, stream)}")
+            for table in _BY_STREAM:
+                sql.execute(f"DELETE FROM {database.table(table)} WHERE stream = %s", [stream])
+        log.info("Forgot a table whose target is gone; its topic is left", stream=stream)
+
+
+def _forget_versions(database: Database, stream: str) -> None:
+    statement = f"DELETE FROM {database.table('sync_row_ledger')} WHERE stream = %s LIMIT {_DELETED_AT_ONCE}"
+    while True:
+        with database.transaction() as sql:
+            if not sql.execute(statement, [stream]):
+                return

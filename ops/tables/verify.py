@@ -1,0 +1,168 @@
+"""Compares a copied table with its source, a thousand rows at a time. The two sides need not sort alike."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import structlog
+
+from core.errors import Failure
+from core.group import lags
+from core.lifecycle import Lifecycle
+from core.partitions import Partitions
+from core.settings import ProgramSettings
+from core.tables import cursor
+from core.tables.cursor import Mark
+from core.tables.layout import Layout
+from core.tables.types import canonical
+from ops.verify.backlog import Backlog
+from producer.tables.feed import TableFeed
+from producer.tables.mending import publish_again
+from producer.tables.queries import Row, SourceTable
+from producer.tables.source import Source
+
+MOST_LISTED = 1000
+_ROWS_AT_ONCE = 1000
+_LONGEST_BACKLOG = 100_000
+_PROGRESS_SECONDS = 10
+
+Kind = Literal["missing", "different", "only_in_mysql"]
+
+log = structlog.get_logger()
+
+
+class Difference(NamedTuple):
+    kind: Kind
+    key: str
+    columns: list[str]  # never their values, which may be personal
+
+
+@dataclass
+class TableTally:
+    stream: str
+    layout: Layout
+    source_rows: int = 0
+    mysql_rows: int = 0
+    in_flight: int = 0
+    repaired: int = 0
+    counts: Counter[Kind] = field(default_factory=Counter)
+    differences: list[Difference] = field(default_factory=list)  # the first MOST_LISTED
+
+
+class _Seen(NamedTuple):
+    """As little as tells two rows apart, however large they are."""
+
+    hashes: tuple[int, ...]
+    updated: str | None
+
+
+Rows = dict[str, _Seen]
+
+
+def verify_table(
+    settings: ProgramSettings, lifecycle: Lifecycle, stream: str, *, repair: bool, delete: bool
+) -> TableTally:
+    feed = TableFeed(settings, lifecycle, stream)
+    feed.check_setup()
+    with closing(feed.source), closing(Source.of_mysql(settings.mysql.url)) as mysql:
+        source = feed.open()
+        source.require_unique_key()
+        target = SourceTable(mysql, mysql.shape(source.layout.target), source.layout)
+        return _Comparison(feed, source, target, repair=repair, delete=delete).run()
+
+
+class _Comparison:
+    def __init__(
+        self, feed: TableFeed, source: SourceTable, target: SourceTable, *, repair: bool, delete: bool
+    ) -> None:
+        self._feed, self._source, self._target, self._layout = feed, source, target, source.layout
+        self._repair, self._delete = repair, delete
+        self._tally = TableTally(feed.stream, source.layout)
+        self._spellings = [canonical(kind) for _, kind in source.layout.columns]
+        self._backlog = Backlog(feed.kafka, feed.database, feed.stream)
+        self._just_repaired: list[str] = []
+        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+
+    def run(self) -> TableTally:
+        feed, tally = self._feed, self._tally
+        self._last_mark()
+        if (lag := sum(lag.messages for lag in lags(Partitions(feed.kafka, [feed.stream])))) > _LONGEST_BACKLOG:
+            raise Failure(f"{lag:,} rows of {feed.stream} are still in Kafka. Let the consumers catch up first.")
+        for rows in self._in_turn(self._source):
+            tally.source_rows += len(rows)
+            held = self._digest(self._target.with_keys(list(rows)))
+            self._settle([key for key in rows if rows[key] != held.get(key)], ("missing", "different"))
+        for rows in self._in_turn(self._target):
+            tally.mysql_rows += len(rows)
+            self._settle(sorted(rows.keys() - self._digest(self._source.with_keys(list(rows)))), ("only_in_mysql",))
+        if self._repair and tally.counts and not self._layout.updated:
+            publish_again(feed, self._source, [], delete=True)
+            tally.repaired = tally.counts.total()
+        return tally
+
+    def _in_turn(self, table: SourceTable) -> Iterator[Rows]:
+        last = None
+        while rows := self._digest(table.after(last, _ROWS_AT_ONCE)):
+            self._feed.lifecycle.check()
+            yield rows
+            *_, last = rows
+            if time.monotonic() >= self._next_progress:
+                self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+                tally = self._tally
+                log.info("Progress", stream=tally.stream, source_rows=tally.source_rows, mysql_rows=tally.mysql_rows)
+
+    def _settle(self, suspects: Sequence[str], kinds: Sequence[Kind]) -> None:
+        """In this order, a change is after the mark, or in the backlog, or in the target when that is read."""
+        if not suspects:
+            return
+        mark = self._last_mark()
+        self._backlog.refresh(ignoring=self._just_repaired)  # or a million repairs would all be held
+        held, rows = (self._digest(table.with_keys(suspects)) for table in (self._target, self._source))
+        tally, found, clock = self._tally, [], self._source.clock()[1]
+        for key in suspects:
+            ours, theirs = held.get(key), rows.get(key)
+            kind: Kind = "different" if ours and theirs else "missing" if theirs else "only_in_mysql"
+            if ours == theirs or kind not in kinds:
+                continue
+            waits_whole = not self._layout.updated and "" in self._backlog  # the key of a small table's END
+            if key in self._backlog or waits_whole or _is_unpolled(ours, theirs, mark, clock):
+                tally.in_flight += 1
+                continue
+            pairs = zip(self._layout.names, ours.hashes, theirs.hashes, strict=True) if ours and theirs else ()
+            found.append(Difference(kind, key, [name for name, a, b in pairs if a != b]))
+        tally.counts.update(difference.kind for difference in found)
+        tally.differences += found[: MOST_LISTED - len(tally.differences)]
+        wanted = [one.key for one in found if self._delete or one.kind != "only_in_mysql"]
+        if self._repair and wanted and self._layout.updated:
+            publish_again(self._feed, self._source, wanted, delete=self._delete)
+            self._just_repaired = wanted
+            tally.repaired += len(wanted)
+
+    def _last_mark(self) -> Mark | None:
+        with self._feed.database.transaction() as sql:
+            position = cursor.saved(self._feed.database, sql, self._feed.stream)
+        if not position or position.place.download:
+            stream = self._feed.stream
+            raise Failure(f"{stream} is not downloaded yet. Run `poller --stream {stream} --window`.")
+        return position.place.mark
+
+    def _digest(self, rows: Iterable[Row]) -> Rows:
+        layout, found = self._layout, {}
+        place = layout.names.index(layout.updated) if layout.updated else None
+        for row in rows:
+            texts = [None if value is None else spell(value) for spell, value in zip(self._spellings, row, strict=True)]
+            hashes = tuple(-1 if text is None else hash(text) for text in texts)
+            found[layout.key_of(row)] = _Seen(hashes, None if place is None else texts[place])
+        return found
+
+
+def _is_unpolled(ours: _Seen | None, theirs: _Seen | None, mark: Mark | None, clock: datetime) -> bool:
+    """Whether the source's row was stamped since the last read began. Times in ISO form sort as text."""
+    if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
+        return False
+    began = str(mark.clock)[: len(theirs.updated)] if ours else str(mark.clock)  # a new stamp may be rounded down
+    return began <= theirs.updated <= str(clock)

@@ -1,0 +1,77 @@
+"""`wdtsync verify`."""
+
+import sys
+
+import click
+
+from core.command import program, reported
+from core.settings import PollerSettings, ProgramSettings
+from core.settings_loader import has_only_tables, read_values, tables_in
+from core.streams import STREAMS
+from core.times import LAST_SECOND, Window
+from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
+from ops.tables import report as table_report
+from ops.terminal import print_json
+from ops.verify import report
+from ops.verify.run import verify as verify_orders
+from producer.options import any_stream_option, choose
+
+
+@click.command()
+@since_option()
+@until_option
+@any_stream_option
+@archive_option
+@click.option("--repair", is_flag=True, help="Publish what differs again.")
+@click.option("--delete", is_flag=True, help="With --repair, also remove a copied table's rows that its source lacks.")
+@json_option
+def verify(
+    since: TypedTime | None,
+    until: TypedTime | None,
+    names: list[str],
+    no_archive: bool,
+    repair: bool,
+    delete: bool,
+    as_json: bool,
+) -> None:
+    """Compare MySQL, field by field, with the orders modified in a range, or with all of a copied table's source.
+
+    Exits 1 if it finds a difference, with --repair too. Orders and rows on their way are not differences.
+
+    \b
+    Examples:
+      wdtsync verify --since 2h
+      wdtsync verify --since 2026-11-11 --until 2026-11-11 --repair
+      wdtsync verify --stream goods --repair --delete
+    """
+    if since:
+        Period.checked(since, until)
+    with reported():
+        values = read_values()
+        by_default = tables_in(values) if has_only_tables(values) else STREAMS
+        chosen = choose(names, [*STREAMS, *tables_in(values)] if names else by_default)
+    streams, tables = [STREAMS[n] for n in chosen if n in STREAMS], [n for n in chosen if n not in STREAMS]
+    if streams and not since:
+        raise click.UsageError("Missing option '--since', which orders need. A copied table needs only --stream NAME.")
+    if delete and not (repair and tables):
+        raise click.UsageError("--delete goes with --repair and a copied table's --stream. Orders are never deleted.")
+
+    with program(PollerSettings if streams else ProgramSettings, one_shot=True) as (settings, lifecycle):
+        tallies, of_tables = [], []
+        if since and isinstance(settings, PollerSettings):
+            wanted = Window(since.second, until.second if until else LAST_SECOND)
+            tallies = verify_orders(settings, lifecycle, streams, wanted, archive=not no_archive, repair=repair)
+        for table in tables:
+            from ops.tables.verify import verify_table
+
+            of_tables.append(verify_table(settings, lifecycle, table, repair=repair, delete=delete))
+        agrees = report.agrees(tallies) and not any(tally.counts for tally in of_tables)
+        if as_json:
+            copied = {tally.stream: table_report.as_json(tally) for tally in of_tables}
+            print_json(report.as_json(tallies) | {"agrees": agrees} | ({"tables": copied} if copied else {}))
+        else:
+            if tallies:
+                report.show(tallies)
+            for tally in of_tables:
+                table_report.show(tally)
+    sys.exit(0 if agrees else 1)

@@ -1,0 +1,25 @@
+"""Publishes rows out of turn, for `verify --repair` and `dlq retry`."""
+
+from collections.abc import Iterator, Sequence
+
+from producer.tables.feed import TableFeed
+from producer.tables.queries import Row, SourceTable
+from producer.tables.reader import TableReader
+
+
+def publish_again(feed: TableFeed, table: SourceTable, keys: Sequence[str], *, delete: bool) -> None:
+    """As they are now. With `delete`, those that the source lacks are removed. A small table is sent whole."""
+    layout, gone = table.layout, set(keys)
+    if not layout.updated:
+        TableReader(feed).read_whole(table)
+        return
+
+    def found() -> Iterator[Row]:
+        for row in table.with_keys(keys):
+            gone.discard(layout.key_of(row))
+            yield row
+
+    _, version = feed.take_version(table.clock()[0])
+    feed.publish(layout, "ROW", version, found())
+    feed.publish_deletions(layout, version, sorted(gone) if delete else [])
+    feed.confirm()

@@ -1,0 +1,20 @@
+"""From what time a table's changes are read. Too early costs rows read twice; too late would lose one."""
+
+from datetime import datetime, timedelta
+
+from core.tables.cursor import Mark
+
+
+def read_from(last: Mark, now: Mark, overlap: timedelta, *, only_dates: bool) -> datetime | None:
+    """None for everything. A row shows up to `overlap` after the time that it bears, as its transaction commits."""
+    if last.newest is None:
+        return None
+    # The source's clock may have been put back since, by an hour at the end of summer time.
+    clock = min(last.clock, now.clock - timedelta(seconds=now.our_time - last.our_time))
+    # Whoever stamps the rows may be in a zone behind the server's. Then only the stamps themselves are a guide.
+    if last.newest_since and last.clock - last.newest_since < overlap:
+        by_stamps = last.newest - overlap
+    else:
+        by_stamps = last.newest + (timedelta(days=1) if only_dates else timedelta(microseconds=1))
+    # There, a date alone can stay yesterday's for hours.
+    return min(clock - overlap - timedelta(days=1 if only_dates else 0), by_stamps)

@@ -1,0 +1,126 @@
+"""A read-only connection to another database, and what a table there looks like."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import DOMAIN
+
+from core.errors import Failure, SettingsError, Unavailable
+from core.setting_types import MysqlAddress
+from core.settings_loader import variable
+from core.tables.settings import TableSettings
+from producer.tables.dialects import DIALECTS, Dialect, SqlType
+
+_WITH_PASSWORD = re.compile(r"(?P<user>[\w+]+://[^:]*):(?P<password>.*)(?P<place>@[^@]*)")
+
+# It logs a traceback for what it also raises.
+logging.getLogger("sqlalchemy").addHandler(logging.NullHandler())
+
+
+class SourceColumn(NamedTuple):
+    type: SqlType
+    target_type: str
+    comment: str | None
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: str | None
+    name: str
+    columns: dict[str, SourceColumn]
+    primary_key: list[str]
+    sure_keys: list[set[str]]  # unique and never NULL, by a constraint
+    indexed: set[str | None]  # the first column of each index
+
+
+class Source:
+    def __init__(self, url: sa.URL, setting: str) -> None:
+        backend = {"postgres": "postgresql"}.get(url.get_backend_name(), url.get_backend_name())
+        self.dialect = DIALECTS.get(backend, Dialect())
+        self.where = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database} ({setting})"
+        if self.dialect.driver:
+            url = url.set(drivername=f"{backend}+{self.dialect.driver}")
+        if backend == "mysql" and url.password:
+            url = url.set(password=url.password.encode().decode("latin1"))  # PyMySQL encodes it as Latin-1
+        try:
+            self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **self.dialect.options)
+        except ImportError as error:
+            remedy = "Install wdtsync[postgresql]." if backend == "postgresql" else "Install it beside wdtsync."
+            raise SettingsError(f"{setting} needs the driver {error.name or backend}. {remedy}") from None
+        except (sa.exc.ArgumentError, ValueError):
+            raise SettingsError(f"{setting}: {backend} is unknown, or does not take these ?options.") from None
+
+    @classmethod
+    def of(cls, stream: str, settings: TableSettings) -> "Source":
+        setting = variable("tables", stream, "source")
+        if not settings.source:
+            raise SettingsError(f"{setting} is not set. It is `source` under [tables.{stream}].")
+        text = settings.source.get_secret_value().strip()
+        try:
+            # A URL parser would end the password at its first `@`.
+            parts = _WITH_PASSWORD.fullmatch(text)
+            url = sa.make_url(parts["user"] + parts["place"] if parts else text)
+        except (sa.exc.ArgumentError, ValueError):
+            url = sa.URL.create("none")
+        if not url.database:
+            raise SettingsError(f"{setting}: write it as mysql://user:password@host:port/database, or postgresql://")
+        return cls(url.set(password=unquote(parts["password"])) if parts else url, setting)
+
+    @classmethod
+    def of_mysql(cls, address: MysqlAddress) -> "Source":
+        """Our own, so that `verify` reads a target as it does a source."""
+        password = address.password.get_secret_value()
+        url = sa.URL.create("mysql", address.user, password, address.host, address.port, address.database)
+        return cls(url, variable("mysql", "url"))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                if self.dialect.opening:
+                    connection.exec_driver_sql(self.dialect.opening)
+                yield connection
+        except sa.exc.DBAPIError as error:
+            said = f"Cannot read the database at {self.where}: {str(error.orig).strip().splitlines()[0]}"
+            passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+            kind = (
+                SettingsError if self.dialect.is_refusal(error.orig or error) else Unavailable if passing else Failure
+            )
+            raise kind(said) from None
+        except UnicodeDecodeError:
+            raise Failure(f"The database at {self.where} sent text that is not UTF-8. Mend it there.") from None
+
+    def shape(self, table: str) -> Shape:
+        """`table` may be SCHEMA.NAME."""
+        with self.transaction() as connection, warnings.catch_warnings(action="ignore"):  # about unknown types
+            inspector = sa.inspect(connection)
+            schema, dot, name = table.partition(".")
+            if inspector.has_table(table):
+                return self._reflect(inspector, None, table)
+            if dot and inspector.has_table(name, schema):
+                return self._reflect(inspector, schema, name)
+        raise SettingsError(f"The database at {self.where} has no table {table}.")
+
+    def _reflect(self, inspector: sa.Inspector, schema: str | None, name: str) -> Shape:
+        found, indexes = inspector.get_columns(name, schema), inspector.get_indexes(name, schema)
+        primary_key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+        columns = {}
+        for column in found:
+            kind = column["type"].data_type if isinstance(column["type"], DOMAIN) else column["type"]
+            columns[column["name"]] = SourceColumn(kind, self.dialect.target_type(kind), column.get("comment"))
+        required = {column["name"] for column in found if not column["nullable"]}
+        whole = [index for index in indexes if "postgresql_where" not in index.get("dialect_options", {})]
+        unique = [set(primary_key), *(set(map(str, index["column_names"])) for index in whole if index["unique"])]
+        sure_keys = [names for names in unique if names and names <= required]
+        indexed = {*primary_key[:1], *(index["column_names"][0] for index in whole if index["column_names"])}
+        return Shape(schema, name, columns, primary_key, sure_keys, indexed)
