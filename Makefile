@@ -36,7 +36,7 @@ docs: $(INSTALLED)
 
 # Needs uv.
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header pyproject.toml -o requirements.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --extra postgresql pyproject.toml -o requirements.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev -c requirements.txt pyproject.toml -o requirements-dev.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate benchmarks/dlt-requirements.in -o benchmarks/dlt-requirements.txt
 

@@ -1,6 +1,7 @@
 """Gets every message of a batch into MySQL or, if it can never go there, onto the dead-letter topic."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import structlog
@@ -13,13 +14,15 @@ from consumer.table_writer import ReadyRow
 from consumer.writer import Writer
 from core import gaps, metrics
 from core.avro import UnreadableMessage
-from core.dead_letters import DeadLetter, DeadLetters, letter_id
+from core.dead_letters import DeadLetter, DeadLetters, Flood, letter_id
 from core.kafka import Kafka
 from core.mysql import Database, Rejected
 from core.orders import Order
 from core.partitions import Offsets
 from core.publisher import Publisher
 from core.settings import ConsumerSettings
+from core.streams import SOURCES
+from core.tables import catalogue
 from core.tables.rows import Decoder
 from core.times import to_text
 
@@ -30,7 +33,12 @@ log = structlog.get_logger()
 
 class Lander:
     def __init__(self, settings: ConsumerSettings, kafka: Kafka, database: Database, publisher: Publisher) -> None:
-        self.dead_letters = DeadLetters(publisher, database, settings.dlq.limit)
+        self._dead_letters = DeadLetters(publisher, database, settings.dlq.limit)
+        # Counted apart, since one table's flood must not stop the orders.
+        self._table_letters = defaultdict[str, DeadLetters](
+            lambda: DeadLetters(publisher, database, settings.dlq.limit)
+        )
+        self._database = database
         self.audit_due = True
         self.audit = Audit(kafka, database)
         self._stream_of = settings.kafka.stream
@@ -38,6 +46,10 @@ class Lander:
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
         self._publisher = publisher
         self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
+
+    @property
+    def letters_set_aside(self) -> int:
+        return self._dead_letters.count + sum(letters.count for letters in self._table_letters.values())
 
     def prepare(self, topic: str, value: bytes) -> Content:
         try:
@@ -106,7 +118,8 @@ class Lander:
 
     def _secure_letters(self) -> None:
         self._publisher.confirm()
-        self.dead_letters.save_list()
+        for letters in (self._dead_letters, *self._table_letters.values()):
+            letters.save_list()
 
     def _set_aside(self, delivery: Delivery, message: Ready | None, reason: str) -> None:
         topic, partition = delivery.partition
@@ -121,4 +134,12 @@ class Lander:
             content, number = delivery.value, message.number if message else None
         key = letter_id(stream, content)
         letter = DeadLetter(key, stream, "consumer", origin, number, reason, modified, delivery.value)
-        self.dead_letters.set_aside(letter)
+        if stream in SOURCES:
+            self._dead_letters.set_aside(letter)
+            return
+        try:
+            self._table_letters[stream].set_aside(letter)
+        except Flood as flood:
+            with self._database.transaction() as sql:
+                catalogue.withdraw(self._database, sql, stream, str(flood))
+            self._table_letters.pop(stream).save_list()

@@ -73,7 +73,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             member.run(topics, done=_at_most_every(_DRAIN_CHECK_SECONDS, drained), eager=True)
         while prune(own_database):
             lifecycle.check()
-        log.info("Caught up", messages=member.landed, dead_letters=lander.dead_letters.count)
+        log.info("Caught up", messages=member.landed, dead_letters=lander.letters_set_aside)
         if backlog.audit.gaps:
             raise Failure(gaps.describe(backlog.audit.gaps))
 

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import pymysql
+from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
 from core.mysql import Database, quoted, taking_zero_dates
@@ -15,6 +17,8 @@ from core.tables.rows import Head, TableRow
 from core.upsert import literals, overwrite, row_literals, upsert
 
 _LONGEST_LEDGER_KEY = 200
+_MOST_STAGED_VERSIONS = 3
+_DAMAGE = {ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.NO_DEFAULT_FOR_FIELD}
 
 
 class ReadyRow(NamedTuple):
@@ -40,13 +44,27 @@ def write_rows(database: Database, sql: Cursor, rows: Sequence[ReadyRow]) -> int
     entries, written = catalogue.entries(database, sql), 0
     with taking_zero_dates(sql):
         for stream in sorted(by_stream.keys() & entries.keys()):
-            # `wdtsync init` has a table downloaded afresh when it makes or changes its target, so these are not missed.
-            if not (layout := entries[stream].layout) or not catalogue.has_target(database, sql, stream, layout):
-                continue
-            if fitting := [row for row in by_stream[stream] if row.head.layout == layout.id]:
-                target = _Target(database, sql, stream, layout)
-                written += target.update(fitting) if layout.updated else target.replace(fitting)
+            # `wdtsync init` has a table downloaded afresh whenever it enters a layout, so the others are not missed.
+            layout = entries[stream].layout
+            if layout and (fitting := [row for row in by_stream[stream] if row.head.layout == layout.id]):
+                written += _write_or_withdraw(database, sql, stream, layout, fitting)
     return written
+
+
+def _write_or_withdraw(database: Database, sql: Cursor, stream: str, layout: Layout, rows: Sequence[ReadyRow]) -> int:
+    reason = f"{layout.target} is gone, or has lost wdtsync's comment."
+    if catalogue.has_target(database, sql, stream, layout):
+        sql.execute("SAVEPOINT one_table")
+        try:
+            target = _Target(database, sql, stream, layout)
+            return target.update(rows) if layout.updated else target.replace(rows)
+        except pymysql.Error as error:
+            if error.args[0] not in _DAMAGE:
+                raise
+            sql.execute("ROLLBACK TO one_table")
+            reason = f"MySQL cannot write {layout.target}: {error.args[1]}."
+    catalogue.withdraw(database, sql, stream, reason)
+    return 0
 
 
 class _Target:
@@ -86,15 +104,15 @@ class _Target:
         upsert(sql, self._snapshots, ["stream", "version", "total"], ends, overwrite(["total"]))
 
         sql.execute(f"SELECT version, total FROM {self._snapshots} WHERE stream = %s ORDER BY 1 DESC", [self._stream])
-        snapshots = sql.fetchall()
-        for version, total in snapshots:
+        for version, total in sql.fetchall():
             sql.execute(f"SELECT COUNT(*) FROM {self._stage} WHERE {STAGE_VERSION} = {version}")
             if sql.fetchone() == (total,):
                 self._swap_in(version)
                 break
-        else:
-            for version, _ in snapshots[2:3]:  # a dead letter keeps one after another from ever being whole
-                self._forget_through(version)
+        # A failed read, or a dead letter, leaves parts that will never be whole.
+        sql.execute(f"SELECT DISTINCT {STAGE_VERSION} FROM {self._stage} ORDER BY 1 DESC")
+        if abandoned := sql.fetchall()[_MOST_STAGED_VERSIONS:]:
+            self._forget_through(abandoned[0][0])
         return len(parts)
 
     def _swap_in(self, version: int) -> None:

@@ -19,6 +19,10 @@ _PART_BYTES = 2**19  # half of a broker's default limit
 log = structlog.get_logger()
 
 
+class Flood(Failure):
+    """Too many dead letters."""
+
+
 @dataclass(frozen=True)
 class DeadLetter:
     id: str
@@ -54,7 +58,7 @@ class DeadLetters:
         self.count += letter.id not in self._recent
         self._recent[letter.id] = now
         if len(self._recent) > self._limit:
-            raise Failure(
+            raise Flood(
                 f"More than {self._limit} dead letters in {_FLOOD_MINUTES} minutes; the last, from {letter.origin}, "
                 f"because {letter.reason}. Mend the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
             )

@@ -50,6 +50,8 @@ def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     known = known_variables(streams or ["name"])
     for name in (name for name in values if name.startswith(start) and name not in known):
         raise SettingsError(f"{name} is unknown; the nearest is {_nearest(name, known)}.")
+    for stream in [stream for stream in tables if "-" in stream]:
+        tables[stream] |= tables.pop(stream.replace("-", "_"), {})  # as a variable must spell it
     return {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
 
 

@@ -18,6 +18,7 @@ from core.migrations import migrate
 from core.mysql import Database
 from core.settings import CommonSettings, KafkaSettings
 from core.streams import DIRECTORIES, STREAMS
+from core.tables import catalogue
 from core.tables.settings import TableSettings
 from ops.tables.retiring import retire
 
@@ -34,12 +35,12 @@ def initialise(settings: CommonSettings) -> None:
     with database.transaction() as sql:
         codes.fill(database, sql, codes.shipped_labels())
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
-    created = _create_topics(kafka, settings.tables)
+    retire(database, keep=settings.tables)
+    created = _create_topics(kafka, [*settings.tables, *catalogue.streams(database)])
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
     try:
         run_each(partial(_prepare_table, database, *table) for table in settings.tables.items())
     finally:
-        retire(database, keep=settings.tables)
         _audit(kafka, database)
 
 

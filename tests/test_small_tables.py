@@ -51,9 +51,10 @@ def test_a_read_that_fails_halfway_replaces_nothing(postgresql_source):
     source.configure("units", key="id")
     source.download()
     source.run("UPDATE parts SET divisor = CASE WHEN id < 3000 THEN 2 ELSE 0 END")
-    assert "division by zero" in pipeline.run("poller", "--window", status=1, KAFKA_LINGER_MS=0).output
+    for _ in range(4):
+        assert "division by zero" in pipeline.run("poller", "--window", status=1, KAFKA_LINGER_MS=0).output
     source.drain()
-    assert pipeline.rows("TABLE @sync_stage_units")
+    assert 0 < len(pipeline.rows("SELECT DISTINCT wdtsync_version FROM @sync_stage_units")) <= 3
     assert pipeline.rows("SELECT size, COUNT(*) AS n FROM units GROUP BY 1") == [{"size": 6, "n": 3000}]
     source.run("UPDATE parts SET divisor = 3")
     source.sync()

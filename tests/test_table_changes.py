@@ -117,6 +117,10 @@ def test_running_programs_take_up_a_new_table_ride_out_its_source_and_repeat_not
     wait_for_log(poller, '"read": 5, "published": 0', times=2)
     assert (len(source.published()), len(source.published("units"))) == (10, 4)
 
+    pipeline.rows("DROP TABLE units")
+    source.init()
+    wait_until(lambda: source.is_copied("units", "id"))
+
     with stopped(source.server):
         wait_for_log(poller, "Will try again")
     with source.connect() as connection:

@@ -32,6 +32,7 @@ def test_what_is_missing_or_unfit_is_named_and_the_sound_table_is_still_made(sou
         "goods, which wdtsync did not make for this stream": {"target": "goods"},
         "Cannot read the database at": {"source": source.url.replace(source.server.password, "wr@ng#secret")},
         "write it as mysql://": {"source": "wr@ng#secret"},
+        "useSSL": {"source": f"{source.url}?useSSL=false"},
         "SOURCE is not set": {"source": None},
     }
     for number, keys in enumerate(wrong.values()):
@@ -174,6 +175,33 @@ def test_a_dropped_target_holds_up_nothing_and_is_made_again_or_forgotten(mysql_
     pipeline.rows("DROP TABLE goods")
     source.init()
     assert (pipeline.report("status")["tables"], pipeline.rows("TABLE @sync_row_ledger")) == ({}, [])
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [("DROP price", "Unknown column 'price'"), ("ADD CONSTRAINT dear CHECK (price > 1)", "More than 2 dead letters")],
+)
+def test_a_table_that_cannot_be_written_stops_alone_until_init(mysql_source, damage, said):
+    source, pipeline = mysql_source, mysql_source.pipeline
+    source.goods(5)
+    source.units(2)
+    source.init()
+    pipeline.rows(f"ALTER TABLE goods {damage}")
+    source.poll()
+    source.drain(DLQ_LIMIT=2)
+    assert source.is_copied("units", "id")
+    assert said in source.poll(status=1).output
+    assert said in pipeline.report("status")["tables"]["goods"]["stopped"]
+    pipeline.rows("ALTER TABLE goods DROP CHECK dear" if "dear" in damage else "DO 0")
+    source.download()
+    assert source.is_copied()
+
+
+def test_a_hyphen_is_an_underscore_in_a_variable():
+    values = SERVERS | {"WDTSYNC_TABLES_A-B_TARGET": "c", "WDTSYNC_TABLES_A_B_TABLE": "d"}
+    assert [(n, one.target, one.table) for n, one in validate(CommonSettings, values).tables.items()] == [
+        ("a-b", "c", "d")
+    ]
 
 
 def test_another_database_needs_only_its_driver(bare_pipeline, tmp_path):

@@ -54,7 +54,8 @@ def test_postgresqls_types_and_values_arrive_as_they_are(postgresql_source):
         "id": ("uuid PRIMARY KEY", f"'{uuid}'", "char(36)", uuid),
         "flag": ("boolean", "true", "tinyint(1)", 1),
         "small": ("smallint", "-5", "smallint", -5),
-        "price": ("cents", "1.50", "decimal(10,2)", Decimal("1.50")),
+        "price": ("numeric(10,2)", "1.50", "decimal(10,2)", Decimal("1.50")),
+        "stock": ("pieces", "7", "bigint", 7),
         "free": ("numeric", "1e-30", "decimal(65,30)", Decimal("1e-30")),
         "vast": ("numeric(80,2)", "1e70", "longtext", f"1{'0' * 70}.00"),
         "single": ("real", "0.1", "float", 0.1),
@@ -79,7 +80,7 @@ def test_postgresqls_types_and_values_arrive_as_they_are(postgresql_source):
     }
     source.run(
         f"ALTER DATABASE {source.name} SET DateStyle = German",
-        "CREATE TYPE size AS ENUM ('大', '小'); CREATE DOMAIN cents AS numeric(10,2); CREATE SCHEMA pim",
+        "CREATE TYPE size AS ENUM ('大', '小'); CREATE DOMAIN pieces AS bigint; CREATE SCHEMA pim",
         f"CREATE TABLE pim.goods ({', '.join(f'{name} {column[0]}' for name, column in columns.items())})",
         f"INSERT INTO pim.goods VALUES ({', '.join(column[1] for column in columns.values())})",
         f"INSERT INTO pim.goods (id) VALUES ('b{uuid[1:]}')",

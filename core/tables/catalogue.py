@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import structlog
 from pymysql.cursors import Cursor
 
 from core.errors import Failure
@@ -14,10 +15,12 @@ from core.tables.layout import Layout
 _TABLE = "sync_table"
 STAGE_VERSION = "wdtsync_version"
 
+log = structlog.get_logger()
+
 
 class Entry(NamedTuple):
     stream: str
-    layout: Layout | None  # None while `wdtsync init` changes the target
+    layout: Layout | None  # None while `wdtsync init` changes the target, or is needed to
     known_columns: list[str]
     new_columns: list[str]
     stopped: str | None
@@ -33,6 +36,8 @@ def entries(database: Database, sql: Cursor) -> dict[str, Entry]:
 
 def made(database: Database, sql: Cursor, stream: str) -> tuple[Entry, Layout]:
     entry = entries(database, sql).get(stream)
+    if entry and not entry.layout and entry.stopped:
+        raise Failure(entry.stopped)
     if not (entry and entry.layout and has_target(database, sql, stream, entry.layout)):
         raise Failure(f"MySQL has no target for [tables.{stream}]. Run `wdtsync init`.")
     return entry, entry.layout
@@ -52,9 +57,17 @@ def enter(database: Database, sql: Cursor, stream: str, layout: Layout | None, k
     )
 
 
+def withdraw(database: Database, sql: Cursor, stream: str, reason: str) -> None:
+    """So that a table which cannot be written holds up no other stream. `wdtsync init` has it downloaded again."""
+    stopped = f"[tables.{stream}]: {reason} Once that is mended, run `wdtsync init`."
+    change = f"UPDATE {database.table(_TABLE)} SET layout = NULL, stopped = %s WHERE stream = %s AND layout IS NOT NULL"
+    if sql.execute(change, [stopped, stream]):
+        log.error("Stopped this stream", stream=stream, reason=stopped)
+
+
 def report(database: Database, sql: Cursor, stream: str, new_columns: Sequence[str], stopped: str | None) -> None:
     sql.execute(
-        f"UPDATE {database.table(_TABLE)} SET new_columns = %s, stopped = %s WHERE stream = %s",
+        f"UPDATE {database.table(_TABLE)} SET new_columns = %s, stopped = %s WHERE stream = %s AND layout IS NOT NULL",
         [json.dumps(new_columns), stopped, stream],
     )
 

@@ -38,7 +38,8 @@ class Download(BaseModel, frozen=True):
 
 
 class Place(BaseModel, frozen=True):
-    token: str  # new with every move, so that a reader can tell whether anyone else has moved the cursor
+    token: str  # tells a reader whether anyone else has moved the cursor, or placed it afresh
+    layout: str  # its id
     mark: Mark | None = None
     download: Download | None = None
 
@@ -50,8 +51,8 @@ class Position(NamedTuple):
     place: Place
 
 
-def new_place(mark: Mark | None = None, download: Download | None = None) -> Place:
-    return Place(token=secrets.token_hex(8), mark=mark, download=download)
+def new_place(layout: str, mark: Mark | None = None, download: Download | None = None) -> Place:
+    return Place(token=secrets.token_hex(8), layout=layout, mark=mark, download=download)
 
 
 def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -> Position | None:

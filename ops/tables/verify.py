@@ -71,7 +71,10 @@ def verify_table(
     with closing(feed.source), closing(Source.of_mysql(settings.mysql.url)) as mysql:
         source = feed.open()
         source.require_unique_key()
-        target = SourceTable(mysql, mysql.shape(source.layout.target), source.layout)
+        shape = mysql.shape(source.layout.target)
+        if lacking := [name for name in source.layout.names if name not in shape.columns]:
+            raise Failure(f"{shape.name} in MySQL lacks {', '.join(lacking)}. Run `wdtsync init`.")
+        target = SourceTable(mysql, shape, source.layout)
         return _Comparison(feed, source, target, repair=repair, delete=delete).run()
 
 

@@ -9,6 +9,7 @@ from pymysql.constants import ER
 from sqlalchemy.dialects import mysql, postgresql
 from sqlalchemy.types import TypeEngine
 
+from core.errors import Failure, SettingsError, Unavailable
 from core.tables.types import BINARY, BLOBS, INTEGERS, TEXTS, base
 from core.times import BEIJING
 
@@ -18,6 +19,16 @@ Expression = sa.ColumnElement[Any]
 _CONNECT_SECONDS = 10
 _SILENT_SECONDS = 600
 _MOST_DIGITS, _MOST_PLACES = 65, 30
+# PyMySQL calls all of these an OperationalError.
+_MYSQL_REFUSALS = {ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED, ER.BAD_DB_ERROR}
+_MYSQL_REFUSALS |= {ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR}
+_MYSQL_BROKEN = {
+    ER.BAD_FIELD_ERROR,
+    ER.VIEW_INVALID,
+    ER.NO_SUCH_USER,
+    ER.SUBQUERY_NO_1_ROW,
+    ER.CANT_AGGREGATE_2COLLATIONS,
+}
 
 
 class Dialect:
@@ -36,9 +47,13 @@ class Dialect:
         """Such a column is read in Beijing time."""
         return False
 
-    def is_refusal(self, error: BaseException) -> bool:
-        """A wrong login or a missing right, as opposed to an outage."""
-        return False
+    def column_name(self, reflected: str | None) -> str:
+        return reflected or ""  # an index on an expression has none
+
+    def failure(self, error: sa.exc.DBAPIError) -> type[Failure]:
+        """Tells an outage from a wrong login, and from all else."""
+        passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        return Unavailable if passing else Failure
 
     def target_type(self, source: SqlType) -> str:
         places = getattr(source, "precision", None)
@@ -109,9 +124,14 @@ class _Mysql(Dialect):
     def is_instant(self, source: SqlType) -> bool:
         return isinstance(source, mysql.TIMESTAMP)
 
-    def is_refusal(self, error: BaseException) -> bool:
-        denied = ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR
-        return error.args[0] in (*denied, ER.COLUMNACCESS_DENIED_ERROR, ER.HOST_NOT_PRIVILEGED, ER.BAD_DB_ERROR)
+    def column_name(self, reflected: str | None) -> str:
+        return super().column_name(reflected).replace("``", "`")  # SQLAlchemy leaves it as DDL spells it
+
+    def failure(self, error: sa.exc.DBAPIError) -> type[Failure]:
+        code = error.orig.args[0] if error.orig else 0
+        if code in _MYSQL_REFUSALS:
+            return SettingsError
+        return Failure if code in _MYSQL_BROKEN else super().failure(error)
 
     def target_type(self, source: SqlType) -> str:
         name, sign = source.__visit_name__.lower(), " unsigned" if getattr(source, "unsigned", False) else ""
@@ -162,11 +182,12 @@ class _Postgresql(Dialect):
     def is_instant(self, source: SqlType) -> bool:
         return isinstance(source, sa.DateTime) and source.timezone
 
-    def is_refusal(self, error: BaseException) -> bool:
-        return bool(re.search(r"authentication failed|pg_hba|FATAL: .* does not exist|permission denied", str(error)))
+    def failure(self, error: sa.exc.DBAPIError) -> type[Failure]:
+        refusals = r"authentication failed|pg_hba|FATAL: .* does not exist|permission denied|connection option"
+        return SettingsError if re.search(refusals, str(error.orig)) else super().failure(error)
 
     def value(self, column: Expression, source: SqlType, target: str) -> Expression:
-        if self.is_instant(source) and base(target) == "datetime":
+        if isinstance(source, sa.DateTime) and base(target) == "datetime":
             column = sa.cast(column, postgresql.TIMESTAMP)
         elif isinstance(source, sa.ARRAY):
             column = sa.func.to_json(column)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import structlog
 
-from core.errors import Failure, Unavailable
+from core.errors import Failure, Stopped, Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle
 from core.migrations import require_current
 from core.mysql import Database
@@ -63,6 +63,11 @@ def _keep_reading(reader: TableReader, lease: Lease, poll_interval: float) -> No
             if str(failure) != last_problem:
                 log.error("Stopped this stream until it is mended", stream=feed.stream, reason=str(failure))
             wait, last_problem = min(interval, 10), str(failure)
+        except Stopped:
+            raise
+        except Exception as error:  # a driver may raise anything, and orders must go on
+            log.exception("Unexpected error; this is a bug in wdtsync", stream=feed.stream)
+            wait, last_problem = _LONGEST_REST, repr(error)
         lease.report(feed.stream, working=last_problem is None)
         taken = time.monotonic() - started
         feed.lifecycle.sleep(wait and max(wait - taken, 0 if last_problem else min(_REST * taken, _LONGEST_REST)))

@@ -8,6 +8,7 @@ from operator import xor
 
 import structlog
 
+from core import cursors
 from core.errors import SettingsError
 from core.tables import cursor
 from core.tables.cursor import Download, Mark, Position, new_place
@@ -30,7 +31,7 @@ class TableReader:
         self.rows_read = 0
         # Hashes of what the last read published, so that the overlap does not fill Kafka with the same rows.
         self._remembered: set[int] = set()
-        self._version = 0
+        self._version, self._token = 0, ""
         self._next_progress = 0.0
 
     def step(self) -> bool:
@@ -49,7 +50,7 @@ class TableReader:
         position = position or self._position(table)
         require_small(table)
         now, _ = table.clock()
-        remembered, digest = self._begin(now), 0
+        remembered, digest = self._begin(now, position), 0
         if remembered and {reduce(xor, map(hash, table.everything()), 0)} == remembered:
             return self._move(position, position._replace(through=int(now), vouched=int(now)), remembered)
 
@@ -69,7 +70,7 @@ class TableReader:
         now, mark = table.mark(last)
         overlap = self.feed.settings.overlap
         since = read_from(last, mark, timedelta(seconds=overlap), only_dates=table.has_only_dates)
-        remembered, seen, read_before = self._begin(now), set[int](), self.rows_read
+        remembered, seen, read_before = self._begin(now, position), set[int](), self.rows_read
 
         def is_news(row: Row) -> bool:
             if len(seen) < _MOST_REMEMBERED:
@@ -77,19 +78,21 @@ class TableReader:
             return hash(row) not in remembered
 
         sent = self.feed.publish(table.layout, "ROW", self._version, self._counted(table.changed(since), is_news))
-        moved = self._move(position, Position(position.start, int(now), int(now - overlap), new_place(mark)), seen)
+        moved = self._move(
+            position, Position(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)), seen
+        )
         counts = {"read": self.rows_read - read_before, "published": sent.rows}
         (log.info if sent.rows else log.debug)("Read the changes", stream=self.feed.stream, since=str(since), **counts)
         return moved
 
     def _download(self, table: SourceTable, position: Position, so_far: Download) -> None:
         """The mark stays as it was at the start, so what changes meanwhile is read afterwards."""
-        self._begin(table.clock()[0])
+        self._begin(table.clock()[0], position)
         sent = self.feed.publish(table.layout, "ROW", self._version, table.after(so_far.after, _ROWS_A_STEP))
         self.rows_read += sent.rows
         rows, done = so_far.rows + sent.rows, sent.rows < _ROWS_A_STEP
         download = None if done else Download(after=sent.last_key, rows=rows, expected=so_far.expected)
-        self._move(position, position._replace(place=new_place(position.place.mark, download)), set())
+        self._move(position, position._replace(place=new_place(table.layout.id, position.place.mark, download)), set())
         if done or time.monotonic() >= self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
             percent = round(100 * download.share, 1) if download else 100
@@ -99,23 +102,25 @@ class TableReader:
         database, stream = self.feed.database, self.feed.stream
         while True:
             with database.transaction() as sql:
-                if position := cursor.saved(database, sql, stream):
+                if (position := cursor.saved(database, sql, stream)) and position.place.layout == table.layout.id:
                     return position
+                if position:  # placed while `wdtsync init` changed the layout
+                    cursors.forget(database, sql, stream, cursors.LIVE)
             if table.layout.updated:
                 table.require_unique_key()
                 now, mark = table.mark(None)
-                place = new_place(mark, Download(expected=table.count()))
+                place = new_place(table.layout.id, mark, Download(expected=table.count()))
                 log.info("Downloading", stream=stream, table=table.layout.table)
             else:
-                now, place = table.clock()[0], new_place()
+                now, place = table.clock()[0], new_place(table.layout.id)
             with database.transaction() as sql:
                 cursor.begin(database, sql, stream, int(now), place)
 
-    def _begin(self, now: float) -> set[int]:
+    def _begin(self, now: float, position: Position) -> set[int]:
         """Returns what the last read published, if that read was ours and it ended well."""
         remembered, ours, self._remembered = self._remembered, self._version, set()
         last, self._version = self.feed.take_version(now)
-        return remembered if last == ours else set()
+        return remembered if (last, position.place.token) == (ours, self._token) else set()
 
     def _move(self, before: Position, after: Position, published: set[int]) -> bool:
         """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
@@ -123,7 +128,7 @@ class TableReader:
         after = after._replace(through=max(before.through, after.through), vouched=max(before.vouched, after.vouched))
         with self.feed.database.transaction() as sql:
             moved = cursor.move(self.feed.database, sql, self.feed.stream, before, after, spans)
-        self._remembered = published if moved else set()
+        self._remembered, self._token = published if moved else set(), after.place.token
         return moved
 
     def _counted(self, rows: Iterable[Row], wanted: Callable[[Row], bool]) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import DOMAIN
 
-from core.errors import Failure, SettingsError, Unavailable
+from core.errors import Failure, SettingsError
 from core.setting_types import MysqlAddress
 from core.settings_loader import variable
 from core.tables.settings import TableSettings
@@ -37,7 +37,7 @@ class Shape:
     columns: dict[str, SourceColumn]
     primary_key: list[str]
     sure_keys: list[set[str]]  # unique and never NULL, by a constraint
-    indexed: set[str | None]  # the first column of each index
+    indexed: set[str]  # the first column of each index
 
 
 class Source:
@@ -59,7 +59,7 @@ class Source:
 
     @classmethod
     def of(cls, stream: str, settings: TableSettings) -> "Source":
-        setting = variable("tables", stream, "source")
+        setting = variable("tables", stream.replace("-", "_"), "source")
         if not settings.source:
             raise SettingsError(f"{setting} is not set. It is `source` under [tables.{stream}].")
         text = settings.source.get_secret_value().strip()
@@ -86,17 +86,14 @@ class Source:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._connect() as connection:
                 if self.dialect.opening:
                     connection.exec_driver_sql(self.dialect.opening)
                 yield connection
-        except sa.exc.DBAPIError as error:
-            said = f"Cannot read the database at {self.where}: {str(error.orig).strip().splitlines()[0]}"
-            passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-            kind = (
-                SettingsError if self.dialect.is_refusal(error.orig or error) else Unavailable if passing else Failure
-            )
-            raise kind(said) from None
+        except sa.exc.SQLAlchemyError as error:
+            cause = getattr(error, "orig", None) or error
+            kind = self.dialect.failure(error) if isinstance(error, sa.exc.DBAPIError) else Failure
+            raise kind(f"Cannot read the database at {self.where}: {str(cause).strip().splitlines()[0]}") from None
         except UnicodeDecodeError:
             raise Failure(f"The database at {self.where} sent text that is not UTF-8. Mend it there.") from None
 
@@ -111,16 +108,23 @@ class Source:
                 return self._reflect(inspector, schema, name)
         raise SettingsError(f"The database at {self.where} has no table {table}.")
 
+    def _connect(self) -> sa.Connection:
+        try:
+            return self._engine.connect()
+        except (TypeError, OSError) as error:  # an unknown option, or a file that one names
+            raise SettingsError(f"The driver does not take the ?options for {self.where}: {error}") from None
+
     def _reflect(self, inspector: sa.Inspector, schema: str | None, name: str) -> Shape:
-        found, indexes = inspector.get_columns(name, schema), inspector.get_indexes(name, schema)
-        primary_key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
-        columns = {}
-        for column in found:
+        spelled, columns, required = self.dialect.column_name, {}, set()
+        for column in inspector.get_columns(name, schema):
             kind = column["type"].data_type if isinstance(column["type"], DOMAIN) else column["type"]
-            columns[column["name"]] = SourceColumn(kind, self.dialect.target_type(kind), column.get("comment"))
-        required = {column["name"] for column in found if not column["nullable"]}
-        whole = [index for index in indexes if "postgresql_where" not in index.get("dialect_options", {})]
-        unique = [set(primary_key), *(set(map(str, index["column_names"])) for index in whole if index["unique"])]
-        sure_keys = [names for names in unique if names and names <= required]
-        indexed = {*primary_key[:1], *(index["column_names"][0] for index in whole if index["column_names"])}
-        return Shape(schema, name, columns, primary_key, sure_keys, indexed)
+            columns[spelled(column["name"])] = SourceColumn(kind, self.dialect.target_type(kind), column.get("comment"))
+            required.update([] if column["nullable"] else [spelled(column["name"])])
+        primary_key = [*map(spelled, inspector.get_pk_constraint(name, schema)["constrained_columns"])]
+        indexes = [(primary_key, True)] + [
+            ([*map(spelled, index["column_names"])], index["unique"])
+            for index in inspector.get_indexes(name, schema)
+            if "postgresql_where" not in index.get("dialect_options", {})
+        ]
+        sure_keys = [set(names) for names, unique in indexes if names and unique and required.issuperset(names)]
+        return Shape(schema, name, columns, primary_key, sure_keys, {names[0] for names, _ in indexes if names})
