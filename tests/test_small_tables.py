@@ -5,6 +5,7 @@ import random
 from consumer.ready import read
 from consumer.writer import Writer
 from core.tables.rows import Decoder
+from tests.pipeline import wait_until
 
 
 def test_a_small_table_follows_its_source_down_to_nothing_and_keeps_the_users_column(source):
@@ -51,10 +52,13 @@ def test_a_read_that_fails_halfway_replaces_nothing(postgresql_source):
     source.configure("units", key="id")
     source.download()
     source.run("UPDATE parts SET divisor = CASE WHEN id < 3000 THEN 2 ELSE 0 END")
-    for _ in range(4):
-        assert "division by zero" in pipeline.run("poller", "--window", status=1, KAFKA_LINGER_MS=0).output
+    assert "division by zero" in source.poll(status=1).output
+    poller = pipeline.start("poller")  # one that stays is sure to deliver the first rows of each try
+    wait_until(lambda: len({row.head.version for row in source.published("units")}) > 4)
+    poller.terminate()
+    pipeline.finish(poller)
     source.drain()
-    assert 0 < len(pipeline.rows("SELECT DISTINCT wdtsync_version FROM @sync_stage_units")) <= 3
+    assert len(pipeline.rows("SELECT DISTINCT wdtsync_version FROM @sync_stage_units")) == 3
     assert pipeline.rows("SELECT size, COUNT(*) AS n FROM units GROUP BY 1") == [{"size": 6, "n": 3000}]
     source.run("UPDATE parts SET divisor = 3")
     source.sync()
