@@ -43,6 +43,8 @@ def installed_servers(tmp_path_factory):
         with pair[1].connect() as connection:
             # Each test makes dozens of tables, which is quicker without a file for each.
             connection.query("SET PERSIST innodb_file_per_table = OFF")
+            # A killed server still loses nothing, and no test cuts the power.
+            connection.query("SET PERSIST sync_binlog = 0, PERSIST innodb_flush_log_at_trx_commit = 2")
         yield pair
 
 

@@ -27,7 +27,7 @@ from tests.pipeline import wait_for_log, wait_until
 from tests.records import TEN, place_trades
 
 KEYS = {"healthy", "at", "problems", "servers", "streams", "directories", "unknown_codes"}
-KEYS |= {"group", "erp_calls", "backfills"}
+KEYS |= {"group", "erp_calls", "backfills", "tables"}
 STREAM_KEYS = {
     *("poller", "read_from", "read_through", "swept_through", "landed_through", "complete_from", "complete_through"),
     *("held_by", "freshness_seconds", "dead_letters", "unproven_windows", "lost_ranges", "lag", "partitions"),
@@ -107,7 +107,8 @@ def test_both_programs_serve_their_metrics_and_lag_shows_with_every_consumer_dea
     wait_until(lambda: pipeline.committed() == 6 and pipeline.completeness()["complete_through"])
     for port, own in zip(ports, (metrics.POLLER, metrics.CONSUMER), strict=True):
         served = {name.split()[0].removesuffix("_count") for name in scrape(port)}
-        assert {one.name for one in metrics.PIPELINE.declared + own.declared} <= served
+        unserved = {one.name for one in metrics.PIPELINE.declared + own.declared} - served
+        assert unserved == {"wdtsync_table_stopped"}  # no table is copied here
         assert requests.get(f"http://{HOST}:{port}/health", timeout=30).status_code == 200
     assert [scrape(ports[1])[f"wdtsync_{name}"] for name in ("written_total", "assigned_partitions")] == [6, 6]
 
