@@ -37,7 +37,15 @@ class Encoder:
         self.start = avro.newest_schema(SCHEMA).header + _HEAD.encode({"head": head._asdict()})
 
     def encode(self, key: str, values: Values = ()) -> bytes:
-        return self.start + _REST.encode({"key": key, "values": values})
+        texts, nulls, binaries = list(values), [], []
+        for place, value in enumerate(values):
+            if value is None:
+                texts[place] = ""
+                nulls.append(place)
+            elif isinstance(value, bytes):
+                texts[place] = ""
+                binaries.append({"place": place, "value": value})
+        return self.start + _REST.encode({"key": key, "values": texts, "nulls": nulls, "binaries": binaries})
 
 
 class Decoder:
@@ -52,4 +60,12 @@ class Decoder:
         else:
             record = avro.decode(SCHEMA, message)
             self._last = Encoder(Head(**record["head"]))
-        return TableRow(self._last.head, record["key"], record["values"])
+        values = record["values"]
+        try:
+            for place in record["nulls"]:
+                values[place] = None
+            for binary in record["binaries"]:
+                values[binary["place"]] = binary["value"]
+        except IndexError:
+            raise avro.UnreadableMessage("it names a place past its values") from None
+        return TableRow(self._last.head, record["key"], values)
