@@ -51,7 +51,8 @@ def test_a_read_that_fails_halfway_replaces_nothing(postgresql_source):
     )
     source.configure("units", key="id")
     source.download()
-    source.run("UPDATE parts SET divisor = CASE WHEN id < 3000 THEN 2 ELSE 0 END")
+    # Stored afresh, so that the bad row is read last.
+    source.run("TRUNCATE parts", "INSERT INTO parts SELECT n, 2 * (n < 3000)::int FROM generate_series(1, 3000) n")
     assert "division by zero" in source.poll(status=1).output
     poller = pipeline.start("poller")  # one that stays is sure to deliver the first rows of each try
     wait_until(lambda: len({row.head.version for row in source.published("units")}) > 4)
