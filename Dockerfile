@@ -14,7 +14,8 @@ RUN python -m pip --python /opt/wdtsync/bin/python install --no-deps .
 
 FROM python:3.13-slim
 COPY --from=build /opt/wdtsync /opt/wdtsync
-RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin wdtsync
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin wdtsync \
+ && install -d -o wdtsync /var/lib/wdtsync
 ENV PATH=/opt/wdtsync/bin:$PATH PYTHONUNBUFFERED=1
 # A wdtsync.toml mounted here is read.
 WORKDIR /etc/wdtsync

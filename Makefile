@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test chaos chaos-short chaos-bugs bench lint docs lock
+.PHONY: demo test test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal
+
+test-mysql-8.0:
+	SANDBOX_MYSQL=8.0.33 $(MAKE) test
 
 # SEEDS="7 8" chooses other seeds.
 chaos: $(INSTALLED)

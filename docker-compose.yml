@@ -18,7 +18,7 @@ x-configured: &configured
   env_file:
     - path: .env
       required: false
-  environment:
+  environment: &environment
     WDTSYNC_KAFKA_BOOTSTRAP_SERVERS: ${WDTSYNC_KAFKA_BOOTSTRAP_SERVERS:-kafka:9092}
     WDTSYNC_MYSQL_URL: ${WDTSYNC_MYSQL_URL:-mysql://wdtsync:${MYSQL_PASSWORD:-wdtsync}@mysql:3306/wdtsync}
     WDTSYNC_METRICS_HOST: ${WDTSYNC_METRICS_HOST:-0.0.0.0}
@@ -122,6 +122,17 @@ services:
     depends_on:
       init: {condition: service_completed_successfully}
 
+  alerts:
+    <<: *program
+    profiles: [alerts]
+    # Without `init` before it, as it must speak when that fails too.
+    command: [wdtsync, alerts]
+    environment:
+      <<: *environment
+      WDTSYNC_ALERT_STATE: /var/lib/wdtsync/alerts.json
+    volumes:
+      - alerts-data:/var/lib/wdtsync
+
   simulator:
     <<: *wdtsync
     profiles: [simulator]
@@ -185,6 +196,7 @@ services:
       start_period: 120s
 
 volumes:
+  alerts-data:
   kafka-data:
   mysql-data:
   prometheus-data:

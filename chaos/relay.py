@@ -49,7 +49,7 @@ class Relay:
     def __init__(self, mysql_port: int) -> None:
         self.deadlocks = 0  # that MySQL reported to the program
         self.last_write = 0.0
-        self._mysql_port = mysql_port
+        self.mysql_port = mysql_port  # of new connections
         self._listener = socket.create_server((HOST, 0))
         self.port: int = self._listener.getsockname()[1]
         self._lock = threading.Lock()
@@ -89,7 +89,7 @@ class Relay:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _serve(self, program: socket.socket) -> None:
-        with suppress(OSError), program, socket.create_connection((HOST, self._mysql_port)) as mysql:
+        with suppress(OSError), program, socket.create_connection((HOST, self.mysql_port)) as mysql:
             link = Link(program, mysql)
             for end in (program, mysql):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

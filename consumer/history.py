@@ -22,7 +22,7 @@ log = structlog.get_logger()
 def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[ReadyOrder]) -> None:
     """For outdated versions too. The caller holds the orders' ledger rows, so no other writer has these."""
     versions, fetches = {}, defaultdict(list)
-    for order in orders:
+    for order in (order for order in orders if not order.version.is_imported):  # the ERP may never have had it
         key = order.id, order.version.modified, order.digest
         versions[key] = order
         fetches[key].append(from_microseconds(order.version.fetched_at))

@@ -6,16 +6,20 @@ from core.errors import SettingsError
 from core.mysql import Database
 
 
+def tied_account(database: Database, sql: Cursor) -> str | None:
+    sql.execute(f"SELECT sid FROM {database.table('sync_account')}")
+    return next((sid for (sid,) in sql.fetchall()), None)
+
+
 def check_account(database: Database, sql: Cursor, sid: str) -> bool:
     """Refuses a second account. Returns whether the tables are already tied to this one."""
-    sql.execute(f"SELECT sid FROM {database.table('sync_account')}")
-    row = sql.fetchone()
-    if row and row[0] != sid:
+    tied = tied_account(database, sql)
+    if tied not in (None, sid):
         raise SettingsError(
-            f"The tables in MySQL at {database.address} hold ERP account {row[0]!r}, but WDTSYNC_ERP_SID of the "
+            f"The tables in MySQL at {database.address} hold ERP account {tied!r}, but WDTSYNC_ERP_SID of the "
             f"poller is {sid!r}. Give each account its own WDTSYNC_MYSQL_URL and WDTSYNC_KAFKA_TOPIC_PREFIX."
         )
-    return row is not None
+    return tied is not None
 
 
 def claim_account(database: Database, sql: Cursor, sid: str) -> None:

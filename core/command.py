@@ -11,10 +11,10 @@ import structlog
 from core.errors import Failure, Stopped
 from core.lifecycle import Lifecycle
 from core.logs import configure_logs
-from core.settings import CommonSettings
+from core.settings import BaseSettings
 from core.settings_loader import load_settings
 
-S = TypeVar("S", bound=CommonSettings)
+S = TypeVar("S", bound=BaseSettings)
 log = structlog.get_logger()
 
 HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}

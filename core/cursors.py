@@ -10,7 +10,7 @@ from core import in_flight
 from core.account import claim_account
 from core.in_flight import Published
 from core.mysql import Database
-from core.times import Window, start_of_day, to_second, to_text
+from core.times import LAST_SECOND, Window, start_of_day, to_second, to_text
 
 LIVE = "live"
 SWEEP = "sweep"
@@ -171,6 +171,18 @@ class Cursor:
             f"DELETE FROM {self._unproven} WHERE {_OWN_ROWS} AND window_start = %s AND window_end = %s",
             [*self._key, to_text(window.start), to_text(window.end)],
         )
+
+
+def ranges_read(database: Database, stream: str) -> list[Window]:
+    """All that the live cursor has read or will, and what backfills have read with the archive."""
+    with database.transaction() as sql:
+        sql.execute(
+            f"SELECT name, read_from, read_through FROM {database.table('sync_cursor')} WHERE stream = %s "
+            "AND (name = %s OR name LIKE 'backfill %%' AND name NOT LIKE '%%no-archive')",
+            [stream, LIVE],
+        )
+        rows = sql.fetchall()
+    return [Window(to_second(start), LAST_SECOND if name == LIVE else to_second(end)) for name, start, end in rows]
 
 
 def forget(database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str) -> None:

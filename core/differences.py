@@ -38,8 +38,12 @@ class Comparison(NamedTuple):
 
     @property
     def has_landed(self) -> bool:
-        """Whether this very content was once written, whatever became of its rows."""
-        return self.entry is not None and self.entry.digest == self.order.digest
+        """Whether this very content once came from the ERP and was written, whatever became of its rows."""
+        return self.entry is not None and self.entry.digest == self.order.digest and not self.is_imported
+
+    @property
+    def is_imported(self) -> bool:
+        return self.entry is not None and self.entry.version.is_imported
 
 
 def compare(database: Database, orders: Sequence[Order], min_transfer_status: int) -> list[Comparison]:

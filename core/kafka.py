@@ -1,6 +1,7 @@
 """Kafka clients with the properties that the guarantee rests on, and a check that the broker answers."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -11,7 +12,8 @@ from confluent_kafka.admin import AdminClient, TopicMetadata
 from core.errors import Failure, SettingsError, Unavailable
 from core.orders import MOST_BYTES
 from core.settings import KafkaSettings
-from core.settings_loader import variable
+from core.settings_loader import nearest_name
+from core.settings_sources import variable
 
 REQUEST_SECONDS = 5.0
 # The client applies its limit before compression.
@@ -51,6 +53,10 @@ _ALIASES = {
     "message.timeout.ms": "delivery.timeout.ms",
     "queue.buffering.max.ms": "linger.ms",
 }
+_USUAL_PROPERTIES = (
+    *("security_protocol", "sasl_mechanism", "sasl_username", "sasl_password"),
+    *("ssl_ca_location", "ssl_endpoint_identification_algorithm", "compression_type", "enable_idempotence"),
+)
 
 C = TypeVar("C")
 log = structlog.get_logger()
@@ -110,7 +116,8 @@ class Kafka:
         where = f"Kafka at {self.settings.bootstrap_servers}"
         if cause.code() == KafkaError._AUTHENTICATION:
             return SettingsError(f"{where} refused the login: {cause.str()}. Check WDTSYNC_KAFKA_SASL_*.")
-        return Unavailable(f"Cannot reach {where} (WDTSYNC_KAFKA_BOOTSTRAP_SERVERS): {cause.str()}")
+        blamed = "SSL_CA_LOCATION" if cause.code() == KafkaError._SSL else "BOOTSTRAP_SERVERS"
+        return Unavailable(f"Cannot reach {where} ({variable('kafka', blamed)}): {cause.str()}")
 
     def _note_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -127,6 +134,10 @@ class Kafka:
             return make(common | defaults | self.connection | fixed)
         except KafkaException as error:
             text = error.args[0].str()
+            if unknown := re.search(r'No such configuration property: "(.*)"', text):
+                typed = variable("kafka", unknown[1].replace(".", "_"))
+                known = [variable("kafka", key) for key in (*KafkaSettings.model_fields, *_USUAL_PROPERTIES)]
+                raise SettingsError(f"{typed} is unknown; the nearest is {nearest_name(typed, known)}.") from None
             blamed = [name for name in self._user_properties if name in text] or self._user_properties
             names = ", ".join(variable("kafka", name.replace(".", "_")) for name in blamed)
             raise SettingsError(f"{names}: {text}") from None

@@ -8,6 +8,7 @@ from pymysql.cursors import Cursor
 from core.mysql import Database
 from core.orders import Order, Version
 from core.streams import Stream
+from core.times import Window, to_text
 from core.upsert import literals, upsert
 
 _IS_NEWER = "(VALUES(modified), VALUES(fetched_at)) >= (modified, fetched_at)"
@@ -52,3 +53,13 @@ def entries(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> 
         [stream.name, ids],
     )
     return {order_id: Entry(Version(str(modified), at), digest) for order_id, modified, at, digest in sql.fetchall()}
+
+
+def modified_in(database: Database, stream: Stream, window: Window) -> list[int]:
+    """It reads all of the stream's entries."""
+    with database.transaction() as sql:
+        sql.execute(
+            f"SELECT order_id FROM {database.table('sync_ledger')} WHERE stream = %s AND modified BETWEEN %s AND %s",
+            [stream.name, to_text(window.start), to_text(window.end)],
+        )
+        return [order_id for (order_id,) in sql.fetchall()]

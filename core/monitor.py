@@ -13,7 +13,7 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from core import metrics
 from core.errors import SettingsError
 from core.lifecycle import Lifecycle, in_background
-from core.settings import ProgramSettings
+from core.settings import AlertingSettings, ProgramSettings
 from core.survey import Survey, Surveyor
 
 # The main loop stands still during a call to a server. A MySQL ping and statement may take 60 s each.
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 def serve_metrics(
-    settings: ProgramSettings, lifecycle: Lifecycle, own: metrics.Group, *, longest_call: float = 0
+    settings: ProgramSettings | AlertingSettings, lifecycle: Lifecycle, *own: metrics.Group, longest_call: float = 0
 ) -> None:
     """Serves until the process ends, if a port is set."""
     host, port = settings.metrics.host, settings.metrics.port
@@ -37,7 +37,7 @@ def serve_metrics(
         if path == "/metrics":
             with one_scrape_at_a_time:
                 _set_pipeline_gauges(surveyor.survey(patience=_SCRAPE_SECONDS), settings.erp.calls_per_minute)
-                return HTTPStatus.OK, b"".join(map(generate_latest, (metrics.PIPELINE, own, PROCESS_COLLECTOR)))
+                return HTTPStatus.OK, b"".join(map(generate_latest, (metrics.PIPELINE, *own, PROCESS_COLLECTOR)))
         if path != "/health":
             return HTTPStatus.NOT_FOUND, b"There are /metrics and /health.\n"
         if (still := time.monotonic() - lifecycle.alive_at) > HUNG_SECONDS + longest_call:

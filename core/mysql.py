@@ -12,6 +12,7 @@ from pymysql.constants import CR, ER
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError, Unavailable
+from core.mysql_tls import context, tls_options
 from core.settings import MysqlSettings
 
 CONNECT_SECONDS = 5
@@ -26,10 +27,14 @@ _SESSION = (
     f"SET time_zone = '+08:00', {_USUAL_MODE}, wait_timeout = {_IDLE_SECONDS}, "
     "innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}"
 )
+_TLS_REQUIRED = 3159
 
 _REMEDIES = {
     ER.BAD_DB_ERROR: "Mend the name, or run `wdtsync init` to create it.",
     ER.NO_SUCH_TABLE: "Run `wdtsync init`, or restore the table if it was dropped.",
+    CR.CR_SSL_CONNECTION_ERROR: "Check WDTSYNC_MYSQL_SSL_CA and WDTSYNC_MYSQL_SSL_MODE, and that the server has TLS.",
+    ER.ACCESS_DENIED_ERROR: "In a URL, %XX is decoded; WDTSYNC_MYSQL_PASSWORD is taken as typed.",
+    _TLS_REQUIRED: "Take WDTSYNC_MYSQL_SSL_MODE off `disabled`.",
     ER.BAD_FIELD_ERROR: "Restore the column.",
     ER.NO_DEFAULT_FOR_FIELD: "Give the added column a default, or let it be NULL.",
     ER.TABLEACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
@@ -79,6 +84,8 @@ class NoDatabase(SettingsError):
 
 _SETUP_ERRORS: dict[int, type[Failure]] = {
     ER.BAD_DB_ERROR: NoDatabase,
+    CR.CR_SSL_CONNECTION_ERROR: SettingsError,
+    _TLS_REQUIRED: SettingsError,
     ER.WRONG_DB_NAME: SettingsError,
     ER.ACCESS_DENIED_ERROR: SettingsError,
     ER.DBACCESS_DENIED_ERROR: SettingsError,
@@ -104,11 +111,9 @@ class _BoundedCursor(Cursor):
 
 
 class _Connection(pymysql.Connection):
-    def _create_ssl_ctx(self, _: object) -> ssl.SSLContext:
-        """Unverified, as PyMySQL's own default is. That one spends 80 ms loading CAs that it never consults."""
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
+    def _create_ssl_ctx(self, given: object) -> ssl.SSLContext:
+        """PyMySQL's own default is unverified too, but spends 80 ms loading CAs that it never consults."""
+        return given if isinstance(given, ssl.SSLContext) else context("preferred")
 
 
 class Database:
@@ -118,6 +123,8 @@ class Database:
         """`impatient` is for a caller with other work: it soon gives up on a hung server, and then lets it be."""
         self.address = settings.url
         self.prefix = settings.table_prefix
+        self.checks_certificate = settings.tls_mode.startswith("verify")
+        self._tls = tls_options(settings)
         self._connection: pymysql.Connection[Cursor] | None = None
         self._impatient = impatient
         self._max_packet = 0
@@ -182,12 +189,18 @@ class Database:
             connect_timeout=CONNECT_SECONDS,
             read_timeout=CONNECT_SECONDS,
             write_timeout=seconds,
+            **self._tls,
         )
         sql = connection.cursor()
         # REPEATABLE READ takes gap locks, which deadlock two writers of different new orders.
         sql.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        sql.execute("SELECT @@max_allowed_packet")
-        [(self._max_packet,)] = sql.fetchall()
+        sql.execute("SELECT @@max_allowed_packet, VERSION()")
+        [(self._max_packet, version)] = sql.fetchall()
+        if not is_supported(version):
+            connection.close()
+            raise SettingsError(
+                f"The server at {self.address} (WDTSYNC_MYSQL_URL) is version {version}. Use MySQL 8.0 or later."
+            )
         # PyMySQL has one timeout for the handshake and for statements, and no public way to change it.
         connection._read_timeout = seconds  # type: ignore[attr-defined]
         return connection
@@ -200,6 +213,8 @@ class Database:
             code, text = error.args if len(error.args) == 2 else (0, str(error))
             if code in _VALUE_ERRORS or (getattr(error, "sqlstate", None) or "").startswith(_VALUE_STATES):
                 raise Rejected(f"MySQL refused {_VALUE_ERRORS.get(code, 'a value')} (error {code})") from None
+            if isinstance(untrusted := getattr(error, "original_exception", None), ssl.SSLCertVerificationError):
+                code, text = CR.CR_SSL_CONNECTION_ERROR, f"its certificate failed the check: {untrusted.verify_message}"
             if code not in _REMEDIES | _SETUP_ERRORS and code != CR.CR_CONN_HOST_ERROR:
                 text = re.sub(r"(?s)(?<!\w)'.*", "…", text)  # what MySQL quotes may be a buyer's details
             said = f"MySQL at {self.address} (WDTSYNC_MYSQL_URL): {text} (error {code}). {_REMEDIES.get(code, '')}"
@@ -207,6 +222,11 @@ class Database:
             # That is waited out like any unknown error, which can delay an order but never lose it.
             kind = Unavailable if self._has_worked else _SETUP_ERRORS.get(code, Unavailable)
             raise kind(f"Cannot use {said}".strip()) from None
+
+
+def is_supported(version: str) -> bool:
+    """These others speak MySQL's protocol, and lack its SQL or its locking."""
+    return int(version.partition(".")[0]) >= 8 and not re.search("(?i)mariadb|tidb", version)
 
 
 def _is_alive(connection: "pymysql.Connection[Cursor]") -> bool:

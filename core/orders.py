@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from core import avro
 from core.streams import TRANSFERS, Stream
+from core.times import to_second
 
 Row = dict[str, Any]
 
 # A wholesale order of 5,000 lines makes a message of about 3 MB.
 MOST_LINES = 25_000
 MOST_BYTES = 16 * 2**20
-_CANCELLED_TRANSFER = 10
+CANCELLED_TRANSFER = 10
+_IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
 
 
 class Version(NamedTuple):
@@ -21,6 +23,10 @@ class Version(NamedTuple):
 
     modified: str
     fetched_at: int  # Unix microseconds, by the ERP's clock
+
+    @property
+    def is_imported(self) -> bool:
+        return self.modified == _IMPORTED
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,17 @@ class Order:
     def belongs_in_tables(self, min_transfer_status: int) -> bool:
         """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
         status: int = self.header.get("status") or 0
-        return self.stream is not TRANSFERS or status >= min_transfer_status or status == _CANCELLED_TRANSFER
+        return self.stream is not TRANSFERS or status >= min_transfer_status or status == CANCELLED_TRANSFER
 
     def above(self, held: Version | None) -> "Order":
         """For an order that was fetched after `held` was stored. It must win, even if its `modified` went backwards."""
         if not held or held < self.version:
             return self
         return replace(self, version=Version(held.modified, max(held.fetched_at + 1, self.version.fetched_at)))
+
+    def imported(self) -> "Order":
+        """Below every version that the ERP can send. Of two imports, the later `modified` wins."""
+        return replace(self, version=Version(_IMPORTED, to_second(self.header["modified"])))
 
     def encode(self) -> bytes:
         modified, fetched_at = self.version

@@ -1,6 +1,6 @@
 """Publishing with a confirmation for every message."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -9,6 +9,16 @@ from core.errors import Unavailable
 from core.kafka import Kafka
 from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
 from core.partitions import Partition
+
+_NO_IDEMPOTENCE = "Set WDTSYNC_KAFKA_ENABLE_IDEMPOTENCE=false; the guarantee does not rest on it."
+_REMEDIES = {
+    KafkaError.MSG_SIZE_TOO_LARGE: "Raise the topic's max.message.bytes.",
+    KafkaError.UNSUPPORTED_COMPRESSION_TYPE: "Set WDTSYNC_KAFKA_COMPRESSION_TYPE=lz4.",
+    KafkaError.UNSUPPORTED_FOR_MESSAGE_FORMAT: _NO_IDEMPOTENCE,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: _NO_IDEMPOTENCE,
+    KafkaError._FATAL: _NO_IDEMPOTENCE,  # only an idempotent producer has such errors
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "Let this user write to the topic.",
+}
 
 
 class Span(NamedTuple):
@@ -38,9 +48,9 @@ class Publisher:
                 except BufferError:
                     self._flush()
                 except KafkaException as error:
-                    self._note_failure(topic, key, error.args[0])
+                    self._note_failure(f"message {key} for {topic}", error.args[0])
                     break
-        self._producer.poll(0)
+        self._serve(self._producer.poll, 0)
         self._raise_if_failed()
 
     def confirm(self) -> dict[Partition, Span]:
@@ -51,13 +61,21 @@ class Publisher:
 
     def _flush(self) -> None:
         # flush() also reaches 0 when deliveries fail; only the reports tell.
-        while self._producer.flush(TICK_SECONDS) and not self._failure:
+        while self._serve(self._producer.flush, TICK_SECONDS) and not self._failure:
             self._lifecycle.check(grace=GRACE_SECONDS)
         self._raise_if_failed()
 
+    def _serve(self, reports: Callable[[float], int], seconds: float) -> int:
+        """`poll` and `flush` raise an error that has ended the producer, and report any other."""
+        try:
+            return reports(seconds)
+        except KafkaException as error:
+            self._note_failure("our messages", error.args[0])
+            return 0
+
     def _note_delivery(self, error: KafkaError | None, message: Message) -> None:
         if error:
-            self._note_failure(str(message.topic()), (message.key() or b"").decode(), error)
+            self._note_failure(f"message {(message.key() or b'').decode()} for {message.topic()}", error)
         elif (offset := message.offset()) is not None:
             ends = self._offsets.setdefault((message.topic(), message.partition()), [offset, offset])
             if offset > ends[1]:
@@ -65,10 +83,10 @@ class Publisher:
             elif offset < ends[0]:
                 ends[0] = offset
 
-    def _note_failure(self, topic: str, key: str, error: KafkaError) -> None:
+    def _note_failure(self, what: str, error: KafkaError) -> None:
         servers = self._kafka.settings.bootstrap_servers
-        remedy = ". Raise the topic's max.message.bytes." if error.code() == KafkaError.MSG_SIZE_TOO_LARGE else ""
-        said = f"Kafka at {servers} did not accept message {key} for {topic}: {error.str()}{remedy}"
+        remedy = f". {_REMEDIES[error.code()]}" if error.code() in _REMEDIES else ""
+        said = f"Kafka at {servers} did not accept {what}: {error.str()}{remedy}"
         self._failure = self._failure or said
 
     def _raise_if_failed(self) -> None:
@@ -76,7 +94,7 @@ class Publisher:
             return
         # An idempotent producer may be unusable after a failure, and the caller sends everything again.
         self._producer.purge()
-        self._producer.flush(0)
+        self._serve(self._producer.flush, 0)
         self._producer = self._kafka.producer()
         failure, self._failure, self._offsets = self._failure, None, {}
         raise Unavailable(failure)

@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime
 from typing import Annotated, Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
@@ -71,6 +71,17 @@ def _check_servers(servers: str) -> str:
     return servers
 
 
+def _check_hook(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"https?://[!-~]+", url.get_secret_value()) or not urlsplit(url.get_secret_value()).hostname:
+        raise ValueError("give the whole webhook address, from https:// on")
+    return url
+
+
+def _as_typed(password: Any) -> SecretStr:
+    """With any spaces around it, which other settings lose."""
+    return SecretStr(str(password))
+
+
 def _join(value: Any) -> Any:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
@@ -86,6 +97,8 @@ AnyCase = BeforeValidator(_lower)
 Cron = Annotated[str, AfterValidator(_check_cron)]
 Servers = Annotated[str, BeforeValidator(_join), AfterValidator(_check_servers)]
 MysqlUrl = Annotated[MysqlAddress, BeforeValidator(_parse_mysql_url)]
+HookUrl = Annotated[SecretStr, AfterValidator(_check_hook)]
+Password = Annotated[SecretStr, BeforeValidator(_as_typed)]
 
 
 class Section(BaseModel):

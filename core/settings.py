@@ -1,12 +1,25 @@
 """Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
 
 import difflib
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, FilePath, HttpUrl, SecretStr, ValidationInfo, field_validator
 
 from core.privacy import hideable_fields, private_fields
-from core.setting_types import AnyCase, Codes, Cron, Endpoint, KafkaName, MysqlUrl, Section, Servers
+from core.setting_types import (
+    AnyCase,
+    Codes,
+    Cron,
+    Endpoint,
+    HookUrl,
+    KafkaName,
+    MysqlAddress,
+    MysqlUrl,
+    Password,
+    Section,
+    Servers,
+)
 from core.tables.settings import TableSettings
 
 
@@ -93,9 +106,58 @@ class KafkaSettings(Section):
         return topic[len(self.topic_prefix) + 1 :]
 
 
+TlsMode = Literal["disabled", "preferred", "required", "verify_ca", "verify_identity"]
+
+
 class MysqlSettings(Section):
+    password: Password | None = None
     url: MysqlUrl
     table_prefix: str = Field("jry_wdt_", pattern=r"^[A-Za-z0-9_]+$", max_length=24)
+    ssl_ca: FilePath | None = None
+    ssl_mode: Annotated[TlsMode | None, AnyCase] = None
+
+    @field_validator("url")
+    @classmethod
+    def _with_the_password(cls, address: MysqlAddress, info: ValidationInfo) -> MysqlAddress:
+        if not (password := info.data.get("password")):
+            return address
+        if address.password and address.password != password:
+            raise ValueError("it holds a password, and WDTSYNC_MYSQL_PASSWORD another; keep one")
+        return address.model_copy(update={"password": password})
+
+    @field_validator("ssl_mode")
+    @classmethod
+    def _uses_the_ca(cls, mode: TlsMode | None, info: ValidationInfo) -> TlsMode | None:
+        if mode and info.data.get("ssl_ca") and not mode.startswith("verify"):
+            raise ValueError(f"{mode} checks no certificate, yet WDTSYNC_MYSQL_SSL_CA is set; keep one")
+        return mode
+
+    @property
+    def tls_mode(self) -> TlsMode:
+        return self.ssl_mode or ("verify_identity" if self.ssl_ca else "preferred")
+
+
+class OldSettings(Section):
+    """Where the tables of the job that wdtsync replaces are."""
+
+    url: SecretStr | None = None
+    table_prefix: str = "jry_wdt_"
+
+
+class AlertSettings(Section):
+    # Ignoring a mistyped name would leave someone waiting for alerts that never come.
+    model_config = ConfigDict(extra="forbid")
+
+    dingtalk_url: HookUrl | None = None
+    dingtalk_secret: SecretStr | None = None
+    wecom_url: HookUrl | None = None
+    feishu_url: HookUrl | None = None
+    feishu_secret: SecretStr | None = None
+    webhook_url: HookUrl | None = None
+    name: str = Field("", max_length=40)
+    interval: float = Field(30, gt=0, le=3600)
+    patience: float = Field(60, ge=0, le=86400)
+    state: Path = Path(".wdtsync-alerts.json")
 
 
 class BatchSettings(Section):
@@ -166,19 +228,33 @@ class HealthSettings(Section):
     max_age: int = Field(900, ge=1)
 
 
-class CommonSettings(BaseModel):
-    """What every command needs."""
-
-    kafka: KafkaSettings
+class BaseSettings(BaseModel):
     mysql: MysqlSettings
     log: LogSettings
     tables: dict[str, TableSettings] = {}  # by stream
+
+
+class CommonSettings(BaseSettings):
+    """What nearly every command needs."""
+
+    kafka: KafkaSettings
+
+
+class SwitchSettings(CommonSettings):
+    old: OldSettings
+    privacy: PrivacySettings
+    transfers: TransferSettings
 
 
 class StatusSettings(CommonSettings):
     erp: BudgetSettings
     health: HealthSettings
     poll: PollSettings
+
+
+class AlertingSettings(StatusSettings):
+    alert: AlertSettings
+    metrics: MetricsSettings
 
 
 class ProgramSettings(StatusSettings):

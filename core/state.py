@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
-from core import codes, directories
+from core import codes, directories, refusal
 from core.cursors import LIVE, SWEEP
 from core.migrations import require_current
 from core.mysql import Database
@@ -62,6 +62,7 @@ class State:
     backfills: list[Backfill]
     calls_last_minute: int
     banned_until: int | None
+    refusals: dict[str, str]  # by stream
 
 
 POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
@@ -86,7 +87,8 @@ def read_state(database: Database) -> State:
         [(calls, ban)] = sql.fetchall()
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
-        return State(streams, _tables(database, sql), listed, unknown, backfills, calls, ban and to_second(ban))
+        tables, refused = _tables(database, sql), refusal.standing(database, sql)
+        return State(streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused)
 
 
 def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:

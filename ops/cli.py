@@ -3,9 +3,11 @@
 import click
 
 from core.command import HELP_OPTIONS, command
-from core.settings import CommonSettings
-from ops import dlq_cli, inspect_cli, mend_cli, sandbox_cli
+from core.settings import BaseSettings, CommonSettings
+from ops import dba_script, dlq_cli, inspect_cli, mend_cli, sandbox_cli
+from ops.alerts.cli import alerts
 from ops.init import initialise
+from ops.switching.cli import compare, import_
 from ops.verify.cli import verify
 
 
@@ -23,13 +25,19 @@ def main() -> None:
 
 
 @main.command()
-def init() -> None:
+@click.option("--print-sql", is_flag=True, help="Change nothing, and print the SQL that a DBA should run first.")
+def init(print_sql: bool) -> None:
     """Create the topics, the database and its tables, and the targets of copied tables. Safe to repeat.
 
     \b
-    Example:
+    Examples:
       wdtsync init && poller --window && consumer --drain
+      wdtsync init --print-sql > tables.sql
     """
+    if print_sql:
+        with command(BaseSettings) as of_mysql:
+            click.echo(dba_script.script(of_mysql).encode())  # UTF-8 in any locale
+        return
     with command(CommonSettings) as settings:
         initialise(settings)
 
@@ -44,6 +52,9 @@ for subcommand in (
     mend_cli.replay,
     mend_cli.resync,
     dlq_cli.dlq,
+    alerts,
+    compare,
+    import_,
     sandbox_cli.demo,
     sandbox_cli.sandbox,
 ):

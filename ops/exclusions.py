@@ -2,7 +2,7 @@
 
 from core.orders import Order
 from core.settings import PollerSettings
-from core.settings_loader import variable
+from core.settings_sources import variable
 
 
 def excluded_by_filter(settings: PollerSettings, order: Order) -> str | None:

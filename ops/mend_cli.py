@@ -14,7 +14,7 @@ from producer.options import any_stream_option, past_time, stream_option
 
 @click.command()
 @since_option(required=True)
-@until_option
+@until_option()
 @stream_option
 @archive_option
 @click.option("--restart", is_flag=True, help="Forget this command's progress and read the whole range again.")

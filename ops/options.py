@@ -46,7 +46,8 @@ since_option = partial(
     metavar="TIME",
     help="The first second, such as 2026-11-11, '2026/11/11 8:00' or 2h for two hours ago.",
 )
-until_option = click.option(
+until_option = partial(
+    click.option,
     "--until",
     type=lambda text: _typed(text, parse_time(text, default_clock="23:59:59")),
     metavar="TIME",

@@ -30,6 +30,7 @@ def problems(survey: Survey) -> list[Problem]:
     if (group := survey.group) and group.members == [] and (lag := group.lag):
         found.append(Problem("no_consumer", None, f"{lag:,} messages wait in Kafka, and no consumer is running."))
     if state := survey.state:
+        found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
         # One stream alone may be left unread on purpose.
         if all(stream.read_from is None for stream in state.streams):
             found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))

@@ -18,7 +18,7 @@ from ops.problems import HELD_BY, problems
 from ops.tables import status as table_status
 from ops.terminal import console, plain, print_json, table
 
-_PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
+PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
 _WATCH_SECONDS = 2
 _FINISHED_SHOWN_SECONDS = 86400
 _MOST_NAMED = 8
@@ -26,7 +26,7 @@ _MOST_NAMED = 8
 
 def show(settings: StatusSettings, *, as_json: bool) -> bool:
     """Returns whether all is well."""
-    survey = Surveyor(settings, with_members=True).survey(patience=_PATIENCE)
+    survey = Surveyor(settings, with_members=True).survey(patience=PATIENCE)
     if as_json:
         print_json(_as_json(survey, settings))
     else:
@@ -38,7 +38,7 @@ def watch(settings: StatusSettings) -> None:
     surveyor = Surveyor(settings, with_members=True)
     with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
         while True:
-            view = Group(_view(surveyor.survey(patience=_PATIENCE), settings), "")
+            view = Group(_view(surveyor.survey(patience=PATIENCE), settings), "")
             if console.is_terminal:
                 live.update(view, refresh=True)
             else:

@@ -56,7 +56,8 @@ def _mysql(trace: Trace) -> Iterator[str]:
     header, lines = trace.stored
     if trace.stream and header:
         yield _summary(trace.stream, header, len(lines))
-        yield f"written at {trace.synced_at}"
+        imported = ", by `wdtsync import`" if trace.entry and trace.entry.version.is_imported else ""
+        yield f"written at {trace.synced_at}{imported}"
     else:
         yield "not in the tables" + (f"; the ledger has version {trace.entry.version.modified}" if trace.entry else "")
     for letter in trace.letters:

@@ -9,7 +9,8 @@ from core.command import HELP_OPTIONS, program, reported, run_each
 from core.lifecycle import Lifecycle
 from core.monitor import serve_metrics
 from core.settings import PollerSettings, ProgramSettings
-from core.settings_loader import has_only_tables, read_values, tables_in
+from core.settings_loader import has_only_tables, tables_in
+from core.settings_sources import read_values
 from core.streams import SOURCES
 from core.times import Window
 from producer import poller

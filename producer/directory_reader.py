@@ -10,7 +10,7 @@ import structlog
 from core import directories, metrics
 from core.errors import Failure, Unavailable
 from core.listings import Listing
-from core.settings_loader import variable
+from core.settings_sources import variable
 from core.streams import Directory
 from producer.cleaning import ListingCleaner
 from producer.station import Station

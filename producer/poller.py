@@ -1,20 +1,23 @@
 """The poller's three ways to run: until stopped, once up to now, and once over a range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 
 import structlog
 
-from core.errors import SettingsError, Unavailable
+from core import refusal
+from core.errors import Failure, SettingsError, Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.mysql import Database
 from core.settings import PollerSettings
-from core.settings_loader import variable
+from core.settings_sources import variable
 from core.streams import Directory, Source, Stream
 from core.times import Window
 from producer.directory_reader import DirectoryReader
 from producer.erp.budget import Priority
+from producer.erp.refusals import Refused
 from producer.feed import Feed
 from producer.lane import require_proven
 from producer.lease import Lease
@@ -32,7 +35,10 @@ def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source
     # Directories last: a lease that arrives in mid-look is then never seen for orders alone.
     readers: list[Live | DirectoryReader] = [*lives, *directories]
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
-    with Lease(Database(settings.mysql, impatient=True), [reader.stream for reader in readers]) as lease:
+    with (
+        Lease(Database(settings.mysql, impatient=True), [reader.stream for reader in readers]) as lease,
+        _noting_a_refusal(station),
+    ):
         sweeping = [in_background(lambda: keep_sweeping(sweep_station, streams, lease.holds))] if streams else []
         try:
             _take_turns(station, readers, lease, sweeping)
@@ -85,16 +91,17 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence
     streams, directories = _split(station, sources)
     lives = _open(station, sources, streams, since)
     _read_once(directories, beside_orders=bool(streams))
-    for live in lives:
-        live.catch_up()
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
-    sweeps = [Sweep(sweep_station, stream) for stream in streams]
-    for sweep in sweeps:
-        while sweep.step():
-            pass
-        sweep.lane.revisit()
-    for live in lives:
-        live.look_again()
+    with _noting_a_refusal(station):
+        for live in lives:
+            live.catch_up()
+        sweeps = [Sweep(sweep_station, stream) for stream in streams]
+        for sweep in sweeps:
+            while sweep.step():
+                pass
+            sweep.lane.revisit()
+        for live in lives:
+            live.look_again()
     lanes = [live.lane for live in lives] + [sweep.lane for sweep in sweeps]
     log_totals([station, sweep_station], [lane.feed for lane in lanes])
     unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
@@ -119,6 +126,16 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[
     unproven = [(feed.stream.name, publish(feed, doubtful)) for feed in feeds for doubtful in publish(feed, window)]
     log_totals([station], feeds)
     require_proven(unproven, "Read them again later with `poller --window START/END`.")
+
+
+@contextmanager
+def _noting_a_refusal(station: Station) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refused:
+        with suppress(Failure):
+            refusal.record(station.database, refused.stream, str(refused))
+        raise
 
 
 def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], list[DirectoryReader]]:

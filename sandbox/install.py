@@ -54,6 +54,13 @@ def ensure_installed() -> Installation:
     return Installation(_ensure_mysql_and_java(), ensure_jars(f"kafka-{KAFKA_VERSION}", _JARS))
 
 
+def mysqld(version: str) -> Path:
+    if version == MYSQL_VERSION:
+        return _ensure_mysql_and_java() / "bin" / "mysqld"
+    package = "mysql" if version.startswith("5") else "mysql-server"
+    return ensure_packages(f"mysql-{version}", [f"{package}={version}"]) / "bin" / "mysqld"
+
+
 def ensure_packages(name: str, packages: list[str]) -> Path:
     """Returns the folder that holds these packages of conda-forge."""
     prefix = cache_folder() / name

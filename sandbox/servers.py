@@ -21,7 +21,7 @@ from confluent_kafka.admin import AdminClient
 
 from core.errors import Failure
 from sandbox.erp.server import client_settings
-from sandbox.install import Installation, ensure_installed
+from sandbox.install import MYSQL_VERSION, Installation, ensure_installed, mysqld
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120
@@ -122,6 +122,10 @@ class MysqlServer(Server):
     name = "mysql"
     user = "wdtsync"
 
+    def __init__(self, parent: Path, version: str | None = None) -> None:
+        super().__init__(parent)
+        self._version = version or os.environ.get("SANDBOX_MYSQL") or MYSQL_VERSION
+
     @property
     def password(self) -> str:
         return self._remembered("password", secrets.token_hex(12))
@@ -146,8 +150,8 @@ class MysqlServer(Server):
         )
 
     def _prepare(self) -> Command:
-        mysqld: Command = [ensure_installed().prefix / "bin" / "mysqld", "--no-defaults"]
-        mysqld += [f"--datadir={self.folder / 'data'}", *(["--user=root"] if os.geteuid() == 0 else [])]
+        server: Command = [mysqld(self._version), "--no-defaults"]
+        server += [f"--datadir={self.folder / 'data'}", *(["--user=root"] if os.geteuid() == 0 else [])]
         setup = self.folder / "setup.sql"
         setup.write_text(
             f"CREATE USER '{self.user}'@'%' IDENTIFIED BY '{self.password}';\n"
@@ -155,10 +159,10 @@ class MysqlServer(Server):
             "CREATE DATABASE wdtsync CHARACTER SET utf8mb4;\n"
             "ALTER USER 'root'@'localhost' ACCOUNT LOCK;\n"
         )
-        self._create_data([*mysqld, "--initialize-insecure", f"--init-file={setup}"])
+        self._create_data([*server, "--initialize-insecure", f"--init-file={setup}"])
         # No Unix socket: its lock file would bar a restart for as long as any process has the old id.
-        listen = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=", "--mysqlx=OFF"]
-        return [*mysqld, *listen, "--secure-file-priv=NULL"]
+        listen = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=", "--loose-mysqlx=OFF"]
+        return [*server, *listen, "--secure-file-priv=NULL"]
 
     def _answers(self) -> bool:
         with suppress(pymysql.OperationalError), self.connect():

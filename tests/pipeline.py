@@ -1,10 +1,12 @@
 """One test's own database, topics and programs, on the shared servers."""
 
 import json
+import re
 import signal
 import time
 from contextlib import closing, contextmanager
 from datetime import datetime
+from pathlib import Path
 
 import pymysql
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
@@ -82,6 +84,17 @@ def frozen(process):
         process.resume()
 
 
+def _least_grants(connection, mysql, database):
+    """The two users of docs/managed.md, with the very rights that it lists."""
+    page = (Path(__file__).parents[1] / "docs" / "managed.md").read_text("utf-8")
+    urls = []
+    for rights, user in re.findall(r"^GRANT (.*) ON wdtsync\.\* TO '(\w+)'", page, re.MULTILINE):
+        connection.query(f"CREATE USER IF NOT EXISTS {user}_test IDENTIFIED BY '{mysql.password}'")
+        connection.query(f"GRANT {rights} ON {database}.* TO {user}_test")
+        urls.append(mysql.url(database).replace(f"//{mysql.user}:", f"//{user}_test:"))
+    return urls
+
+
 class Pipeline:
     def __init__(self, kafka, mysql, erp, folder, name):
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
@@ -89,12 +102,13 @@ class Pipeline:
         self.forking = True
         self._started = []
         self._reader = mysql.connect()
-        own = {"MYSQL_URL": mysql.url(name), "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
+        self.runner_url, self.owner_url = _least_grants(self._reader, mysql, name)
+        own = {"MYSQL_URL": self.runner_url, "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
         self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
         self.settings = CommonSettings.model_validate(
             {
                 "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": name, "group": name, "partitions": 2},
-                "mysql": {"url": mysql.url(name)},
+                "mysql": {"url": self.owner_url},
                 "log": {},
             }
         )
@@ -119,7 +133,8 @@ class Pipeline:
         erp = client_settings(self.gateway, HOST, self.erp.port) if self.gateway else {}
         # A zone or locale is read when the interpreter starts.
         self.programs.kind = ForkedProgram if self.forking and not settings.keys() & {"TZ", "LC_ALL"} else Program
-        self._started.append(self.programs.start(*map(str, command), **erp | variables(settings)))
+        owner = {"MYSQL_URL": self.owner_url} if command[:2] == ("wdtsync", "init") else {}
+        self._started.append(self.programs.start(*map(str, command), **erp | variables(owner | settings)))
         return self._started[-1]
 
     def run(self, *command, status=0, **settings):

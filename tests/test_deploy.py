@@ -1,8 +1,9 @@
-"""The alerts and the dashboard, under a real promtool and a real Prometheus."""
+"""`deploy/`: the alerts and the dashboard under a real promtool and Prometheus, and the cron file."""
 
 import json
 import re
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ import yaml
 from core import metrics
 from core.streams import STREAMS
 from sandbox.erp.contract import stamp
+from sandbox.erp.server import client_settings
 from sandbox.servers import HOST, free_port
 from tests.pipeline import wait_until
 from tests.records import place, place_trades, transfer
@@ -140,3 +142,15 @@ def test_prometheus_fills_the_dashboard_and_notices_the_consumer_stop(prometheus
         wait_until(lambda: query(f"sum({lag['expr']}) == {waiting(pipeline)}"))
         wait_until(lambda: query('ALERTS{alertname="WdtsyncNoConsumer"}'))  # pending; promtool shows it firing
         assert not query('ALERTS{alertname="WdtsyncProgramDown"}')
+
+
+def test_the_cron_files_lines_sync_and_alert(pipeline, erp, since, tmp_path):
+    placed = place_trades(erp, [since])
+    pipeline.run("poller", "--window", "--since", "1h")
+    text = (DEPLOY / "wdtsync.cron").read_text().replace("/opt/wdtsync/bin", str(Path(sys.executable).parent))
+    lines = re.sub("/etc/wdtsync|/var/lib/wdtsync", str(tmp_path), text).splitlines()
+    environment = pipeline.programs.settings | dict(line.split("=") for line in lines if re.match(r"\w+=", line))
+    environment |= client_settings("qimen", HOST, erp.port) | {"WDTSYNC_ALERT_WEBHOOK_URL": f"http://{HOST}:1"}
+    for job in (line.split(maxsplit=6)[6] for line in lines if line.startswith("*")):
+        run("sh", "-c", job, env=environment)
+    assert (pipeline.trade_ids(), (tmp_path / "alerts.json").exists()) == (placed, True)

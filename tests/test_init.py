@@ -79,7 +79,9 @@ def test_another_jobs_table_is_left_alone_and_a_prefix_gets_past_it(bare_pipelin
     with bare_pipeline.mysql.connect() as connection:
         connection.query(f"CREATE DATABASE {bare_pipeline.name}")
     bare_pipeline.rows("CREATE TABLE @sales_trade (trade_id INT)")
-    assert "jry_wdt_sales_trade, which wdtsync did not make" in bare_pipeline.run("wdtsync", "init", status=1).output
+    refusal = bare_pipeline.run("wdtsync", "init", status=1).output
+    assert "jry_wdt_sales_trade, which wdtsync did not make" in refusal
+    assert "`wdtsync import`" in refusal
     assert bare_pipeline.column("SHOW TABLES") == ["jry_wdt_sales_trade"]
 
     place(erp, trade(1))

@@ -6,7 +6,7 @@ from core.errors import Failure, Unavailable
 from core.lifecycle import Lifecycle
 from core.mysql import Database
 from core.settings import PollerSettings
-from core.settings_loader import variable
+from core.settings_sources import variable
 from core.streams import DIRECTORIES, STREAMS
 from core.times import Window
 from ops.doctor import Check, fail, ok, warn

@@ -47,14 +47,16 @@ def check_mysql(database: Database, sid: str | None) -> Iterator[Check]:
 def _server(database: Database, sql: Cursor) -> Iterator[Check]:
     sql.execute("SELECT VERSION(), @@read_only, @@max_allowed_packet, UNIX_TIMESTAMP()")
     [(version, read_only, packet, now)] = sql.fetchall()
-    if int(version.partition(".")[0]) < 8 or "mariadb" in version.lower():
-        yield fail("MySQL", f"{database.address} is version {version}. Use MySQL 8.0 or later.")
-    elif read_only:
+    if read_only:
         yield fail(
             "MySQL", f"{database.address} is read-only. Point WDTSYNC_MYSQL_URL at the primary, or free its disk."
         )
     else:
         yield ok("MySQL", f"{version} at {database.address}")
+    sql.execute("SHOW SESSION STATUS LIKE 'Ssl_version'")
+    [(_, tls)] = sql.fetchall()
+    unchecked = "" if database.checks_certificate else ", and the certificate is not checked; see WDTSYNC_MYSQL_SSL_CA"
+    yield ok("MySQL", f"{tls}{unchecked}" if tls else "without TLS")
     if packet < MOST_BYTES:
         yield warn("MySQL", f"max_allowed_packet is {packet:,}, so a very large row is set aside. Raise it to 16M.")
     if abs(skew := now - time.time()) > 60:

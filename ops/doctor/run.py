@@ -9,7 +9,8 @@ from core.errors import Failure, SettingsError
 from core.lifecycle import Lifecycle
 from core.mysql import Database
 from core.settings import CommonSettings, ConsumerSettings, PollerSettings
-from core.settings_loader import S, has_only_tables, read_values, unknown_names, validate
+from core.settings_loader import S, has_only_tables, unknown_names, validate
+from core.settings_sources import read_values
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka

@@ -68,7 +68,7 @@ def verify_table(
 ) -> TableTally:
     feed = TableFeed(settings, lifecycle, stream)
     feed.check_setup()
-    with closing(feed.source), closing(Source.of_mysql(settings.mysql.url)) as mysql:
+    with closing(feed.source), closing(Source.of_mysql(settings.mysql)) as mysql:
         source = feed.open()
         source.require_unique_key()
         shape = mysql.shape(source.layout.target)

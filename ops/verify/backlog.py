@@ -27,6 +27,8 @@ class Backlog:
         written = {p: max(starts[p], min(committed[p], marks[p].next_offset if p in marks else 0)) for p in partitions}
         if any(written[p] < self._written.get(p, 0) for p in partitions):
             self._scanned = {}
+        elif written != self._written:
+            self._last_messages = {k: (p, at) for k, (p, at) in self._last_messages.items() if at >= written.get(p, 0)}
         for partition, message in logs.messages(
             {p: max(written[p], self._scanned.get(p, 0)) for p in partitions}, ends
         ):

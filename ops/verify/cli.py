@@ -6,7 +6,8 @@ import click
 
 from core.command import program, reported
 from core.settings import PollerSettings, ProgramSettings
-from core.settings_loader import has_only_tables, read_values, tables_in
+from core.settings_loader import has_only_tables, tables_in
+from core.settings_sources import read_values
 from core.streams import STREAMS
 from core.times import LAST_SECOND, Window
 from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
@@ -19,7 +20,7 @@ from producer.options import any_stream_option, choose
 
 @click.command()
 @since_option()
-@until_option
+@until_option()
 @any_stream_option
 @archive_option
 @click.option("--repair", is_flag=True, help="Publish what differs again.")

@@ -58,6 +58,7 @@ class Tally:
     findings: list[Finding] = field(default_factory=list)
     days: dict[str, Day] = field(default_factory=lambda: defaultdict(Day))  # by the date of `modified`
     unproven: list[Window] = field(default_factory=list)
+    unlisted: int = 0  # differences beyond `findings`
 
     @property
     def range(self) -> Window:
@@ -82,6 +83,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.findings += other.findings
         self.unproven += other.unproven
+        self.unlisted += other.unlisted
         for date, day in other.days.items():
             self.days[date].erp.add(day.erp)
             self.days[date].mysql.add(day.mysql)
@@ -115,10 +117,10 @@ def _details(stream: Stream, expected: Rows, stored: Rows) -> Iterator[Detail]:
 def _changed(line: int | None, columns: dict[str, str], expected: Row, stored: Row) -> Iterator[Detail]:
     for name, sql_type in columns.items():
         if expected.get(name) != stored.get(name):
-            yield Detail(line, name, _shown(expected.get(name), sql_type), _shown(stored.get(name), sql_type))
+            yield Detail(line, name, shown(expected.get(name), sql_type), shown(stored.get(name), sql_type))
 
 
-def _shown(value: Any, sql_type: str) -> str | None:
+def shown(value: Any, sql_type: str) -> str | None:
     """Text may be a buyer's details, and this report gets mailed and pasted."""
     if value is None:
         return None

@@ -26,13 +26,14 @@ def show(tallies: Sequence[Tally]) -> None:
         compared = sum(day.erp.orders for tally in tallies for day in tally.days.values())
         say(f"No differences in {compared:,} orders and transfers.", "bold green")
     elif findings:
-        say(f"{len(findings):,} difference(s). {_next_step(findings)}", "bold red")
+        unlisted = sum(tally.unlisted for tally in tallies)
+        say(f"{len(findings) + unlisted:,} difference(s). {_next_step(findings, unlisted)}", "bold red")
 
 
-def _next_step(findings: Sequence[Finding]) -> str:
+def _next_step(findings: Sequence[Finding], unlisted: int) -> str:
     steps = []
     if repaired := sum(finding.repaired for finding in findings):
-        steps.append(f"Published {repaired:,} again; verify once more when the consumers have written them.")
+        steps.append(f"Published {repaired + unlisted:,} again; verify once more when the consumers have written them.")
     elif any(finding.kind in ("missing", "stale", "different") for finding in findings):
         steps.append("Add --repair to publish them again.")
         if sum(finding.kind == "missing" for finding in findings) > _MOST_FINDINGS:
@@ -57,6 +58,8 @@ def _show_stream(tally: Tally) -> None:
         say(f"  {kind:13}  {finding.number or '-'} ({key}){': ' if why else ''}{why}", "red")
     if (unlisted := len(tally.findings) - _MOST_FINDINGS) > 0:
         say(f"  and {unlisted:,} more, which --json lists", "red")
+    if tally.unlisted:
+        say(f"  and {tally.unlisted:,} more imported orders, which are only counted", "red")
     for window in tally.unproven:
         say(f"  Could not prove that the ERP sent all of {window}, so an order there may be unchecked.", "red")
 
@@ -85,6 +88,7 @@ def as_json(tallies: Sequence[Tally]) -> dict[str, Any]:
                 "until": to_text(tally.range.end),
                 "amount_field": tally.stream.amount,
                 "in_flight": tally.in_flight,
+                "unlisted_differences": tally.unlisted,
                 "days": [
                     {
                         "day": date,

@@ -8,6 +8,7 @@ from core.orders import Order
 from core.streams import Stream
 from core.times import LAST_SECOND, Window, to_second, to_text
 from ops.verify.backlog import Backlog
+from ops.verify.claim import Claim
 from ops.verify.findings import Finding, Tally, describe
 from producer.cleaning import Unusable
 from producer.feed import Feed
@@ -16,9 +17,11 @@ from producer.proof import Sighting
 from producer.reader import Reading
 from producer.station import Horizon, Station
 
+_MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every one differ
+
 
 class Verifier(Feed):
-    """Publishes nothing, not even a dead letter, except with `repair` the orders that differ."""
+    """Publishes nothing, not even a dead letter, except with `repair` the orders that differ or were imported."""
 
     def __init__(
         self, station: Station, stream: Stream, since: int, horizon: Horizon, *, archive: bool, repair: bool
@@ -28,9 +31,11 @@ class Verifier(Feed):
         self.through = since - 1
         self.orders = 0
         self.strangers: set[int] = set()  # in MySQL with a `modified` at which the ERP did not show them
+        self._imported_differing = 0
         self._archive = archive
         self._repair = repair
         self._backlog = Backlog(station.kafka, station.database, stream.name)
+        self._claim = Claim.if_imported(station, stream.name, since) if repair and archive else None
         self._settled: set[int] = set()  # not equal, and so maybe in MySQL under another `modified`
         self._begin()
 
@@ -38,6 +43,8 @@ class Verifier(Feed):
         """Safe to repeat after a failure. Returns False at the end."""
         if not (published := self.publish_window(self.through + 1, self.total.horizon)):
             return False
+        if self._claim and not (published.unproven or any(one.kind == "unusable" for one in self._tally.findings)):
+            self._claim.extend(published)
         self._station.note_in_flight("repair", published)
         self.strangers = (self.strangers | self._stored_ids(published.window)) - self._seen - self._settled
         self._tally.unproven = published.unproven
@@ -95,7 +102,7 @@ class Verifier(Feed):
 
         def judge(orders: list[Order]) -> None:
             self._seen.update(order.id for order in orders)
-            for compared in self._differing(orders):
+            for compared in self._differing(orders, self._send_with_window):
                 if compared.held and compared.held > compared.order.version and not compared.has_landed:
                     outranked.append(compared)
                 else:
@@ -106,7 +113,7 @@ class Verifier(Feed):
             self._look_again(compared)
         return reading
 
-    def _differing(self, orders: Sequence[Order]) -> list[Comparison]:
+    def _differing(self, orders: Sequence[Order], confirm: Callable[[Order], None]) -> list[Comparison]:
         """Counts those that are equal or in flight, and returns the rest."""
         station = self._station
         least_status = station.settings.transfers.min_status
@@ -116,10 +123,15 @@ class Verifier(Feed):
             comparisons = [one for one in comparisons if one.equal] + compare(station.database, suspects, least_status)
         differing = []
         for one in comparisons:
+            # Whatever the tables hold now, an imported version may be under it or on its way.
+            if self._claim and not one.has_landed and (one.equal or one.order.id in self._backlog):
+                confirm(one.order)
             if one.equal:
                 self._tally.count(erp=one.expected.header, mysql=one.stored.header)
                 continue
-            self._settled.add(one.order.id)
+            # Millions of imported orders may differ, nearly all under the ERP's own `modified`.
+            if not (one.is_imported and (one.stored.header or {}).get("modified") == one.order.header["modified"]):
+                self._settled.add(one.order.id)
             unread = to_second(one.order.header["modified"]) >= self._unread_from and not one.has_landed
             if unread or one.order.id in self._backlog:
                 inside = to_second(one.order.header["modified"]) in self.total.range
@@ -154,21 +166,28 @@ class Verifier(Feed):
             return True
         if not found or found.order.id != order_id:
             return False
-        for compared in self._differing([found.order]):
+        for compared in self._differing([found.order], self._send_alone):
             if compared.held and compared.held.fetched_at > found.order.version.fetched_at:
                 self._tally.count_in_flight(compared.stored.header or found.order.header)
             else:
-                self._note(compared, lambda order: publish_one(self._station, order, "repair"))
+                self._note(compared, self._send_alone)
         return True
 
     def _note(self, compared: Comparison, publish: Callable[[Order], None]) -> None:
         if self._repair:
             publish(compared.order.above(compared.held))
-        self._tally.findings.append(describe(compared, repaired=self._repair))
+        self._imported_differing += compared.is_imported
+        if compared.is_imported and self._imported_differing > _MOST_IMPORTED_LISTED:
+            self._tally.unlisted += 1
+        else:
+            self._tally.findings.append(describe(compared, repaired=self._repair))
         self._tally.count(erp=compared.expected.header, mysql=compared.stored.header)
 
     def _send_with_window(self, order: Order) -> None:
         self._send(order, order.encode())
+
+    def _send_alone(self, order: Order) -> None:
+        publish_one(self._station, order, "repair")
 
     def _excuse_stored(self, order_id: int, tally: Tally) -> None:
         with self._station.database.snapshot() as sql:

@@ -15,13 +15,13 @@ from core import metrics
 from core.errors import Failure, Unavailable
 from core.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings import ErpSettings
-from core.settings_loader import variable
+from core.settings_sources import variable
 from core.streams import TRANSFERS, Directory, Source, Stream
 from core.times import Window, to_text
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
-from producer.erp.refusals import RateLimited, Refusal
+from producer.erp.refusals import RateLimited, Refusal, Refused
 from producer.erp.replies import PastLimit, parse, read_body
 
 _ATTEMPTS = 5
@@ -116,6 +116,8 @@ class ErpClient:
             page = self._ask(question)
         except Failure as failure:
             metrics.ERP_CALLS.labels("rate_limited" if isinstance(failure, RateLimited) else "failed").inc()
+            if isinstance(failure, Refused):
+                failure.stream = question.source.name
             raise
         metrics.ERP_CALLS.labels("ok").inc()
         return page
@@ -172,7 +174,7 @@ class ErpClient:
         if status >= 500 or status == 408:
             raise Unavailable(f"{self._where} answered HTTP {status}.")
         if status != 200:
-            raise Failure(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
+            raise Refused(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
 
     def _unwrap(self, content: bytes) -> Body | Refusal:
         try:

@@ -35,7 +35,13 @@ class RateLimited(Unavailable):
         self.seconds = seconds
 
 
-class BadCredentials(Failure):
+class Refused(Failure):
+    """For a reason that only a person can mend: credentials, a right, an allow-list or a balance."""
+
+    stream = ""  # that was asked for
+
+
+class BadCredentials(Refused):
     pass
 
 
@@ -69,5 +75,5 @@ class Refusal:
         if self.code in _ERP_BUSY or self.code.startswith("isp.") or codes in ("10", "15") or self.qimen_code == "10":
             return Unavailable(f"{said} {hint}".strip())
         remedy = _QIMEN_REMEDIES.get(self.qimen_code) or _ERP_REMEDIES.get(self.code)
-        kind = BadCredentials if self.qimen_code in ("24", "25", "28", "29") or self.code == "2090" else Failure
+        kind = BadCredentials if self.qimen_code in ("24", "25", "28", "29") or self.code == "2090" else Refused
         return kind(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")

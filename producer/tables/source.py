@@ -6,15 +6,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import sqlalchemy as sa
+from pydantic import SecretStr
 from sqlalchemy.dialects.postgresql import DOMAIN
 
 from core.errors import Failure, SettingsError
-from core.setting_types import MysqlAddress
-from core.settings_loader import variable
+from core.mysql_tls import tls_options
+from core.settings import MysqlSettings
+from core.settings_sources import variable
 from core.tables.settings import TableSettings
 from producer.tables.dialects import DIALECTS, Dialect, SqlType
 
@@ -41,7 +43,7 @@ class Shape:
 
 
 class Source:
-    def __init__(self, url: sa.URL, setting: str) -> None:
+    def __init__(self, url: sa.URL, setting: str, **for_the_driver: Any) -> None:
         backend = {"postgres": "postgresql"}.get(url.get_backend_name(), url.get_backend_name())
         self.dialect = DIALECTS.get(backend, Dialect())
         self.where = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database} ({setting})"
@@ -49,8 +51,9 @@ class Source:
             url = url.set(drivername=f"{backend}+{self.dialect.driver}")
         if backend == "mysql" and url.password:
             url = url.set(password=url.password.encode().decode("latin1"))  # PyMySQL encodes it as Latin-1
+        options = self.dialect.options | {"connect_args": self.dialect.options.get("connect_args", {}) | for_the_driver}
         try:
-            self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **self.dialect.options)
+            self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **options)
         except ImportError as error:
             remedy = "Install wdtsync[postgresql]." if backend == "postgresql" else "Install it beside wdtsync."
             raise SettingsError(f"{setting} needs the driver {error.name or backend}. {remedy}") from None
@@ -62,7 +65,11 @@ class Source:
         setting = variable("tables", stream.replace("-", "_"), "source")
         if not settings.source:
             raise SettingsError(f"{setting} is not set. It is `source` under [tables.{stream}].")
-        text = settings.source.get_secret_value().strip()
+        return cls.at(settings.source, setting)
+
+    @classmethod
+    def at(cls, address: SecretStr, setting: str) -> "Source":
+        text = address.get_secret_value().strip()
         try:
             # A URL parser would end the password at its first `@`.
             parts = _WITH_PASSWORD.fullmatch(text)
@@ -74,11 +81,12 @@ class Source:
         return cls(url.set(password=unquote(parts["password"])) if parts else url, setting)
 
     @classmethod
-    def of_mysql(cls, address: MysqlAddress) -> "Source":
+    def of_mysql(cls, settings: MysqlSettings) -> "Source":
         """Our own, so that `verify` reads a target as it does a source."""
+        address = settings.url
         password = address.password.get_secret_value()
         url = sa.URL.create("mysql", address.user, password, address.host, address.port, address.database)
-        return cls(url, variable("mysql", "url"))
+        return cls(url, variable("mysql", "url"), **tls_options(settings))
 
     def close(self) -> None:
         self._engine.dispose()
@@ -96,6 +104,10 @@ class Source:
             raise kind(f"Cannot read the database at {self.where}: {str(cause).strip().splitlines()[0]}") from None
         except UnicodeDecodeError:
             raise Failure(f"The database at {self.where} sent text that is not UTF-8. Mend it there.") from None
+
+    def has_table(self, name: str) -> bool:
+        with self.transaction() as connection:
+            return sa.inspect(connection).has_table(name)
 
     def shape(self, table: str) -> Shape:
         """`table` may be SCHEMA.NAME."""

@@ -1,0 +1,48 @@
+"""Turns looks at the pipeline into incidents, and remembers which channel knows of which."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from ops.alerts.message import TITLES
+from ops.problems import Problem
+
+_SERVERS = ("mysql_down", "kafka_down")
+
+
+class Incident(BaseModel):
+    problem: Problem
+    since: float
+    is_open: bool = False
+    gone_since: float | None = None
+
+
+class Told(BaseModel):
+    incidents: dict[str, Problem] = {}
+    quiet_until: float = 0
+
+
+class Memory(BaseModel):
+    """Kept in a file, as MySQL may be what is wrong."""
+
+    incidents: dict[str, Incident] = {}
+    told: dict[str, Told] = {}  # by channel
+
+    def take_in(self, problems: Iterable[Problem], now: float, patience: float) -> None:
+        """A server may restart, and a problem may pause, for `patience` seconds without being news."""
+        seen = {f"{TITLES[one.kind].split()[0]} {one.stream or ''}": one for one in problems if one.kind in TITLES}
+        blind = any(one.kind == "mysql_down" for one in seen.values())
+        for key, problem in seen.items():
+            incident = self.incidents.setdefault(key, Incident(problem=problem, since=now))
+            incident.problem, incident.gone_since = problem, None
+            incident.is_open |= problem.kind not in _SERVERS or now - incident.since >= patience
+        for key, incident in list(self.incidents.items()):
+            # All but the servers' own state is read from MySQL.
+            if key not in seen and (incident.problem.kind in _SERVERS or not blind):
+                incident.gone_since = incident.gone_since or now
+                if not incident.is_open or now - incident.gone_since >= patience:
+                    del self.incidents[key]
+
+    @property
+    def open(self) -> dict[str, Problem]:
+        return {key: incident.problem for key, incident in self.incidents.items() if incident.is_open}

@@ -1,0 +1,103 @@
+"""Watches from outside, so that it still speaks when a poller or consumer has died or hangs."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import structlog
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from core.command import run_each
+from core.errors import Failure, SettingsError
+from core.lifecycle import Lifecycle
+from core.settings import AlertingSettings, AlertSettings
+from core.survey import Surveyor
+from ops.alerts.channels import Channel, NotSent, channels
+from ops.alerts.incidents import Memory, Told
+from ops.alerts.message import Message
+from ops.problems import Problem, problems
+from ops.status import PATIENCE
+
+log = structlog.get_logger()
+
+
+def send_test(settings: AlertSettings) -> None:
+    def send(channel: Channel) -> None:
+        channel.send(Message(settings.name, time.time()))
+        log.info("Sent a test message", channel=channel.name)
+
+    run_each(partial(send, channel) for channel in channels(settings))
+
+
+def watch(settings: AlertingSettings, lifecycle: Lifecycle, *, once: bool) -> None:
+    alert, wanted = settings.alert, channels(settings.alert)
+    surveyor = Surveyor(settings, with_members=False)
+    with _alone_with(alert.state):
+        memory = _recall(alert.state)
+        log.info("Watching", channels=[channel.name for channel in wanted])
+        while True:
+            memory.take_in(problems(surveyor.survey(patience=PATIENCE)), time.time(), alert.patience)
+            failed = [channel.name for channel in wanted if not tell(channel, memory, alert.name, time.time())]
+            _remember(alert.state, memory)
+            if once:
+                break
+            lifecycle.sleep(alert.interval)
+    if failed:
+        raise Failure(f"Could not tell {', '.join(failed)}. The next run tries again.")
+
+
+def tell(channel: Channel, memory: Memory, name: str, now: float) -> bool:
+    """All that the channel does not know yet, in one message. Returns False if that failed."""
+    told, current = memory.told.setdefault(channel.name, Told()), memory.open
+    firing = [problem for key, problem in current.items() if key not in told.incidents]
+    resolved = [problem for key, problem in told.incidents.items() if key not in current]
+    if not (firing or resolved) or now < told.quiet_until:
+        return True
+    try:
+        channel.send(Message(name, now, firing, resolved))
+    except NotSent as failure:
+        told.quiet_until = now + max(failure.wait, channel.gap)
+        log.error("Could not send an alert, and will try again", reason=str(failure))
+        return False
+    told.incidents, told.quiet_until = current, now + channel.gap
+    log.info("Sent an alert", channel=channel.name, firing=_kinds(firing), resolved=_kinds(resolved))
+    return True
+
+
+def _kinds(found: Sequence[Problem]) -> list[str]:
+    return [problem.kind for problem in found]
+
+
+@contextmanager
+def _alone_with(state: Path) -> Iterator[None]:
+    lock = FileLock(f"{state}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Failure(f"Another `wdtsync alerts` is using {state} (WDTSYNC_ALERT_STATE).") from None
+    except OSError as error:
+        raise SettingsError(f"Cannot write beside {state} (WDTSYNC_ALERT_STATE): {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _recall(state: Path) -> Memory:
+    try:
+        return Memory.model_validate_json(state.read_bytes()) if state.exists() else Memory()
+    except (OSError, ValidationError):
+        raise SettingsError(
+            f"{state} (WDTSYNC_ALERT_STATE) is not what `wdtsync alerts` saved. Choose another."
+        ) from None
+
+
+def _remember(state: Path, memory: Memory) -> None:
+    try:
+        (fresh := Path(f"{state}.new")).write_text(memory.model_dump_json(), "utf-8")
+        fresh.replace(state)
+    except OSError as error:  # a full disk is no time to fall silent
+        log.warning("A restart may repeat an alert, as its state cannot be saved", reason=error.strerror)

@@ -1,0 +1,1 @@
+"""From another job's tables to ours: `wdtsync compare` and `wdtsync import`."""

@@ -1,0 +1,78 @@
+"""`python -m tests.released.record` keeps what this version stores, under the number of its last migration.
+
+Run it before a release that adds a migration or a schema. Never change a recording that has been released.
+"""
+
+import base64
+import gzip
+import json
+import tempfile
+import time
+from pathlib import Path
+
+from sandbox import master_data
+from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.quirks import Quirks
+from sandbox.erp.server import SimulatedErp
+from sandbox.servers import throwaway
+from tests.pipeline import WITH_DIRECTORIES, Pipeline, variables
+from tests.records import place, trade
+
+
+def use_everything(pipeline, erp):
+    now = int(time.time())
+    with pipeline.mysql.connect() as connection:
+        master_data.create(connection.cursor(), 20)
+    pipeline.programs.settings |= variables(WITH_DIRECTORIES) | master_data.settings(pipeline.mysql.url("pim"))
+    pipeline.run("wdtsync", "init")
+    erp.business.write_history(60, now - 7000, now - 100)
+    place(erp, trade(1, new_field={"茶": "🍵"}), now - 100)
+    pipeline.catch_up(now - 3600)
+    pipeline.run("wdtsync", "backfill", "--since", stamp(now - 7200))
+    erp.books.save(TRADE, trade(1, lines=(2, 3), paid="0.10"), now - 50)
+    pipeline.run("wdtsync", "resync", "JY1")
+    pipeline.publish_bytes([("trades", "2", b"no order")])
+    for table in ("old_sales_trade", "old_sales_trade_goods_list"):
+        pipeline.rows(f"CREATE TABLE {table} SELECT 3 AS trade_id, '2025-03-01 10:00:00' AS modified")
+    pipeline.run("wdtsync", "import", OLD_TABLE_PREFIX="old_")
+    pipeline.rows("DROP TABLE old_sales_trade, old_sales_trade_goods_list")
+    pipeline.run("consumer", "--drain")
+
+
+def dump(pipeline):
+    kinds = dict(row.values() for row in pipeline.rows("SHOW FULL TABLES"))
+    with pipeline.connect() as connection, connection.cursor() as sql:
+        for name in sorted(kinds, key=lambda name: (kinds[name], name)):
+            sql.execute(f"SHOW CREATE TABLE `{name}`")
+            yield list(sql.fetchone().values())[1]
+            if kinds[name] != "VIEW":
+                sql.execute(f"SHOW COLUMNS FROM `{name}`")
+                stored = "`, `".join(c["Field"] for c in sql.fetchall() if not c["Extra"].endswith(" GENERATED"))
+                sql.execute(f"SELECT `{stored}` FROM `{name}`")
+                for row in sql.fetchall():
+                    yield f"INSERT INTO `{name}` (`{stored}`) VALUES {connection.escape(tuple(row.values()))}"
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        throwaway(Path(folder)) as servers,
+        SimulatedErp(Quirks(calls_per_minute=100_000), seed=7) as erp,
+        Pipeline(*servers, erp, Path(folder), "recorded") as pipeline,
+    ):
+        pipeline.forking = False
+        use_everything(pipeline, erp)
+        streams = [topic.removeprefix("recorded.") for topic in pipeline.kafka.topics() if "recorded." in topic]
+        messages = [
+            [stream, (message.key() or b"").decode(), base64.b64encode(message.value()).decode()]
+            for stream in sorted(streams)
+            for message in pipeline.messages(stream)
+        ]
+        [version] = pipeline.column("SELECT MAX(version) FROM @sync_migration")
+        recording = json.dumps({"sql": list(dump(pipeline)), "messages": messages}, ensure_ascii=False, indent=0)
+        with Path(__file__).with_name(f"{version:04}.json.gz").open("xb") as file:
+            file.write(gzip.compress(recording.encode()))
+
+
+if __name__ == "__main__":
+    main()
