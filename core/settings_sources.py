@@ -142,5 +142,7 @@ def _warn_once(name: str, line: int) -> None:
 
 
 def _punctuation_hint(line: str) -> str:
+    if "\xa0" in line:
+        return ". It has a no-break space, as text from a web page may; type a space in its place."
     found = _CHINESE_PUNCTUATION.search(line)
     return f". It has the full-width {found[0]!r}; type that with the input method in English." if found else ""

@@ -51,6 +51,7 @@ def test_a_password_arrives_as_it_was_typed(name, line):
         (".env", "WDTSYNC_KAFKA_GRUOP=a", "WDTSYNC_KAFKA_GRUOP is unknown; the nearest is WDTSYNC_KAFKA_GROUP"),
         (".env", "WDTSYNC_KAFKA_SASL_PASSWD=hunter2", "the nearest is WDTSYNC_KAFKA_SASL_PASSWORD"),
         ("wdtsync.toml", "[mysql]\npassword = “hunter2”", "line 2, column 12). It has the full-width '“'"),
+        ("wdtsync.toml", "[mysql]\npassword =\xa0'hunter2'", "no-break space"),
         ("wdtsync.toml", "[mysql]\npassword = hunter2", "Text needs quotes"),
         ("wdtsync.toml", '[mysql]\nssl_ca = "C:\\Users\\ca.pem"', "backslash in single quotes"),
     ],
