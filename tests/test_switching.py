@@ -14,7 +14,7 @@ from tests.records import TEN, order, place, place_trades, trade, transfer
 
 GUIDES = [Path(__file__).parents[1] / "docs" / name for name in ("switching.md", "switching.zh-CN.md")]
 REPORT = """SELECT DATE(t.trade_time) AS day, t.shop_no, COUNT(DISTINCT t.trade_id) AS orders,
-  CAST(SUM(g.share_amount) AS DECIMAL(19,2)) AS sales
+  CAST(SUM(g.share_amount) AS DECIMAL(19,4)) AS sales
 FROM jry_wdt_sales_trade t JOIN jry_wdt_sales_trade_goods_list g ON g.trade_id = t.trade_id
 WHERE t.trade_status <> 5 GROUP BY 1, 2 ORDER BY 1, 2"""
 
