@@ -130,6 +130,28 @@ def test_running_programs_take_up_a_new_table_ride_out_its_source_and_repeat_not
     pipeline.finish(poller)
 
 
+@pytest.mark.parametrize("stream", ["large", "small"])
+def test_a_read_that_is_cut_or_stopped_halfway_ends_quietly(mysql_source, stream):
+    source, pipeline = mysql_source, mysql_source.pipeline
+    pipeline.forking = False  # a fork skips the shutdown, where leftovers are collected
+    source.run(
+        f"CREATE TABLE ids (id INT PRIMARY KEY) SELECT n AS id, NOW() AS updated FROM {source.numbers(19_000)}",
+        "CREATE VIEW slow AS SELECT id, updated, CONCAT(SLEEP(0.01), REPEAT('x', 20000)) AS name FROM ids",
+    )
+    source.configure(stream, table="slow", key="id", updated="updated" if stream == "large" else None)
+    source.init()
+    poller = pipeline.start("poller")
+    wait_until(lambda: source.published(stream))
+    [reading] = source.run(
+        f"SELECT id FROM performance_schema.processlist WHERE db = '{source.name}' AND info LIKE '%c2%'"
+        " AND id <> CONNECTION_ID()"
+    )
+    source.run(f"KILL {reading['id']}")
+    wait_until(lambda: len({row.head.version for row in source.published(stream)}) > 1)
+    poller.terminate()
+    assert "Lost connection" in pipeline.finish(poller).output
+
+
 def test_an_older_version_never_returns_and_a_replay_mends_the_table(mysql_source):
     source, pipeline = mysql_source, mysql_source.pipeline
     source.goods(3)

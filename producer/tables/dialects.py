@@ -55,6 +55,9 @@ class Dialect:
         passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
         return Unavailable if passing else Failure
 
+    def abandon(self, cursor: Any) -> None:
+        """Gives up the rows that are still to come, as the connection is about to be dropped."""
+
     def target_type(self, source: SqlType) -> str:
         places = getattr(source, "precision", None)
         fraction = f"({6 if places is None else places})".removesuffix("(0)")
@@ -132,6 +135,10 @@ class _Mysql(Dialect):
         if code in _MYSQL_REFUSALS:
             return SettingsError
         return Failure if code in _MYSQL_BROKEN else super().failure(error)
+
+    def abandon(self, cursor: Any) -> None:
+        # PyMySQL has no call for this. It would read them all on closing, and print a traceback if it could not.
+        cursor._result.unbuffered_active = False
 
     def target_type(self, source: SqlType) -> str:
         name, sign = source.__visit_name__.lower(), " unsigned" if getattr(source, "unsigned", False) else ""

@@ -1,6 +1,7 @@
 """Publishes rows out of turn, for `verify --repair` and `dlq retry`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 
 from producer.tables.feed import TableFeed
 from producer.tables.queries import Row, SourceTable
@@ -14,12 +15,12 @@ def publish_again(feed: TableFeed, table: SourceTable, keys: Sequence[str], *, d
         TableReader(feed).read_whole(table)
         return
 
-    def found() -> Iterator[Row]:
-        for row in table.with_keys(keys):
-            gone.discard(layout.key_of(row))
-            yield row
+    def found(row: Row) -> Row:
+        gone.discard(layout.key_of(row))
+        return row
 
     _, version = feed.take_version(table.clock()[0])
-    feed.publish(layout, "ROW", version, found())
+    with closing(table.with_keys(keys)) as rows:
+        feed.publish(layout, "ROW", version, map(found, rows))
     feed.publish_deletions(layout, version, sorted(gone) if delete else [])
     feed.confirm()

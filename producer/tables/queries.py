@@ -1,7 +1,7 @@
 """Everything that is asked of one source table. Rows come as text and bytes, a few at a time."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -16,6 +16,8 @@ from producer.tables.dialects import Expression
 from producer.tables.source import Shape, Source
 
 Row = tuple[Value, ...]
+# Holds a connection, so a reader that may stop early must close it.
+Reading = Generator[Row, None, None]
 
 # An earlier time is a placeholder, such as 0000-00-00 or 1970-01-01, and says no more than NULL does.
 _FIRST_REAL_TIME = "1971-01-01"
@@ -63,11 +65,11 @@ class SourceTable:
                 "Choose another `key`."
             )
 
-    def everything(self) -> Iterator[Row]:
+    def everything(self) -> Reading:
         """In one statement, and so as it was at one moment."""
         return self._stream(self._rows)
 
-    def after(self, key: str | None, most: int) -> Iterator[Row]:
+    def after(self, key: str | None, most: int) -> Reading:
         """In key order."""
         ask = self._rows.order_by(*self._key).limit(most)
         if key is None:
@@ -77,7 +79,7 @@ class SourceTable:
         later = [sa.and_(*(a == b for a, b in pairs[:n]), part > value) for n, (part, value) in enumerate(pairs)]
         return self._stream(ask.where(pairs[0][0] >= pairs[0][1], sa.or_(*later)))
 
-    def changed(self, since: datetime | None) -> Iterator[Row]:
+    def changed(self, since: datetime | None) -> Reading:
         """In one statement with no pages, so any number of rows may share a time. Rows with no time always come."""
         if since is None:
             return self.everything()
@@ -85,13 +87,14 @@ class SourceTable:
         timeless = updated.is_(None) | (updated < _untyped(_FIRST_REAL_TIME))
         return self._stream(self._rows.where((updated >= _untyped(self._spelled(since))) | timeless))
 
-    def with_keys(self, keys: Sequence[str]) -> Iterator[Row]:
+    def with_keys(self, keys: Sequence[str]) -> Reading:
         wanted = [self.layout.key_values(key) for key in keys]
         if len(self._key) == 1:
             found = self._key[0].in_(sa.bindparam("keys", [value for (value,) in wanted], type_=_Untyped()))
         else:
             found = sa.tuple_(*self._key).in_([sa.tuple_(*map(_untyped, key)) for key in wanted])
-        return self._stream(self._rows.where(found)) if keys else iter(())
+        if keys:
+            yield from self._stream(self._rows.where(found))
 
     @property
     def has_only_dates(self) -> bool:
@@ -111,13 +114,19 @@ class SourceTable:
         with self._source.transaction() as connection:
             return connection.scalar(ask)
 
-    def _stream(self, ask: sa.Select[Any]) -> Iterator[Row]:
+    def _stream(self, ask: sa.Select[Any]) -> Reading:
         with (
             self._source.transaction() as connection,
             connection.execute(ask, execution_options={"yield_per": self._fetched_at_once}) as result,
         ):
-            for rows in result.partitions():
-                yield from map(tuple, rows)
+            cursor = result.cursor
+            try:
+                for rows in result.partitions():
+                    yield from map(tuple, rows)
+            except BaseException:
+                self._source.dialect.abandon(cursor)
+                connection.invalidate()
+                raise
 
 
 class _Untyped(sa.types.UserDefinedType[Any]):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from datetime import timedelta
 from functools import reduce
 from operator import xor
@@ -60,7 +61,8 @@ class TableReader:
             return True
 
         table.require_unique_key()
-        sent = self.feed.publish(table.layout, "PART", self._version, self._counted(table.everything(), take_in))
+        with closing(table.everything()) as rows:
+            sent = self.feed.publish(table.layout, "PART", self._version, self._counted(rows, take_in))
         self.feed.publish_end(table.layout, self._version, sent.rows)
         moved = self._move(position, position._replace(through=int(now), vouched=int(now)), {digest})
         log.info("Published the whole table", stream=self.feed.stream, rows=sent.rows)
@@ -77,7 +79,8 @@ class TableReader:
                 seen.add(hash(row))
             return hash(row) not in remembered
 
-        sent = self.feed.publish(table.layout, "ROW", self._version, self._counted(table.changed(since), is_news))
+        with closing(table.changed(since)) as rows:
+            sent = self.feed.publish(table.layout, "ROW", self._version, self._counted(rows, is_news))
         moved = self._move(
             position, Position(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)), seen
         )
@@ -88,7 +91,8 @@ class TableReader:
     def _download(self, table: SourceTable, position: Position, so_far: Download) -> None:
         """The mark stays as it was at the start, so what changes meanwhile is read afterwards."""
         self._begin(table.clock()[0], position)
-        sent = self.feed.publish(table.layout, "ROW", self._version, table.after(so_far.after, _ROWS_A_STEP))
+        with closing(table.after(so_far.after, _ROWS_A_STEP)) as reading:
+            sent = self.feed.publish(table.layout, "ROW", self._version, reading)
         self.rows_read += sent.rows
         rows, done = so_far.rows + sent.rows, sent.rows < _ROWS_A_STEP
         download = None if done else Download(after=sent.last_key, rows=rows, expected=so_far.expected)
