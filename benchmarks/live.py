@@ -19,7 +19,7 @@ from sandbox.erp.contract import TRADE, Kind, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.sales import Sales
 from sandbox.erp.server import SimulatedErp, client_settings
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 FRESH_SECONDS = 60
 _OPEN_ORDERS = 10_000

@@ -11,7 +11,7 @@ from core.errors import Failure
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 _MIDNIGHT = unstamp("2025-11-11 00:00:00")
 _DAY = 86400

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from benchmarks.loads import Load
 from sandbox.erp.contract import TRADE, unstamp
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 LONGEST_WINDOW = 3600
 PAGE_SIZE = 100

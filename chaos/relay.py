@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 # MySQL's packets: three bytes of length, a sequence number, then the payload. A query's payload starts with 3.
 _COMMIT = b"\x07\x00\x00\x00\x03COMMIT"

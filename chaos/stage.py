@@ -21,7 +21,8 @@ from sandbox import master_data
 from sandbox.erp.contract import CHINA, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
-from sandbox.servers import HOST, Command, KafkaServer, MysqlServer, Server, start
+from sandbox.ports import HOST
+from sandbox.servers import Command, KafkaServer, MysqlServer, Server, start
 
 DATABASE = "wdtsync"
 ERP_TIMEOUT = 3

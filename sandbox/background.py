@@ -6,8 +6,9 @@ from filelock import FileLock
 
 from core.errors import Failure
 from sandbox.install import cache_folder, console, ensure_installed
+from sandbox.ports import HOST
 from sandbox.postgresql import PostgresqlServer
-from sandbox.servers import HOST, ErpServer, KafkaServer, MysqlServer, Server, start
+from sandbox.servers import ErpServer, KafkaServer, MysqlServer, Server, start
 
 
 def _servers() -> list[Server]:

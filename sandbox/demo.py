@@ -18,8 +18,9 @@ from sandbox.erp.contract import KINDS, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
 from sandbox.install import KAFKA_VERSION, MYSQL_VERSION, ensure_installed
+from sandbox.ports import HOST, free_port
 from sandbox.programs import Program, Programs
-from sandbox.servers import HOST, free_port, throwaway
+from sandbox.servers import throwaway
 
 _TRADING_SECONDS = 10  # before the kill, and again after it
 _PATIENCE_SECONDS = 90

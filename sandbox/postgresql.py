@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from sandbox.install import ensure_packages
-from sandbox.servers import HOST, Command, Server
+from sandbox.ports import HOST
+from sandbox.servers import Command, Server
 
 POSTGRESQL_VERSION = "17"
 _STOP_SECONDS = 10
@@ -23,7 +24,7 @@ class PostgresqlServer(Server):
 
     @property
     def password(self) -> str:
-        return self._remembered("password", secrets.token_hex(12))
+        return self._remembered("password", lambda: secrets.token_hex(12))
 
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://{self.user}:{self.password}@{HOST}:{self.port}/{database}"

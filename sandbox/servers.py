@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,17 +22,12 @@ from confluent_kafka.admin import AdminClient
 from core.errors import Failure
 from sandbox.erp.server import client_settings
 from sandbox.install import MYSQL_VERSION, Installation, ensure_installed, mysqld
+from sandbox.ports import HOST, free_port
 
-HOST = "127.0.0.1"
 _START_SECONDS = 120
 _STOP_SECONDS = 60
 
 Command = list[str | Path]
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 class Server(ABC):
@@ -54,7 +49,7 @@ class Server(ABC):
 
     @property
     def port(self) -> int:
-        return int(self._remembered("port", free_port()))
+        return int(self._remembered("port", free_port))
 
     @property
     def process(self) -> psutil.Process | None:
@@ -92,10 +87,10 @@ class Server(ABC):
                     process.kill()
                 time.sleep(0.05)
 
-    def _remembered(self, name: str, first_value: object) -> str:
+    def _remembered(self, name: str, choose: Callable[[], object]) -> str:
         path = self.folder / name
         if not path.exists():
-            path.write_text(str(first_value))
+            path.write_text(str(choose()))
         return path.read_text()
 
     def _spawn(self, command: Command) -> subprocess.Popen[bytes]:
@@ -114,7 +109,8 @@ class Server(ABC):
             done.touch()
 
     def _failure(self) -> Failure:
-        last_lines = self.log.read_text(errors="replace").splitlines()[-5:]
+        # Java's stack frames would crowd out the cause.
+        last_lines = [line for line in self.log.read_text(errors="replace").splitlines() if line[:1] != "\t"][-5:]
         return Failure(f"The sandbox's {self.name} did not start. Its log ends: {' | '.join(last_lines)}")
 
 
@@ -128,7 +124,7 @@ class MysqlServer(Server):
 
     @property
     def password(self) -> str:
-        return self._remembered("password", secrets.token_hex(12))
+        return self._remembered("password", lambda: secrets.token_hex(12))
 
     def url(self, database: str) -> str:
         return f"mysql://{self.user}:{self.password}@{HOST}:{self.port}/{database}"
@@ -181,7 +177,7 @@ class KafkaServer(Server):
         return {"WDTSYNC_KAFKA_BOOTSTRAP_SERVERS": self.address}
 
     def _prepare(self) -> Command:
-        controller = f"{HOST}:{self._remembered('controller-port', free_port())}"
+        controller = f"{HOST}:{self._remembered('controller-port', free_port)}"
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,

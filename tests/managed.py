@@ -20,7 +20,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import pkcs12
 
 from sandbox.install import ensure_jars, ensure_packages
-from sandbox.servers import HOST, KafkaServer, Server, free_port
+from sandbox.ports import HOST, free_port
+from sandbox.servers import KafkaServer, Server
 from tests.tools import run
 
 OLDEST_KAFKA = "2.0.0"

@@ -25,8 +25,9 @@ from ops.init import initialise
 from sandbox.comparison import compare
 from sandbox.erp.contract import KINDS, stamp
 from sandbox.erp.server import client_settings
+from sandbox.ports import HOST
 from sandbox.programs import Program, Programs
-from sandbox.servers import HOST, start
+from sandbox.servers import start
 from tests.forked import ForkedProgram
 from tests.records import HOUR
 

@@ -9,7 +9,7 @@ from producer.erp.client import ErpClient, Query
 from producer.erp.clock import ErpClock
 from producer.reader import WindowReader, queries_for
 from sandbox.erp.server import client_settings
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 from tests.records import HOUR
 
 

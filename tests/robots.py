@@ -10,7 +10,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 TOKEN, SECRET = "token-3f9a", "SEC+secret/密"
 NAMES = ("dingtalk", "wecom", "feishu", "webhook")

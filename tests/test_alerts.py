@@ -12,7 +12,7 @@ from ops.alerts.message import TITLES, Message
 from ops.alerts.watcher import tell
 from ops.problems import Problem
 from sandbox.erp.contract import stamp
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import wait_until
 from tests.robots import NAMES, SECRET, TOKEN, Robots
 

@@ -13,7 +13,7 @@ from core.settings import MysqlSettings
 from producer.erp.budget import Budget, OwnBudget, Priority
 from sandbox.erp.contract import stamp, unstamp
 from sandbox.erp.server import Reply
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import wait_until
 from tests.records import HOUR
 

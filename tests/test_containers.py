@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from core.lifecycle import in_background
 from core.settings_loader import known_variables
 from sandbox.erp.server import client_settings
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import wait_for_log
 
 ROOT = Path(__file__).parent.parent

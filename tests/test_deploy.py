@@ -16,7 +16,7 @@ from core import metrics
 from core.streams import STREAMS
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import wait_until
 from tests.records import place, place_trades, transfer
 from tests.tools import prometheus_program, run

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka.admin import NewTopic
 
 from sandbox.erp.gate import APP_SECRET, SID
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 from tests.records import place, trade, transfer
 
 

@@ -14,7 +14,7 @@ from producer.erp.refusals import BadCredentials, RateLimited, WindowTooLong
 from producer.erp.signing import sign_direct, sign_qimen
 from sandbox.erp import gate
 from sandbox.erp.server import Reply
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.reading import NoWaiting, client, fetch
 from tests.records import place, trade, transfer
 

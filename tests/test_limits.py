@@ -15,7 +15,7 @@ from core.orders import MOST_BYTES, MOST_LINES
 from producer.erp.replies import PastLimit, ReplyTooLarge, parse
 from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.server import Reply
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 from tests.reading import client, fetch, read
 from tests.records import HOUR, TEN, order, place, place_trades, trade
 

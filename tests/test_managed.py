@@ -10,7 +10,8 @@ from pymysql.constants import CLIENT
 
 from chaos.relay import Relay
 from core.mysql import is_supported
-from sandbox.servers import HOST, MysqlServer, start
+from sandbox.ports import HOST
+from sandbox.servers import MysqlServer, start
 from tests.managed import PASSWORD, Authority, ManagedKafka, Zookeeper
 from tests.pipeline import WITH_DIRECTORIES, Pipeline, wait_for_log, wait_until
 from tests.records import place_trades

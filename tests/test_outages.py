@@ -6,7 +6,7 @@ import time
 import pytest
 
 from sandbox.erp.contract import TRADE, stamp
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 from tests.pipeline import stopped, wait_for_log, wait_until
 from tests.records import HOUR, trade
 

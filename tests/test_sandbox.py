@@ -1,7 +1,10 @@
 """The sandbox's commands, and that the simulator and the comparison can say no."""
 
 import ipaddress
+import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -14,6 +17,7 @@ from sandbox.comparison import Comparison
 from sandbox.demo import judge
 from sandbox.erp.contract import TRADE
 from sandbox.install import ensure_installed
+from sandbox.ports import HOST, PORTS, free_port
 from sandbox.programs import Programs
 from sandbox.servers import ErpServer, KafkaServer, MysqlServer, Server, start
 from tests.reading import client, fetch
@@ -51,6 +55,39 @@ def test_up_env_and_down(tmp_path):
             run("wdtsync", "sandbox", "down")
         assert not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
         assert "WDTSYNC_" not in run("wdtsync", "sandbox", "env", status=1)
+
+
+def test_the_kernel_gives_none_of_the_sandboxs_ports_to_a_connection():
+    lowest, highest = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
+    assert free_port() in PORTS
+    assert not set(PORTS) & set(range(lowest, highest + 1))
+
+
+def test_a_port_is_given_once_across_processes_and_its_server_can_bind_it():
+    port = free_port()
+    only = range(port, port + 1)
+    with pytest.raises(Failure, match=f"No port from {port}"):
+        free_port(only)
+    other = [sys.executable, "-c", f"from sandbox.ports import free_port; free_port({only})"]
+    assert f"No port from {port}" in subprocess.run(other, capture_output=True, text=True).stderr
+    socket.create_server((HOST, port)).close()
+
+
+def test_a_port_that_something_listens_on_is_not_given():
+    with socket.create_server((HOST, 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(Failure, match="No port"):
+            free_port(range(port, port + 1))
+
+
+def test_a_broker_that_cannot_start_names_the_cause(tmp_path, request):
+    kafka = KafkaServer(tmp_path)
+    request.addfinalizer(lambda: kafka.stop(kill=True))
+    kafka.folder.mkdir()
+    with socket.create_server((HOST, 0)) as taken:
+        (kafka.folder / "controller-port").write_text(str(taken.getsockname()[1]))
+        with pytest.raises(Failure, match="Address already in use"):
+            start([kafka])
 
 
 class Lingering(Server):

@@ -17,8 +17,8 @@ from core.settings_loader import known_variables, load_settings
 from core.times import Window, parse_time
 from producer.cli import main as poller
 from sandbox.erp.server import client_settings
+from sandbox.ports import HOST, free_port
 from sandbox.programs import Programs
-from sandbox.servers import HOST, free_port
 from tests.forked import consumer, wdtsync
 from tests.records import TEN
 

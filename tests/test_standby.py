@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from sandbox.erp.contract import TRADE, stamp
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import events, frozen, stopped, wait_for_log, wait_until
 from tests.records import trade
 

@@ -22,7 +22,7 @@ from core.settings_loader import validate
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from sandbox.erp.server import Reply
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import wait_for_log, wait_until
 from tests.records import TEN, place_trades
 

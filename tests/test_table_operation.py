@@ -9,7 +9,7 @@ import requests
 from core.errors import SettingsError
 from core.settings import CommonSettings
 from core.settings_loader import has_only_tables, validate
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.pipeline import events, wait_for_log, wait_until
 from tests.records import place, trade
 

@@ -4,7 +4,7 @@ import time
 
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
-from sandbox.servers import HOST, free_port
+from sandbox.ports import HOST, free_port
 from tests.records import TEN, place, place_trades, trade, transfer
 
 

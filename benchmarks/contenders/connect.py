@@ -11,7 +11,8 @@ import requests
 
 from core.errors import Failure
 from sandbox.install import KAFKA_VERSION, ensure_installed, ensure_jars
-from sandbox.servers import HOST, Command, KafkaServer, Server
+from sandbox.ports import HOST
+from sandbox.servers import Command, KafkaServer, Server
 
 _JARS = [
     ("org.apache.kafka", "connect-runtime", KAFKA_VERSION),

@@ -13,7 +13,7 @@ from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site, wait_until
 from sandbox.erp.contract import Record
 from sandbox.install import ensure_jars
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 VERSION = "3.3.1.Final"
 _TASKS = 2  # for each table

@@ -12,7 +12,7 @@ from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site
 from sandbox.erp.contract import NO_DATE, TRADE, Record
 from sandbox.install import MYSQL_VERSION, ensure_packages
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 _ORDERS_A_TRANSACTION = 500
 _LINE_FIELDS = TRADE.line_fields | {"header_modified": "datetime"}

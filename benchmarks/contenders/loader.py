@@ -9,7 +9,7 @@ from benchmarks.loads import Load, Timings
 from benchmarks.ready_pages import serving
 from benchmarks.sites import Site
 from core.errors import Failure
-from sandbox.servers import HOST
+from sandbox.ports import HOST
 
 _PROJECT = Path(__file__).parents[2]
 

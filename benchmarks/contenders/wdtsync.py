@@ -12,8 +12,8 @@ from benchmarks.ready_pages import ReadyPages, serving
 from benchmarks.sites import Servers, Site, finish, wait_until
 from core.errors import Failure
 from sandbox.erp.server import client_settings
+from sandbox.ports import HOST
 from sandbox.programs import Program
-from sandbox.servers import HOST
 
 JOINED, WROTE = "Joined the group", "Wrote a batch"
 
