@@ -200,6 +200,29 @@ def test_an_import_waits_for_the_consumers_and_resumes_after_a_kill(pipeline, ol
     assert "Nothing is left" in pipeline.run("wdtsync", "import", "--stream", "trades").output
 
 
+@pytest.mark.parametrize("command", ["import", "compare"])
+def test_a_signal_stops_the_listing_of_a_large_old_table(pipeline, old, command):
+    pipeline.forking = False  # a fork skips the shutdown, where leftovers are collected
+    old.run("SET cte_max_recursion_depth = 100000")
+    old.run("DROP TABLE jry_wdt_sales_trade")
+    old.run(
+        "CREATE TABLE ids WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 20000) "
+        "SELECT n FROM up"
+    )
+    # Its rows trickle in for longer than a program is waited for.
+    old.run(
+        "CREATE VIEW jry_wdt_sales_trade AS SELECT CONCAT(n, SPACE(20000 + SLEEP(0.01))) AS trade_id, "
+        "NOW() AS modified FROM ids"
+    )
+    old.run(f"GRANT SHOW VIEW ON {old.name}.* TO wdtsync_test")
+    flags = ["--until", stamp(time.time())]
+    program = pipeline.start("wdtsync", command, "--stream", "trades", *flags)
+    reading = "SELECT id FROM performance_schema.processlist WHERE db = %s AND state = 'User sleep'"
+    wait_until(lambda: old.run(reading, old.name))
+    program.terminate()
+    assert "Stopped" in pipeline.finish(program, status=1).output
+
+
 def test_compare_excuses_later_edits_hides_text_and_names_what_ours_lack(pipeline, erp, since):
     old, until = OldJob(pipeline, "text"), since + 100
     place_trades(erp, [since, until + 1, since])

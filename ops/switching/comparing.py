@@ -66,7 +66,7 @@ def compare(
 ) -> list[Outcome]:
     database = Database(settings.mysql)
     states = {state.name: state for state in read_state(database).streams}
-    with old_streams(settings, streams, sid="") as sources:
+    with old_streams(settings, lifecycle, streams, sid="") as sources:
         ranges = [_range(states[old.stream.name], since, until) for old in sources]
         return [
             _Comparer(old, wanted, database, settings.transfers.min_status).run(lifecycle)
@@ -95,7 +95,7 @@ class _Comparer:
         old, stream, database, outcome = self._old, self._stream, self._database, self._outcome
         with working(f"Comparing {stream.name}"):
             outcome.unplaced = old.list_ids(outcome.range)
-            old.add_ids(self._our_ids())
+            old.add_ids(self._our_ids(lifecycle))
             for batch in old.batches(after=0):
                 lifecycle.check()
                 with database.snapshot() as sql:
@@ -105,9 +105,10 @@ class _Comparer:
                     self._judge(order_id, theirs, ours[order_id], entries.get(order_id))
         return outcome
 
-    def _our_ids(self) -> Iterator[int]:
+    def _our_ids(self, lifecycle: Lifecycle) -> Iterator[int]:
         database, stream, wanted = self._database, self._stream, self._outcome.range
         for start in range(wanted.start, wanted.end + 1, _SECONDS_AT_ONCE):
+            lifecycle.check()
             part = Window(start, wanted.end).first(_SECONDS_AT_ONCE)
             with database.transaction() as sql:
                 ask = f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE modified BETWEEN %s AND %s"

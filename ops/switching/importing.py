@@ -54,7 +54,7 @@ def import_orders(
             raise Failure("These tables belong to no ERP account yet. Run `poller --window` once, and then this.")
     wanted = Window(since.second if since else 0, until.second if until else LAST_SECOND)
     left_out = 0
-    with old_streams(settings, streams, sid) as sources:
+    with old_streams(settings, lifecycle, streams, sid) as sources:
         for old in sources:
             # Named by the command, so that the same one resumes and any other starts afresh.
             name = hashlib.sha256(repr([old.where, since and since.name, until and until.name]).encode()).hexdigest()

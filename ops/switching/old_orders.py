@@ -8,6 +8,7 @@ from typing import NamedTuple
 import structlog
 
 from core.errors import SettingsError
+from core.lifecycle import Lifecycle
 from core.orders import Order, Row
 from core.settings import SwitchSettings
 from core.settings_sources import variable
@@ -35,7 +36,9 @@ class Unreadable(NamedTuple):
 
 
 @contextmanager
-def old_streams(settings: SwitchSettings, streams: Sequence[Stream], sid: str) -> Iterator[list["OldOrders"]]:
+def old_streams(
+    settings: SwitchSettings, lifecycle: Lifecycle, streams: Sequence[Stream], sid: str
+) -> Iterator[list["OldOrders"]]:
     """Of several streams, those that the old job has."""
     url, prefix = settings.old.url, settings.old.table_prefix
     remedy = f"Point {variable('old', 'url')} and {variable('old', 'table_prefix')} at the old job's tables."
@@ -47,13 +50,17 @@ def old_streams(settings: SwitchSettings, streams: Sequence[Stream], sid: str) -
             raise SettingsError(f"The database at {source.where} has no table {prefix}{streams[0].table}. {remedy}")
         for stream in (stream for stream in streams if stream not in present):
             log.warning("Leaving out a stream that the old job lacks", stream=stream.name, table=prefix + stream.table)
-        yield [OldOrders(source, prefix, stream, Cleaner(stream, sid, settings.privacy)) for stream in present]
+        yield [
+            OldOrders(source, prefix, stream, Cleaner(stream, sid, settings.privacy), lifecycle) for stream in present
+        ]
 
 
 class OldOrders:
-    def __init__(self, source: Source, prefix: str, stream: Stream, cleaner: Cleaner) -> None:
+    def __init__(self, source: Source, prefix: str, stream: Stream, cleaner: Cleaner, lifecycle: Lifecycle) -> None:
         self.stream, self.where = stream, f"{source.where} {prefix}"
-        self.headers, self.lines = (OldTable(source, prefix + name) for name in (stream.table, stream.line_table))
+        self.headers, self.lines = (
+            OldTable(source, prefix + name, lifecycle) for name in (stream.table, stream.line_table)
+        )
         self._cleaner = cleaner
         needed = [stream.key, "modified", *([stream.status] if stream is TRANSFERS else [])]
         if lacking := [name for name in needed if name not in self.headers.columns]:

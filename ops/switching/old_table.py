@@ -3,6 +3,7 @@
 import sqlite3
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -10,10 +11,11 @@ from itertools import islice
 import sqlalchemy as sa
 import structlog
 
+from core.lifecycle import Lifecycle
 from core.orders import Row
 from core.tables.layout import Column, Layout, Value
 from core.tables.types import BINARY, INTEGERS, base
-from producer.tables.queries import SourceTable
+from producer.tables.queries import Reading, SourceTable
 from producer.tables.source import Source
 
 _ASKED_AT_ONCE = 1000
@@ -29,8 +31,8 @@ def scratch() -> sqlite3.Connection:
 class OldTable:
     """Column names are in lower case here, whatever the table's are."""
 
-    def __init__(self, source: Source, name: str) -> None:
-        self.name = name
+    def __init__(self, source: Source, name: str, lifecycle: Lifecycle) -> None:
+        self.name, self._lifecycle = name, lifecycle
         self._source, self._shape = source, source.shape(name)
         self._spelled = {column.lower(): column for column in self._shape.columns}
         self.columns = list(self._spelled)
@@ -67,14 +69,16 @@ class OldTable:
         layout = Layout(self.name, self.name, typed, (self._spelled[key],), updated and self._spelled[updated])
         return SourceTable(self._source, self._shape, layout)
 
-    def _named(self, table: SourceTable, rows: Iterable[Sequence[Value]]) -> Iterator[Row]:
+    def _named(self, table: SourceTable, rows: Reading) -> Iterator[Row]:
         names = [name.lower() for name in table.layout.names]
         odd = [(name.lower(), kind) for name, kind in table.layout.columns if base(kind) in (*BINARY, "float")]
-        for values in rows:
-            row: Row = dict(zip(names, values, strict=True))
-            for name, kind in odd:
-                row[name] = _as_written(row[name], kind)
-            yield row
+        with closing(rows):
+            for values in rows:
+                self._lifecycle.check()
+                row: Row = dict(zip(names, values, strict=True))
+                for name, kind in odd:
+                    row[name] = _as_written(row[name], kind)
+                yield row
 
 
 class RowsByLink:
