@@ -1,6 +1,5 @@
 import os
 import time
-import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +8,7 @@ from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import start, throwaway
+from tests.databases import Databases, new_name
 from tests.pipeline import Pipeline
 from tests.sources import MysqlSource, PostgresqlSource
 
@@ -68,14 +68,22 @@ def erp():
 @pytest.fixture
 def bare_pipeline(servers, erp, tmp_path):
     """With no database and no topics yet."""
-    with Pipeline(*servers, erp, tmp_path, name=f"t{uuid.uuid4().hex[:12]}") as pipeline:
+    with Pipeline(*servers, erp, tmp_path, new_name()) as pipeline:
         yield pipeline
 
 
+@pytest.fixture(scope="session")
+def databases(installed_servers):
+    return Databases(installed_servers[1])
+
+
 @pytest.fixture
-def pipeline(bare_pipeline):
-    bare_pipeline.initialise()
-    return bare_pipeline
+def pipeline(servers, erp, tmp_path, databases):
+    with Pipeline(*servers, erp, tmp_path, databases.take(), prefix=new_name()) as pipeline:
+        pipeline.initialise()
+        as_given = databases.fingerprint(pipeline.name)
+        yield pipeline
+    databases.give_back(pipeline.name, as_given)
 
 
 @pytest.fixture(scope="session")

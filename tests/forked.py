@@ -12,7 +12,7 @@ from producer.cli import main as poller
 from sandbox.programs import environment_with
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "ops.tables.verify", "ops.switching.importing", "psycopg"])
+_FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
 def _run(command, folder, environment, log):

@@ -97,18 +97,20 @@ def _least_grants(connection, mysql, database):
 
 
 class Pipeline:
-    def __init__(self, kafka, mysql, erp, folder, name):
+    def __init__(self, kafka, mysql, erp, folder, name, prefix=None):
+        """`name` is the database's. `prefix` is the topics' and the group's, if it differs."""
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
+        self.prefix = prefix = prefix or name
         self.gateway = "qimen"
         self.forking = True
         self._started = []
         self._reader = mysql.connect()
         self.runner_url, self.owner_url = _least_grants(self._reader, mysql, name)
-        own = {"MYSQL_URL": self.runner_url, "KAFKA_TOPIC_PREFIX": name, "KAFKA_GROUP": name}
+        own = {"MYSQL_URL": self.runner_url, "KAFKA_TOPIC_PREFIX": prefix, "KAFKA_GROUP": prefix}
         self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
         self.settings = CommonSettings.model_validate(
             {
-                "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": name, "group": name, "partitions": 2},
+                "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": prefix, "group": prefix, "partitions": 2},
                 "mysql": {"url": self.owner_url},
                 "log": {},
             }
@@ -208,7 +210,7 @@ class Pipeline:
 
     def limit_message_size(self, name, size):
         entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
-        topic = ConfigResource("topic", f"{self.name}.{name}", incremental_configs=[entry])
+        topic = ConfigResource("topic", f"{self.prefix}.{name}", incremental_configs=[entry])
         admin = self.kafka.admin
         admin.incremental_alter_configs([topic])[topic].result()
         wait_until(lambda: admin.describe_configs([topic])[topic].result()["max.message.bytes"].value == str(size))
@@ -240,8 +242,8 @@ class Pipeline:
 
     def rewind(self):
         starts = [TopicPartition(p.topic, p.partition, 0) for name in STREAMS for p in self.partitions(name)]
-        request = ConsumerGroupTopicPartitions(self.name, starts)
-        self.kafka.admin.alter_consumer_group_offsets([request])[self.name].result()
+        request = ConsumerGroupTopicPartitions(self.prefix, starts)
+        self.kafka.admin.alter_consumer_group_offsets([request])[self.prefix].result()
 
     def members(self):
         """Those that hold partitions."""

@@ -72,7 +72,7 @@ def test_a_member_whose_write_hangs_pauses_with_two_batches_in_hand(pipeline):
         polls_while_paused.extend([True] * member._paused)
         return len(polls_while_paused) == 10
 
-    member.run(lambda: [f"{pipeline.name}.trades"], done=polled_ten_times_while_paused, eager=False)
+    member.run(lambda: [f"{pipeline.prefix}.trades"], done=polled_ten_times_while_paused, eager=False)
     waiting = len(member._filling.deliveries)
     lifecycle.stop()
     member.close()

@@ -23,7 +23,7 @@ def test_before_init_it_says_so_and_changes_nothing_and_afterwards_all_is_well(b
     found = doctor(bare_pipeline, status=1)
     assert re.findall(r"FAIL +(\w+).*`wdtsync init`", found) == ["MySQL", "Topics"]
     assert len(found.splitlines()) == 2
-    assert f"{bare_pipeline.name}.trades" not in bare_pipeline.kafka.topics()
+    assert f"{bare_pipeline.prefix}.trades" not in bare_pipeline.kafka.topics()
     bare_pipeline.initialise()
     assert doctor(bare_pipeline) == ""
 
@@ -32,7 +32,7 @@ def test_it_warns_of_a_backlog_that_the_group_has_never_touched(pipeline, erp):
     place(erp, trade(1))
     pipeline.sync()
     assert doctor(pipeline) == ""
-    assert "has never committed" in doctor(pipeline, KAFKA_GROUP=f"{pipeline.name}-mistyped")
+    assert "has never committed" in doctor(pipeline, KAFKA_GROUP=f"{pipeline.prefix}-mistyped")
 
 
 def test_settings_credentials_clock_gateway_and_endpoints(pipeline, erp):
@@ -52,7 +52,7 @@ def test_settings_credentials_clock_gateway_and_endpoints(pipeline, erp):
 
 
 def test_topics_grants_and_tables(bare_pipeline):
-    pipeline, topic = bare_pipeline, f"{bare_pipeline.name}.trades"
+    pipeline, topic = bare_pipeline, f"{bare_pipeline.prefix}.trades"
     config = {"cleanup.policy": "compact", "retention.ms": str(72 * 3_600_000)}
     pipeline.kafka.admin.create_topics([NewTopic(topic, 1, config=config)])[topic].result()
     pipeline.initialise()

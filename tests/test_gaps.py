@@ -51,7 +51,7 @@ def recreate_smaller(pipeline):
 
 
 def recreate_topic(pipeline, name="trades", partitions=2):
-    topic = f"{pipeline.name}.{name}"
+    topic = f"{pipeline.prefix}.{name}"
     pipeline.kafka.admin.delete_topics([topic])[topic].result()
     wait_until(lambda: topic not in pipeline.kafka.topics())
     pipeline.kafka.admin.create_topics([NewTopic(topic, partitions)])[topic].result()
@@ -175,7 +175,7 @@ def test_messages_that_expire_after_landing_are_no_gap(pipeline, erp):
     pipeline.sync()
     expire_all(pipeline)
     pipeline.run("consumer", "--drain")
-    pipeline.run("consumer", "--drain", KAFKA_GROUP=f"{pipeline.name}-new")
+    pipeline.run("consumer", "--drain", KAFKA_GROUP=f"{pipeline.prefix}-new")
 
 
 @pytest.mark.parametrize("refill", [0, 40], ids=["shorter", "refilled"])

@@ -49,7 +49,7 @@ def test_what_analysts_filter_on_is_indexed(pipeline):
 
 def test_topics_keep_messages_by_time_and_dead_letters_for_ever(pipeline):
     def config(name):
-        topic = ConfigResource("topic", f"{pipeline.name}.{name}")
+        topic = ConfigResource("topic", f"{pipeline.prefix}.{name}")
         entries = pipeline.kafka.admin.describe_configs([topic])[topic].result()
         return entries["cleanup.policy"].value, int(entries["retention.ms"].value)
 

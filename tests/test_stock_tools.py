@@ -16,7 +16,7 @@ def tool():
 
 
 def test_kafka_consumer_groups_shows_the_lag_and_replays_the_topics(tool, pipeline, erp):
-    command = [*tool, "--bootstrap-server", pipeline.kafka_server.address, "--group", pipeline.name]
+    command = [*tool, "--bootstrap-server", pipeline.kafka_server.address, "--group", pipeline.prefix]
     ids = place_trades(erp, range(TEN, TEN + 20))
     place(erp, transfer(1))
     pipeline.sync()
@@ -26,7 +26,7 @@ def test_kafka_consumer_groups_shows_the_lag_and_replays_the_topics(tool, pipeli
     heading, *lines = (line.split() for line in run(*command, "--describe").splitlines() if line.strip())
     committed, lag = Counter(), Counter()
     for row in (dict(zip(heading, line, strict=True)) for line in lines):
-        name = row["TOPIC"].removeprefix(f"{pipeline.name}.")
+        name = row["TOPIC"].removeprefix(f"{pipeline.prefix}.")
         committed[name] += int(row["CURRENT-OFFSET"])
         lag[name] += int(row["LAG"])
     assert committed == {"trades": 20, "transfers": 1}

@@ -77,6 +77,7 @@ def test_masks_names_and_own_codes_and_no_row_is_multiplied_or_dropped(pipeline,
 
 def test_a_filter_on_a_view_uses_the_tables_indexes(pipeline, write):
     write(*(order(trade(n, [{"rec_id": 1, "spec_no": n}]), fetched_at=n) for n in range(1, 200)))
+    pipeline.rows("ANALYZE TABLE @sales_trade, @sales_trade_goods_list, @sales_trade_history")
     for view, condition, index in [
         ("sales_trade", "trade_no = 'JY7'", "by_trade_no"),
         ("sales_trade_goods_list", "spec_no = '7'", "by_spec_no"),
