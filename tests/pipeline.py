@@ -210,7 +210,7 @@ class Pipeline:
 
     def limit_message_size(self, name, size):
         entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
-        topic = ConfigResource("topic", f"{self.prefix}.{name}", incremental_configs=[entry])
+        topic = ConfigResource("topic", self.settings.kafka.topic(name), incremental_configs=[entry])
         admin = self.kafka.admin
         admin.incremental_alter_configs([topic])[topic].result()
         wait_until(lambda: admin.describe_configs([topic])[topic].result()["max.message.bytes"].value == str(size))

@@ -3,9 +3,9 @@
 import gc
 from importlib import import_module
 
-# The commands import these only when they need them.
 for name in (
     "tests.forked",
+    # The commands import these only when they need them.
     "ops.doctor.tables",
     "ops.switching.comparing",
     "ops.switching.importing",

@@ -51,7 +51,7 @@ def recreate_smaller(pipeline):
 
 
 def recreate_topic(pipeline, name="trades", partitions=2):
-    topic = f"{pipeline.prefix}.{name}"
+    topic = pipeline.settings.kafka.topic(name)
     pipeline.kafka.admin.delete_topics([topic])[topic].result()
     wait_until(lambda: topic not in pipeline.kafka.topics())
     pipeline.kafka.admin.create_topics([NewTopic(topic, partitions)])[topic].result()
