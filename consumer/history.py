@@ -7,10 +7,11 @@ import structlog
 from pymysql.cursors import Cursor
 
 from consumer.ready import ReadyOrder
+from core import history_start
 from core.errors import Failure
 from core.mysql import Database
 from core.streams import LINE_KEY, STREAMS, Stream
-from core.times import from_microseconds
+from core.times import from_microseconds, to_second
 from core.upsert import literals, upsert
 
 # With a step at every audit, this outruns what the ERP's call budget can bring.
@@ -87,6 +88,8 @@ def prune(database: Database, retention_days: int) -> bool:
                     f"WHERE {stream.key} = %s AND valid_from = %s",
                     [(order_id, valid_to) for order_id, *_, valid_to in old],
                 )
+                if old:
+                    history_start.restart(database, sql, stream.name, "retention", to_second(old[-1][-1]))
             more |= len(old) == _PRUNED_AT_ONCE
         except Failure as failure:  # never a reason for orders to wait
             log.warning("Old history is deleted later", stream=stream.name, reason=str(failure))

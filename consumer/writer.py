@@ -9,7 +9,7 @@ from consumer import history, offsets
 from consumer.offsets import Stretch
 from consumer.ready import Ready, ReadyOrder, ready
 from consumer.table_writer import ReadyRow, write_rows
-from core import codes, directories, ledger
+from core import codes, directories, history_start, ledger
 from core.account import claim_account
 from core.listings import Listing
 from core.mysql import Database
@@ -50,6 +50,8 @@ class Writer:
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history:
             history.record(self._database, sql, stream, orders)
+        elif orders:
+            history_start.note_disabled(self._database, sql, stream.name)
         return len(admitted)
 
     def _store(self, sql: Cursor, stream: Stream, orders: Sequence[ReadyOrder]) -> None:

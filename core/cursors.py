@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pymysql.cursors
 import structlog
 
-from core import in_flight
+from core import history_start, in_flight
 from core.account import claim_account
 from core.in_flight import Published
 from core.mysql import Database
@@ -120,6 +120,9 @@ class Cursor:
                 self._record(sql, self._unsaved, attempts, saved.vouched)
                 if position != saved:
                     self._update(sql, position)
+                history_start.note_poll(
+                    self._database, sql, self._stream, last=saved.caught_up.at, now=position.caught_up.at
+                )
         self.position = self._saved = position
         self._unsaved = []
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
-from core import codes, directories, refusal
+from core import codes, directories, privacy_key, refusal
 from core.cursors import LIVE, SWEEP
 from core.migrations import require_current
 from core.mysql import Database
@@ -36,6 +36,7 @@ class StreamState:
     dead_letters: int
     unproven: list[Window]
     lost_ranges: list[Window]
+    history_from: int | None = None
 
 
 class DirectoryState(NamedTuple):
@@ -63,6 +64,7 @@ class State:
     calls_last_minute: int
     banned_until: int | None
     refusals: dict[str, str]  # by stream
+    key_changed_at: int | None = None  # the privacy key's, until that is confirmed
 
 
 POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
@@ -88,7 +90,10 @@ def read_state(database: Database) -> State:
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusal.standing(database, sql)
-        return State(streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused)
+        key_changed_at = privacy_key.changed_at(database, sql)
+        return State(
+            streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at
+        )
 
 
 def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:
@@ -120,9 +125,10 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
 
     cursors = database.table("sync_cursor")
     sql.execute(
-        "SELECT s.stream, s.held_by, lease.holder, live.read_from, "
-        "IF(live.read_through >= live.read_from, live.read_through, NULL), "
-        "IF(sweep.read_through >= sweep.read_from, sweep.read_through, NULL), "
+        "SELECT s.stream, s.held_by, lease.holder, live.read_from, s.history_from, "
+        # A cursor that stands in the future must not look fresh.
+        "IF(live.read_through >= live.read_from, LEAST(live.read_through, live.moved_at), NULL), "
+        "IF(sweep.read_through >= sweep.read_from, LEAST(sweep.read_through, sweep.moved_at), NULL), "
         f"s.landed_through, s.complete_from, s.complete_through FROM {database.table('sync_status')} s "
         f"LEFT JOIN {cursors} live ON live.stream = s.stream AND live.name = %s "
         f"LEFT JOIN {cursors} sweep ON sweep.stream = s.stream AND sweep.name = %s "
@@ -140,6 +146,7 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
             len(doubted(name, "dead_letter")),
             doubted(name, "unproven"),
             doubted(name, "lost_range"),
+            history_from and to_second(history_from),
         )
-        for name, held_by, holder, read_from, *moments in sql.fetchall()
+        for name, held_by, holder, read_from, history_from, *moments in sql.fetchall()
     ]

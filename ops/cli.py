@@ -51,6 +51,7 @@ for subcommand in (
     mend_cli.recover,
     mend_cli.replay,
     mend_cli.resync,
+    mend_cli.confirm_key,
     dlq_cli.dlq,
     alerts,
     compare,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import structlog
 
 from consumer.audit import Audit
-from core import cursors, gaps
+from core import cursors, gaps, history_start
 from core.lifecycle import Lifecycle
 from core.settings import PollerSettings
 from core.streams import STREAMS, Stream
@@ -71,6 +71,8 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
         _read(station, [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)], DifferenceFeed, archive)
         with station.database.transaction() as sql:
             gaps.close(station.database, sql, gap)
+            # The ERP gave the newest versions, which need not be those that were lost.
+            history_start.restart(station.database, sql, gap.stream, "lost_range", int(station.erp.clock.now()))
             cursors.forget(station.database, sql, gap.stream, name)
         fetched += 1
         lifecycle.wait_out(audit.run, patience=PATIENCE)

@@ -1,9 +1,12 @@
-"""The commands that fill or mend the tables: `backfill`, `recover`, `replay` and `resync`."""
+"""The commands that fill or mend the tables: `backfill`, `recover`, `replay`, `resync` and `confirm-key`."""
 
 import click
 
+from core import privacy_key
 from core.command import command, program
-from core.settings import CommonSettings, PollerSettings
+from core.migrations import require_current
+from core.mysql import Database
+from core.settings import BaseSettings, CommonSettings, PollerSettings
 from core.streams import Stream
 from ops import history
 from ops.options import Period, TypedTime, archive_option, numbers_argument, since_option, until_option
@@ -81,3 +84,19 @@ def resync(numbers: list[str], streams: list[Stream], no_archive: bool) -> None:
     """
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
         run_resync(settings, lifecycle, streams, numbers, archive=not no_archive)
+
+
+@click.command()
+def confirm_key() -> None:
+    """Accept that WDTSYNC_PRIVACY_KEY has changed, so that it no longer counts as a problem.
+
+    The key that was used last becomes the expected one. No stored hash is rewritten.
+
+    \b
+    Example:
+      wdtsync confirm-key
+    """
+    with command(BaseSettings) as settings:
+        require_current(database := Database(settings.mysql))
+        changed = privacy_key.confirm(database)
+    click.echo("The privacy key that was used last is confirmed." if changed else "No change of key has been noticed.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from core import privacy_key
 from core.state import StreamState
 from core.survey import Survey
 from core.times import duration, to_text
@@ -31,6 +32,8 @@ def problems(survey: Survey) -> list[Problem]:
         found.append(Problem("no_consumer", None, f"{lag:,} messages wait in Kafka, and no consumer is running."))
     if state := survey.state:
         found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
+        if state.key_changed_at:
+            found.append(Problem("privacy_key", None, privacy_key.describe(state.key_changed_at)))
         # One stream alone may be left unread on purpose.
         if all(stream.read_from is None for stream in state.streams):
             found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))

@@ -80,6 +80,7 @@ def _state_rows(survey: Survey, streams: list[StreamState]) -> Iterator[list[obj
     for position in POSITIONS:
         yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in streams)]
     yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
+    yield row("History from", lambda stream: _text(stream.history_from) or plain("not yet", "dim"))
     yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
     yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
 
@@ -167,6 +168,7 @@ def _stream_json(survey: Survey, stream: StreamState | None) -> dict[str, Any]:
         "read_from": stream and _text(stream.read_from),
         **{position: stream and _text(stream.positions[position]) for position in POSITIONS},
         "held_by": stream and stream.held_by,
+        "history_from": stream and _text(stream.history_from),
         "freshness_seconds": stream and survey.ages(stream).get("landed_through"),
         "dead_letters": stream and stream.dead_letters,
         "unproven_windows": stream and [*map(_window_json, stream.unproven)],

@@ -1,10 +1,14 @@
-"""Refuses to publish clear values by oversight, since Kafka and history would keep them."""
+"""Refuses to publish clear values by oversight, since Kafka and history would keep them, and names a changed key."""
 
+import structlog
 from pymysql.cursors import Cursor
 
+from core import privacy_key
 from core.errors import SettingsError
 from core.mysql import Database
 from core.settings import PrivacySettings
+
+log = structlog.get_logger()
 
 
 def check_privacy(database: Database, sql: Cursor, settings: PrivacySettings) -> None:
@@ -19,3 +23,6 @@ def check_privacy(database: Database, sql: Cursor, settings: PrivacySettings) ->
             f"{sign}, but WDTSYNC_PRIVACY_MODE is not set. Give this command the poller's privacy settings, "
             "or set it to keep to store clear values."
         )
+    privacy_key.note_use(database, sql, settings)
+    if changed_at := privacy_key.changed_at(database, sql):
+        log.warning(privacy_key.describe(changed_at))

@@ -1,6 +1,7 @@
 """`sync_status`: it never claims an order that is not in the tables, and it does move."""
 
 import time
+from unittest.mock import ANY
 
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp, unstamp
@@ -9,7 +10,7 @@ from tests.pipeline import wait_until
 from tests.records import place, place_trades, trade
 from tests.test_gaps import expire_all, recreate_topic
 
-UNKNOWN = {"complete_from": None, "complete_through": None, "landed_through": None}
+UNKNOWN = {"complete_from": None, "complete_through": None, "landed_through": None, "history_from": None}
 
 
 def poll(pipeline, since, **settings):
@@ -21,7 +22,7 @@ def test_it_waits_for_the_consumer_and_then_advances_also_on_an_idle_stream(pipe
     place_trades(erp, [since + 10] * 5)
     began = int(time.time())
     poll(pipeline, since)
-    assert pipeline.completeness() == UNKNOWN | {"stream": "trades", "held_by": "consumer"}
+    assert pipeline.completeness() == UNKNOWN | {"stream": "trades", "held_by": "consumer", "history_from": ANY}
     assert pipeline.completeness("transfers")["complete_through"] >= began
 
     pipeline.run("consumer", "--drain")
@@ -110,6 +111,7 @@ def test_it_stops_short_of_an_unproven_window_and_of_messages_that_kafka_lost(pi
     assert pipeline.completeness()["complete_through"] < edited
     pipeline.run("consumer", "--drain")
     assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] >= edited) == ({1}, True)
+    assert pipeline.completeness()["history_from"] >= edited
 
 
 def test_old_offsets_do_not_vouch_for_a_recreated_topic(pipeline, erp, since):

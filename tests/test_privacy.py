@@ -12,6 +12,7 @@ from core.privacy import private_fields
 from core.settings import PollerSettings, PrivacySettings
 from core.settings_loader import validate
 from core.streams import SOURCES, TRADES
+from ops.alerts.message import TITLES
 from producer.cleaning import Cleaner
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import SHOP, TRADE, stamp
@@ -149,3 +150,21 @@ def test_a_command_that_lacks_the_privacy_settings_publishes_nothing(pipeline, e
     assert "has been hidden" in pipeline.run("poller", status=2).output
     pipeline.run("wdtsync", "resync", "JY1", PRIVACY_MODE="keep")
     assert [order.header.get("receiver_mobile") for order in pipeline.published()] == ["", PHONE]
+
+
+def test_a_changed_key_is_named_until_it_is_confirmed_and_stops_nothing(pipeline, erp, since):
+    old, new = ({"PRIVACY_MODE": "hash", "PRIVACY_KEY": key} for key in (KEY, KEY[::-1]))
+
+    def named(*command, **settings):
+        return "WDTSYNC_PRIVACY_KEY" in pipeline.run(*command, **settings).output
+
+    poll = ["poller", "--window", "--since", stamp(since)]
+    assert not named(*poll, **old)
+    assert named("wdtsync", "doctor", **new)
+    assert pipeline.report("status")["problems"] == []  # `doctor` changes nothing
+    assert [named(*poll, **new), named(*poll, **new), named("wdtsync", "doctor", **new)] == [True] * 3
+    [problem] = pipeline.report("status", "--check", status=1)["problems"]
+    assert problem["kind"] in TITLES
+    assert "wdtsync confirm-key" in problem["text"]
+    pipeline.run("wdtsync", "confirm-key")
+    assert [named(*poll, **new), named("wdtsync", "doctor", **new), named("wdtsync", "status")] == [False] * 3

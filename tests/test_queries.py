@@ -32,6 +32,7 @@ def shop(installed_servers, tmp_path_factory):
         pipeline.publish(*(order(record, unstamp(record["modified"])) for one in versions.values() for record in one))
         pipeline.run("poller", "--window", "--stream", "shops", "--stream", "warehouses", **WITH_DIRECTORIES)
         pipeline.run("consumer", "--drain")
+        pipeline.rows("INSERT INTO @sync_history_start VALUES ('trades', 'poller', %s)", stamp(TEN))  # as if polled
 
         def query(heading, page="queries", **variables):
             return run_documented(pipeline, page, heading, since=SINCE, until=UNTIL, **variables)
@@ -44,6 +45,7 @@ def shop(installed_servers, tmp_path_factory):
 
 def test_every_query_on_the_pages_has_a_test():
     headings = [*statements("queries"), *statements("history")]
+    headings.remove("Retention, and turning it off")  # test_claims.py runs it
     assert [one for one in headings if f"test_{one.lower().replace(' ', '_')}" not in globals()] == []
 
 

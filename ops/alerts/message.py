@@ -20,6 +20,7 @@ TITLES = {
     "erp_refused": "ERP 拒绝调用 The ERP refuses us",
     "lost_range": "Kafka 丢失消息 Kafka lost messages",
     "stopped": "同步表已停止 A copied table has stopped",
+    "privacy_key": "隐私密钥已改变 The privacy key has changed",
     "mysql_down": "MySQL 不可用 MySQL is unusable",
     "kafka_down": "Kafka 不可用 Kafka is unusable",
 }

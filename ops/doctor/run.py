@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from core import privacy_key
 from core.errors import Failure, SettingsError
 from core.lifecycle import Lifecycle
+from core.migrations import require_current
 from core.mysql import Database
 from core.settings import CommonSettings, ConsumerSettings, PollerSettings
 from core.settings_loader import S, has_only_tables, unknown_names, validate
@@ -57,8 +59,7 @@ def _checks() -> Iterator[Check]:
     _, common = if_valid(ConsumerSettings), if_valid(CommonSettings)
     yield fail("Settings", errors[0]) if errors else ok("Settings", "complete")
     if poller:
-        modes = Counter(poller.privacy.hidden_fields().values())
-        yield ok("Privacy", f"mode {poller.privacy.mode}: {modes['hash']} field(s) hashed, {modes['drop']} dropped")
+        yield from _privacy(poller)
     if common:
         yield from check_mysql(Database(common.mysql), poller.erp.sid if poller else None)
         yield from check_kafka(common.kafka, common.tables)
@@ -68,3 +69,24 @@ def _checks() -> Iterator[Check]:
             yield from check_copied_table(Database(common.mysql), *table)
     if poller:
         yield from check_erp(poller, Lifecycle())
+
+
+def _privacy(settings: PollerSettings) -> Iterator[Check]:
+    modes = Counter(settings.privacy.hidden_fields().values())
+    yield ok("Privacy", f"mode {settings.privacy.mode}: {modes['hash']} field(s) hashed, {modes['drop']} dropped")
+    database = Database(settings.mysql, impatient=True)
+    try:
+        require_current(database)
+        with database.transaction() as sql:
+            changed_at = privacy_key.changed_at(database, sql)
+            differs = privacy_key.differs(database, sql, settings.privacy)
+    except Failure:
+        return  # MySQL's own checks say why
+    if changed_at:
+        yield warn("Privacy", privacy_key.describe(changed_at))
+    if differs:
+        yield warn(
+            "Privacy",
+            "WDTSYNC_PRIVACY_KEY is not the key that was last used, so a buyer's new hashes would not match the old "
+            "ones. If you mean to change it, restart the poller and run `wdtsync confirm-key`.",
+        )
