@@ -1,17 +1,19 @@
 """Sets MySQL's offsets against Kafka's logs. Kafka itself says nothing when unread messages are gone."""
 
 import time
+from collections.abc import Collection
 
 import structlog
 from pymysql.cursors import Cursor
 
-from consumer import offsets
+from consumer import offsets, receipts
 from consumer.offsets import Mark
 from core import cursors, gaps, in_flight, replays
 from core.cursors import LIVE, saved_position
+from core.errors import Unavailable
 from core.kafka import Kafka
 from core.mysql import Database
-from core.partitions import Offsets, Partition, Partitions
+from core.partitions import ASK_AGAIN_SECONDS, Offsets, Partition, SoundPartitions
 from core.streams import SOURCES
 from core.tables import catalogue
 from core.times import Window
@@ -23,7 +25,7 @@ log = structlog.get_logger()
 
 class Audit:
     def __init__(self, kafka: Kafka, database: Database) -> None:
-        self.partitions = Partitions(kafka, SOURCES)
+        self.partitions = SoundPartitions(kafka, SOURCES)
         self.gaps: list[gaps.Gap] = []
         self._database = database
         self._stream_of = kafka.settings.stream
@@ -32,70 +34,108 @@ class Audit:
         """`wdtsync init` may add one at any time."""
         self.partitions.follow(catalogue.streams(self._database))
 
-    def run(self) -> Offsets:
-        """Records what Kafka has lost as gaps, and returns where MySQL needs each partition to go on from."""
+    def run(self, needed: Collection[str] | None = None) -> Offsets:
+        """Does as `check`, but raises `Unavailable` if any stream, or any that is `needed`, is left in doubt."""
+        landed = self.check()
+        while self.partitions.undecided:
+            time.sleep(ASK_AGAIN_SECONDS)
+            landed = self.check()
+        if reasons := [why for stream, why in self.partitions.stuck.items() if needed is None or stream in needed]:
+            raise Unavailable(" ".join(reasons))
+        return landed
+
+    def check(self) -> Offsets:
+        """Records what Kafka has lost as gaps, and returns where MySQL needs each partition to go on from.
+
+        A partition that is in doubt stays as it is, and so do its windows in flight.
+        """
         self.find_tables()
-        database = self._database
+        database, logs = self._database, self.partitions
         # MySQL first: whatever it knows of was in Kafka before we ask there.
         with database.transaction() as sql:
             marks, published = offsets.marks(database, sql), in_flight.ends(database, sql)
             replaying = replays.under_way(database, sql)
-        ids = self.partitions.topic_ids()
-        starts, ends = self.partitions.starts(ids), self.partitions.ends(ids)
-        later = self.partitions.first_after({p: marks[p].newest_timestamp for p in ids if p in marks})
+        reached = published | {p: max(mark.next_offset, published.get(p, 0)) for p, mark in marks.items()}
+        ids = logs.topic_ids()
+        starts = logs.starts(ids)
+        later = logs.first_after({p: marks[p].newest_timestamp for p in ids if p in marks})
+        replaced = {p for p in ids if p in marks and _is_another_log(marks[p], ids[p], later.get(p))}
+        ends = logs.ends(ids, {p: offset for p, offset in reached.items() if p not in replaced})
+        read = logs.committed(list(ids)) if replaying else {}
+        vanished = logs.vanished(reached.keys() | replaying.keys())
+        sound = logs.sound(ids)
 
-        # A topic may come back with fewer partitions.
-        for partition in sorted((marks.keys() | published.keys()) - ids.keys()):
-            if partition.topic in self.partitions.topics:
-                self._restart(partition, marks.get(partition), None, _EVERY_OFFSET)
-        landed: Offsets = {}
-        for partition, topic_id in ids.items():
-            seen = marks.get(partition)
+        for partition in vanished:
+            self._restart(partition, marks.get(partition), None, _EVERY_OFFSET)
+        intact = []
+        for partition in sound:
+            seen, topic_id = marks.get(partition), ids[partition]
             mark = seen or Mark(topic_id, 0, 0)
-            # The last two also work on brokers that have no topic ids.
-            replaced = (
-                (topic_id and mark.topic_id and topic_id != mark.topic_id)
-                or ends[partition] < max(mark.next_offset, published.get(partition, 0))
-                or (mark.newest_timestamp and later.get(partition, _EVERY_OFFSET) < mark.next_offset)
-            )
-            if replaced:
+            if partition in replaced or ends[partition] < reached.get(partition, 0):
                 self._restart(partition, seen, Mark(topic_id, starts[partition], 0), _EVERY_OFFSET)
             elif mark.next_offset < starts[partition]:
                 with database.transaction() as sql:
-                    in_flight.forget_landed(database, sql, {partition: mark.next_offset})
+                    self._settle(sql, partition)
                 self._restart(partition, seen, mark._replace(next_offset=starts[partition]), starts[partition])
             elif not seen or topic_id != mark.topic_id:
                 with database.transaction() as sql:
                     offsets.swap(database, sql, partition, seen, mark._replace(topic_id=topic_id))
             else:
-                landed[partition] = mark.next_offset
+                intact.append(partition)
 
-        read = self.partitions.committed(list(ids)) if replaying else {}
         finished = {
-            p: until for p, until in replaying.items() if p not in ids or max(read[p], starts[p]) >= min(until, ends[p])
+            p: until
+            for p, until in replaying.items()
+            if p in vanished
+            or p.topic not in logs.topics
+            or (p in sound and max(read[p], starts[p]) >= min(until, ends[p]))
         }
         with database.transaction() as sql:
             replays.finish(database, sql, finished)
-            in_flight.forget_landed(database, sql, {p: offset for p, offset in landed.items() if p in published})
+            for partition in sorted(published.keys() & intact):
+                self._settle(sql, partition)
+            receipts.prune(database, sql)
             marks, self.gaps = offsets.marks(database, sql), gaps.open_gaps(database, sql)
-        return {partition: marks[partition].next_offset for partition in ids if partition in marks}
+        return {partition: mark.next_offset for partition, mark in marks.items() if partition.topic in logs.topics}
+
+    def _settle(self, sql: Cursor, partition: Partition) -> None:
+        """Takes the windows that the consumers have passed off the record. Those that they did not read are lost."""
+        database = self._database
+        if not (mark := offsets.lock(database, sql, partition)):
+            return
+        passed = in_flight.take_passed(database, sql, partition, mark.next_offset)
+        if lost := list(receipts.contradicted(database, sql, partition, passed)):
+            self._have_read_again(sql, self._stream_of(partition.topic), lost)
+            log.warning("A partition was cut short and grew again", topic=partition.topic, partition=partition.number)
 
     def _restart(self, partition: Partition, seen: Mark | None, mark: Mark | None, lost_before: int) -> None:
         database, stream = self._database, self._stream_of(partition.topic)
         with database.transaction() as sql:
             if not offsets.swap(database, sql, partition, seen, mark):
                 return
+            if lost_before == _EVERY_OFFSET:
+                receipts.forget(database, sql, partition)
             at_risk = in_flight.take_lost(database, sql, partition, lost_before)
             if not (seen or at_risk):
                 return  # new tables on an old topic
-            if stream in SOURCES:
-                gaps.add(database, sql, stream, at_risk + self._not_yet_on_record(sql, stream))
-            else:
-                cursors.forget(database, sql, stream, LIVE)  # the source has it all, and its next read is a download
+            self._have_read_again(sql, stream, at_risk + self._not_yet_on_record(sql, stream))
         cause = "was recreated or cut short" if lost_before == _EVERY_OFFSET else "lost unread messages to retention"
         log.warning(f"A partition {cause}", topic=partition.topic, partition=partition.number)
 
+    def _have_read_again(self, sql: Cursor, stream: str, windows: list[Window]) -> None:
+        if stream in SOURCES:
+            gaps.add(self._database, sql, stream, windows)
+        else:
+            cursors.forget(self._database, sql, stream, LIVE)  # the source has it all, and its next read is a download
+
     def _not_yet_on_record(self, sql: Cursor, stream: str) -> list[Window]:
         """A poller goes on publishing past its saved cursor while MySQL is away."""
-        live = saved_position(self._database, sql, stream, LIVE)
+        live = saved_position(self._database, sql, stream, LIVE) if stream in SOURCES else None
         return [Window(live.through + 1, max(live.through + 1, int(time.time())))] if live else []
+
+
+def _is_another_log(mark: Mark, topic_id: str | None, first_newer: int | None) -> bool:
+    """Goes by the topic's id or, on any broker, by a message below the mark that is newer than all that were read."""
+    if topic_id and mark.topic_id and topic_id != mark.topic_id:
+        return True
+    return bool(mark.newest_timestamp) and first_newer is not None and first_newer < mark.next_offset

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from consumer import receipts
 from consumer.offsets import Stretch
 from consumer.ready import Ready
 from consumer.table_writer import ReadyRow
 from core.avro import UnreadableMessage
 from core.partitions import Partition
+from core.publisher import checksum
 from core.settings import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
@@ -64,6 +66,12 @@ def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
     for delivery in deliveries:
         runs[delivery.partition].append(delivery)
     return [
-        Stretch(partition, run[0].expected_offset, run[-1].offset + 1, max(delivery.timestamp for delivery in run))
+        Stretch(
+            partition,
+            run[0].expected_offset,
+            run[-1].offset + 1,
+            max(delivery.timestamp for delivery in run),
+            receipts.for_messages((delivery.offset, checksum(delivery.value)) for delivery in run),
+        )
         for partition, run in runs.items()
     ]

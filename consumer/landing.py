@@ -45,7 +45,7 @@ class Lander:
         self._rows = Decoder()
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
         self._publisher = publisher
-        self._reminder: tuple[list[gaps.Gap], float] = ([], 0)
+        self._reminder: tuple[object, float] = (None, 0)
 
     @property
     def letters_set_aside(self) -> int:
@@ -74,18 +74,32 @@ class Lander:
 
     def _find_rewinds(self, deliveries: Sequence[Delivery]) -> Offsets:
         """Where the group is ahead of MySQL, which was therefore restored from a backup."""
+        logs = self.audit.partitions
         # The group's offsets first: they were committed after MySQL's, so normally they cannot be ahead.
-        reading_at = self.audit.partitions.committed(list(self.audit.partitions.topic_ids()))
-        reading_at |= {stretch.partition: stretch.start for stretch in stretches(deliveries)}
-        landed = self.audit.run()
-        self._remind_of_gaps()
-        return {partition: offset for partition, offset in landed.items() if reading_at.get(partition, 0) > offset}
+        reading_at = logs.committed(list(logs.topic_ids()))
+        firsts = {delivery.partition: delivery.expected_offset for delivery in reversed(deliveries)}
+        reading_at |= firsts
+        landed = self.audit.check()
+        self._remind()
+        # Only an audit can tell what a leap passed over, or place a mark. Where there was none, those messages wait.
+        leaps = {delivery.partition for delivery in deliveries if delivery.offset > delivery.expected_offset}
+        unaudited = firsts.keys() - logs.sound(firsts)
+        held = {
+            partition: firsts[partition] for partition in unaudited if partition in leaps or partition not in landed
+        }
+        behind = {partition: offset for partition, offset in landed.items() if reading_at.get(partition, 0) > offset}
+        return held | behind
 
-    def _remind_of_gaps(self) -> None:
-        found, (told, again_at) = self.audit.gaps, self._reminder
-        if found and (found != told or time.monotonic() > again_at):
-            self._reminder = (found, time.monotonic() + _REMINDER_SECONDS)
-            log.error(gaps.describe(found))
+    def _remind(self) -> None:
+        found, (told, again_at) = (self.audit.gaps, self.audit.partitions.stuck), self._reminder
+        if found == told and time.monotonic() < again_at:
+            return
+        self._reminder = (found, time.monotonic() + _REMINDER_SECONDS)
+        lost, stuck = found
+        if lost:
+            log.error(gaps.describe(lost))
+        for stream, reason in stuck.items():
+            log.warning("Part of Kafka cannot be read now; the rest goes on", stream=stream, reason=reason)
 
     def _write(self, deliveries: Sequence[Delivery]) -> None:
         readable = []

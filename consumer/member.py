@@ -31,6 +31,7 @@ log = structlog.get_logger()
 class _Write:
     deliveries: Sequence[Delivery]
     outcome: Future[Offsets]
+    audits: bool
 
 
 class Member:
@@ -132,13 +133,15 @@ class Member:
         if audit:
             self._audit_at = time.monotonic() + _AUDIT_SECONDS
         self._filling = Batch(self._settings)
-        self._writing = _Write(deliveries, in_background(lambda: self._land(deliveries, audit)))
+        self._writing = _Write(deliveries, in_background(lambda: self._land(deliveries, audit)), audit)
 
     def _collect_write(self) -> None:
         """The consumer's half of the guarantee: an offset is committed only after MySQL has committed."""
         if self._writing and self._writing.outcome.done():
             write, self._writing = self._writing, None
             rewinds = write.outcome.result()
+            if write.audits and self._audit_at:  # one that waits for a silent broker must leave time for writes
+                self._audit_at = max(self._audit_at, time.monotonic() + _AUDIT_SECONDS / 2)
             landed = [delivery for delivery in write.deliveries if delivery.partition not in rewinds]
             self.landed += len(landed)
             self._written |= {delivery.partition: delivery.offset + 1 for delivery in landed}

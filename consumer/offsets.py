@@ -1,10 +1,12 @@
 """MySQL's own note of each partition's offset. It is written with the orders, so a backup holds both or neither."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
+from consumer import receipts
+from consumer.receipts import Receipt
 from core.errors import Unavailable
 from core.mysql import Database
 from core.partitions import Partition
@@ -27,6 +29,7 @@ class Stretch(NamedTuple):
     start: int
     end: int
     newest_timestamp: int
+    receipts: Sequence[Receipt] = ()
 
 
 class Behind(Unavailable):
@@ -40,18 +43,20 @@ def marks(database: Database, sql: Cursor) -> dict[Partition, Mark]:
 
 def advance(database: Database, sql: Cursor, stretches: Iterable[Stretch]) -> None:
     """Never leaves a hole behind a mark, so the evidence of a restore cannot be written over."""
-    for partition, start, end, newest in sorted(stretches):
-        mark = _lock(database, sql, partition)
+    stretches = sorted(stretches)
+    for partition, start, end, newest, _ in stretches:
+        mark = lock(database, sql, partition)
         if not mark or mark.next_offset < start:
             raise Behind(f"MySQL's offset for {partition.topic} partition {partition.number} is behind the group's.")
         further = Mark(mark.topic_id, max(mark.next_offset, end), max(mark.newest_timestamp, newest))
         _update(database, sql, partition, further)
+    receipts.record(database, sql, [(one.partition, receipt) for one in stretches for receipt in one.receipts])
 
 
 def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | None, mark: Mark | None) -> bool:
     """Does nothing, and returns False, if another process has moved the mark since it was seen."""
     table = database.table(_TABLE)
-    if _lock(database, sql, partition) != seen:
+    if lock(database, sql, partition) != seen:
         return False
     if mark is None:
         sql.execute(f"DELETE FROM {table} WHERE {_ROW}", [*partition])
@@ -63,7 +68,7 @@ def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | Non
     return True
 
 
-def _lock(database: Database, sql: Cursor, partition: Partition) -> Mark | None:
+def lock(database: Database, sql: Cursor, partition: Partition) -> Mark | None:
     columns = ", ".join(Mark._fields)
     sql.execute(f"SELECT {columns} FROM {database.table(_TABLE)} WHERE {_ROW} FOR UPDATE", [*partition])
     return Mark(*row) if (row := sql.fetchone()) else None

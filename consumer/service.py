@@ -8,8 +8,8 @@ from contextlib import closing
 import structlog
 
 from consumer import history
-from consumer.audit import Audit
 from consumer.batch import Delivery
+from consumer.drain import Drain
 from consumer.landing import Lander
 from consumer.member import Member
 from core import gaps
@@ -28,7 +28,6 @@ from core.tables import catalogue
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
 _DRAIN_CHECK_SECONDS = 0.25
-_DRAIN_STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
 
 log = structlog.get_logger()
 
@@ -41,11 +40,14 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
 
     def check_setup() -> None:
         require_current(database)
-        kafka.require_topics([DEAD_LETTERS, *SOURCES, *catalogue.streams(database)])
+        kafka.require_topics([*SOURCES, *catalogue.streams(database)], every=False)
+        kafka.require_topics([DEAD_LETTERS])
         lander.audit.find_tables()
 
     def topics() -> list[str]:
-        return lander.audit.partitions.topics
+        """Leaves out a missing one, so that we subscribe again as soon as it is back."""
+        logs = lander.audit.partitions
+        return [topic for topic in logs.topics if topic not in logs.missing] or logs.topics
 
     def prune(through: Database) -> bool:
         return bool(days := settings.history.retention_days) and history.prune(through, days)
@@ -63,45 +65,19 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             member.run(topics, done=lambda: False, eager=False)
             return
         own_database = Database(settings.mysql)  # the other is the writing thread's
-        backlog = _Backlog(Audit(kafka, own_database))
-        backlog.audit.partitions.follow(map(settings.kafka.stream, topics()))
+        backlog = Drain(kafka, own_database, patience)
 
         def drained() -> bool:
-            return lifecycle.wait_out(backlog.is_drained, patience=patience)
+            return lifecycle.wait_out(backlog.is_over, patience=patience)
 
         if not drained():
             member.run(topics, done=_at_most_every(_DRAIN_CHECK_SECONDS, drained), eager=True)
         while prune(own_database):
             lifecycle.check()
-        log.info("Caught up", messages=member.landed, dead_letters=lander.letters_set_aside)
-        if backlog.audit.gaps:
-            raise Failure(gaps.describe(backlog.audit.gaps))
-
-
-class _Backlog:
-    """The messages that were in the topics when it was first asked about."""
-
-    def __init__(self, audit: Audit) -> None:
-        self.audit = audit
-        self._ends: Offsets | None = None
-        self._committed: Offsets = {}
-        self._moved_at = time.monotonic()
-
-    def is_drained(self) -> bool:
-        """Goes by the group's offsets and MySQL's, so it holds whichever members did the work."""
-        logs = self.audit.partitions
-        partitions = list(self._ends or logs.topic_ids())
-        starts, ends, committed = logs.starts(partitions), logs.ends(partitions), logs.committed(partitions)
-        if committed != self._committed:
-            self._committed, self._moved_at = committed, time.monotonic()
-        elif time.monotonic() > self._moved_at + _DRAIN_STALL_SECONDS:
-            raise Failure(f"The group's offsets have not moved for {_DRAIN_STALL_SECONDS} seconds. Nothing is lost.")
-        # The lesser, as a topic may be recreated meanwhile.
-        self._ends = ends = {p: min(ends[p], (self._ends or ends)[p]) for p in partitions}
-        if any(max(committed[p], starts[p]) < ends[p] for p in partitions):
-            return False
-        landed = self.audit.run()
-        return all(landed.get(p, 0) >= ends[p] for p in partitions)
+        outcome = "Wrote all that Kafka can serve" if backlog.stuck else "Caught up"
+        log.info(outcome, messages=member.landed, dead_letters=lander.letters_set_aside)
+        if reasons := [*backlog.stuck.values(), *([gaps.describe(backlog.gaps)] if backlog.gaps else [])]:
+            raise Failure(" ".join(reasons))
 
 
 def _at_most_every(seconds: float, ask: Callable[[], bool]) -> Callable[[], bool]:

@@ -7,7 +7,7 @@ import json
 import sys
 from typing import Any
 
-from confluent_kafka import KafkaException
+from confluent_kafka import ConsumerGroupState, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from core.coordinator import once_ready
@@ -20,12 +20,12 @@ def describe(admin: AdminClient, group: str, seconds: float) -> dict[str, Any]:
         )
     except KafkaException as error:
         return {"error": error.args[0].str()}
-    return {
-        "members": [
-            [one.member_id, one.host.lstrip("/"), [[p.topic, p.partition] for p in one.assignment.topic_partitions]]
-            for one in found.members
-        ]
-    }
+    members = [
+        [one.member_id, one.host.lstrip("/"), [[p.topic, p.partition] for p in one.assignment.topic_partitions]]
+        for one in found.members
+    ]
+    rebalancing = members and found.state != ConsumerGroupState.STABLE
+    return {"members": members} | ({"rebalancing": True} if rebalancing else {})
 
 
 if __name__ == "__main__":

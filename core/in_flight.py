@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
@@ -11,6 +12,7 @@ from core.publisher import Span
 from core.times import Window, to_second, to_text
 
 _TABLE = "sync_in_flight"
+_MATCHES_NOTHING = -1
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,35 @@ class Published:
     spans: Mapping[Partition, Span]
 
 
+class Flight(NamedTuple):
+    """Some of a window's messages, at consecutive offsets of one partition."""
+
+    window: Window
+    first_offset: int
+    last_offset: int
+    checksum: int | None  # None in an earlier release's rows
+
+
 def record(database: Database, sql: Cursor, name: str, windows: Iterable[Published], vouched: int = 0) -> None:
+    """Safe to repeat. If other messages are on record for the same offset, Kafka has lost those or these."""
     sql.executemany(
-        f"INSERT IGNORE INTO {database.table(_TABLE)} "
-        "(topic, partition_no, first_offset, last_offset, name, window_start, window_end, vouched_before) "
-        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
+        f"INSERT INTO {database.table(_TABLE)} "
+        "(topic, partition_no, first_offset, last_offset, checksum, name, window_start, window_end, vouched_before) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) "
+        f"ON DUPLICATE KEY UPDATE checksum = IF(checksum <=> VALUES(checksum), checksum, {_MATCHES_NOTHING})",
         [
-            (*partition, *span, name, *map(to_text, (published.window.start, published.window.end, vouched)))
+            (*partition, *run, name, *map(to_text, (published.window.start, published.window.end, vouched)))
             for published in windows
             for partition, span in published.spans.items()
+            for run in _runs(span)
         ],
     )
+
+
+def _runs(span: Span) -> list[tuple[int, int, int | None]]:
+    if not span.runs:
+        return [(span.first_offset, span.last_offset, None)]
+    return [(run.first_offset, run.last_offset, run.checksum) for run in span.runs]
 
 
 def ends(database: Database, sql: Cursor) -> Offsets:
@@ -42,11 +62,18 @@ def ends(database: Database, sql: Cursor) -> Offsets:
     return {Partition(topic, number): last + 1 for topic, number, last in sql.fetchall()}
 
 
-def forget_landed(database: Database, sql: Cursor, landed: Offsets) -> None:
-    sql.executemany(
-        f"DELETE FROM {database.table(_TABLE)} WHERE topic = %s AND partition_no = %s AND last_offset < %s",
-        [(*partition, offset) for partition, offset in sorted(landed.items())],
-    )
+def take_passed(database: Database, sql: Cursor, partition: Partition, before: int) -> list[Flight]:
+    """Removes and returns what lies wholly before that offset."""
+    rows = f"FROM {database.table(_TABLE)} WHERE topic = %s AND partition_no = %s"
+    key = "last_offset, window_start, window_end"
+    sql.execute(f"SELECT {key}, first_offset, checksum {rows} AND last_offset < %s FOR UPDATE", [*partition, before])
+    if found := sql.fetchall():
+        # By key, as a poller may add a row for these offsets meanwhile.
+        sql.execute(f"DELETE {rows} AND ({key}) IN %s", [*partition, [row[:3] for row in found]])
+    return [
+        Flight(Window(to_second(start), to_second(end)), first, last, checksum)
+        for last, start, end, first, checksum in found
+    ]
 
 
 def take_lost(database: Database, sql: Cursor, partition: Partition, before: int) -> list[Window]:

@@ -33,9 +33,9 @@ _PRODUCER_FIXED = {
     "delivery.report.only.error": False,
     "allow.auto.create.topics": False,
 }
+# With `group.protocol=consumer` the broker sets these, and the client refuses them.
+_CLASSIC_GROUP_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 _CONSUMER_DEFAULTS = {
-    "session.timeout.ms": 10_000,
-    "heartbeat.interval.ms": 1000,
     "queued.max.messages.kbytes": 2048,
     "max.partition.fetch.bytes": 2**16,  # before it is decompressed; a larger message still comes
     "fetch.queue.backoff.ms": 20,
@@ -57,6 +57,8 @@ _USUAL_PROPERTIES = (
     *("security_protocol", "sasl_mechanism", "sasl_username", "sasl_password"),
     *("ssl_ca_location", "ssl_endpoint_identification_algorithm", "compression_type", "enable_idempotence"),
 )
+# librdkafka reports a connection that breaks during the login under the same code as a wrong password.
+_BROKEN_OFF = re.compile(r"Local: |Disconnected|send failed|receive failed|timed out", re.IGNORECASE)
 
 C = TypeVar("C")
 log = structlog.get_logger()
@@ -95,18 +97,25 @@ class Kafka:
 
     def consumer(self, **properties: Any) -> Consumer:
         fixed = _CONSUMER_FIXED | properties | {"group.id": self.settings.group}
-        return self._client(Consumer, _CONSUMER_DEFAULTS, fixed)
+        classic = str(self._user_properties.get("group.protocol", "classic")).lower() == "classic"
+        return self._client(Consumer, _CONSUMER_DEFAULTS | (_CLASSIC_GROUP_DEFAULTS if classic else {}), fixed)
 
     def topics(self) -> dict[str, TopicMetadata]:
         try:
-            return dict(self.admin.list_topics(timeout=REQUEST_SECONDS).topics)
+            topics = dict(self.admin.list_topics(timeout=REQUEST_SECONDS).topics)
         except KafkaException as error:
             self.admin.poll(0)  # delivers the connection's own error, which says more than a timeout
             raise self.unavailable(error.args[0]) from None
+        # Errors from before this answer must not be blamed for a later failure.
+        self.admin.poll(0)
+        self._last_error = None
+        return topics
 
-    def require_topics(self, names: Iterable[str]) -> None:
-        existing = self.topics()
-        if missing := [topic for name in names if (topic := self.settings.topic(name)) not in existing]:
+    def require_topics(self, names: Iterable[str], *, every: bool = True) -> None:
+        """Fails if one is missing. Without `every`, only if all are, for a program that can go on with the rest."""
+        existing, wanted = self.topics(), [*map(self.settings.topic, names)]
+        missing = [topic for topic in wanted if topic not in existing]
+        if missing and (every or missing == wanted):
             raise Failure(
                 f"Kafka has no topic {', '.join(missing)}. Run `wdtsync init`, or check WDTSYNC_KAFKA_TOPIC_PREFIX."
             )
@@ -114,7 +123,7 @@ class Kafka:
     def unavailable(self, error: KafkaError) -> Failure:
         cause, self._last_error = self._last_error or error, None
         where = f"Kafka at {self.settings.bootstrap_servers}"
-        if cause.code() == KafkaError._AUTHENTICATION:
+        if cause.code() == KafkaError._AUTHENTICATION and not _BROKEN_OFF.search(cause.str()):
             return SettingsError(f"{where} refused the login: {cause.str()}. Check WDTSYNC_KAFKA_SASL_*.")
         blamed = "SSL_CA_LOCATION" if cause.code() == KafkaError._SSL else "BOOTSTRAP_SERVERS"
         return Unavailable(f"Cannot reach {where} ({variable('kafka', blamed)}): {cause.str()}")

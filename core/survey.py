@@ -4,15 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from core.errors import Failure
-from core.group import GroupMember, Lag, lags, members
+from core.group import GroupMember, Lag, lags, readers
 from core.kafka import Kafka
 from core.lifecycle import in_background
 from core.mysql import Database
-from core.partitions import Partitions
+from core.partitions import SoundPartitions
 from core.settings import StatusSettings
 from core.state import State, StreamState, read_state
 from core.streams import SOURCES
@@ -25,7 +25,9 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class GroupState:
     lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
-    members: list[GroupMember] | None  # None if not asked for
+    members: list[GroupMember] | None  # those that read our topics; None if not asked for
+    # By stream: why Kafka cannot serve all of it, and the way past. Such partitions are left out of `lags`.
+    stuck: dict[str, str] = field(default_factory=dict)
 
     @property
     def lag(self) -> int:
@@ -74,7 +76,7 @@ class _Question(Generic[T]):
 class Surveyor:
     def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
         database, kafka = Database(settings.mysql), Kafka(settings.kafka)
-        logs = Partitions(kafka, SOURCES)
+        logs = SoundPartitions(kafka, SOURCES)
 
         def read_group() -> GroupState:
             state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the copied tables
@@ -82,7 +84,7 @@ class Surveyor:
             by_stream = defaultdict(list)
             for lag in lags(logs):
                 by_stream[settings.kafka.stream(lag.partition.topic)].append(lag)
-            return GroupState(by_stream, members(kafka) if with_members else None)
+            return GroupState(by_stream, readers(kafka) if with_members else None, logs.stuck)
 
         self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))
         self._kafka = _Question(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)

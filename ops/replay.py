@@ -89,5 +89,6 @@ def _move(kafka: Kafka, moves: Offsets) -> None:
 def _live(name: str) -> Failure:
     return Failure(
         f"The group {name!r} has running consumers, and Kafka moves offsets only for a stopped group. Stop them all "
-        "and try again. One that was killed counts as running for 10 more seconds."
+        "and try again, also those of any other installation with this WDTSYNC_KAFKA_GROUP. One that was killed "
+        "counts as running for 10 more seconds."
     )

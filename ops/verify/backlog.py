@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from consumer import offsets
+from core import in_flight
 from core.kafka import Kafka
 from core.mysql import Database
 from core.partitions import Offsets, Partition, Partitions
@@ -21,8 +22,9 @@ class Backlog:
         logs = self._logs
         partitions = list(logs.topic_ids())
         with self._database.transaction() as sql:
-            marks = offsets.marks(self._database, sql)
-        committed, starts, ends = logs.committed(partitions), logs.starts(partitions), logs.ends(partitions)
+            marks, published = offsets.marks(self._database, sql), in_flight.ends(self._database, sql)
+        committed, starts = logs.committed(partitions), logs.starts(partitions)
+        ends = logs.ends(partitions, {p: max(published.get(p, 0), self._scanned.get(p, 0)) for p in partitions})
         # The group is behind MySQL in a replay, and MySQL behind the group after a restore.
         written = {p: max(starts[p], min(committed[p], marks[p].next_offset if p in marks else 0)) for p in partitions}
         if any(written[p] < self._written.get(p, 0) for p in partitions):

@@ -1,0 +1,70 @@
+"""When `consumer --drain` is over."""
+
+import time
+
+from consumer.audit import Audit
+from core import in_flight
+from core.errors import Failure
+from core.gaps import Gap
+from core.kafka import Kafka
+from core.mysql import Database
+from core.partitions import Offsets, SoundPartitions
+from core.streams import SOURCES
+from core.tables import catalogue
+
+_STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
+
+
+class Drain:
+    """Waits for the messages that were in each partition when it first answered."""
+
+    def __init__(self, kafka: Kafka, database: Database, patience: float) -> None:
+        """`patience` is how long to wait for what is in doubt, once all else has landed."""
+        self.stuck: dict[str, str] = {}
+        self._database = database
+        self._patience = patience
+        self._audit = Audit(kafka, database)
+        self._logs = SoundPartitions(kafka, SOURCES)
+        self._published: Offsets | None = None
+        self._goals: Offsets = {}
+        self._committed: Offsets = {}
+        self._moved_at = self._sure_at = time.monotonic()
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self._audit.gaps
+
+    def is_over(self) -> bool:
+        """Goes by the group's offsets and MySQL's, so it holds whichever members did the work."""
+        if not self._has_landed():
+            self._sure_at = time.monotonic()
+            return False
+        looks = self._logs, self._audit.partitions
+        self.stuck = looks[1].stuck | looks[0].stuck
+        # A topic that has been missing from the start will not come back by itself.
+        hopeless = self._logs.missing - {partition.topic for partition in self._goals}
+        if all(look.doubts.keys() <= hopeless for look in looks):
+            return True
+        return time.monotonic() > self._sure_at + self._patience and not any(look.undecided for look in looks)
+
+    def _has_landed(self) -> bool:
+        """Of the partitions that are not in doubt."""
+        logs = self._logs
+        if self._published is None:
+            logs.follow(catalogue.streams(self._database))
+            with self._database.transaction() as sql:
+                self._published = in_flight.ends(self._database, sql)
+        partitions = list(logs.topic_ids())
+        starts, ends = logs.starts(partitions), logs.ends(partitions, self._published | self._goals)
+        committed = logs.committed(partitions)
+        # The lesser, as a topic may be recreated meanwhile.
+        self._goals |= {p: min(end, self._goals.get(p, end)) for p, end in ends.items()}
+        partitions = logs.sound(partitions)
+        if not committed.items() <= self._committed.items():
+            self._committed, self._moved_at = self._committed | committed, time.monotonic()
+        elif time.monotonic() > self._moved_at + _STALL_SECONDS:
+            raise Failure(f"The group's offsets have not moved for {_STALL_SECONDS} seconds. Nothing is lost.")
+        if any(max(committed[p], starts[p]) < self._goals[p] for p in partitions):
+            return False
+        landed = self._audit.check()
+        return all(landed.get(p, 0) >= self._goals[p] for p in self._audit.partitions.sound(partitions))

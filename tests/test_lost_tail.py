@@ -1,0 +1,92 @@
+"""A log that loses its tail and grows again gives the same offsets to other messages. Only our own records tell."""
+
+import pytest
+
+from consumer.audit import Audit
+from consumer.batch import Delivery
+from consumer.landing import Lander
+from core import in_flight
+from core.in_flight import Published
+from core.lifecycle import Lifecycle
+from core.partitions import Partition, Partitions
+from core.publisher import Publisher
+from core.settings import ConsumerSettings
+from core.settings_loader import validate
+from tests.records import HOUR, order, place_trades, trade
+from tests.test_gaps import NEXT_HOUR, publish_trades, recreate_topic
+
+
+@pytest.fixture(autouse=True)
+def no_topic_ids(monkeypatch):
+    """Then a recreated topic is a log that lost all. A real tail needs a broker's restart, which the campaign does."""
+    with_ids = Partitions.topic_ids
+    monkeypatch.setattr(Partitions, "topic_ids", lambda self: dict.fromkeys(with_ids(self)))
+
+
+def lose_the_log(pipeline):
+    recreate_topic(pipeline)
+    pipeline.rows("UPDATE @sync_offset SET topic_id = NULL")
+
+
+def audited(pipeline):
+    audit = Audit(pipeline.kafka, pipeline.database)
+    audit.run()
+    return [gap.window for gap in audit.gaps]
+
+
+@pytest.mark.parametrize("refilled_by", ["a poller", "a writer with no record"])
+def test_a_loss_is_noticed_however_far_the_log_has_grown_since(pipeline, erp, refilled_by):
+    ids = place_trades(erp, [HOUR.start] * 10 + [NEXT_HOUR.start] * 40)
+    pipeline.run("poller", "--window", HOUR)
+    lose_the_log(pipeline)
+    if refilled_by == "a poller":
+        pipeline.run("poller", "--window", NEXT_HOUR)
+    else:
+        publish_trades(pipeline, range(11, 51))
+    assert f"At risk: trades {HOUR}. Run" in pipeline.run("consumer", "--drain", status=1).output
+    pipeline.run("wdtsync", "recover")
+    pipeline.run("consumer", "--drain")
+    assert pipeline.trade_ids() == ids
+
+
+def test_messages_that_a_running_consumer_passes_over_are_a_lost_range(pipeline, erp):
+    place_trades(erp, [HOUR.start] * 10 + [NEXT_HOUR.start] * 40)
+    settings = validate(ConsumerSettings, pipeline.programs.settings)
+    lander = Lander(settings, pipeline.kafka, pipeline.database, Publisher(pipeline.kafka, Lifecycle()))
+    read = set()
+
+    def read_on():
+        fresh = [m for m in pipeline.messages("trades") if (m.partition(), m.offset()) not in read]
+        read.update((m.partition(), m.offset()) for m in fresh)
+        places = [(Partition(m.topic(), m.partition()), m.offset(), m.offset(), m.timestamp()[1]) for m in fresh]
+        values = [(m.value(), lander.prepare(m.topic(), m.value())) for m in fresh]
+        assert lander.land([Delivery(*place, *value) for place, value in zip(places, values, strict=True)]) == {}
+
+    pipeline.run("poller", "--window", HOUR)
+    read_on()
+    lose_the_log(pipeline)
+    pipeline.run("poller", "--window", NEXT_HOUR)
+    read_on()
+    assert (len(pipeline.trade_ids()), audited(pipeline)) == (40, [NEXT_HOUR])
+
+
+def test_interleaved_writers_a_replay_and_rows_with_no_checksum_raise_no_alarm(pipeline):
+    publishers = [Publisher(pipeline.kafka, Lifecycle()) for _ in range(3)]
+    for trade_id in range(1, 31):
+        publisher = publishers[trade_id % 3]
+        publisher.publish("trades", str(trade_id), order(trade(trade_id)).encode())
+        publisher._flush()
+    published = [Published(HOUR, 10, [], publisher.confirm()) for publisher in publishers]
+    with pipeline.database.transaction() as sql:
+        for _ in range(2):  # as after a commit whose reply was lost
+            in_flight.record(pipeline.database, sql, "range", published[:2])
+    pipeline.rows("UPDATE @sync_in_flight SET checksum = NULL WHERE last_offset < 5")
+    pipeline.run("consumer", "--drain", BATCH_SIZE=7)
+    pipeline.rewind()
+    pipeline.run("consumer", "--drain", BATCH_SIZE=4)
+
+    pipeline.rows("UPDATE @sync_receipt SET landed_at = landed_at - INTERVAL 1 DAY")
+    with pipeline.database.transaction() as sql:
+        in_flight.record(pipeline.database, sql, "range", published[2:])
+    assert audited(pipeline) == audited(pipeline) == []
+    assert pipeline.rows("SELECT 1 FROM @sync_in_flight UNION SELECT 1 FROM @sync_receipt") == []
