@@ -28,6 +28,20 @@ _START_SECONDS = 120
 _STOP_SECONDS = 60
 
 Command = list[str | Path]
+Properties = dict[str, str | int]
+
+_KAFKA_PROPERTIES: Properties = {
+    "controller.listener.names": "CONTROLLER",
+    "log.dirs": "data",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "share.coordinator.state.topic.replication.factor": 1,
+    "share.coordinator.state.topic.min.isr": 1,
+    "group.initial.rebalance.delay.ms": 0,
+}
 
 
 class Server(ABC):
@@ -87,9 +101,15 @@ class Server(ABC):
                     process.kill()
                 time.sleep(0.05)
 
+    def lose_disk(self) -> None:
+        """Kills it. It starts again with no data, at the same address."""
+        self.stop(kill=True)
+        (self.folder / "data-created").unlink()
+
     def _remembered(self, name: str, choose: Callable[[], object]) -> str:
         path = self.folder / name
         if not path.exists():
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             path.write_text(str(choose()))
         return path.read_text()
 
@@ -166,8 +186,14 @@ class MysqlServer(Server):
         return False
 
 
-class KafkaServer(Server):
-    name = "kafka"
+class KafkaNode(Server):
+    """A broker, a controller, or both in one."""
+
+    heap = "1g"
+
+    def __init__(self, parent: Path) -> None:
+        super().__init__(parent)
+        self.overrides: Properties = {}  # for the next start
 
     @property
     def address(self) -> str:
@@ -176,43 +202,51 @@ class KafkaServer(Server):
     def settings(self) -> dict[str, str]:
         return {"WDTSYNC_KAFKA_BOOTSTRAP_SERVERS": self.address}
 
+    @abstractmethod
+    def properties(self) -> Properties:
+        """Its id, its roles and where it listens."""
+
+    @property
+    def cluster_id(self) -> str:
+        return self._remembered("cluster-id", lambda: "A" + secrets.token_hex(10) + "A")  # 16 bytes in base64
+
     def _prepare(self) -> Command:
-        controller = f"{HOST}:{self._remembered('controller-port', free_port)}"
-        properties = {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
-            "advertised.listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
-            "controller.listener.names": "CONTROLLER",
-            "controller.quorum.bootstrap.servers": controller,
-            "log.dirs": "data",
-            "auto.create.topics.enable": "false",
-            "offsets.topic.num.partitions": 1,
-            "offsets.topic.replication.factor": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "share.coordinator.state.topic.replication.factor": 1,
-            "share.coordinator.state.topic.min.isr": 1,
-            "group.initial.rebalance.delay.ms": 0,
-        }
+        properties = _KAFKA_PROPERTIES | self.properties() | self.overrides
         (self.folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
-        java = _java(ensure_installed())
-        cluster_id = "A" + secrets.token_hex(10) + "A"  # 16 bytes in base64
+        java = _java(ensure_installed(), self.heap)
+        quorum = "--standalone" if "controller" in str(properties["process.roles"]) else "--no-initial-controllers"
         self._create_data(
-            [*java, "kafka.tools.StorageTool", "format", "--standalone", "-t", cluster_id, "-c", "server.properties"]
+            [*java, "kafka.tools.StorageTool", "format", quorum, "-t", self.cluster_id, "-c", "server.properties"]
         )
         return [*java, "kafka.Kafka", "server.properties"]
 
     def _answers(self) -> bool:
         with suppress(OSError, KafkaException), socket.create_connection((HOST, self.port), timeout=1):
-            return bool(AdminClient({"bootstrap.servers": self.address, "log_level": 0}).list_topics(timeout=2).brokers)
+            brokers = AdminClient({"bootstrap.servers": self.address, "log_level": 0}).list_topics(timeout=2).brokers
+            return any(broker.port == self.port for broker in brokers.values())
         return False
 
 
-def _java(installation: Installation) -> Command:
+class KafkaServer(KafkaNode):
+    """One broker that is its own controller."""
+
+    name = "kafka"
+
+    def properties(self) -> Properties:
+        controller = f"{HOST}:{self._remembered('controller-port', free_port)}"
+        return {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "controller.quorum.bootstrap.servers": controller,
+        }
+
+
+def _java(installation: Installation, heap: str) -> Command:
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     java = installation.java_home / "bin" / "java"
-    return [java, "-Xmx1g", *quick_start, "-Dlog4j2.level=WARN", "-cp", installation.kafka_jars / "*"]
+    return [java, f"-Xmx{heap}", *quick_start, "-Dlog4j2.level=WARN", "-cp", installation.kafka_jars / "*"]
 
 
 class ErpServer(Server):
