@@ -1,8 +1,8 @@
 """Checks of the broker, the topics and the group."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource
 
 from core.dead_letters import DEAD_LETTERS
@@ -15,6 +15,8 @@ from core.settings import KafkaSettings
 from core.streams import SOURCES
 from core.times import duration
 from ops.doctor import Check, fail, ok, warn
+from ops.doctor.replicas import Replication, check_replicas
+from ops.replicas import count_brokers
 
 
 def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Check]:
@@ -25,8 +27,18 @@ def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Chec
         yield ok(subject, f"answers at {settings.bootstrap_servers}")
         subject = "Topics"
         kafka.require_topics([*streams, DEAD_LETTERS])
+        replications = []
         for name in [*streams, DEAD_LETTERS]:
-            yield from _topic(kafka, name, len(existing[settings.topic(name)].partitions))
+            topic, config = existing[settings.topic(name)], {}
+            try:
+                config = _config(kafka, settings.topic(name))
+            except KafkaException as error:
+                yield _unread(settings.topic(name), error.args[0])
+            else:
+                yield from _topic(kafka, name, len(topic.partitions), config)
+            replications.append(Replication.of(topic, config))
+        subject = "Replicas"
+        yield from check_replicas(replications, count_brokers(kafka))
         subject = "Group"
         found = lags(Partitions(kafka, streams))
         behind = sum(lag.messages for lag in found)
@@ -39,15 +51,20 @@ def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Chec
         yield fail(subject, failure)
 
 
-def _topic(kafka: Kafka, name: str, partitions: int) -> Iterator[Check]:
-    topic = kafka.settings.topic(name)
+def _config(kafka: Kafka, topic: str) -> dict[str, str]:
     resource = ConfigResource("topic", topic)
-    try:
-        entries = kafka.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
-    except KafkaException as error:
-        yield warn("Topics", f"Cannot read the settings of {topic}: {error.args[0].str()}. Grant DescribeConfigs.")
-        return
-    config = {key: entry.value for key, entry in entries.items()}
+    entries = kafka.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource].result()
+    return {key: entry.value for key, entry in entries.items() if entry.value is not None}
+
+
+def _unread(topic: str, error: KafkaError) -> Check:
+    refused = error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+    remedy = "Grant DescribeConfigs." if refused else "Run `wdtsync doctor` again."
+    return warn("Topics", f"Cannot read the settings of {topic}: {error.str()}. {remedy}")
+
+
+def _topic(kafka: Kafka, name: str, partitions: int, config: Mapping[str, str]) -> Iterator[Check]:
+    topic = kafka.settings.topic(name)
     kept, most_bytes = int(config.get("retention.ms", -1)) // 1000, int(config.get("retention.bytes", -1))
     wanted = kafka.settings.retention_days * 86400
     wrong = []
