@@ -1,24 +1,27 @@
-"""`python -m chaos full | short | bugs`."""
+"""`python -m chaos full | short | some | bugs`."""
 
 import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import click
 
 from chaos import campaign
 from chaos.bugs import BUGS, CLEAN, source_with
+from chaos.faults import Fault, servers
 from chaos.outcome import Outcome, console, print_table
 from chaos.plan import Plan
-from chaos.schedule import EVERYTHING, FAULTS, NEED_THE_SWEEP, SLOW, Lane, only
+from chaos.schedule import DESTROY_MESSAGES, FAULTS, NEED_REPLICAS, NEED_THE_SWEEP, QUICK, only
 from sandbox.install import ensure_installed
 
 _FULL_SEEDS = (1, 2, 3, 4)
-_LEAST_FAULTS = 200
+_FAULTS_A_SEED = 255
+_LEAST_FAULTS = 1001
 _LEAST_VERSIONS = 100_000
+_BY_NAME = {fault.__name__: fault for fault in FAULTS}
 
 
 @click.group()
@@ -32,14 +35,13 @@ def main() -> None:
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
 def full(seeds: tuple[int, ...]) -> None:
-    """Four seeds of five to eight minutes each."""
-    plans = [Plan(seed, seconds=200, steps_per_second=240) for seed in seeds or _FULL_SEEDS]
-    outcomes = _run_seeds(plans, EVERYTHING, "chaos")
+    """Four seeds of five to eight minutes each. Odd seeds lose log tails, and every fourth has three brokers."""
+    outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=")
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
     if not seeds and (faults < _LEAST_FAULTS or versions < _LEAST_VERSIONS):
         raise click.ClickException(
-            f"No order was harmed, but the campaign fell short of {_LEAST_FAULTS} faults and "
+            f"No order was harmed, but the campaign fell short of {_LEAST_FAULTS:,} faults and "
             f"{_LEAST_VERSIONS:,} versions in Kafka. Is the machine busy?"
         )
 
@@ -47,9 +49,22 @@ def full(seeds: tuple[int, ...]) -> None:
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
 def short(seeds: tuple[int, ...]) -> None:
-    """Every kind of fault at least once, in one short seed."""
+    """Every quick kind of fault at least once, in one short seed."""
     plans = [Plan(seed, seconds=40, steps_per_second=100, calm=0.3) for seed in seeds or [1]]
-    _run_seeds(plans, only(FAULTS - SLOW), "chaos-short")
+    _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=")
+
+
+@main.command()
+@click.argument("names", nargs=-1, required=True, type=click.Choice(sorted(_BY_NAME)), metavar="FAULT...")
+@click.option("--seconds", default=20, show_default=True)
+@click.option("--seed", default=1, show_default=True)
+def some(names: tuple[str, ...], seconds: int, seed: int) -> None:
+    """Only these faults, each at least once. There are three brokers if one of them needs that."""
+    faults = {_BY_NAME[name] for name in names}
+    if (replicated := bool(faults & NEED_REPLICAS)) and faults & DESTROY_MESSAGES:
+        raise click.UsageError("A lost log tail needs one broker, and another of these faults needs three.")
+    plan = Plan(seed, seconds, steps_per_second=100, calm=0.3, replicated=replicated, finale=False)
+    _run_seeds([(plan, faults)], f"python -m chaos some {' '.join(names)} --seconds {seconds} --seed ")
 
 
 @main.command()
@@ -59,50 +74,59 @@ def bugs(names: tuple[str, ...]) -> None:
     wrong = []
     for name in names or [CLEAN, *BUGS]:
         bug = BUGS.get(name)
-        lanes = only(bug.exposed_by if bug else FAULTS - SLOW - NEED_THE_SWEEP)
+        faults = bug.exposed_by if bug else QUICK - NEED_THE_SWEEP
         with source_with(bug) as source:
             sweep = bool(bug and bug.needs_sweep)
             plan = Plan(
                 1, seconds=25 if bug else 40, steps_per_second=100, calm=0.3, sweep=sweep, finale=not bug, source=source
             )
-            outcome, logs = _run(name, plan, lanes)
+            outcome, logs = _run(name, plan, faults)
         if outcome.harmed_orders if bug else outcome.passed:
             console.print(f"  Caught: {outcome.complaints()[0]}" if bug else "  Passed", style="green")
             shutil.rmtree(logs)
         else:
             wrong.append(name)
-            _complain(outcome, f"{name} {'was not caught' if bug else 'failed'}", f"chaos-bugs BUGS={name}", logs)
+            _complain(outcome, f"{name} {'was not caught' if bug else 'failed'}", f"make chaos-bugs BUGS={name}", logs)
     if wrong:
         raise click.ClickException(f"Not as expected: {', '.join(wrong)}")
 
 
-def _run_seeds(plans: Sequence[Plan], lanes: Sequence[Lane], target: str) -> list[Outcome]:
+def _full_seed(seed: int) -> tuple[Plan, Collection[Fault]]:
+    plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0)
+    if plan.replicated:
+        return plan, FAULTS - DESTROY_MESSAGES - {servers.kill_broker}
+    if seed % 2:  # those kill the broker often enough
+        return plan, FAULTS - NEED_REPLICAS - {servers.kill_broker}
+    return plan, FAULTS - NEED_REPLICAS - DESTROY_MESSAGES
+
+
+def _run_seeds(runs: Sequence[tuple[Plan, Collection[Fault]]], command: str) -> list[Outcome]:
     outcomes = []
-    for plan in plans:
-        outcome, logs = _run(f"Seed {plan.seed}", plan, lanes)
+    for plan, faults in runs:
+        outcome, logs = _run(f"Seed {plan.seed}", plan, faults)
         outcomes.append(outcome)
         if outcome.passed:
             shutil.rmtree(logs)
         else:
-            _complain(outcome, f"Seed {plan.seed} failed", f"{target} SEEDS={plan.seed}", logs)
+            _complain(outcome, f"Seed {plan.seed} failed", f"{command}{plan.seed}", logs)
     print_table(outcomes)
     if failed := [str(outcome.seed) for outcome in outcomes if not outcome.passed]:
         raise click.ClickException(f"Failed with seed {', '.join(failed)}")
     return outcomes
 
 
-def _run(title: str, plan: Plan, lanes: Sequence[Lane]) -> tuple[Outcome, Path]:
+def _run(title: str, plan: Plan, faults: Collection[Fault]) -> tuple[Outcome, Path]:
     logs = Path(tempfile.mkdtemp(prefix=f"wdtsync-chaos-{plan.seed}-"))
     console.print(f"{title}: running, with logs in {logs}")
-    outcome = campaign.run(plan, lanes, logs)
+    outcome = campaign.run(plan, only(faults), logs)
     console.print(f"  {outcome.faults.total()} faults in {outcome.figures['Seconds']} s: {outcome.score}")
     return outcome, logs
 
 
-def _complain(outcome: Outcome, headline: str, target: str, logs: Path) -> None:
+def _complain(outcome: Outcome, headline: str, command: str, logs: Path) -> None:
     for complaint in outcome.complaints(most=3):
         console.print(f"  {complaint}")
-    console.print(f"  {headline}. Repeat it with `make {target}`. The logs stay in {logs}", style="bold red")
+    console.print(f"  {headline}. Repeat it with `{command}`. The logs stay in {logs}", style="bold red")
 
 
 main()

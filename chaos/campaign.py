@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 import pymysql
 from confluent_kafka import KafkaException
@@ -21,6 +21,7 @@ from chaos.replay import changed_by_a_replay, ending_elsewhere, versions_kept
 from chaos.schedule import Lane
 from chaos.seat import Misbehaved
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
+from chaos.topics import ORDER_TOPICS, Partition, Version
 from sandbox.comparison import compare
 from sandbox.erp.contract import KINDS, stamp
 from sandbox.master_data import TABLES
@@ -28,6 +29,8 @@ from sandbox.master_data import TABLES
 IN_KAFKA = "Distinct versions in Kafka"
 _PATIENCE_SECONDS = 150
 _LOOK_PAUSE_SECONDS = 0.3
+
+T = TypeVar("T")
 
 
 def run(plan: Plan, lanes: Sequence[Lane], folder: Path) -> Outcome:
@@ -45,9 +48,11 @@ def run(plan: Plan, lanes: Sequence[Lane], folder: Path) -> Outcome:
 class _Campaign:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._checker = Checker(stage.history, POLLED_PAST_CLAIM)
+        # The ERP's clock may be off either way, so a time is in the future only if it is so by the host's clock too.
+        self._checker = Checker(stage.history, POLLED_PAST_CLAIM, lambda: max(stage.erp.books.now(), time.time()))
         self._outcome = Outcome(stage.plan.seed, stage.faults)
         self._services = [*stage.consumers, *stage.pollers]
+        self._range_lost = False
         self._jobs: list[Future[Any]] = []
         self._closing_time = threading.Event()
         self._done_looking = threading.Event()
@@ -55,11 +60,13 @@ class _Campaign:
     def run(self, lanes: Sequence[Lane]) -> Outcome:
         try:
             self._play(lanes)
-            self._judge()
+            messages = self._once_kafka_answers(self._stage.topics.versions)
+            self._judge(messages)
             if not any(self._checker.findings.values()):
-                self._judge_history()
+                self._judge_history(messages)
         except Misbehaved as problem:
             self._outcome.problems.append(str(problem))
+        self._judge_alarms()
         self._outcome.problems += sorted(self._stage.tables.problems)
         self._outcome.findings = {verdict: list(found.values()) for verdict, found in self._checker.findings.items()}
         return self._outcome
@@ -90,6 +97,7 @@ class _Campaign:
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
                 self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
+                stage.status.kill()
                 for seat in self._services:
                     if not seat.stop():
                         raise seat.failure("exited by itself")
@@ -103,7 +111,8 @@ class _Campaign:
         self._stage.init.run(_PATIENCE_SECONDS)
         with self._stage.mysql.connect(DATABASE) as connection:
             self._stage.tables.start_watching(connection.cursor())
-        for seat in [*self._services, self._stage.backfill]:
+            self._stage.alarms.start_watching(connection.cursor())
+        for seat in [*self._services, self._stage.backfill, self._stage.status]:
             seat.start()
 
     def _keep_looking(self) -> None:
@@ -113,22 +122,28 @@ class _Campaign:
                 while not self._done_looking.wait(_LOOK_PAUSE_SECONDS):
                     self._checker.look(connection.cursor())
                     self._stage.tables.look(connection.cursor())
+                    self._range_lost = bool(connection.cursor().execute("SELECT 1 FROM jry_wdt_sync_gap"))
 
     def _supervise(self) -> None:
         time.sleep(0.2)
         for job in self._jobs:
             if job.done():
                 job.result()
-        for seat in [*self._services, self._stage.backfill]:
+        # Only when told to, as an operator would: a loss that goes unreported must stay unmended.
+        if self._range_lost and not self._stage.recover.program:
+            self._range_lost = False
+            self._stage.note("A range is reported lost, and recover is started")
+            self._stage.recover.start()
+        for seat in [*self._services, *self._stage.one_shots, self._stage.status]:
             if not seat.claim.acquire(blocking=False):
                 continue
             try:
                 status = seat.program.poll() if seat.program else None
-                if seat is self._stage.backfill and status == 0:
-                    self._stage.note("The backfill has finished")
+                if seat in self._stage.one_shots and status == 0:
+                    self._stage.note(f"{seat.name} has finished")
                     seat.program = None
-                elif seat is self._stage.backfill and status == 1:  # a one-shot command may give up in an outage
-                    self._stage.note("The backfill exited 1, and is started again")
+                elif seat in self._stage.one_shots and status == 1:  # a one-shot command may give up in an outage
+                    self._stage.note(f"{seat.name} exited 1, and is started again")
                     seat.start()
                 elif status is not None:
                     raise seat.failure("exited by itself")
@@ -145,9 +160,11 @@ class _Campaign:
     def _work_left(self, last_edit: str) -> str | None:
         """By the pipeline's own account. Waiting until the tables are right would excuse a cursor that runs ahead."""
         stage = self._stage
-        if stage.backfill.program:
-            return "the backfill is still running"
+        if running := [seat.name for seat in self._stage.one_shots if seat.program]:
+            return f"{running[0]} is still running"
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            if lost := sql.execute("SELECT 1 FROM jry_wdt_sync_gap"):
+                return f"{lost} ranges are reported lost"
             for name in ["live", "sweep"] if stage.plan.sweep else ["live"]:
                 there = "SELECT 1 FROM jry_wdt_sync_cursor WHERE name = %s AND read_through >= %s AND stream IN %s"
                 if sql.execute(there, [name, last_edit, [kind.name for kind in KINDS]]) < len(KINDS):
@@ -171,7 +188,27 @@ class _Campaign:
                 return f"a copied table has not landed through {last_edit}"
         return None
 
-    def _judge(self) -> None:
+    def _once_kafka_answers(self, ask: Callable[[], T]) -> T:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                return ask()
+            except KafkaException as error:
+                if time.monotonic() > deadline:
+                    raise Misbehaved(f"Kafka does not answer: {error}") from None
+                time.sleep(0.5)
+
+    def _judge_alarms(self) -> None:
+        """Also after a run that broke off, which a false alarm may explain."""
+        stage = self._stage
+        try:
+            with stage.mysql.connect(DATABASE) as connection:
+                self._outcome.false_alarms = stage.alarms.false(connection.cursor())
+        except pymysql.Error as error:
+            self._outcome.problems.append(f"The alarms could not be read: {error}")
+        self._outcome.figures["True alarms, after a lost log tail"] = stage.alarms.true
+
+    def _judge(self, messages: Sequence[tuple[Partition, Version]]) -> None:
         stage, checker, outcome = self._stage, self._checker, self._outcome
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             checker.look(sql)
@@ -180,14 +217,13 @@ class _Campaign:
             of_copies = stage.tables.conclude(sql)
         if differences := [difference for table in tables for difference in table.differences]:
             outcome.problems.append(f"MySQL differs from the ERP in {len(differences):,} places: {differences[0]}, ...")
-        if dead_letters := stage.topics.dead_letters():
+        if dead_letters := self._once_kafka_answers(stage.topics.dead_letters):
             outcome.problems.append(f"{dead_letters} sound orders were set aside as dead letters")
-        messages, distinct = stage.topics.count()
         outcome.figures = {
             "Orders": len(stage.history.versions),
             "Versions made in the ERP": stage.erp.books.versions,
-            IN_KAFKA: distinct,
-            "Messages in Kafka": messages,
+            IN_KAFKA: len({version for _, version in messages}),
+            "Messages in Kafka": len(messages),
             "Snapshots read during the run": checker.snapshots,
             "Order states checked in them": checker.states_checked,
             "Versions found under a claim of completeness": len(checker.claimed),
@@ -195,13 +231,20 @@ class _Campaign:
             "Fields compared at the end": sum(table.fields for table in tables),
         } | of_copies
 
-    def _judge_history(self) -> None:
-        stage, outcome = self._stage, self._outcome
+    def _judge_history(self, messages: Sequence[tuple[Partition, Version]]) -> None:
+        stage, outcome, cut = self._stage, self._outcome, self._stage.alarms.cut_since
+        in_kafka = {version for _, version in messages}
+        # A version may have landed before its partition lost it. Of all other orders, Kafka still has every version.
+        intact = {version[:2] for partition, version in messages if partition not in cut}
+        cut_streams = {ORDER_TOPICS[topic] for topic, _ in cut}
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
-            kept = outcome.figures["Versions in the history tables"] = versions_kept(sql)
-            if kept != outcome.figures[IN_KAFKA]:
-                outcome.problems.append(f"History has {kept:,} versions, and Kafka {outcome.figures[IN_KAFKA]:,}")
+            kept = versions_kept(sql)
+            outcome.figures["Versions in the history tables"] = len(kept)
+            if missing := in_kafka - kept:
+                outcome.problems.append(f"History lacks {len(missing):,} versions that Kafka has: {min(missing)}, ...")
+            if added := [one for one in kept - in_kafka if one[:2] in intact or one.stream not in cut_streams]:
+                outcome.problems.append(f"History has {len(added):,} versions that Kafka never had: {min(added)}, ...")
             if wrong := ending_elsewhere(sql):
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
-            outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql)]
+            outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql, intact)]
             stage.tables.conclude(sql)

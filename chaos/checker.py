@@ -1,6 +1,7 @@
 """Reads the tables as a user would, and holds each order against the versions that the ERP really had."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pymysql.cursors import DictCursor
@@ -10,15 +11,15 @@ from sandbox.comparison import TABLES
 from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
 
 # lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
-# overclaimed: was missing or outdated while `sync_status` called its time complete.
+# overclaimed: was missing or outdated while `sync_status` called its time complete; or that time was yet to come.
 Verdict = Literal["lost", "torn", "stale", "overclaimed"]
 VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale", "overclaimed")
 
 
 class Checker:
-    def __init__(self, history: History, polled_past_claim: int) -> None:
+    def __init__(self, history: History, polled_past_claim: int, now: Callable[[], float]) -> None:
         """A claim says that polls had reached `polled_past_claim` seconds beyond `complete_through`."""
-        self.findings: dict[Verdict, dict[OrderKey, str]] = {verdict: {} for verdict in VERDICTS}
+        self.findings: dict[Verdict, dict[OrderKey | str, str]] = {verdict: {} for verdict in VERDICTS}
         self.snapshots = 0
         self.states_checked = 0
         self.claimed: set[tuple[OrderKey, int]] = set()  # versions seen in MySQL under a claim that covered them
@@ -26,12 +27,14 @@ class Checker:
         self.claims: dict[Kind, tuple[str, str]] = {}
         self._polled_past_claim = polled_past_claim
         self._history = history
+        self._now = now
         self._marks: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
         self._held: dict[OrderKey, Fingerprint] = {}
         self._reached: dict[OrderKey, int] = defaultdict(int)
 
     def look(self, sql: DictCursor) -> None:
         """Checks every order that has changed since the last look, in one snapshot of the database."""
+        began = self._now()
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
         for kind in KINDS:
             marks = _marks(sql, kind)
@@ -42,6 +45,10 @@ class Checker:
         sql.execute("SELECT * FROM jry_wdt_sync_status WHERE complete_through IS NOT NULL")
         claims = {row["stream"]: (str(row["complete_from"]), str(row["complete_through"])) for row in sql.fetchall()}
         sql.execute("COMMIT")
+        now = stamp(max(began, self._now()))  # the clock may have been set back meanwhile
+        for stream, (_, end) in claims.items():
+            if end > now:
+                self.findings["overclaimed"].setdefault(stream, f"{stream} was called complete through {end} at {now}")
         self.claims = {kind: claims[kind.name] for kind in KINDS if kind.name in claims}
         self._check_claims()
         self.snapshots += 1

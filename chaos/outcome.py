@@ -19,6 +19,7 @@ class Outcome:
     faults: Counter[str] = field(default_factory=Counter)
     figures: dict[str, int] = field(default_factory=dict)
     findings: dict[Verdict, list[str]] = field(default_factory=lambda: {verdict: [] for verdict in VERDICTS})
+    false_alarms: list[str] = field(default_factory=list)  # of loss, where no fault destroyed a message
     problems: list[str] = field(default_factory=list)  # all else that fails a run
 
     @property
@@ -27,15 +28,19 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
-        return not (self.harmed_orders or self.problems)
+        return not (self.harmed_orders or self.false_alarms or self.problems)
+
+    @property
+    def counted(self) -> dict[str, list[str]]:
+        return {verdict: self.findings[verdict] for verdict in VERDICTS} | {"false alarms": self.false_alarms}
 
     @property
     def score(self) -> str:
-        return ", ".join(f"{len(found):,} {verdict}" for verdict, found in self.findings.items())
+        return ", ".join(f"{len(found):,} {verdict}" for verdict, found in self.counted.items())
 
     def complaints(self, most: int | None = None) -> list[str]:
         """At most `most` of each verdict."""
-        found = [f"{verdict}: {text}" for verdict, texts in self.findings.items() for text in texts[:most]]
+        found = [f"{verdict}: {text}" for verdict, texts in self.counted.items() for text in texts[:most]]
         return found + self.problems
 
 
@@ -54,6 +59,6 @@ def print_table(outcomes: Sequence[Outcome]) -> None:
     for name in dict.fromkeys(name for outcome in outcomes for name in outcome.figures):
         row(name, [outcome.figures.get(name, 0) for outcome in outcomes])
     table.add_section()
-    for verdict in VERDICTS:
-        row(verdict.capitalize(), [len(outcome.findings[verdict]) for outcome in outcomes], "bold")
+    for verdict in outcomes[0].counted:
+        row(verdict.capitalize(), [len(outcome.counted[verdict]) for outcome in outcomes], "bold")
     console.print(table)

@@ -11,7 +11,9 @@ class Plan:
     seed: int
     seconds: float  # of trading and faults; longer if some fault has not had its turn by then
     steps_per_second: int
-    calm: float = 1  # scales the pauses between faults, and the servers' freezes
+    faults: int = 0  # it also goes on until so many have struck
+    replicated: bool = False  # three brokers, not one
+    calm: float = 1  # scales the pauses between faults that are not cheap, and the servers' freezes
     sweep: bool = True
     finale: bool = True  # both servers are killed once more, after all other faults
     source: Path = SOURCE  # where the programs' code comes from

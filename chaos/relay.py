@@ -1,10 +1,11 @@
-"""A TCP relay between one program and MySQL, which can hold or cut a connection at a chosen point of a write."""
+"""TCP relays. The one between a program and MySQL can hold or cut a connection at a chosen point of a write."""
 
 import re
 import select
 import socket
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -27,12 +28,12 @@ class Moment(Enum):
 
 
 class Link:
-    def __init__(self, program: socket.socket, mysql: socket.socket) -> None:
+    def __init__(self, program: socket.socket, server: socket.socket) -> None:
         self.program = program
-        self.mysql = mysql
+        self.server = server
 
     def cut(self) -> None:
-        for end in (self.program, self.mysql):
+        for end in (self.program, self.server):
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
@@ -45,16 +46,13 @@ class _Trap:
     released: threading.Event = field(default_factory=threading.Event)
 
 
-class Relay:
-    def __init__(self, mysql_port: int) -> None:
-        self.deadlocks = 0  # that MySQL reported to the program
-        self.last_write = 0.0
-        self.mysql_port = mysql_port  # of new connections
+class TcpRelay(ABC):
+    def __init__(self, server_port: int) -> None:
+        self.server_port = server_port  # of new connections
         self._listener = socket.create_server((HOST, 0))
         self.port: int = self._listener.getsockname()[1]
         self._lock = threading.Lock()
         self._links: set[Link] = set()
-        self._traps: list[_Trap] = []
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
@@ -68,6 +66,36 @@ class Relay:
             for link in self._links:
                 link.cut()
             return len(self._links)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+
+    def _serve(self, program: socket.socket) -> None:
+        with suppress(OSError), program, socket.create_connection((HOST, self.server_port)) as server:
+            link = Link(program, server)
+            for end in (program, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self._lock:
+                self._links.add(link)
+            try:
+                self._forward(link)
+            finally:
+                with self._lock:
+                    self._links.remove(link)
+
+    @abstractmethod
+    def _forward(self, link: Link) -> None:
+        """Passes data both ways until either end closes."""
+
+
+class Relay(TcpRelay):
+    def __init__(self, mysql_port: int) -> None:
+        self.deadlocks = 0  # that MySQL reported to the program
+        self.last_write = 0.0
+        self._traps: list[_Trap] = []
+        super().__init__(mysql_port)
 
     @contextmanager
     def holding(self, moment: Moment, patience: float) -> Iterator[Link | None]:
@@ -83,32 +111,14 @@ class Relay:
         finally:
             trap.released.set()
 
-    def _accept(self) -> None:
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
-
-    def _serve(self, program: socket.socket) -> None:
-        with suppress(OSError), program, socket.create_connection((HOST, self.mysql_port)) as mysql:
-            link = Link(program, mysql)
-            for end in (program, mysql):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            with self._lock:
-                self._links.add(link)
-            try:
-                self._forward(link)
-            finally:
-                with self._lock:
-                    self._links.remove(link)
-
     def _forward(self, link: Link) -> None:
         """One thread does for both directions, because the protocol takes turns."""
         writing = committing = False
         while True:
-            source = select.select([link.program, link.mysql], [], [])[0][0]
+            source = select.select([link.program, link.server], [], [])[0][0]
             if not (data := source.recv(2**20)):
                 return
-            if source is link.mysql:
+            if source is link.server:
                 self.deadlocks += _DEADLOCK in data
                 if committing:
                     committing = False
@@ -121,7 +131,7 @@ class Relay:
             elif writing and data == _COMMIT:
                 writing, committing = False, True
                 self._reach(Moment.BEFORE_COMMIT, link)
-            link.mysql.sendall(data)
+            link.server.sendall(data)
 
     def _reach(self, moment: Moment, link: Link) -> None:
         with self._lock:

@@ -1,21 +1,24 @@
 """The last act: the history tables must hold what Kafka does, and come out of a full replay as they went in."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from pymysql.cursors import DictCursor
 
 from chaos.stage import Stage
+from chaos.topics import Version
 from sandbox.comparison import TABLES
 from sandbox.erp.contract import KINDS
 
 _PATIENCE_SECONDS = 600
-_KEYS = {f"{TABLES[kind]}{part}_history": kind.id_key for kind in KINDS for part in ("", f"_{kind.lines_key}")}
+_HISTORIES = {f"{TABLES[kind]}{part}_history": kind for kind in KINDS for part in ("", f"_{kind.lines_key}")}
 
 
-def versions_kept(sql: DictCursor) -> int:
-    counts = (f"(SELECT COUNT(DISTINCT {kind.id_key}, digest) FROM {TABLES[kind]}_history)" for kind in KINDS)
-    sql.execute(f"SELECT {' + '.join(counts)} AS versions")
-    return int(sql.fetchall()[0]["versions"])
+def versions_kept(sql: DictCursor) -> set[Version]:
+    kept = set()
+    for kind in KINDS:
+        sql.execute(f"SELECT {kind.id_key} AS id, digest FROM {TABLES[kind]}_history")
+        kept |= {Version(kind.name, row["id"], row["digest"]) for row in sql.fetchall()}
+    return kept
 
 
 def ending_elsewhere(sql: DictCursor) -> int:
@@ -30,16 +33,17 @@ def ending_elsewhere(sql: DictCursor) -> int:
     )
 
 
-def changed_by_a_replay(stage: Stage, sql: DictCursor) -> Iterator[str]:
-    """Half of the orders lose their history first: they must get it back, and the others must gain nothing."""
+def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[str, int]]) -> Iterator[str]:
+    """Half of the intact orders lose their history first: they must get it back, and the others must gain nothing."""
     before = _checksums(sql)
-    for table, key in _KEYS.items():
-        sql.execute(f"DELETE FROM {table} WHERE {key} % 2")
+    for table, kind in _HISTORIES.items():
+        if ids := [order_id for stream, order_id in intact if stream == kind.name and order_id % 2]:
+            sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
     for seat in stage.replay:
         seat.run(_PATIENCE_SECONDS)
     yield from (table for table, checksum in _checksums(sql).items() if checksum != before[table])
 
 
 def _checksums(sql: DictCursor) -> dict[str, int]:
-    sql.execute(f"CHECKSUM TABLE {', '.join(_KEYS)}")
-    return {table: row["Checksum"] for table, row in zip(_KEYS, sql.fetchall(), strict=True)}
+    sql.execute(f"CHECKSUM TABLE {', '.join(_HISTORIES)}")
+    return {table: row["Checksum"] for table, row in zip(_HISTORIES, sql.fetchall(), strict=True)}

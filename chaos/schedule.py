@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from random import Random
 
-from chaos.faults import Fault, group, programs, records, replies, servers, sessions
+from chaos.faults import Fault, disks, group, kafka_replies, programs, records, replies, servers, sessions
 from chaos.stage import Stage
 
 # How long past the planned end a lane goes on trying faults that have not yet struck.
@@ -18,6 +18,8 @@ class Lane:
     name: str
     pause: float  # on average, before each fault
     faults: tuple[Fault, ...]
+    # Over in a moment. Such a lane keeps its pace in any plan, and goes on while the run has too few faults.
+    cheap: bool = False
 
     def run(self, stage: Stage) -> list[str]:
         """Deals its faults in shuffled rounds until time is up and each has struck. Returns those that never did."""
@@ -26,15 +28,16 @@ class Lane:
         owed = list(self.faults)
         deck: deque[Fault] = deque()
         while True:
-            pause = self.pause * stage.plan.calm * rng.uniform(0.5, 1.5)
+            pause = self.pause * (1 if self.cheap else stage.plan.calm) * rng.uniform(0.5, 1.5)
             overtime = time.monotonic() + pause - end
-            if overtime > (_OVERTIME_SECONDS if owed else 0):
+            too_few = self.cheap and stage.struck < stage.plan.faults
+            if overtime > (_OVERTIME_SECONDS if owed or too_few else 0):
                 stage.sleep(max(0, end - time.monotonic()))
                 return [fault.__name__ for fault in owed]
             if not deck:
                 deck += rng.sample(self.faults, len(self.faults))
             fault, dice = deck.popleft(), Random(rng.random())
-            if overtime > 0 and fault not in owed:
+            if overtime > 0 and fault not in owed and not too_few:
                 continue
             stage.sleep(min(pause, 2) if overtime > 0 else pause)
             if fault(stage, dice) and fault in owed:
@@ -45,7 +48,7 @@ class Lane:
 EVERYTHING = (
     Lane(
         "replies",
-        4,
+        2,
         (
             replies.http_errors,
             replies.error_bodies,
@@ -53,7 +56,9 @@ EVERYTHING = (
             replies.stalled_replies,
             replies.rate_limit,
         ),
+        cheap=True,
     ),
+    Lane("Kafka's replies", 1, (kafka_replies.late_kafka_reply, kafka_replies.dropped_kafka_replies), cheap=True),
     Lane("records", 6, (records.late_rows, records.bulk_edit, records.clock_jumps_ahead, records.clock_jumps_back)),
     Lane("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
     Lane("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
@@ -79,21 +84,28 @@ EVERYTHING = (
             servers.freeze_mysql,
         ),
     ),
+    Lane("log tails", 60, (disks.lose_log_tail, disks.lose_unread_log_tail)),
+    Lane("leaders", 15, (servers.kill_leader, disks.lose_leaders_disk)),
     Lane(
         "connections",
-        5,
+        2.5,
         (
             sessions.cut_connections,
             sessions.cut_before_commit,
             sessions.lose_consumers_commit_reply,
             sessions.lose_pollers_commit_reply,
         ),
+        cheap=True,
     ),
     Lane("deadlocks", 15, (sessions.deadlock,)),
 )
 FAULTS = frozenset(fault for lane in EVERYTHING for fault in lane.faults)
 # Short runs leave these to the finale, or the servers would be down throughout.
 SLOW = frozenset({servers.kill_broker, servers.kill_mysql})
+# After one of these an alarm of loss may be true, so not every seed has them. They need a single broker.
+DESTROY_MESSAGES = frozenset({disks.lose_log_tail, disks.lose_unread_log_tail})
+NEED_REPLICAS = frozenset({servers.kill_leader, disks.lose_leaders_disk})
+QUICK = FAULTS - SLOW - DESTROY_MESSAGES - NEED_REPLICAS
 NEED_THE_SWEEP = frozenset({records.late_rows, records.clock_jumps_back})
 
 

@@ -9,6 +9,8 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from chaos.alarms import Alarms
+from chaos.brokers import Brokers
 from chaos.copied_tables import OVERLAP, CopiedTables
 from chaos.front import Front
 from chaos.history import GATEWAY, History
@@ -22,7 +24,7 @@ from sandbox.erp.contract import CHINA, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
 from sandbox.ports import HOST
-from sandbox.servers import Command, KafkaServer, MysqlServer, Server, start
+from sandbox.servers import Command, MysqlServer, Server, start
 
 DATABASE = "wdtsync"
 ERP_TIMEOUT = 3
@@ -53,14 +55,6 @@ class _PlainMysql(MysqlServer):
         return [*super()._prepare(), "--tls-version="]
 
 
-class _PromptKafka(KafkaServer):
-    """After a kill, a broker waits for its old session to expire, by default for 9 s."""
-
-    def _prepare(self) -> Command:
-        session = ["--override", "broker.session.timeout.ms=3000", "--override", "broker.heartbeat.interval.ms=500"]
-        return [*super()._prepare(), *session]
-
-
 class Abandoned(Exception):
     """The run is ending early."""
 
@@ -74,11 +68,13 @@ class Stage:
         self._stack = stack
         self._journal_lock = threading.Lock()
 
-        self.kafka, self.mysql = _PromptKafka(folder), _PlainMysql(folder)
-        for server in (self.kafka, self.mysql):
+        self.brokers, self.mysql = Brokers(folder, stack, replicated=plan.replicated), _PlainMysql(folder)
+        servers = [*self.brokers.nodes, self.mysql]
+        for server in servers:
             stack.callback(_remove, server)
             server.launch()
-        self.topics = Topics(self.kafka.address)
+        self.topics = Topics(self.brokers.address)
+        self.alarms = Alarms()
 
         skew = random.Random(f"{plan.seed} skew").uniform(-90, 90)
         quirks = Quirks(calls_per_minute=2 * _CALLS_PER_MINUTE, seconds_ahead=skew, sort="id")
@@ -89,7 +85,7 @@ class Stage:
         since = int(self.erp.books.now()) - 120
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
-        start([self.kafka, self.mysql])
+        start(servers)
         self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))
 
         self.init = self._seat("init", "wdtsync", "init")
@@ -97,10 +93,24 @@ class Stage:
         self.consumers = [self._seat(f"consumer-{n}", "consumer") for n in "abc"]
         history = ["--since", stamp(oldest), "--until", stamp(since - 1)]
         self.backfill = self._seat("backfill", "wdtsync", "backfill", *history)
+        self.recover = self._seat("recover", "wdtsync", "recover")
+        self.one_shots = [self.backfill, self.recover]  # the campaign starts one again if it gives up
+        self.status = self._seat("status", "wdtsync", "status", "--watch")  # nothing else asks who is in the group
         self.replay = [
             self._seat("replay", "wdtsync", "replay", "--from-start", "--yes"),
             self._seat("drain", "consumer", "--drain"),
         ]
+
+    def backfill_an_earlier_hour(self, orders: int) -> Seat:
+        """Gives the ERP orders from before all others, and starts their backfill. No sweep reads them again."""
+        since, until = self.oldest - 3600, self.oldest - 1
+        self.workload.write_old_orders(orders, since, until)
+        command = ["wdtsync", "backfill", "--since", stamp(since), "--until", stamp(until)]
+        seat = self._seat(f"backfill-{len(self.one_shots)}", *command)
+        seat.start()
+        self.one_shots.append(seat)
+        self.oldest = since
+        return seat
 
     def note(self, text: str) -> None:
         """Stamped like the programs' logs, to be read beside them."""
@@ -114,16 +124,22 @@ class Stage:
             self.faults[kind] += 1
         self.note(f"{kind}: {detail}")
 
+    @property
+    def struck(self) -> int:
+        with self._journal_lock:
+            return self.faults.total()
+
     def sleep(self, seconds: float) -> None:
         if self.abandoned.wait(seconds):
             raise Abandoned
 
     def _seat(self, name: str, *command: str) -> Seat:
         relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
-        settings = client_settings(GATEWAY, HOST, self.erp.port) | self.kafka.settings() | _SETTINGS
+        settings = client_settings(GATEWAY, HOST, self.erp.port) | self.brokers.settings() | _SETTINGS
         settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
             "WDTSYNC_MYSQL_URL": self._url(DATABASE, relay),
             "WDTSYNC_POLL_SWEEP_DELAY": str(_SWEEP_DELAY if self.plan.sweep else _NEVER),
+            "WDTSYNC_KAFKA_CLIENT_ID": name,
             "PYTHONPATH": str(self.plan.source),
         }
         seat = Seat(name, command, self.folder, settings, relay)

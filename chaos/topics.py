@@ -3,32 +3,46 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import fastavro
-from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec, PartitionMetadata
 
 from core.avro import newest_schema
 
 _GROUP = "wdtsync"
-_ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
-_CONSUMED = [*_ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses", "wdtsync.goods", "wdtsync.suppliers"]
+ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
+_CONSUMED = [*ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses", "wdtsync.goods", "wdtsync.suppliers"]
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
 
-Offsets = dict[tuple[str, int], int]
+Partition = tuple[str, int]
+Offsets = dict[Partition, int]
+
+
+class Version(NamedTuple):
+    stream: str
+    order_id: int
+    digest: str
 
 
 class Topics:
-    """Raises `KafkaException` while the broker is away."""
+    """Raises `KafkaException` while a broker is away, and for any reply that is not a whole answer."""
 
     def __init__(self, address: str) -> None:
         self._config: dict[str, Any] = {"bootstrap.servers": address, "reconnect.backoff.max.ms": 1000, "log_level": 0}
 
     def lag(self) -> int:
         committed = self._committed()
-        return sum(end - committed.get(partition, 0) for partition, end in self._ends(*_CONSUMED).items())
+        return sum(max(0, end - committed.get(partition, 0)) for partition, end in self.ends(*_CONSUMED).items())
+
+    def leaders_if_in_sync(self) -> list[int]:
+        """The leader of each partition of orders. Empty while any replica of any topic is behind."""
+        known = _partitions(AdminClient(self._config))
+        if any(len(one.isrs) < len(one.replicas) or one.leader < 0 for one in known.values()):
+            return []
+        return [one.leader for (topic, _), one in sorted(known.items()) if topic in ORDER_TOPICS]
 
     def rewind(self, distance: Callable[[], int]) -> int:
         """Kafka refuses while the group has members. Returns how many messages will be read again."""
@@ -38,18 +52,16 @@ class Topics:
             return 0
         offsets = [TopicPartition(*partition, offset) for partition, offset in after.items()]
         with self._consumer(_GROUP) as consumer:
-            for result in consumer.commit(offsets=offsets, asynchronous=False):
-                if result.error:
-                    raise KafkaException(result.error)
+            _checked(consumer.commit(offsets=offsets, asynchronous=False))
         return sum(before.values()) - sum(after.values())
 
     def dead_letters(self) -> int:
-        return sum(self._ends("wdtsync.dead-letters").values())
+        return sum(self.ends("wdtsync.dead-letters").values())
 
-    def count(self) -> tuple[int, int]:
-        """The messages, and the distinct versions of orders among them."""
-        messages, versions = 0, set()
-        for topic, stream in _ORDER_TOPICS.items():
+    def versions(self) -> list[tuple[Partition, Version]]:
+        """One for each message of an order."""
+        found = []
+        for topic, stream in ORDER_TOPICS.items():
             fields = newest_schema(stream).source["fields"]
             # Only as far as the digest: decoding whole orders would take ten times as long.
             head = fields[: [field["name"] for field in fields].index("digest") + 1]
@@ -57,12 +69,12 @@ class Topics:
             for message in self._messages(topic):
                 envelope = fastavro.schemaless_reader(io.BytesIO((message.value() or b"")[_AVRO_HEADER_BYTES:]), schema)
                 assert isinstance(envelope, dict)
-                messages += 1
-                versions.add((topic, message.key(), envelope["digest"]))
-        return messages, len(versions)
+                version = Version(stream, int(message.key() or b""), envelope["digest"])
+                found.append(((topic, message.partition() or 0), version))
+        return found
 
     def _messages(self, topic: str) -> Iterator[Message]:
-        ends = self._ends(topic)
+        ends = self.ends(topic)
         left = sum(ends.values())
         with self._consumer("chaos") as consumer:
             consumer.assign([TopicPartition(*partition, 0) for partition in ends])
@@ -70,6 +82,8 @@ class Topics:
                 messages = [message for message in messages if not message.error()]
                 left -= len(messages)
                 yield from messages
+        if left:
+            raise _no_answer(f"{left} messages of {topic} did not come")
 
     def _consumer(self, group: str) -> closing[Consumer]:
         """It never subscribes, so it is no member.
@@ -79,13 +93,39 @@ class Topics:
         return closing(Consumer(self._config | {"group.id": group, "enable.auto.commit": False}))
 
     def _committed(self) -> Offsets:
-        partitions = [TopicPartition(*partition) for partition in self._ends(*_CONSUMED)]
+        partitions = [TopicPartition(*partition) for partition in self.ends(*_CONSUMED)]
         with self._consumer(_GROUP) as consumer:
-            return {(p.topic, p.partition): p.offset for p in consumer.committed(partitions, _SECONDS) if p.offset >= 0}
+            found = _checked(consumer.committed(partitions, _SECONDS))
+        return {(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
 
-    def _ends(self, *topics: str) -> Offsets:
+    def ends(self, *topics: str) -> Offsets:
         admin = AdminClient(self._config)
-        known = admin.list_topics(timeout=_SECONDS).topics
-        asked = {TopicPartition(topic, n): OffsetSpec.latest() for topic in topics for n in known[topic].partitions}
+        partitions = [partition for partition in _partitions(admin) if partition[0] in topics]
+        if missing := set(topics) - {topic for topic, _ in partitions}:
+            raise _no_answer(f"no partition of {', '.join(sorted(missing))} is listed")
+        asked = {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}
         replies = admin.list_offsets(asked, request_timeout=_SECONDS)
-        return {(p.topic, p.partition): reply.result().offset for p, reply in replies.items()}
+        try:
+            ends = {(p.topic, p.partition): reply.result(2 * _SECONDS).offset for p, reply in replies.items()}
+        except TimeoutError:
+            raise _no_answer("the ends of the logs did not come") from None
+        # librdkafka gives -1001 and no error for a reply that is late or cut off.
+        if min(ends.values()) < 0:
+            raise _no_answer("the end of a log did not come")
+        return ends
+
+
+def _partitions(admin: AdminClient) -> dict[Partition, PartitionMetadata]:
+    topics = admin.list_topics(timeout=_SECONDS).topics
+    return {(name, number): one for name, topic in topics.items() for number, one in topic.partitions.items()}
+
+
+def _checked(results: list[TopicPartition]) -> list[TopicPartition]:
+    for result in results:
+        if result.error:
+            raise KafkaException(result.error)
+    return results
+
+
+def _no_answer(reason: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._PARTIAL, reason))

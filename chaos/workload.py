@@ -65,6 +65,12 @@ class Workload:
                 self._sales.open.remove(self._sales.place(at))
             self._edit_for_the_last_time(count, at)
 
+    def write_old_orders(self, count: int, start: int, end: int) -> None:
+        """For a range that nothing has read yet. They are never edited."""
+        with self._books.lock:
+            for _ in range(count):
+                self._sales.open.remove(self._sales.place(self._rng.uniform(start, end)))
+
     def bulk_edit(self, count: int) -> int:
         """Returns how many orders now share one second."""
         with self._books.lock:

@@ -145,14 +145,14 @@ def test_running_programs_ride_out_a_failover_to_a_stale_read_only_server_and_ba
         programs = [pipeline.start(*c, MYSQL_URL=url) for c in (["poller", "--since", "1h"], ["consumer"])]
         wait_until(lambda: pipeline.trade_ids() == placed)
 
-        relay.mysql_port = standby.port
+        relay.server_port = standby.port
         relay.cut_all()
         placed |= place_trades(erp, [time.time() + 1] * 3, first_id=4)
         wait_for_log(programs[1], "error 1290")
         wait_until(lambda: {order.id for order in pipeline.published()} == placed)
         assert len(pipeline.trade_ids()) == 3
 
-        relay.mysql_port = primary.port  # the connections to the read-only server stay open
+        relay.server_port = primary.port  # the connections to the read-only server stay open
         wait_until(lambda: (pipeline.completeness()["landed_through"] or 0) > time.time() - 3)
         assert (pipeline.trade_ids(), pipeline.differences(), pipeline.open_letters()) == (placed, [], [])
         assert [program.poll() for program in programs] == [None, None]

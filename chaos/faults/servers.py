@@ -1,27 +1,37 @@
-"""The broker and MySQL are killed and frozen."""
+"""The brokers and MySQL are killed and frozen."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from random import Random
 
 import psutil
+from confluent_kafka import KafkaException
 
 from chaos.faults.programs import leading_poller
 from chaos.seat import Misbehaved
 from chaos.stage import Stage
-from sandbox.servers import Server, start
+from sandbox.servers import KafkaNode, Server, start
+
+_CATCH_UP_SECONDS = 120
 
 
 def kill_broker(stage: Stage, rng: Random) -> bool:
-    with _killed(stage, stage.kafka):
+    with a_leader(stage, rng) as broker, killed(stage, broker):
         stage.sleep(rng.uniform(0, 2))
+    return True
+
+
+def kill_leader(stage: Stage, rng: Random) -> bool:
+    """Of three brokers. It stays away long enough for the others to take over."""
+    with a_leader(stage, rng) as broker, killed(stage, broker, "kafka: kill -9 of a leader"):
+        stage.sleep(rng.uniform(3, 8))
     return True
 
 
 def kill_broker_then_poller(stage: Stage, rng: Random) -> bool:
     """The poller dies holding messages that the broker never got."""
-    seat = leading_poller(stage)
-    with seat.claim, _killed(stage, stage.kafka):
+    with a_leader(stage, rng) as broker, (seat := leading_poller(stage)).claim, killed(stage, broker):
         stage.sleep(rng.uniform(3, 4))
         if struck := seat.kill():
             stage.injected("poller: kill -9 while Kafka is away", seat.name)
@@ -30,19 +40,20 @@ def kill_broker_then_poller(stage: Stage, rng: Random) -> bool:
 
 
 def kill_mysql(stage: Stage, rng: Random) -> bool:
-    with _killed(stage, stage.mysql):
+    with killed(stage, stage.mysql):
         stage.sleep(rng.uniform(0, 3))
     return True
 
 
 def kill_both(stage: Stage, rng: Random) -> bool:
-    with _killed(stage, stage.kafka), _killed(stage, stage.mysql):
+    with a_leader(stage, rng) as broker, killed(stage, broker), killed(stage, stage.mysql):
         stage.sleep(rng.uniform(0, 1))
     return True
 
 
 def freeze_broker(stage: Stage, rng: Random) -> bool:
-    return _freeze(stage, stage.kafka, 2 + rng.uniform(0, 12) * stage.plan.calm)
+    with a_leader(stage, rng) as broker:
+        return _freeze(stage, broker, 2 + rng.uniform(0, 12) * stage.plan.calm)
 
 
 def freeze_mysql(stage: Stage, rng: Random) -> bool:
@@ -50,10 +61,28 @@ def freeze_mysql(stage: Stage, rng: Random) -> bool:
 
 
 @contextmanager
-def _killed(stage: Stage, server: Server) -> Iterator[None]:
+def a_leader(stage: Stage, rng: Random) -> Iterator[KafkaNode]:
+    """A broker that leads a partition of orders, once every replica has caught up with the last fault."""
+    with stage.brokers.claim:
+        deadline = time.monotonic() + _CATCH_UP_SECONDS
+        while not (leaders := _leaders(stage)):
+            if time.monotonic() > deadline:
+                raise Misbehaved(f"Kafka's replicas were not in sync after {_CATCH_UP_SECONDS} s")
+            stage.sleep(0.5)
+        yield stage.brokers.by_id[rng.choice(leaders)]
+
+
+def _leaders(stage: Stage) -> list[int]:
+    with suppress(KafkaException):
+        return stage.topics.leaders_if_in_sync()
+    return []
+
+
+@contextmanager
+def killed(stage: Stage, server: Server, kind: str | None = None) -> Iterator[None]:
     _process(server).kill()
     server.stop(kill=True)  # waits until it is gone
-    stage.injected(f"{server.name}: kill -9")
+    stage.injected(kind or f"{_service(server)}: kill -9", server.name)
     yield
     start([server])
     stage.note(f"{server.name} is back")
@@ -63,11 +92,15 @@ def _freeze(stage: Stage, server: Server, seconds: float) -> bool:
     process = _process(server)
     process.suspend()
     try:
-        stage.injected(f"{server.name}: SIGSTOP", f"{seconds:.0f} s")
+        stage.injected(f"{_service(server)}: SIGSTOP", f"{server.name} for {seconds:.0f} s")
         stage.sleep(seconds)
     finally:
         process.resume()
     return True
+
+
+def _service(server: Server) -> str:
+    return server.name.partition("-")[0]
 
 
 def _process(server: Server) -> psutil.Process:

@@ -1,0 +1,48 @@
+"""Kafka's replies come late, or their connection drops."""
+
+import time
+from random import Random
+
+from chaos.kafka_relay import Api, Trap
+from chaos.stage import Stage
+
+_PATIENCE_SECONDS = 2
+# The programs wait 5 s for an admin reply, and librdkafka takes up to a second more to notice.
+_LATE = (6, 7.5)
+# What the programs judge by comes up more often.
+_QUESTIONS = {Api.ListOffsets: 4, Api.OffsetFetch: 2, Api.Metadata: 2, Api.DescribeGroups: 2, Api.FindCoordinator: 1}
+_WRITES = {Api.OffsetCommit: 3, Api.Produce: 3}
+
+
+def late_kafka_reply(stage: Stage, rng: Random) -> bool:
+    return _spoil(stage, [_trap(stage, rng, api, rng.uniform(*_LATE)) for api in _draw(rng, _QUESTIONS, 1)])
+
+
+def dropped_kafka_replies(stage: Stage, rng: Random) -> bool:
+    """The broker has done what was asked, and the client cannot know."""
+    return _spoil(stage, [_trap(stage, rng, api, None) for api in _draw(rng, _QUESTIONS | _WRITES, 4)])
+
+
+def _draw(rng: Random, weights: dict[Api, int], count: int) -> list[Api]:
+    return sorted(set(rng.choices(list(weights), list(weights.values()), k=count)))
+
+
+def _trap(stage: Stage, rng: Random, api: Api, late_by: float | None) -> Trap:
+    seats = [*stage.consumers, *stage.pollers, stage.backfill, stage.recover]
+    # `status` asks the most and decides nothing, so it would draw the faults away from those that do.
+    if api is Api.DescribeGroups or rng.random() < 0.2:
+        seats.append(stage.status)
+    # A consumer's audit asks these several times in a row, and believes each answer in a different way.
+    spares = rng.randint(0, 2) if api in (Api.ListOffsets, Api.Metadata) else 0
+    return Trap(api, late_by, {seat.name for seat in seats}, spares)
+
+
+def _spoil(stage: Stage, traps: list[Trap]) -> bool:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with stage.brokers.traps.laid(traps):
+        for trap in traps:
+            trap.sprung.wait(max(0, deadline - time.monotonic()))
+    sprung = [trap for trap in traps if trap.sprung.is_set()]
+    for trap in sprung:
+        stage.injected(f"kafka: {trap.api.name} reply {'late' if trap.late_by else 'dropped'}", f"to {trap.client}")
+    return bool(sprung)
