@@ -1,3 +1,9 @@
-from consumer.cli import main
+from core.start import start
 
-main()
+
+def main() -> None:
+    start("consumer.cli")
+
+
+if __name__ == "__main__":
+    main()

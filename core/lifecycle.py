@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from functools import partial
 from types import FrameType
 from typing import TypeVar
 
@@ -41,6 +42,7 @@ class Lifecycle:
         self.alive_at = time.monotonic()
         # Not a threading.Event: setting one from a signal handler can deadlock.
         self._stop_asked_at: float | None = None
+        self._failures: list[BaseException] = []
 
     def stop_on_signals(self) -> None:
         """The first SIGTERM or Ctrl-C asks for a clean stop, the second ends the process."""
@@ -79,20 +81,25 @@ class Lifecycle:
             self.check()
 
     def run_together(self, jobs: Sequence[Callable[[], None]]) -> None:
-        """The first in this thread and the others in their own. All stop when one ends, and a failure is passed on."""
-        others = [in_background(job) for job in jobs[1:]]
-        for other in others:
-            other.add_done_callback(lambda _: self.stop())
+        """Runs the first here and the others in threads. All stop when one ends, and the first failure is raised."""
+        others = [in_background(partial(self._run_then_stop, job)) for job in jobs[1:]]
         try:
-            jobs[0]()
-        except Stopped:
-            for error in (other.exception() for other in others if other.done()):
-                if error and not isinstance(error, Stopped):
-                    raise error from None
+            self._run_then_stop(jobs[0])
+        finally:
+            wait(others, 2)
+            if self._failures:
+                raise self._failures[0] from None
+
+    def _run_then_stop(self, job: Callable[[], None]) -> None:
+        """Notes a failure before the others stop, so that it is known however deep the job is nested."""
+        try:
+            job()
+        except BaseException as error:
+            if not isinstance(error, Stopped):
+                self._failures.append(error)
             raise
         finally:
             self.stop()
-            wait(others, 2)
 
     def wait_out(self, action: Callable[[], T], *, patience: float, quiet: bool = False) -> T:
         """Repeats `action` while it raises `Unavailable`, for up to `patience` seconds."""

@@ -1,3 +1,9 @@
-from ops.cli import main
+from core.start import start
 
-main()
+
+def main() -> None:
+    start("ops.cli")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,3 +1,9 @@
-from producer.cli import main
+from core.start import start
 
-main()
+
+def main() -> None:
+    start("producer.cli")
+
+
+if __name__ == "__main__":
+    main()
