@@ -144,13 +144,20 @@ def test_prometheus_fills_the_dashboard_and_notices_the_consumer_stop(prometheus
         assert not query('ALERTS{alertname="WdtsyncProgramDown"}')
 
 
-def test_the_cron_files_lines_sync_and_alert(pipeline, erp, since, tmp_path):
+def test_the_cron_files_lines_sync_and_alert_and_a_failed_poller_fails_the_job_after_the_drain(
+    pipeline, erp, since, tmp_path
+):
     placed = place_trades(erp, [since])
     pipeline.run("poller", "--window", "--since", "1h")
     text = (DEPLOY / "wdtsync.cron").read_text().replace("/opt/wdtsync/bin", str(Path(sys.executable).parent))
     lines = re.sub("/etc/wdtsync|/var/lib/wdtsync", str(tmp_path), text).splitlines()
     environment = pipeline.programs.settings | dict(line.split("=") for line in lines if re.match(r"\w+=", line))
     environment |= client_settings("qimen", HOST, erp.port) | {"WDTSYNC_ALERT_WEBHOOK_URL": f"http://{HOST}:1"}
-    for job in (line.split(maxsplit=6)[6] for line in lines if line.startswith("*")):
-        run("sh", "-c", job, env=environment)
-    assert (pipeline.trade_ids(), (tmp_path / "alerts.json").exists()) == (placed, True)
+    sync, alert = (["sh", "-c", line.split(maxsplit=6)[6]] for line in lines if line.startswith("*"))
+    wait_until(lambda: time.time() > pipeline.cursor() + 2)  # so that there is something to ask for
+    assert subprocess.run(sync, env=environment | {"WDTSYNC_ERP_APP_SECRET": "wrong"}).returncode == 1
+    assert pipeline.trade_ids() == placed
+    run(*sync, env=environment)
+    pipeline.rows("DELETE FROM @sync_refusal")
+    run(*alert, env=environment)
+    assert (tmp_path / "alerts.json").exists()
