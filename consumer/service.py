@@ -12,7 +12,7 @@ from consumer.batch import Delivery
 from consumer.drain import Drain
 from consumer.landing import Lander
 from consumer.member import Member
-from core import gaps
+from core import dead_letters, gaps
 from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
 from core.kafka import Kafka
@@ -50,7 +50,8 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         return [topic for topic in logs.topics if topic not in logs.missing] or logs.topics
 
     def prune(through: Database) -> bool:
-        return bool(days := settings.history.retention_days) and history.prune(through, days)
+        more_versions = bool(days := settings.history.retention_days) and history.prune(through, days)
+        return dead_letters.prune(through) or more_versions
 
     def land(deliveries: Sequence[Delivery], audit: bool) -> Offsets:
         lander.audit_due |= audit

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
@@ -11,10 +12,13 @@ from core import avro
 from core.errors import Failure, Unavailable
 from core.mysql import Database
 from core.publisher import Publisher
+from core.words import counted
 
 DEAD_LETTERS = "dead-letters"
 _FLOOD_MINUTES = 10
 _PART_BYTES = 2**19  # half of a broker's default limit
+_CLOSED_KEPT_DAYS = 90
+_PRUNED_AT_ONCE = 1000
 
 log = structlog.get_logger()
 
@@ -48,19 +52,22 @@ class DeadLetters:
         self._unlisted: dict[str, tuple[str | None, ...]] = {}
         self._publisher = publisher
         self._limit = limit
-        self._recent: dict[str, float] = {}
+        self._recent: OrderedDict[str, float] = OrderedDict()  # oldest first
         self.count = 0
 
     def set_aside(self, letter: DeadLetter) -> None:
         """The letter is safe once the publisher has confirmed and `save_list` has returned."""
         now = time.monotonic()
-        self._recent = {key: at for key, at in self._recent.items() if at > now - _FLOOD_MINUTES * 60}
+        while self._recent and next(iter(self._recent.values())) <= now - _FLOOD_MINUTES * 60:
+            self._recent.popitem(last=False)
         self.count += letter.id not in self._recent
         self._recent[letter.id] = now
+        self._recent.move_to_end(letter.id)
         if len(self._recent) > self._limit:
             raise Flood(
-                f"More than {self._limit} dead letters in {_FLOOD_MINUTES} minutes; the last, from {letter.origin}, "
-                f"because {letter.reason}. Mend the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
+                f"More than {counted(self._limit, 'dead letter')} in {_FLOOD_MINUTES} minutes; the last, "
+                f"from {letter.origin}, because {letter.reason}. "
+                "Mend the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
             )
         starts = range(0, len(letter.record) or 1, _PART_BYTES)
         for number, start in enumerate(starts):
@@ -100,4 +107,34 @@ class DeadLetters:
                 "state = IF(state = 'dismissed', state, 'open')",
                 [row for _, row in sorted(self._unlisted.items())],
             )
+            # One that was dismissed and pruned comes back to the list as dismissed.
+            pruned, ids = self._database.table("sync_dismissed"), list(self._unlisted)
+            if sql.execute(
+                f"UPDATE {pruned} pruned "
+                f"STRAIGHT_JOIN {self._database.table('sync_dead_letter')} letter FORCE INDEX (PRIMARY) USING (id) "
+                "SET state = 'dismissed', closed_at = NOW() WHERE pruned.id IN %s AND state = 'open'",
+                [ids],
+            ):
+                sql.execute(f"DELETE FROM {pruned} WHERE id IN %s", [ids])
         self._unlisted.clear()
+
+
+def prune(database: Database) -> bool:
+    """Takes some letters that were closed long ago off the list. Returns whether more are left."""
+    letters = database.table("sync_dead_letter")
+    try:
+        with database.transaction() as sql:
+            sql.execute(
+                f"SELECT id, state FROM {letters} FORCE INDEX (by_closed_at) WHERE closed_at < NOW() - INTERVAL %s DAY "
+                "AND state <> 'open' LIMIT %s FOR UPDATE SKIP LOCKED",
+                [_CLOSED_KEPT_DAYS, _PRUNED_AT_ONCE],
+            )
+            if old := dict(sql.fetchall()):
+                # Its id stays, or the next read of a dismissed record would hold the claim back again.
+                dismissed = [[key] for key, state in old.items() if state == "dismissed"]
+                sql.executemany(f"INSERT IGNORE INTO {database.table('sync_dismissed')} (id) VALUES (%s)", dismissed)
+                sql.execute(f"DELETE FROM {letters} WHERE id IN %s", [list(old)])
+    except Failure as failure:  # never a reason for orders to wait
+        log.warning("Old dead letters are deleted later", reason=str(failure))
+        return False
+    return len(old) == _PRUNED_AT_ONCE

@@ -114,7 +114,7 @@ def retry(names: tuple[str, ...]) -> None:
 def dismiss(names: tuple[str, ...]) -> None:
     """Close these dead letters, or every open one, without landing them.
 
-    They are kept: `list --all` shows them, and `retry` still takes their ids.
+    For 90 days `list --all` shows them, and `retry` still takes their ids.
 
     \b
     Example:

@@ -42,13 +42,14 @@ class LetterBox:
     def choose(self, names: Sequence[str]) -> list[Letter]:
         """Those with these ids or order numbers; with no names, every open one."""
         letters = self.letters()
-        if unknown := [name for name in names if not any(name in (one.id, one.number) for one in letters)]:
+        known, wanted = {name for one in letters for name in (one.id, one.number)}, set(names)
+        if unknown := [name for name in names if name not in known]:
             raise Failure(f"No dead letter has the id or number {', '.join(unknown)}. See `wdtsync dlq list --all`.")
-        return [one for one in letters if (one.id in names or one.number in names if names else one.state == "open")]
+        return [one for one in letters if ({one.id, one.number} & wanted if names else one.state == "open")]
 
     def close(self, letter: Letter, state: Literal["retried", "dismissed"]) -> None:
         with self._database.transaction() as sql:
-            sql.execute(f"UPDATE {self._table} SET state = %s WHERE id = %s", [state, letter.id])
+            sql.execute(f"UPDATE {self._table} SET state = %s, closed_at = NOW() WHERE id = %s", [state, letter.id])
 
     def records(self, ids: Collection[str]) -> dict[str, bytes]:
         """Leaves out any that Kafka no longer has in full."""

@@ -4,7 +4,11 @@ import json
 import time
 
 import pytest
+from structlog.testing import capture_logs
 
+from core.dead_letters import DeadLetter, DeadLetters
+from core.lifecycle import Lifecycle
+from core.publisher import Publisher
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
 from tests.pipeline import events
@@ -93,3 +97,32 @@ def test_a_flood_stops_the_consumer_with_its_offsets_unmoved(refusing):
     refusing.publish(*(order(trade(trade_id, paid="500")) for trade_id in range(1, 5)))
     assert "WDTSYNC_DLQ_LIMIT" in refusing.run("consumer", DLQ_LIMIT=3, BATCH_SIZE=4, BATCH_WAIT=60, status=1).output
     assert refusing.committed() == 0
+
+
+def test_each_of_many_costs_no_more_than_the_first_ones(pipeline, monkeypatch):
+    letters = DeadLetters(Publisher(pipeline.kafka, Lifecycle()), pipeline.database, limit=10**6)
+    monkeypatch.setattr(letters, "save_list", lambda: None)  # a commit each would hide the rest
+    costs = []
+    with capture_logs():
+        for thousand in range(12):
+            began = time.thread_time()
+            for n in range(1000):
+                letters.set_aside(DeadLetter(f"{thousand}-{n}", "trades", "poller", "", None, "", stamp(TEN), b""))
+            costs.append(time.thread_time() - began)
+    assert letters.count == 12_000
+    assert min(costs[-3:]) < 3 * min(costs[:3])
+
+
+def test_closed_letters_are_pruned_in_time_and_a_dismissed_one_still_stays_closed(pipeline, erp):
+    for trade_id in range(1, 5):
+        plant_undated(erp, trade_id)
+    pipeline.sync()
+    place(erp, trade(2))
+    pipeline.run("wdtsync", "dlq", "retry", "JY2")
+    pipeline.run("wdtsync", "dlq", "dismiss", "JY1", "JY3")
+    pipeline.rows("UPDATE @sync_dead_letter SET set_aside_at = set_aside_at - INTERVAL 1 YEAR")
+    pipeline.rows("UPDATE @sync_dead_letter SET closed_at = closed_at - INTERVAL 91 DAY WHERE number <> 'JY3'")
+    pipeline.run("consumer", "--drain")
+    assert pipeline.column("SELECT number FROM @sync_dead_letter ORDER BY 1") == ["JY3", "JY4"]
+    pipeline.sync()
+    assert [letter["number"] for letter in pipeline.open_letters()] == ["JY4"]

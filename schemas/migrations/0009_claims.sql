@@ -19,6 +19,22 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_privacy_key` (
   PRIMARY KEY (`slot`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 隐私密钥是否改变过';
 
+SET @ddl = IF(
+  EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE()
+         AND table_name = '${prefix}sync_dead_letter' AND column_name = 'closed_at'),
+  'DO 0',
+  'ALTER TABLE `${prefix}sync_dead_letter` ADD COLUMN `closed_at` DATETIME COMMENT ''最近一次关闭的时间'',
+  ADD KEY `by_closed_at` (`closed_at`)');
+PREPARE ddl FROM @ddl;
+EXECUTE ddl;
+UPDATE `${prefix}sync_dead_letter` SET closed_at = UTC_TIMESTAMP() + INTERVAL 8 HOUR
+WHERE state <> 'open' AND closed_at IS NULL;
+
+CREATE TABLE IF NOT EXISTS `${prefix}sync_dismissed` (
+  `id` VARCHAR(32) NOT NULL COMMENT '死信编号',
+  PRIMARY KEY (`id`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 已清理的已忽略死信；再次出现时仍视为已忽略';
+
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${prefix}sync_status` AS
 WITH
   -- `cap`: a cursor cannot have read what happened after it was moved, whatever the ERP's clock said.
