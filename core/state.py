@@ -1,5 +1,6 @@
 """What MySQL knows of the pipeline, in one snapshot."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,6 +48,13 @@ class DirectoryState(NamedTuple):
     dead_letters: int
 
 
+class Shop(NamedTuple):
+    shop_no: str
+    shop_name: str | None
+    platform_id: int | None
+    is_disabled: bool
+
+
 class TableState(NamedTuple):
     """What a copied table has beside its `StreamState`."""
 
@@ -65,6 +73,7 @@ class State:
     banned_until: int | None
     refusals: dict[str, str]  # by stream
     key_changed_at: int | None = None  # the privacy key's, until that is confirmed
+    shops: Sequence[Shop] = ()
 
 
 POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
@@ -90,10 +99,16 @@ def read_state(database: Database) -> State:
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusal.standing(database, sql)
-        key_changed_at = privacy_key.changed_at(database, sql)
+        key_changed_at, shops = privacy_key.changed_at(database, sql), read_shops(database, sql)
         return State(
-            streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at
+            streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at, shops
         )
+
+
+def read_shops(database: Database, sql: Cursor) -> list[Shop]:
+    """Those that the ERP has listed."""
+    sql.execute(f"SELECT {', '.join(Shop._fields)} FROM {database.table('shop')} WHERE NOT is_placeholder ORDER BY 1")
+    return [Shop(number, name, platform, bool(disabled)) for number, name, platform, disabled in sql.fetchall()]
 
 
 def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:

@@ -7,6 +7,7 @@ from core import privacy_key
 from core.state import StreamState
 from core.survey import Survey
 from core.times import duration, to_text
+from core.words import counted
 
 HELD_BY = {
     "sweep": "the sweep",
@@ -29,7 +30,13 @@ class Problem(NamedTuple):
 def problems(survey: Survey) -> list[Problem]:
     found = [Problem(f"{server}_down", None, error) for server, error in survey.errors.items() if error]
     if (group := survey.group) and group.members == [] and (lag := group.lag):
-        found.append(Problem("no_consumer", None, f"{lag:,} messages wait in Kafka, and no consumer is running."))
+        found.append(
+            Problem(
+                "no_consumer",
+                None,
+                f"{counted(lag, 'message waits', 'messages wait')} in Kafka, and no consumer is running.",
+            )
+        )
     if state := survey.state:
         found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
         if state.key_changed_at:

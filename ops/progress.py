@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
 from core.times import to_text
+from core.words import counted
 
 _LOG_SECONDS = 10
 
@@ -41,7 +42,7 @@ class RangeProgress:
         pace = (now - self._started) / max(through - self._resumed_at, 1)
         left = timedelta(seconds=round(pace * max(self._until - through, 0)))
         share, at = self._share(through), to_text(through)
-        self._bar.update(self._task, completed=share, detail=f"{at[:16]}  {orders:,} orders  {left} left")
+        self._bar.update(self._task, completed=share, detail=f"{at[:16]}  {counted(orders, 'order')}  {left} left")
         if self._bar.disable and (now >= self._next_log or share == 1):
             self._next_log = now + _LOG_SECONDS
             percent = round(100 * share, 1)

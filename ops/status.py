@@ -1,6 +1,7 @@
 """`wdtsync status`, for people and as JSON."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -10,10 +11,13 @@ from rich.live import Live
 from rich.text import Text
 
 from core.settings import StatusSettings
-from core.state import POSITIONS, DirectoryState, StreamState
+from core.state import POSITIONS, Backfill, DirectoryState, StreamState
 from core.streams import DIRECTORIES, STREAMS
 from core.survey import GroupState, Survey, Surveyor
-from core.times import Window, duration, to_text
+from core.times import Window, duration, merge, to_text
+from core.words import counted
+from ops import blind_spots
+from ops.blind_spots import BlindSpot, Reach
 from ops.problems import HELD_BY, problems
 from ops.tables import status as table_status
 from ops.terminal import console, plain, print_json, table
@@ -28,17 +32,17 @@ def show(settings: StatusSettings, *, as_json: bool) -> bool:
     """Returns whether all is well."""
     survey = Surveyor(settings, with_members=True).survey(patience=PATIENCE)
     if as_json:
-        print_json(_as_json(survey, settings))
+        print_json(_as_json(survey, settings, blind_spots.reach_if_set()))
     else:
-        console.print(_view(survey, settings))
+        console.print(_view(survey, settings, blind_spots.reach_if_set()))
     return not problems(survey)
 
 
 def watch(settings: StatusSettings) -> None:
-    surveyor = Surveyor(settings, with_members=True)
+    surveyor, reach = Surveyor(settings, with_members=True), blind_spots.reach_if_set()
     with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
         while True:
-            view = Group(_view(surveyor.survey(patience=PATIENCE), settings), "")
+            view = Group(_view(surveyor.survey(patience=PATIENCE), settings, reach), "")
             if console.is_terminal:
                 live.update(view, refresh=True)
             else:
@@ -46,7 +50,12 @@ def watch(settings: StatusSettings) -> None:
             time.sleep(_WATCH_SECONDS)
 
 
-def _view(survey: Survey, settings: StatusSettings) -> RenderableType:
+def _unseen(survey: Survey, reach: Reach | None) -> list[BlindSpot]:
+    spots = blind_spots.find(reach, survey.state.shops if survey.state else (), [*STREAMS.values()])
+    return [spot for spot in spots if spot.cause != "unknown_gateway"]  # `status` need not have the ERP's settings
+
+
+def _view(survey: Survey, settings: StatusSettings, reach: Reach | None) -> RenderableType:
     found = problems(survey)
     verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
     parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(survey.at)}, Beijing time")]
@@ -61,6 +70,7 @@ def _view(survey: Survey, settings: StatusSettings) -> RenderableType:
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows and with_orders:
         parts += ["", table(["", *STREAMS], rows), ""]
+        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _unseen(survey, reach)]
     if survey.state and tables:
         parts += [*([] if with_orders else [""]), table_status.view(survey, survey.state), ""]
     return Group(*parts, *map(plain, _footer(survey, settings, with_orders=with_orders)))
@@ -107,20 +117,29 @@ def _footer(survey: Survey, settings: StatusSettings, *, with_orders: bool) -> I
     if survey.group:
         members = survey.group.members or []
         yield f"Group {settings.kafka.group}: {len(members)} member(s)"
-        yield from (f"  {member.id[:16]} on {member.host}, {len(member.partitions)} partitions" for member in members)
+        yield from (
+            f"  {member.id[:16]} on {member.host}, {counted(len(member.partitions), 'partition')}" for member in members
+        )
     if (state := survey.state) and with_orders:
         ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
         yield f"ERP calls in the last minute: {state.calls_last_minute} of {settings.erp.calls_per_minute}{ban}"
-        for backfill in state.backfills:
-            idle = survey.at - backfill.moved_at
-            if backfill.share < 1:
-                progress = f"{int(100 * backfill.share)}%, at {to_text(backfill.through)}, moved {duration(idle)} ago"
-                yield f"Backfill of {backfill.stream} {backfill.range}: {progress}"
-            elif idle < _FINISHED_SHOWN_SECONDS:
-                yield f"Backfill of {backfill.stream} {backfill.range}: done"
+        yield from _backfill_lines(survey, state.backfills)
 
 
-def _as_json(survey: Survey, settings: StatusSettings) -> dict[str, Any]:
+def _backfill_lines(survey: Survey, backfills: list[Backfill]) -> Iterator[str]:
+    finished = defaultdict(list)
+    for backfill in backfills:
+        idle = survey.at - backfill.moved_at
+        if backfill.share < 1:
+            progress = f"{int(100 * backfill.share)}%, at {to_text(backfill.through)}, moved {duration(idle)} ago"
+            yield f"Backfill of {backfill.stream} {backfill.range}: {progress}"
+        elif idle < _FINISHED_SHOWN_SECONDS:
+            finished[backfill.stream].append(backfill.range)
+    for stream, ranges in finished.items():
+        yield from (f"Backfill of {stream} {joined}: done" for joined in merge(ranges, apart=0))
+
+
+def _as_json(survey: Survey, settings: StatusSettings, reach: Reach | None) -> dict[str, Any]:
     """Every key is always there. What a server could not tell is null."""
     state, found = survey.state, problems(survey)
     streams = {stream.name: stream for stream in state.streams} if state else {}
@@ -138,6 +157,7 @@ def _as_json(survey: Survey, settings: StatusSettings) -> dict[str, Any]:
         "directories": {
             name: _directory_json(listed.get(name)) | _lag_json(survey.group, name) for name in DIRECTORIES
         },
+        "blind_spots": blind_spots.as_json(_unseen(survey, reach)),
         "unknown_codes": state and [code._asdict() for code in state.unknown_codes],
         "group": {
             "name": settings.kafka.group,

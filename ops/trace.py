@@ -17,6 +17,8 @@ from core.orders import Order, Row
 from core.partitions import Partition, Partitions
 from core.streams import Stream
 from core.times import to_second
+from ops import blind_spots
+from ops.blind_spots import BlindSpot
 from ops.letter_box import Letter, LetterBox
 from ops.terminal import working
 from producer.cleaning import Unusable
@@ -54,6 +56,7 @@ class Trace:
     letters: list[Letter] = field(default_factory=list)
     live: Position | None = None
     swept_through: int | None = None
+    unseen: list[BlindSpot] = field(default_factory=list)  # where it may be, if the ERP did not show it
 
     @property
     def header(self) -> Row | None:
@@ -77,7 +80,21 @@ def trace(station: Station, streams: Sequence[Stream], number: str, *, archive: 
                     ask()
         except Failure as failure:
             result.errors[place] = str(failure)
+    if not (result.found or result.unusable or "ERP" in result.errors):
+        result.unseen = _hiding_places(station, result, archive)
     return result
+
+
+def _hiding_places(station: Station, result: Trace, archive: bool) -> list[BlindSpot]:
+    shops = [] if "MySQL" in result.errors else blind_spots.shops_in(station.database)
+    streams = [result.stream] if result.stream else result.searched
+    shop_no = (result.stored.header or {}).get("shop_no")
+    return [
+        spot
+        for spot in blind_spots.find(station.settings, shops, streams, archive=archive)
+        if spot.cause != "filter"  # a look-up by number heeds none
+        and (not (shop_no and spot.shops) or any(shop.shop_no == shop_no for shop in spot.shops))
+    ]
 
 
 def _ask_erp(station: Station, result: Trace, streams: Sequence[Stream], archive: bool) -> None:

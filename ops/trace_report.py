@@ -7,6 +7,7 @@ from core.orders import Row
 from core.settings import PollerSettings
 from core.streams import Stream
 from core.times import to_second, to_text
+from ops import blind_spots
 from ops.exclusions import excluded_by_filter, excluded_by_status
 from ops.terminal import say
 from ops.trace import Trace
@@ -23,6 +24,7 @@ def show(trace: Trace, settings: PollerSettings) -> None:
         for row, line in enumerate([f"could not ask: {trace.errors[place]}"] if failed else lines(trace)):
             say(f"  {'' if row else place:6} {line}", "red" if failed else "")
     say()
+    blind_spots.show(trace.unseen)
     say(_conclusion(trace, settings), "bold green" if trace.compared and trace.compared.equal else "bold yellow")
 
 
@@ -71,11 +73,13 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
         return f"No conclusion without {' and '.join(trace.errors)}."
     if trace.unusable:
         return "The ERP's record cannot become rows, so it is a dead letter once polled. Mend it in the ERP."
+    if trace.stored.header and trace.unseen:
+        return "Only MySQL has it. It is among those not seen, or the ERP has deleted it or merged it away."
     if trace.stored.header:
         return "Only MySQL has it. The ERP has deleted it or merged it away, and wdtsync deletes no order."
-    direct = " The direct gateway leaves out Taobao and Tmall orders." if settings.erp.gateway == "direct" else ""
+    caveat = " It may also be among those not seen." if trace.unseen else ""
     names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
-    return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{direct}"
+    return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
 
 
 def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> str:

@@ -27,7 +27,7 @@ from tests.pipeline import wait_for_log, wait_until
 from tests.records import TEN, place_trades
 
 KEYS = {"healthy", "at", "problems", "servers", "streams", "directories", "unknown_codes"}
-KEYS |= {"group", "erp_calls", "backfills", "tables"}
+KEYS |= {"group", "erp_calls", "backfills", "tables", "blind_spots"}
 STREAM_KEYS = {
     *("poller", "read_from", "read_through", "swept_through", "landed_through", "complete_from", "complete_through"),
     *("held_by", "freshness_seconds", "dead_letters", "unproven_windows", "lost_ranges", "lag", "partitions"),

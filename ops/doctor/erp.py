@@ -9,6 +9,7 @@ from core.settings import PollerSettings
 from core.settings_sources import variable
 from core.streams import DIRECTORIES, STREAMS
 from core.times import Window
+from ops import blind_spots
 from ops.doctor import Check, fail, ok, warn
 from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
@@ -32,8 +33,7 @@ def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClien
 
 
 def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:
-    if settings.erp.gateway == "direct":
-        yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
+    yield from _unseen(settings)
     erp, accepted = impatient_client(settings, lifecycle), False
     for query in (query for stream in STREAMS.values() for query in queries_for(stream, settings, archive=True)):
         now = int(erp.clock.now())
@@ -57,6 +57,13 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
         yield from _directories(settings, erp)
     if erp.clock.has_seen_a_date or accepted:
         yield _clock(erp.clock)
+
+
+def _unseen(settings: PollerSettings) -> Iterator[Check]:
+    if settings.erp.gateway == "direct":
+        yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
+    shops = blind_spots.shops_in(Database(settings.mysql, impatient=True))
+    yield from (warn("Not seen", spot.text) for spot in blind_spots.find(settings, shops, [*STREAMS.values()]))
 
 
 def _directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:

@@ -5,8 +5,10 @@ import sys
 import click
 
 from core.command import program
+from core.mysql import Database
 from core.settings import SwitchSettings
 from core.streams import Stream
+from ops import blind_spots
 from ops.options import Period, TypedTime, json_option, since_option, until_option
 from ops.terminal import print_json
 from producer.options import stream_option
@@ -34,10 +36,11 @@ def compare(since: TypedTime | None, until: TypedTime | None, streams: list[Stre
     with program(SwitchSettings, one_shot=True) as (settings, lifecycle):
         start, end = (typed.second if typed else None for typed in (since, until))
         outcomes = comparing.compare(settings, lifecycle, streams, start, end)
+        unseen = blind_spots.find(blind_spots.reach_if_set(), blind_spots.shops_in(Database(settings.mysql)), streams)
         if as_json:
-            print_json(report.as_json(outcomes))
+            print_json(report.as_json(outcomes, unseen))
         else:
-            report.show(outcomes)
+            report.show(outcomes, unseen)
     sys.exit(0 if report.agrees(outcomes) else 1)
 
 

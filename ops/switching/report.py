@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from core.times import to_text
+from core.words import counted
+from ops import blind_spots
+from ops.blind_spots import BlindSpot
 from ops.switching.comparing import Outcome
 from ops.terminal import console, say, table
 
@@ -15,15 +18,16 @@ def agrees(outcomes: Sequence[Outcome]) -> bool:
     return not any(outcome.counts for outcome in outcomes)
 
 
-def show(outcomes: Sequence[Outcome]) -> None:
+def show(outcomes: Sequence[Outcome], unseen: Sequence[BlindSpot] = ()) -> None:
     for outcome in outcomes:
         _show_stream(outcome)
         say()
     if edited := sum(outcome.edited_since for outcome in outcomes):
-        say(f"{edited:,} were edited after the range, and are in neither total.", "yellow")
+        say(f"{edited:,} edited after the range, and so in neither total.", "yellow")
+    blind_spots.show(unseen)
     if agrees(outcomes):
         compared = sum(day.ours.orders for outcome in outcomes for day in outcome.days.values())
-        say(f"No differences in {compared:,} orders and transfers.", "bold green")
+        blind_spots.show_agreement(counted(compared, "order or transfer", "orders and transfers"), unseen)
     else:
         found = sum(outcome.counts.total() for outcome in outcomes)
         say(
@@ -60,8 +64,12 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_COLUMNS]) + more
 
 
-def as_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    return {"agrees": agrees(outcomes), "streams": {outcome.stream.name: _stream_json(outcome) for outcome in outcomes}}
+def as_json(outcomes: Sequence[Outcome], unseen: Sequence[BlindSpot] = ()) -> dict[str, Any]:
+    return {
+        "agrees": agrees(outcomes),
+        "blind_spots": blind_spots.as_json(unseen),
+        "streams": {outcome.stream.name: _stream_json(outcome) for outcome in outcomes},
+    }
 
 
 def _stream_json(outcome: Outcome) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from core.words import counted
 from ops.terminal import say
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ _MOST_SHOWN = 50
 
 def show(tally: "TableTally") -> None:
     layout, total = tally.layout, tally.counts.total()
-    say(f"{tally.stream}: {tally.source_rows:,} rows in {layout.table}, {tally.mysql_rows:,} in MySQL", "bold")
+    say(f"{tally.stream}: {counted(tally.source_rows, 'row')} in {layout.table}, {tally.mysql_rows:,} in MySQL", "bold")
     for kind, key, columns in tally.differences[:_MOST_SHOWN]:
         say(
             f"  {_in_words(kind):13}  {', '.join(layout.key)} {key}{': ' if columns else ''}{', '.join(columns)}", "red"
@@ -22,7 +23,7 @@ def show(tally: "TableTally") -> None:
     if tally.in_flight:
         say(f"{tally.in_flight:,} in flight: not yet polled, or still in Kafka.", "yellow")
     if not total:
-        say(f"No differences in {tally.source_rows:,} rows.", "bold green")
+        say(f"No differences in {counted(tally.source_rows, 'row')}.", "bold green")
         return
     steps = [", ".join(f"{count:,} {_in_words(kind)}" for kind, count in sorted(tally.counts.items())) + "."]
     if tally.repaired:

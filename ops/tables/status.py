@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from core.state import State, StreamState, TableState
 from core.survey import Survey
 from core.times import duration, to_text
+from core.words import counted
 from ops.terminal import plain, table
 
 
@@ -15,7 +16,7 @@ def view(survey: Survey, state: State) -> RenderableType:
     def row(stream: StreamState) -> list[object]:
         read, landed = (stream.positions[name] for name in ("read_through", "landed_through"))
         download = state.tables[stream.name].download
-        progress = download and f"downloading: {download.rows:,} of {download.expected:,} rows"
+        progress = download and f"downloading: {download.rows:,} of {counted(download.expected, 'row')}"
         lag = f"{sum(lag.messages for lag in survey.group.lags[stream.name]):,}" if survey.group else ""
         return [stream.name, progress or moment(read), moment(landed), lag, f"{stream.dead_letters:,}"]
 

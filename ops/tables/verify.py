@@ -19,6 +19,7 @@ from core.tables import cursor
 from core.tables.cursor import Mark
 from core.tables.layout import Layout
 from core.tables.types import canonical
+from core.words import counted
 from ops.verify.backlog import Backlog
 from producer.tables.feed import TableFeed
 from producer.tables.mending import publish_again
@@ -94,7 +95,7 @@ class _Comparison:
         feed, tally = self._feed, self._tally
         self._last_mark()
         if (lag := sum(lag.messages for lag in lags(Partitions(feed.kafka, [feed.stream])))) > _LONGEST_BACKLOG:
-            raise Failure(f"{lag:,} rows of {feed.stream} are still in Kafka. Let the consumers catch up first.")
+            raise Failure(f"{feed.stream} has {counted(lag, 'row')} still in Kafka. Let the consumers catch up first.")
         for rows in self._in_turn(self._source):
             tally.source_rows += len(rows)
             held = self._digest(self._target.with_keys(list(rows)))

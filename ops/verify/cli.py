@@ -5,11 +5,13 @@ import sys
 import click
 
 from core.command import program, reported
+from core.mysql import Database
 from core.settings import PollerSettings, ProgramSettings
 from core.settings_loader import has_only_tables, tables_in
 from core.settings_sources import read_values
 from core.streams import STREAMS
 from core.times import LAST_SECOND, Window
+from ops import blind_spots
 from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
 from ops.tables import report as table_report
 from ops.terminal import print_json
@@ -58,10 +60,12 @@ def verify(
         raise click.UsageError("--delete goes with --repair and a copied table's --stream. Orders are never deleted.")
 
     with program(PollerSettings if streams else ProgramSettings, one_shot=True) as (settings, lifecycle):
-        tallies, of_tables = [], []
+        tallies, unseen, of_tables = [], [], []
         if since and isinstance(settings, PollerSettings):
             wanted = Window(since.second, until.second if until else LAST_SECOND)
             tallies = verify_orders(settings, lifecycle, streams, wanted, archive=not no_archive, repair=repair)
+            shops = blind_spots.shops_in(Database(settings.mysql))
+            unseen = blind_spots.find(settings, shops, streams, archive=not no_archive)
         for table in tables:
             from ops.tables.verify import verify_table
 
@@ -69,10 +73,10 @@ def verify(
         agrees = report.agrees(tallies) and not any(tally.counts for tally in of_tables)
         if as_json:
             copied = {tally.stream: table_report.as_json(tally) for tally in of_tables}
-            print_json(report.as_json(tallies) | {"agrees": agrees} | ({"tables": copied} if copied else {}))
+            print_json(report.as_json(tallies, unseen) | {"agrees": agrees} | ({"tables": copied} if copied else {}))
         else:
             if tallies:
-                report.show(tallies)
+                report.show(tallies, unseen)
             for tally in of_tables:
                 table_report.show(tally)
     sys.exit(0 if agrees else 1)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from core.times import to_text
+from core.words import counted
+from ops import blind_spots
+from ops.blind_spots import BlindSpot
 from ops.terminal import console, say, table
 from ops.verify.findings import Day, Detail, Finding, Tally
 
@@ -15,16 +18,17 @@ def agrees(tallies: Sequence[Tally]) -> bool:
     return not any(tally.findings or tally.unproven for tally in tallies)
 
 
-def show(tallies: Sequence[Tally]) -> None:
+def show(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> None:
     for tally in tallies:
         _show_stream(tally)
         say()
     findings = [finding for tally in tallies for finding in tally.findings]
     if in_flight := sum(tally.in_flight for tally in tallies):
-        say(f"{in_flight:,} in flight: not yet polled, or still in Kafka. They are in neither total.", "yellow")
+        say(f"{in_flight:,} in flight: not yet polled, or still in Kafka, and so in neither total.", "yellow")
+    blind_spots.show(unseen)
     if agrees(tallies):
         compared = sum(day.erp.orders for tally in tallies for day in tally.days.values())
-        say(f"No differences in {compared:,} orders and transfers.", "bold green")
+        blind_spots.show_agreement(counted(compared, "order or transfer", "orders and transfers"), unseen)
     elif findings:
         unlisted = sum(tally.unlisted for tally in tallies)
         say(f"{len(findings) + unlisted:,} difference(s). {_next_step(findings, unlisted)}", "bold red")
@@ -59,7 +63,7 @@ def _show_stream(tally: Tally) -> None:
     if (unlisted := len(tally.findings) - _MOST_FINDINGS) > 0:
         say(f"  and {unlisted:,} more, which --json lists", "red")
     if tally.unlisted:
-        say(f"  and {tally.unlisted:,} more imported orders, which are only counted", "red")
+        say(f"  and {counted(tally.unlisted, 'more imported order')}, only counted", "red")
     for window in tally.unproven:
         say(f"  Could not prove that the ERP sent all of {window}, so an order there may be unchecked.", "red")
 
@@ -78,10 +82,11 @@ def in_words(detail: Detail) -> str:
     return f"{where}{detail.field} is {detail.mysql or 'NULL'} in MySQL and {detail.erp or 'NULL'} in the ERP"
 
 
-def as_json(tallies: Sequence[Tally]) -> dict[str, Any]:
+def as_json(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> dict[str, Any]:
     """Amounts are strings, so that no reader rounds them."""
     return {
         "agrees": agrees(tallies),
+        "blind_spots": blind_spots.as_json(unseen),
         "streams": {
             tally.stream.name: {
                 "since": to_text(tally.range.start),
