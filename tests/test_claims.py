@@ -99,3 +99,13 @@ def test_history_is_not_whole_where_it_was_pruned_or_not_kept(pipeline, since):
     assert pipeline.completeness()["history_from"] is None
     run_documented(pipeline, "history", "Retention, and turning it off")
     assert pipeline.completeness()["history_from"] == since - 40 * DAY
+
+
+def test_an_erp_that_is_steadily_an_hour_ahead_gets_a_claim_up_to_our_present(pipeline, erp, since):
+    erp.quirks.seconds_ahead = 3600
+    began = int(time.time())
+    pipeline.catch_up(since)
+    pipeline.catch_up(since)
+    claim = pipeline.completeness()
+    assert pipeline.cursor() > time.time() + 3000
+    assert all(began - 1 <= claim[name] <= time.time() for name in ("complete_through", "landed_through"))
