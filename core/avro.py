@@ -91,14 +91,15 @@ def _write(parsed: Any, record: dict[str, Any]) -> bytes:
 
 @cache
 def _released_schemas() -> dict[bytes, Schema]:
-    schemas = {}
+    schemas = []
     for file in (files("schemas") / "avro").iterdir():
         name, version, _ = file.name.split(".")
         source = json.loads(file.read_bytes())
         parsed = fastavro.parse_schema(source)
         header = _MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
-        schemas[header] = Schema(name, int(version.removeprefix("v")), source, parsed, header)
-    return schemas
+        schemas.append(Schema(name, int(version.removeprefix("v")), source, parsed, header))
+    # A fingerprint ignores attributes such as `sql` and `private`, so versions may share one. The newest wins.
+    return {schema.header: schema for schema in sorted(schemas, key=lambda schema: schema.version)}
 
 
 @cache
