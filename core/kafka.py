@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient, TopicMetadata
 from core.errors import Failure, SettingsError, Unavailable
 from core.orders import MOST_BYTES
 from core.settings import KafkaSettings
-from core.settings_loader import nearest_name
-from core.settings_sources import variable
+from core.settings_loader import describe_unknown
+from core.settings_sources import as_typed, variable
 
 REQUEST_SECONDS = 5.0
 # The client applies its limit before compression.
@@ -83,7 +83,7 @@ class Kafka:
         for key, value in (settings.model_extra or {}).items():
             name = key.replace("_", ".")
             if name in _NOT_FOR_USERS:
-                raise SettingsError(f"{variable('kafka', key)} cannot be set: the guarantee depends on it.")
+                raise SettingsError(f"{as_typed(variable('kafka', key))} cannot be set: the guarantee depends on it.")
             self._user_properties[_ALIASES.get(name, name)] = value
         self.admin = self._client(AdminClient, {}, {"allow.auto.create.topics": False})
 
@@ -146,7 +146,7 @@ class Kafka:
             if unknown := re.search(r'No such configuration property: "(.*)"', text):
                 typed = variable("kafka", unknown[1].replace(".", "_"))
                 known = [variable("kafka", key) for key in (*KafkaSettings.model_fields, *_USUAL_PROPERTIES)]
-                raise SettingsError(f"{typed} is unknown; the nearest is {nearest_name(typed, known)}.") from None
+                raise SettingsError(f"{describe_unknown(typed, known)}.") from None
             blamed = [name for name in self._user_properties if name in text] or self._user_properties
-            names = ", ".join(variable("kafka", name.replace(".", "_")) for name in blamed)
+            names = ", ".join(as_typed(variable("kafka", name.replace(".", "_"))) for name in blamed)
             raise SettingsError(f"{names}: {text}") from None

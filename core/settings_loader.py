@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import structlog
@@ -11,7 +12,17 @@ from pydantic_core import ErrorDetails
 
 from core.errors import SettingsError
 from core.settings import AlertingSettings, BaseSettings, ConsumerSettings, ErpSettings, PollerSettings, SwitchSettings
-from core.settings_sources import PREFIX, SecretFile, misnamed_files, read_values, variable, why_unset
+from core.settings_sources import (
+    PREFIX,
+    SecretFile,
+    as_typed,
+    in_words,
+    misnamed_files,
+    read_values,
+    toml_key,
+    variable,
+    why_unset,
+)
 from core.tables.settings import TableSettings, check_stream_name
 
 S = TypeVar("S", bound=BaseSettings)
@@ -20,8 +31,12 @@ log = structlog.get_logger()
 
 def known_variables(tables: Iterable[str] = ()) -> list[str]:
     models = AlertingSettings, SwitchSettings, ConsumerSettings, PollerSettings
-    of_tables = [variable("tables", stream, key) for stream in tables for key in TableSettings.model_fields]
+    of_tables = [name for stream in tables for name in _variables_of_table(stream)]
     return [*dict.fromkeys(name for model in models for name in _variables_of(model)), *of_tables]
+
+
+def _variables_of_table(stream: str) -> list[str]:
+    return [variable("tables", stream, key) for key in TableSettings.model_fields]
 
 
 def _variables_of(model: type[BaseSettings]) -> list[str]:
@@ -43,8 +58,15 @@ def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     # Ignoring a mistyped `updated` or `columns` would copy what the user did not ask for.
     streams = [stream for stream, keys in tables.items() if keys.keys() & TableSettings.model_fields.keys()]
     known = known_variables(streams or ["name"])
-    for name in (name for name in values if name.startswith(start) and name not in known):
-        raise SettingsError(f"{name} is unknown; the nearest is {nearest_name(name, known)}.")
+    for name in (name for name in values if name.startswith(start)):
+        # A variable cannot tell `primary_key` of the stream `goods` from `key` of `goods_primary`, but TOML can.
+        _, *path = toml_key(name) or [""]
+        if len(path) > 2 and path[0].lower() in streams:
+            raise SettingsError(f"{describe_unknown(name, [])}.")
+        if len(path) > 1 and name not in (own := _variables_of_table("_".join(path[:-1]))):
+            raise SettingsError(f"{describe_unknown(name, own)}.")
+        if name not in known:
+            raise SettingsError(f"{describe_unknown(name, known)}.")
     for stream in [stream for stream in tables if "-" in stream]:
         tables[stream] |= tables.pop(stream.replace("-", "_"), {})  # as a variable must spell it
     return {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
@@ -59,7 +81,8 @@ def has_only_tables(values: Mapping[str, Any]) -> bool:
 def load_settings(model: type[S]) -> S:
     values = read_values()
     for name, nearest in unknown_names(values).items():
-        log.warning("Ignoring an unknown setting", setting=name, nearest=nearest)
+        hint = {"nearest": spelled_like(name, nearest)} if nearest else {}
+        log.warning("Ignoring an unknown setting", setting=as_typed(name), **hint)
     return validate(model, values)
 
 
@@ -87,12 +110,12 @@ def _describe(problem: ErrorDetails) -> str:
     if problem["type"] == "missing":
         return f"{name} is not set{why_unset(name, known_variables())}"
     if problem["type"] == "extra_forbidden":
-        return f"{name} is unknown; the nearest is {unknown_names({name: None})[name]}"
-    return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+        return describe_unknown(name, known_variables())
+    return f"{as_typed(name)}: {problem['msg'].removeprefix('Value error, ')}"
 
 
 def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
-    """Each with the nearest known one."""
+    """Each with the nearest known one, which is empty if none is near."""
     known, checked_elsewhere = known_variables(), (variable("kafka", ""), variable("tables", ""))
     return {
         name: nearest_name(name, known)
@@ -101,5 +124,30 @@ def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def describe_unknown(name: str, known: list[str]) -> str:
+    hint = f"; the nearest is {spelled_like(name, nearest)}" if (nearest := nearest_name(name, known)) else ""
+    return f"{as_typed(name)} is unknown{hint}"
+
+
 def nearest_name(name: str, known: list[str]) -> str:
-    return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+    """Empty if none is near."""
+    likeness, nearest = max(((_likeness(name, other), other) for other in known), default=(0, ""))
+    return nearest if likeness else ""
+
+
+def _likeness(name: str, other: str) -> float:
+    """0 unless it is near. Shared first words would make any two names look alike, so they are left out."""
+    ours, theirs = name.split("_"), other.split("_")
+    shared = sum(takewhile(bool, map(str.__eq__, ours[:-1], theirs[:-1])))
+    ratio = difflib.SequenceMatcher(None, "_".join(ours[shared:]), "_".join(theirs[shared:])).ratio()
+    in_one_section = shared > 1
+    return ratio if ratio >= (0.65 if in_one_section else 0.8) else 0
+
+
+def spelled_like(name: str, known: str) -> str:
+    """Writes the setting `known` as it would be typed in the source that gave `name`."""
+    if not (path := toml_key(name)):
+        return known
+    if len(path) > 1 and known.startswith(table := variable(*path[:-1], "")):
+        return in_words([known.removeprefix(table).lower()])
+    return in_words(known.removeprefix(PREFIX).lower().split("_", 1))

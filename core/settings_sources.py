@@ -5,7 +5,7 @@ import io
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,8 @@ def read_values() -> dict[str, Any]:
         given = {n.upper(): value for n, value in source.items() if n.upper().startswith(PREFIX) and str(value).strip()}
         for name, value in given.items():
             if isinstance(value, str) and _CURLY_QUOTED.fullmatch(value.strip()):
-                raise SettingsError(f"{name} in {where} is in curly quotes, which would be part of it. Use ' or \".")
+                typed = _in_toml(toml_keys()[name]) if where == _TOML else f"{name} in {where}"
+                raise SettingsError(f"{typed} is in curly quotes, which would be part of it. Use ' or \".")
             setting = name if _LIBRDKAFKAS_OWN.fullmatch(name) else name.removesuffix(_FROM_FILE)
             if setting != name and setting in given:
                 raise SettingsError(f"{where} has both {setting} and {name}. Keep one.")
@@ -63,13 +64,41 @@ def read_values() -> dict[str, Any]:
     return values
 
 
+def toml_keys() -> dict[str, tuple[str, ...]]:
+    """Each name in `wdtsync.toml`, with its tables and key as they were typed."""
+    return _read(_TOML, lambda text: {_name_of(path): path for path, _ in _leaves(_load_toml(text))})
+
+
+def toml_key(name: str) -> tuple[str, ...]:
+    """Empty unless the setting's value comes from `wdtsync.toml`."""
+    for where, source in reversed(_sources().items()):
+        for typed, value in source.items():
+            if typed.upper() in (name, name + _FROM_FILE) and str(value).strip():
+                return toml_keys()[typed] if where == _TOML else ()
+    return ()
+
+
+def as_typed(name: str) -> str:
+    """Names a setting for a message, in the words of the source that gave it."""
+    return _in_toml(path) if (path := toml_key(name)) else name
+
+
+def in_words(path: Sequence[str]) -> str:
+    *tables, key = path
+    return f"`{key}` under [{'.'.join(tables)}]" if tables else f"`{key}`"
+
+
+def _in_toml(path: Sequence[str]) -> str:
+    return f"{in_words(path)} in {_TOML}"
+
+
 def why_unset(name: str, known: list[str]) -> str:
     """A likely cause, to follow "is not set"."""
     others = [typed for source in _sources().values() for typed in source if typed.upper() not in known]
     for typed in others:
         meant = difflib.get_close_matches(typed.upper(), known, n=1, cutoff=0.85)
         if name in (*meant, PREFIX + typed.upper()):
-            return f" (is {typed} meant?)"
+            return f" (is {as_typed(typed)} meant?)"
     return ""
 
 
@@ -100,15 +129,24 @@ def _text_of(path: Path, name: str) -> str:
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
-    def leaves(table: Mapping[str, Any], *path: str) -> Iterator[tuple[str, Any]]:
-        for key, value in table.items():
-            if isinstance(value, dict):
-                yield from leaves(value, *path, key)
-            else:
-                yield variable(*path, key.replace(".", "_")), value
+    return {_name_of(path): value for path, value in _leaves(_load_toml(text))}
 
+
+def _name_of(path: Sequence[str]) -> str:
+    return variable(*path[:-1], path[-1].replace(".", "_"))
+
+
+def _leaves(table: Mapping[str, Any], *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, *path, key)
+        else:
+            yield (*path, key), value
+
+
+def _load_toml(text: str) -> dict[str, Any]:
     try:
-        return dict(leaves(tomllib.loads(text)))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"line (\d+), column (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1][: int(place[2])] if place else ""

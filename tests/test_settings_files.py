@@ -119,3 +119,47 @@ def test_the_example_file_holds_every_setting_and_the_true_defaults():
     assert tomllib.loads(with_defaults)["poll"]["interval"] == 10
     save("wdtsync.toml", with_defaults)
     assert [load_settings(model).model_dump() for model in models] == [one.model_dump() for one in untouched]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[tables.goods]\nwhere = 'a'", "`where` under [tables.goods] in wdtsync.toml is unknown."),
+        ("[tables.goods]\nprimary_key = 'a'", "`primary_key` under [tables.goods] in wdtsync.toml is unknown."),
+        (
+            "[tables.my-goods]\nColums = 'a'",
+            "`Colums` under [tables.my-goods] in wdtsync.toml is unknown; the nearest is `columns`.",
+        ),
+        ("[tables.a]\nkey = 'a'\n[tables.a.b]\nkey = 'a'", "`key` under [tables.a.b] in wdtsync.toml is unknown."),
+        ("[privacy]\nmod = 'drop'", "`mod` under [privacy] in wdtsync.toml is unknown; the nearest is `mode`."),
+        ("[privacy]\ncolour = 'a'", "`colour` under [privacy] in wdtsync.toml is unknown."),
+        ("[kafka]\ngruop = 'a'", "`gruop` under [kafka] in wdtsync.toml is unknown; the nearest is `group`."),
+        ("[kafka]\n'no.such' = 'a'", "`no.such` under [kafka] in wdtsync.toml is unknown."),
+        ("[kafka]\nacks = 0", "`acks` under [kafka] in wdtsync.toml cannot be set"),
+        ("[tables.goods]\ninterval = 'hunter2'", "`interval` under [tables.goods] in wdtsync.toml: Input should be"),
+        ("[transfers]\nmin_status = -1", "`min_status` under [transfers] in wdtsync.toml: Input should be"),
+        ("[mysql]\npassword = '“hunter2”'", "`password` under [mysql] in wdtsync.toml is in curly quotes"),
+    ],
+)
+def test_a_wrong_toml_key_is_named_as_it_was_typed(text, said):
+    save(".env", SERVERS)
+    save("wdtsync.toml", text)
+    with pytest.raises(SettingsError, match=f"^{re.escape(said)}") as raised:
+        Kafka(load_settings(SwitchSettings).kafka)
+    assert not re.search("hunter2|WDTSYNC_", str(raised.value))
+
+
+def test_an_ignored_key_is_named_as_it_was_typed_and_an_overridden_one_is_not_blamed():
+    save(".env", f"{SERVERS}WDTSYNC_MYSQL_TIMEOUT=1")
+    save("wdtsync.toml", "colour = 1\n[batch]\nsize = 1\n[pol]\ninterval = 1\n[poll.deep]\ner = 1")
+    with capture_logs() as logs:
+        load_settings(ConsumerSettings)
+    assert [(line["setting"], line.get("nearest")) for line in logs] == [
+        ("`colour` in wdtsync.toml", None),
+        ("`interval` under [pol] in wdtsync.toml", "`interval` under [poll]"),
+        ("`er` under [poll.deep] in wdtsync.toml", None),
+        ("WDTSYNC_MYSQL_TIMEOUT", None),
+    ]
+    save(".env", f"{SERVERS}WDTSYNC_BATCH_SIZE=0")
+    with pytest.raises(SettingsError, match=r"^WDTSYNC_BATCH_SIZE: "):
+        load_settings(ConsumerSettings)

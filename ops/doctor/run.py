@@ -11,8 +11,8 @@ from core.lifecycle import Lifecycle
 from core.migrations import require_current
 from core.mysql import Database
 from core.settings import CommonSettings, ConsumerSettings, PollerSettings
-from core.settings_loader import S, has_only_tables, unknown_names, validate
-from core.settings_sources import read_values
+from core.settings_loader import S, has_only_tables, spelled_like, unknown_names, validate
+from core.settings_sources import as_typed, read_values
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka
@@ -45,7 +45,8 @@ def _checks() -> Iterator[Check]:
         yield fail("Settings", error)
         return
     for name, nearest in unknown_names(values).items():
-        yield warn("Settings", f"{name} is unknown, and ignored. Did you mean {nearest}?")
+        hint = f" Did you mean {spelled_like(name, nearest)}?" if nearest else ""
+        yield warn("Settings", f"{as_typed(name)} is unknown, and ignored.{hint}")
     errors: list[SettingsError] = []
 
     def if_valid(model: type[S]) -> S | None:
