@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
+.PHONY: demo test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
@@ -10,8 +10,13 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal
 
+# MYSQL=9.6.0 chooses the version.
+test-mysql:
+	$(if $(MYSQL),,$(error Name a version, as in: make test-mysql MYSQL=9.6.0))
+	SANDBOX_MYSQL=$(MYSQL) $(MAKE) test
+
 test-mysql-8.0:
-	SANDBOX_MYSQL=8.0.33 $(MAKE) test
+	$(MAKE) test-mysql MYSQL=8.0.33
 
 # SEEDS="7 8" chooses other seeds.
 chaos: $(INSTALLED)

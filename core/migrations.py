@@ -1,5 +1,6 @@
 """Applies `schemas/migrations/` in order. DDL commits by itself, so every statement is safe to repeat."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from importlib.resources import files
@@ -70,7 +71,10 @@ def tables_made_by(chosen: dict[int, str]) -> list[str]:
 
 def _apply_pending(database: Database) -> list[int]:
     with database.transaction(patient=True) as sql:
-        sql.execute("SELECT GET_LOCK(MD5(CONCAT('wdtsync', DATABASE(), %s)), 30)", [database.prefix])
+        sql.execute("SELECT CONCAT('wdtsync', DATABASE(), %s)", [database.prefix])
+        [(name,)] = sql.fetchall()
+        # Every release must take the same lock. MySQL 9.6 has no MD5() of its own.
+        sql.execute("SELECT GET_LOCK(%s, 30)", [hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()])
         if sql.fetchone() != (1,):
             raise Unavailable("Another `wdtsync init` is changing these tables. Try again when it is done.")
         chosen = pending(database, sql)

@@ -31,9 +31,11 @@ def create(sql: DictCursor, goods: int) -> None:
     for start in range(1, goods + 1, 1000):
         sql.execute(
             f"INSERT INTO {SOURCE}.goods {_THOUSAND} SELECT id, CONCAT('SKU-', id), "
-            "CONCAT(ELT(1 + id MOD 4, '手工陶瓷杯', '明前龙井🍵', '托盘 12\"', 'Linen mat'), ' ', LEFT(MD5(id), 8)), "
+            "CONCAT(ELT(1 + id MOD 4, '手工陶瓷杯', '明前龙井🍵', '托盘 12\"', 'Linen mat'), ' ', "
+            "LEFT(SHA2(id, 256), 8)), "
             "CONCAT('类目', id MOD 200), id MOD 50, CRC32(id) MOD 10000000 / 10000, CRC32(-id) MOD 50000 / 1000, "
-            "ELT(1 + id MOD 3, '', MD5(-id)), 0, CURDATE() - INTERVAL 2 DAY - INTERVAL CRC32(id) MOD 30000000 SECOND "
+            "ELT(1 + id MOD 3, '', LEFT(SHA2(-id, 256), 32)), 0, "
+            "CURDATE() - INTERVAL 2 DAY - INTERVAL CRC32(id) MOD 30000000 SECOND "
             "FROM (SELECT n + %s AS id FROM thousand) ids WHERE id <= %s",
             [start, goods],
         )
@@ -76,7 +78,7 @@ def rewrite_suppliers(sql: DictCursor, rng: Random, edition: int) -> None:
 def differing_rows(sql: DictCursor, table: str, copy: str) -> int:
     """Byte for byte. A row that differs counts on both sides."""
     sql.execute(f"SHOW COLUMNS FROM {SOURCE}.{table}")
-    row = f"UNHEX(MD5(JSON_ARRAY({', '.join(column['Field'] for column in sql.fetchall())}))) AS digest"
+    row = f"UNHEX(SHA2(JSON_ARRAY({', '.join(column['Field'] for column in sql.fetchall())}), 256)) AS digest"
     sql.execute(
         f"SELECT COUNT(*) AS unmatched FROM (SELECT 1 FROM (SELECT {row} FROM {SOURCE}.{table} "
         f"UNION ALL SELECT {row} FROM {copy}) sides GROUP BY digest HAVING COUNT(*) <> 2) lonely"

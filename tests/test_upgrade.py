@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import json
 from itertools import count
 from pathlib import Path
@@ -101,7 +102,8 @@ def test_a_migration_that_is_cut_off_after_any_statement_ends_with_the_same_tabl
 
 def test_a_second_init_waits_for_the_first_ones_lock(pipeline):
     pipeline.rows("DELETE FROM @sync_migration WHERE version = 8")
-    pipeline.rows("DO GET_LOCK(MD5(CONCAT('wdtsync', DATABASE(), 'jry_wdt_')), 0)")
+    as_released = hashlib.md5(f"wdtsync{pipeline.name}jry_wdt_".encode()).hexdigest()
+    pipeline.rows("DO GET_LOCK(%s, 0)", as_released)
     second = pipeline.start("wdtsync", "init")
     waiting = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User lock'"
     wait_until(lambda: pipeline.rows(waiting))
