@@ -39,6 +39,7 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Rea
             for key, order in versions.items()
         ),
         ["seen_at = LEAST(seen_at, VALUES(seen_at))", "last_seen_at = GREATEST(last_seen_at, VALUES(last_seen_at))"],
+        key=[stream.key, "valid_from", "digest"],
     )
     upsert(
         sql,
@@ -46,6 +47,7 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Rea
         [*stream.line_columns, "valid_from", "digest"],
         (row for key, order in versions.items() for row in order.lines_with(*key[1:])),
         [f"{LINE_KEY} = {LINE_KEY}"],
+        key=[stream.key, "valid_from", "digest", LINE_KEY],
     )
     _link(sql, stream, headers, {order_id for order_id, *_ in versions})
 

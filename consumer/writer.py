@@ -59,11 +59,13 @@ class Writer:
             return
         headers = [order.header_values for order in orders]
         columns = [*stream.header_columns]
-        upsert(sql, self._database.table(stream.table), columns, headers, [*overwrite(columns), "synced_at = NOW(6)"])
+        updates = [*overwrite(columns), "synced_at = NOW(6)"]
+        upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
         self._delete_vanished_lines(sql, stream, orders)
         lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
         columns = [*stream.line_columns, "header_modified"]
-        upsert(sql, self._database.table(stream.line_table), columns, lines, overwrite(columns))
+        table = self._database.table(stream.line_table)
+        upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, LINE_KEY])
 
     def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
         table = self._database.table(stream.line_table)

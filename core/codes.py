@@ -34,7 +34,7 @@ def fill(database: Database, sql: Cursor, labels: Iterable[dict[str, str]]) -> N
     ]
     columns = ["field", "code", "label_zh", "label_en", "shipped_zh", "shipped_en"]
     rows = [literals([row["field"], row["code"], *2 * (row["label_zh"], row["label_en"])]) for row in labels]
-    upsert(sql, database.table("code"), columns, rows, updates)
+    upsert(sql, database.table("code"), columns, rows, updates, key=["field", "code"])
 
 
 def used_in(fields: Iterable[Field], rows: Sequence[Row]) -> set[Code]:

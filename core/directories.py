@@ -21,7 +21,7 @@ def store(database: Database, sql: Cursor, directory: Directory, listings: Itera
     ]
     # MySQL assigns from left to right, so `last_seen_at`, which the condition reads, comes last.
     updates = [f"`{name}` = IF(VALUES(last_seen_at) < last_seen_at, `{name}`, VALUES(`{name}`))" for name in names]
-    upsert(sql, database.table(directory.table), names, rows, updates)
+    upsert(sql, database.table(directory.table), names, rows, updates, key=[directory.key])
 
 
 def add_placeholders(database: Database, sql: Cursor, directory: Directory, orders: Sequence[Order]) -> None:
@@ -37,7 +37,8 @@ def add_placeholders(database: Database, sql: Cursor, directory: Directory, orde
     # Asked first, since an insert would lock even the rows that exist, and every batch names the same few.
     sql.execute(f"SELECT {key} FROM {table} WHERE {key} IN %s", [list(used)])
     unseen = used - {code for (code,) in sql.fetchall()}
-    upsert(sql, table, [key, "is_placeholder"], [literals([code, 1]) for code in sorted(unseen)], [f"{key} = {key}"])
+    rows = [literals([code, 1]) for code in sorted(unseen)]
+    upsert(sql, table, [key, "is_placeholder"], rows, [f"{key} = {key}"], key=[key])
 
 
 def placeholders(database: Database, sql: Cursor, directory: Directory) -> list[str]:
