@@ -9,7 +9,8 @@ import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
-from core.mysql import Database, quoted, taking_zero_dates
+from core.errors import Failure
+from core.mysql import Database, describe, meaning, quoted, taking_zero_dates
 from core.tables import catalogue
 from core.tables.catalogue import STAGE_VERSION
 from core.tables.layout import Layout
@@ -59,10 +60,10 @@ def _write_or_withdraw(database: Database, sql: Cursor, stream: str, layout: Lay
             target = _Target(database, sql, stream, layout)
             return target.update(rows) if layout.updated else target.replace(rows)
         except pymysql.Error as error:
-            if error.args[0] not in _DAMAGE:
+            if error.args[0] not in _DAMAGE and meaning(error) is not Failure:
                 raise
             sql.execute("ROLLBACK TO one_table")
-            reason = f"MySQL cannot write {layout.target}: {error.args[1]}."
+            reason = f"MySQL cannot write {layout.target}: {describe(error)}"
     catalogue.withdraw(database, sql, stream, reason)
     return 0
 
@@ -122,8 +123,11 @@ class _Target:
         same_key = " AND ".join(f"{stage}.{name} = {table}.{name}" for name in map(quoted, self._layout.key))
         self._sql.execute(f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM {stage} WHERE {ours} AND {same_key})")
         updates = ", ".join(f"{table}.{name} = {stage}.{name}" for name in map(quoted, self._layout.names))
+        # Not an upsert, which would take a match in a user's unique index for the row to update.
+        self._sql.execute(f"UPDATE {table} JOIN {stage} ON {ours} AND {same_key} SET {updates}")
         self._sql.execute(
-            f"INSERT INTO {table} ({names}) SELECT {names} FROM {stage} WHERE {ours} ON DUPLICATE KEY UPDATE {updates}"
+            f"INSERT INTO {table} ({names}) SELECT {names} FROM {stage} "
+            f"WHERE {ours} AND NOT EXISTS (SELECT 1 FROM {table} WHERE {same_key})"
         )
         self._raise_version(version)
         self._forget_through(version)
@@ -133,7 +137,7 @@ class _Target:
         self._sql.execute(f"DELETE FROM {self._snapshots} WHERE stream = %s AND version <= %s", [self._stream, version])
 
     def _upsert(self, table: str, columns: Sequence[str], rows: Iterable[bytes]) -> None:
-        upsert(self._sql, table, columns, rows, overwrite(columns), unchecked=True)
+        upsert(self._sql, table, columns, rows, overwrite(columns), key=self._layout.key, unchecked=True)
 
     def _held_versions(self, keys: Sequence[bytes]) -> dict[bytes, int]:
         if not keys:

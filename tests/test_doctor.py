@@ -77,6 +77,28 @@ def test_topics_grants_and_tables(bare_pipeline):
     assert "GRANT" not in doctor(pipeline, status=1, **limited)
 
 
+def test_a_dropped_or_changed_column_of_any_table_is_named(pipeline):
+    pipeline.rows("ALTER TABLE @sync_cursor DROP place, MODIFY goal DATETIME NOT NULL, MODIFY name VARCHAR(99)")
+    pipeline.rows("ALTER TABLE @sync_ledger MODIFY fetched_at INT NOT NULL")
+    pipeline.rows("ALTER TABLE @sync_gap DROP PRIMARY KEY")
+    pipeline.rows("ALTER TABLE @sales_trade_history DROP valid_to, MODIFY paid DECIMAL(10,2)")
+    pipeline.rows("DROP TABLE @sync_lease")
+    pipeline.rows("DROP VIEW @sync_status")
+    found = doctor(pipeline, status=1)
+    expected = [
+        "sync_cursor lacks place",
+        "sync_cursor.goal",
+        "sync_ledger.fetched_at is int",
+        "sync_gap must have the primary key (id)",
+        "sales_trade_history lacks valid_to",
+        "sales_trade_history.paid is decimal(10,2)",
+        "sync_lease is missing",
+        "sync_status cannot be read",
+    ]
+    assert [said for said in expected if said not in found] == []
+    assert "sync_cursor.name" not in found  # a wider column does no harm
+
+
 @pytest.mark.parametrize(
     ("switches", "answers"),
     [

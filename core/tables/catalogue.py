@@ -8,6 +8,7 @@ from typing import NamedTuple
 import structlog
 from pymysql.cursors import Cursor
 
+from core import cursors
 from core.errors import Failure
 from core.mysql import Database, quoted
 from core.tables.layout import Layout
@@ -62,6 +63,7 @@ def withdraw(database: Database, sql: Cursor, stream: str, reason: str) -> None:
     stopped = f"[tables.{stream}]: {reason} Once that is mended, run `wdtsync init`."
     change = f"UPDATE {database.table(_TABLE)} SET layout = NULL, stopped = %s WHERE stream = %s AND layout IS NOT NULL"
     if sql.execute(change, [stopped, stream]):
+        cursors.forget(database, sql, stream, cursors.LIVE)  # and so its claim, as rows are passed over from now on
         log.error("Stopped this stream", stream=stream, reason=stopped)
 
 

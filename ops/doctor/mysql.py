@@ -10,10 +10,11 @@ from pymysql.cursors import Cursor
 from core.account import check_account
 from core.errors import Failure
 from core.migrations import require_current
-from core.mysql import Database
+from core.mysql import ROW_LOGGING_REMEDY, Database
 from core.orders import MOST_BYTES
-from core.streams import DIRECTORIES, STREAMS
 from ops.doctor import Check, fail, ok, warn
+from ops.doctor.shape import check_shape
+from ops.doctor.shape import check_table as check_table
 
 _NEEDING = {
     "SELECT": "SELECT 1 FROM {table} WHERE FALSE",
@@ -34,7 +35,7 @@ def check_mysql(database: Database, sid: str | None) -> Iterator[Check]:
         yield ok(subject, "all applied")
         subject = "Tables"
         with database.transaction() as sql:
-            yield from [*_grants(database, sql), *_shape(database, sql)]
+            yield from [*_grants(database, sql), *check_shape(database, sql)]
         if sid:
             subject = "Account"
             with database.transaction() as sql:
@@ -53,6 +54,9 @@ def _server(database: Database, sql: Cursor) -> Iterator[Check]:
         )
     else:
         yield ok("MySQL", f"{version} at {database.address}")
+    sql.execute("SHOW VARIABLES WHERE variable_name IN ('log_bin', 'binlog_format')")
+    if dict(sql.fetchall()) == {"log_bin": "ON", "binlog_format": "STATEMENT"}:
+        yield fail("MySQL", f"binlog_format is STATEMENT, so every write of ours is refused. {ROW_LOGGING_REMEDY}")
     sql.execute("SHOW SESSION STATUS LIKE 'Ssl_version'")
     [(_, tls)] = sql.fetchall()
     unchecked = "" if database.checks_certificate else ", and the certificate is not checked; see WDTSYNC_MYSQL_SSL_CA"
@@ -87,43 +91,3 @@ def _grants(database: Database, sql: Cursor) -> Iterator[Check]:
     user, _, host = sql.fetchall()[0][0].rpartition("@")
     rights = ", ".join(right for right in _NEEDING if right in lacking)
     yield fail("Grants", f"Run: GRANT {rights} ON `{database.address.database}`.* TO '{user}'@'{host}';")
-
-
-def _shape(database: Database, sql: Cursor) -> Iterator[Check]:
-    wrong: list[Check] = []
-    for stream in STREAMS.values():
-        for name, wanted in ((stream.table, stream.header_columns), (stream.line_table, stream.line_columns)):
-            wrong += check_table(sql, database.prefix + name, wanted)
-            wrong += check_table(sql, f"{database.prefix}{name}_history", wanted)
-    for directory in DIRECTORIES.values():
-        wrong += check_table(sql, database.prefix + directory.table, directory.header_columns)
-    yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
-
-
-def check_table(sql: Cursor, table: str, wanted: dict[str, str]) -> Iterator[Check]:
-    ours = "table_schema = DATABASE() AND table_name = %s"
-    sql.execute(
-        "SELECT column_name, character_set_name, is_nullable = 'NO' AND column_default IS NULL AND extra = '' "
-        f"FROM information_schema.columns WHERE {ours}",
-        [table],
-    )
-    columns = {name: (charset, required) for name, charset, required in sql.fetchall()}
-    if not columns:
-        yield fail("Tables", f"{table} is missing, or hidden from this user. Restore it, or grant access to it.")
-        return
-    if missing := [name for name in wanted if name not in columns]:
-        yield fail("Tables", f"{table} lacks {', '.join(missing)}. Restore the column(s).")
-    if any(charset not in (None, "utf8mb4") for name, (charset, _) in columns.items() if name in wanted):
-        yield fail(
-            "Character set", f"Emoji would be refused. Run: ALTER TABLE {table} CONVERT TO CHARACTER SET utf8mb4;"
-        )
-    known = {*wanted, "synced_at", "header_modified", "valid_from", "digest", "seen_at", "last_seen_at"}
-    if required := [name for name, (_, is_required) in columns.items() if is_required and name not in known]:
-        yield fail("Tables", f"{table} has added column(s) {', '.join(required)}. Give each a default, or allow NULL.")
-    sql.execute(
-        f"SELECT DISTINCT index_name FROM information_schema.statistics WHERE {ours} "
-        "AND NOT non_unique AND index_name <> 'PRIMARY'",
-        [table],
-    )
-    for (index,) in sql.fetchall():
-        yield fail("Tables", f"The unique index {index} of {table} lets one row overwrite another. Make it plain.")

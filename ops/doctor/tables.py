@@ -6,10 +6,10 @@ from contextlib import closing
 
 from core.errors import Failure
 from core.mysql import Database
-from core.tables import catalogue
+from core.tables import catalogue, collation
 from core.tables.settings import TableSettings
 from ops.doctor import Check, fail, ok, warn
-from ops.doctor.mysql import check_table
+from ops.doctor.shape import check_table
 from producer.tables.planning import Plan
 from producer.tables.queries import SourceTable
 from producer.tables.source import Source
@@ -37,8 +37,9 @@ def _checks(database: Database, stream: str, settings: TableSettings, source: So
     if abs(skew := table.clock()[0] - time.time()) > 60:
         yield warn(_SUBJECT, f"{stream}: the source's clock is {skew:+.0f} s off, which shifts the ages in `status`.")
     with database.transaction() as sql:
+        collation.require_exact(sql, stream, planned)
         entry, layout = catalogue.made(database, sql, stream)
-        wrong = list(check_table(sql, layout.target, layout.types))
+        wrong = list(check_table(sql, layout.target, layout.types, key=layout.key))
     if new := plan.check(entry, layout):
         text = f"the source has new column(s) {', '.join(new)}"
         yield warn(_SUBJECT, f"{stream}: {text}. `wdtsync init` adds those that `columns` takes in.")

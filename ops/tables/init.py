@@ -9,11 +9,11 @@ from pymysql.cursors import Cursor
 from core import cursors
 from core.errors import Failure, SettingsError
 from core.mysql import Database, Rejected, quoted, taking_zero_dates
-from core.tables import catalogue
+from core.tables import catalogue, collation
 from core.tables.catalogue import STAGE_VERSION
 from core.tables.layout import Layout
 from core.tables.settings import TableSettings
-from core.tables.types import TEXTS, base, holds
+from core.tables.types import holds
 from core.upsert import literals
 from producer.tables.planning import Plan
 from producer.tables.queries import SourceTable
@@ -32,6 +32,7 @@ def prepare(database: Database, stream: str, settings: TableSettings) -> None:
             entry = catalogue.entries(database, sql).get(stream)
             current = entry.layout if entry else None
             layout = Plan(stream, settings, shape).layout(current)
+            collation.require_exact(sql, stream, layout)
             existing = _existing_columns(database, sql, stream, layout)
             is_made = layout == current and all(holds(existing.get(n, "none"), kind) for n, kind in layout.columns)
         if not is_made:
@@ -107,8 +108,7 @@ def _create(database: Database, sql: Cursor, stream: str, table: str, columns: s
 def _definitions(layout: Layout, shape: Shape, names: Iterable[str]) -> str:
     def definition(name: str) -> str:
         kind, in_key = layout.types[name], name in layout.key
-        # Whatever the source tells apart must stay apart: upper and lower case, accents, trailing spaces.
-        exact = " COLLATE utf8mb4_0900_bin" if in_key and base(kind) in (*TEXTS, "varchar", "char") else ""
+        exact = f" COLLATE {collation.EXACT}" if name in collation.text_keys(layout) else ""
         comment = _text((shape.columns[name].comment or "")[:_LONGEST_COMMENT])
         return f"{quoted(name)} {kind}{exact} {'NOT NULL' if in_key else 'NULL'} COMMENT {comment}"
 

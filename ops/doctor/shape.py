@@ -1,0 +1,91 @@
+"""Checks that tables and views are still as wdtsync made them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pymysql
+from pymysql.constants import ER
+from pymysql.cursors import Cursor
+
+from core import declared
+from core.errors import Failure
+from core.mysql import Database, meaning, quoted
+from core.tables.types import holds
+from ops.doctor import Check, fail, ok
+
+_OURS = "table_schema = DATABASE() AND table_name = %s"
+_HIDDEN = {ER.NO_SUCH_TABLE, ER.TABLEACCESS_DENIED_ERROR}
+
+
+class _Column(NamedTuple):
+    type: str
+    charset: str | None
+    nullable: bool
+    required: bool
+
+
+def check_shape(database: Database, sql: Cursor) -> Iterator[Check]:
+    wrong: list[Check] = []
+    for name, table in declared.tables(database).items():
+        wrong += _compare(sql, name, table)
+    for view in declared.views(database):
+        wrong += _check_view(sql, view)
+    yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
+
+
+def check_table(sql: Cursor, table: str, wanted: dict[str, str], key: Sequence[str] = ()) -> Iterator[Check]:
+    """Checks a table that no migration made. `wanted` has each column's type."""
+    columns = {name: declared.Column(kind.lower(), nullable=False, is_ascii=False) for name, kind in wanted.items()}
+    return _compare(sql, table, declared.Table(columns, tuple(key)))
+
+
+def _compare(sql: Cursor, table: str, as_made: declared.Table) -> Iterator[Check]:
+    """A column that was widened does no harm."""
+    wanted = as_made.columns
+    sql.execute(
+        "SELECT column_name, column_type, character_set_name, is_nullable = 'YES', "
+        f"is_nullable = 'NO' AND column_default IS NULL AND extra = '' FROM information_schema.columns WHERE {_OURS}",
+        [table],
+    )
+    spelled = {name.lower(): name for name in wanted}  # MySQL's names are the same in any case
+    columns = {spelled.get(name.lower(), name): _Column(*column) for name, *column in sql.fetchall()}
+    if not columns:
+        yield fail("Tables", f"{table} is missing, or hidden from this user. Restore it, or grant access to it.")
+        return
+    if missing := [name for name in wanted if name not in columns]:
+        yield fail("Tables", f"{table} lacks {', '.join(missing)}. Restore the column(s).")
+    ours = {name: column for name, column in columns.items() if name in wanted}
+    for name, column in ours.items():
+        if not holds(column.type, wanted[name].type):
+            yield fail("Tables", f"{table}.{name} is {column.type}. Change it back to {wanted[name].type}.")
+        if wanted[name].nullable and not column.nullable:
+            yield fail("Tables", f"{table}.{name} is NOT NULL. Let it be NULL again.")
+    if any(column.charset not in (None, "utf8mb4") for name, column in ours.items() if not wanted[name].is_ascii):
+        yield fail(
+            "Character set", f"Emoji would be refused. Run: ALTER TABLE {table} CONVERT TO CHARACTER SET utf8mb4;"
+        )
+    if required := [name for name, column in columns.items() if column.required and name not in wanted]:
+        yield fail("Tables", f"{table} has added column(s) {', '.join(required)}. Give each a default, or allow NULL.")
+    yield from _check_indexes(sql, table, as_made.key)
+
+
+def _check_indexes(sql: Cursor, table: str, key: Sequence[str]) -> Iterator[Check]:
+    sql.execute(
+        f"SELECT index_name, column_name FROM information_schema.statistics WHERE {_OURS} AND NOT non_unique", [table]
+    )
+    parts = sql.fetchall()
+    if key and {column.lower() for index, column in parts if index == "PRIMARY"} != {name.lower() for name in key}:
+        yield fail("Tables", f"{table} must have the primary key ({', '.join(key)}). Restore it.")
+    for index in sorted({index for index, _ in parts} - {"PRIMARY"}):
+        yield fail("Tables", f"The unique index {index} of {table} keeps out rows that share a value. Make it plain.")
+
+
+def _check_view(sql: Cursor, view: str) -> Iterator[Check]:
+    try:
+        sql.execute(f"SELECT 1 FROM {quoted(view)} WHERE FALSE")
+    except pymysql.Error as error:
+        if meaning(error) is not Failure and error.args[0] not in _HIDDEN:
+            raise
+        yield fail(
+            "Views", f"{view} cannot be read (error {error.args[0]}). Restore it and its tables, or grant access."
+        )
