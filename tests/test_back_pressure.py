@@ -35,9 +35,11 @@ def read_only(pipeline):
 @contextmanager
 def full(pipeline):
     """A real "table is full", from the one engine whose size can be capped without filling a disk."""
-    pipeline.rows("CREATE TABLE filler (text CHAR(255)) ENGINE=MEMORY MAX_ROWS=1")
+    # A temporary table, since GTIDs, which MySQL 9.6 has by default, bar any other from our transaction.
     pipeline.rows(
-        "CREATE TRIGGER fill BEFORE INSERT ON @sales_trade FOR EACH ROW LOOP INSERT INTO filler VALUES (''); END LOOP"
+        "CREATE TRIGGER fill BEFORE INSERT ON @sales_trade FOR EACH ROW BEGIN "
+        "CREATE TEMPORARY TABLE IF NOT EXISTS filler (text CHAR(255)) ENGINE=MEMORY MAX_ROWS=1; "
+        "LOOP INSERT INTO filler VALUES (''); END LOOP; END"
     )
     yield "error 1114"
     pipeline.rows("DROP TRIGGER fill")
