@@ -1,4 +1,5 @@
 PYTHON ?= python3
+JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -18,12 +19,12 @@ test-mysql:
 test-mysql-8.0:
 	$(MAKE) test-mysql MYSQL=8.0.33
 
-# SEEDS="7 8" chooses other seeds.
+# SEEDS="7 8" chooses other seeds, and JOBS=2 runs two side by side.
 chaos: $(INSTALLED)
-	$(BIN)/python -m chaos full $(SEEDS)
+	$(BIN)/python -m chaos full --jobs $(JOBS) $(SEEDS)
 
 chaos-short: $(INSTALLED)
-	$(BIN)/python -m chaos short $(SEEDS)
+	$(BIN)/python -m chaos short --jobs $(JOBS) $(SEEDS)
 
 # BUGS="no-version-check" chooses among the runs.
 chaos-bugs: $(INSTALLED)

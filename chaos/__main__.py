@@ -1,10 +1,13 @@
 """`python -m chaos full | short | some | bugs`."""
 
+import multiprocessing
+import os
 import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -23,6 +26,10 @@ _LEAST_FAULTS = 1001
 _LEAST_VERSIONS = 100_000
 _BY_NAME = {fault.__name__: fault for fault in FAULTS}
 
+Run = tuple[Plan, Collection[Fault]]
+
+_jobs_option = click.option("--jobs", default=1, type=click.IntRange(min=1), help="So many seeds run side by side.")
+
 
 @click.group()
 def main() -> None:
@@ -34,9 +41,10 @@ def main() -> None:
 
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
-def full(seeds: tuple[int, ...]) -> None:
+@_jobs_option
+def full(seeds: tuple[int, ...], jobs: int) -> None:
     """Four seeds of five to eight minutes each. Odd seeds lose log tails, and every fourth has three brokers."""
-    outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=")
+    outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=", jobs)
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
     if not seeds and (faults < _LEAST_FAULTS or versions < _LEAST_VERSIONS):
@@ -48,10 +56,11 @@ def full(seeds: tuple[int, ...]) -> None:
 
 @main.command()
 @click.argument("seeds", nargs=-1, type=int)
-def short(seeds: tuple[int, ...]) -> None:
+@_jobs_option
+def short(seeds: tuple[int, ...], jobs: int) -> None:
     """Every quick kind of fault at least once, in one short seed."""
     plans = [Plan(seed, seconds=40, steps_per_second=100, calm=0.3) for seed in seeds or [1]]
-    _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=")
+    _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=", jobs)
 
 
 @main.command()
@@ -91,7 +100,7 @@ def bugs(names: tuple[str, ...]) -> None:
         raise click.ClickException(f"Not as expected: {', '.join(wrong)}")
 
 
-def _full_seed(seed: int) -> tuple[Plan, Collection[Fault]]:
+def _full_seed(seed: int) -> Run:
     plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0)
     if plan.replicated:
         return plan, FAULTS - DESTROY_MESSAGES - {servers.kill_broker}
@@ -100,26 +109,55 @@ def _full_seed(seed: int) -> tuple[Plan, Collection[Fault]]:
     return plan, FAULTS - NEED_REPLICAS - DESTROY_MESSAGES
 
 
-def _run_seeds(runs: Sequence[tuple[Plan, Collection[Fault]]], command: str) -> list[Outcome]:
+def _run_seeds(runs: Sequence[Run], command: str, jobs: int = 1) -> list[Outcome]:
     outcomes = []
-    for plan, faults in runs:
-        outcome, logs = _run(f"Seed {plan.seed}", plan, faults)
+    for outcome, logs in map(_run_seed, runs) if jobs == 1 else _side_by_side(runs, jobs):
         outcomes.append(outcome)
         if outcome.passed:
             shutil.rmtree(logs)
         else:
-            _complain(outcome, f"Seed {plan.seed} failed", f"{command}{plan.seed}", logs)
+            _complain(outcome, f"Seed {outcome.seed} failed", f"{command}{outcome.seed}", logs)
     print_table(outcomes)
     if failed := [str(outcome.seed) for outcome in outcomes if not outcome.passed]:
         raise click.ClickException(f"Failed with seed {', '.join(failed)}")
     return outcomes
 
 
+def _side_by_side(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Outcome, Path]]:
+    """In processes, since one run's relays, ERP and checker already keep an interpreter busy."""
+    # Each has a process group of its own, so that a Ctrl-C reaches it only through us.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), os.setpgrp) as pool:
+        try:
+            yield from pool.map(_run_seed_or_exit, runs)
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise
+
+
+def _run_seed_or_exit(run: Run) -> tuple[Outcome, Path]:
+    """Heeds only the first SIGTERM, as another would break off the cleaning up."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        return _run_seed(run)
+    except KeyboardInterrupt:
+        os._exit(1)  # or the worker would go on to the next seed
+
+
+def _run_seed(run: Run) -> tuple[Outcome, Path]:
+    return _run(f"Seed {run[0].seed}", *run)
+
+
 def _run(title: str, plan: Plan, faults: Collection[Fault]) -> tuple[Outcome, Path]:
     logs = Path(tempfile.mkdtemp(prefix=f"wdtsync-chaos-{plan.seed}-"))
     console.print(f"{title}: running, with logs in {logs}")
     outcome = campaign.run(plan, only(faults), logs)
-    console.print(f"  {outcome.faults.total()} faults in {outcome.figures['Seconds']} s: {outcome.score}")
+    console.print(f"{title}: {outcome.faults.total()} faults in {outcome.figures['Seconds']} s: {outcome.score}")
     return outcome, logs
 
 

@@ -18,11 +18,13 @@ _REPLY = struct.Struct(">ii")
 
 class Api(IntEnum):
     Produce = 0
+    Fetch = 1
     ListOffsets = 2
     Metadata = 3
     OffsetCommit = 8
     OffsetFetch = 9
     FindCoordinator = 10
+    Heartbeat = 12
     DescribeGroups = 15
 
 

@@ -14,7 +14,7 @@ from sandbox.erp.server import SimulatedErp
 # No row is ever stamped further than this behind the furthest that the ERP's clock has been.
 MOST_LATENESS = 12
 # An open order waits about this long between edits, so that most of its versions are seen.
-_POOL_SECONDS = 15
+_POOL_SECONDS = 18
 _HISTORY_POOL = 100
 _PAST_SALES = 4
 _SHARE_OF_TRANSFERS = 0.1

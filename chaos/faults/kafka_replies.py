@@ -11,16 +11,20 @@ _PATIENCE_SECONDS = 2
 _LATE = (6, 7.5)
 # What the programs judge by comes up more often.
 _QUESTIONS = {Api.ListOffsets: 4, Api.OffsetFetch: 2, Api.Metadata: 2, Api.DescribeGroups: 2, Api.FindCoordinator: 1}
-_WRITES = {Api.OffsetCommit: 3, Api.Produce: 3}
+_TRAFFIC = {Api.Produce: 3, Api.OffsetCommit: 3, Api.Fetch: 2, Api.Heartbeat: 1}
 
 
-def late_kafka_reply(stage: Stage, rng: Random) -> bool:
+def late_admin_reply(stage: Stage, rng: Random) -> bool:
     return _spoil(stage, [_trap(stage, rng, api, rng.uniform(*_LATE)) for api in _draw(rng, _QUESTIONS, 1)])
 
 
-def dropped_kafka_replies(stage: Stage, rng: Random) -> bool:
+def dropped_admin_replies(stage: Stage, rng: Random) -> bool:
+    return _spoil(stage, [_trap(stage, rng, api, None) for api in _draw(rng, _QUESTIONS, 3)])
+
+
+def dropped_traffic_replies(stage: Stage, rng: Random) -> bool:
     """The broker has done what was asked, and the client cannot know."""
-    return _spoil(stage, [_trap(stage, rng, api, None) for api in _draw(rng, _QUESTIONS | _WRITES, 4)])
+    return _spoil(stage, [_trap(stage, rng, api, None) for api in _draw(rng, _TRAFFIC, 2)])
 
 
 def _draw(rng: Random, weights: dict[Api, int], count: int) -> list[Api]:
@@ -28,7 +32,7 @@ def _draw(rng: Random, weights: dict[Api, int], count: int) -> list[Api]:
 
 
 def _trap(stage: Stage, rng: Random, api: Api, late_by: float | None) -> Trap:
-    seats = [*stage.consumers, *stage.pollers, stage.backfill, stage.recover]
+    seats = [*stage.consumers, *stage.pollers, *stage.one_shots]
     # `status` asks the most and decides nothing, so it would draw the faults away from those that do.
     if api is Api.DescribeGroups or rng.random() < 0.2:
         seats.append(stage.status)
