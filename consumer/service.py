@@ -41,7 +41,6 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     def check_setup() -> None:
         require_current(database)
         kafka.require_topics([*SOURCES, *catalogue.streams(database)], every=False)
-        kafka.require_topics([DEAD_LETTERS])
         lander.audit.find_tables()
 
     def topics() -> list[str]:
@@ -79,6 +78,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         log.info(outcome, messages=member.landed, dead_letters=lander.letters_set_aside)
         if reasons := [*backlog.stuck.values(), *([gaps.describe(backlog.gaps)] if backlog.gaps else [])]:
             raise Failure(" ".join(reasons))
+        kafka.require_topics([DEAD_LETTERS])
 
 
 def _at_most_every(seconds: float, ask: Callable[[], bool]) -> Callable[[], bool]:

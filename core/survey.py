@@ -7,12 +7,13 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
 from core.group import GroupMember, Lag, lags, readers
 from core.kafka import Kafka
 from core.lifecycle import in_background
 from core.mysql import Database
-from core.partitions import SoundPartitions
+from core.partitions import SoundPartitions, trouble_with
 from core.settings import StatusSettings
 from core.state import State, StreamState, read_state
 from core.streams import SOURCES
@@ -26,7 +27,7 @@ T = TypeVar("T")
 class GroupState:
     lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
     members: list[GroupMember] | None  # those that read our topics; None if not asked for
-    # By stream: why Kafka cannot serve all of it, and the way past. Such partitions are left out of `lags`.
+    # By stream, or `dead-letters`: why Kafka cannot serve all of it, and the way past. `lags` leaves such parts out.
     stuck: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -84,7 +85,10 @@ class Surveyor:
             by_stream = defaultdict(list)
             for lag in lags(logs):
                 by_stream[settings.kafka.stream(lag.partition.topic)].append(lag)
-            return GroupState(by_stream, readers(kafka) if with_members else None, logs.stuck)
+            stuck, letters = logs.stuck, settings.kafka.topic(DEAD_LETTERS)
+            if trouble := trouble_with(letters, kafka.topics().get(letters)):
+                stuck[DEAD_LETTERS] = trouble
+            return GroupState(by_stream, readers(kafka) if with_members else None, stuck)
 
         self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))
         self._kafka = _Question(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)

@@ -63,7 +63,7 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
     station = Station(settings, lifecycle, Priority.BACKFILL)
     station.check_setup(STREAMS.values())
     audit = Audit(station.kafka, station.database)
-    audit.run()
+    audit.run(STREAMS)
     fetched = 0
     while audit.gaps:
         gap = audit.gaps[0]
@@ -75,7 +75,7 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
             history_start.restart(station.database, sql, gap.stream, "lost_range", int(station.erp.clock.now()))
             cursors.forget(station.database, sql, gap.stream, name)
         fetched += 1
-        lifecycle.wait_out(audit.run, patience=PATIENCE)
+        lifecycle.wait_out(lambda: audit.run(STREAMS), patience=PATIENCE)
     log.info("Nothing is at risk now", ranges_fetched=fetched)
 
 

@@ -31,7 +31,7 @@ log = structlog.get_logger()
 def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
     station = Station(settings, lifecycle, Priority.LIVE)
     streams, directories = _split(station, sources)
-    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since), patience=math.inf)
+    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since, every_topic=False), patience=math.inf)
     # Directories last: a lease that arrives in mid-look is then never seen for orders alone.
     readers: list[Live | DirectoryReader] = [*lives, *directories]
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
@@ -154,8 +154,15 @@ def _read_once(directories: Sequence[DirectoryReader], *, beside_orders: bool) -
             directory.read()
 
 
-def _open(station: Station, sources: Sequence[Source], streams: Sequence[Stream], since: int | None) -> list[Live]:
-    station.check_setup(sources)
+def _open(
+    station: Station,
+    sources: Sequence[Source],
+    streams: Sequence[Stream],
+    since: int | None,
+    *,
+    every_topic: bool = True,
+) -> list[Live]:
+    station.check_setup(sources, every_topic=every_topic)
     return [Live(station, stream, since) for stream in streams]
 
 

@@ -43,12 +43,12 @@ class Station:
         self.publisher = Publisher(self.kafka, lifecycle)
         self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
 
-    def check_setup(self, streams: Iterable[Source]) -> None:
+    def check_setup(self, streams: Iterable[Source], *, every_topic: bool = True) -> None:
         require_current(self.database)
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)
             check_privacy(self.database, sql, self.settings.privacy)
-        self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)])
+        self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)], every=every_topic)
         if self.settings.erp.gateway == "direct":
             log.warning(DIRECT_GATEWAY_WARNING)
 

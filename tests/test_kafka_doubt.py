@@ -27,7 +27,7 @@ from sandbox.erp.contract import stamp
 from sandbox.ports import HOST
 from tests.mock_cluster import DROPPED, LIST_OFFSETS, MockCluster
 from tests.pipeline import Pipeline, wait_for_log, wait_until
-from tests.records import TEN, order, place_trades, transfer
+from tests.records import TEN, place, place_trades, transfer
 from tests.test_gaps import publish_trades
 
 
@@ -120,22 +120,26 @@ def test_a_partition_with_no_leader_holds_back_only_itself(mocked):
     assert "cut short" not in consumer.output
 
 
-def test_a_deleted_topic_holds_back_only_itself(pipeline):
+def test_a_deleted_topic_holds_back_only_itself(pipeline, erp):
     delete_topic(pipeline, "transfers")
+    delete_topic(pipeline, "dead-letters")
     publish_trades(pipeline, range(1, 6))
     output = pipeline.run("consumer", "--drain", status=1).output
     assert f"no topic {pipeline.prefix}.transfers. Run `wdtsync init`" in output
     assert (len(pipeline.trade_ids()), "Caught up" in output) == (5, False)
     state = group_state(pipeline)
-    assert (list(state.stuck), len(state.lags["trades"])) == (["transfers"], 2)
+    assert (list(state.stuck), len(state.lags["trades"])) == (["transfers", "dead-letters"], 2)
 
     consumer = pipeline.start("consumer")
     wait_for_log(consumer, "the rest goes on")
     delete_topic(pipeline, "shops")
-    publish_trades(pipeline, range(6, 11))
+    place(erp, transfer(1, 40), time.time() - 1)
+    poller = pipeline.start("poller", "--since", "1m", KAFKA_DELIVERY_TIMEOUT_MS=2000)
+    wait_for_log(poller, "Kafka has no topic")
+    place_trades(erp, [time.time() + 1] * 5, first_id=6)
+    wait_until(lambda: len(pipeline.trade_ids()) == 10)
     pipeline.initialise()
-    pipeline.publish(order(transfer(1, 40)))
-    wait_until(lambda: len(pipeline.trade_ids()) == 10 and pipeline.rows("SELECT 1 FROM @stock_transfer"))
+    wait_until(lambda: pipeline.rows("SELECT 1 FROM @stock_transfer"))
 
 
 def test_another_installations_consumer_in_the_group_is_not_ours(pipeline):
