@@ -83,7 +83,7 @@ def test_a_filter_on_a_view_uses_the_tables_indexes(pipeline, write):
         ("sales_trade_goods_list", "spec_no = '7'", "by_spec_no"),
         ("sales_trade_status_change", "trade_no = 'JY7'", "by_trade_no"),
     ]:
-        plan = pipeline.rows(f"EXPLAIN SELECT * FROM @v_{view} WHERE {condition}")
+        plan = pipeline.rows(f"EXPLAIN FORMAT=TRADITIONAL SELECT * FROM @v_{view} WHERE {condition}")
         assert (plan[0]["key"], [step for step in plan if step["select_type"] == "DERIVED"]) == (index, [])
 
 
