@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import math
+import time
 from collections import defaultdict, deque
 
 from sandbox.erp.books import Books
@@ -92,7 +93,7 @@ class Gate:
         return kind
 
     def _seconds_banned(self, kind: Endpoint) -> int:
-        quirks, now = self._books.quirks, self._books.now()
+        quirks, now = self._books.quirks, time.time()
         with self._books.lock:
             calls = self._recent_calls[kind if quirks.rate_limit_per == "endpoint" else None]
             while calls and calls[0] <= now - 60:

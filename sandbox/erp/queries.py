@@ -7,6 +7,7 @@ from typing import Any
 from sandbox.erp.books import Books, Entry
 from sandbox.erp.contract import ARCHIVED_TRADE, SHOP, TRADE, TRANSFER, Directory, Endpoint, Kind, Record, unstamp
 from sandbox.erp.gate import ErpError
+from sandbox.erp.oddities import refuse_if_odd, spoiled_if_odd
 
 _PLATFORMS_ONLY_ON_QIMEN = ("1", "2")
 _WITHHELD_BY_QIMEN = (
@@ -29,6 +30,11 @@ class Queries:
 
     def answer(self, gateway: str, kind: Endpoint, parameters: dict[str, str]) -> dict[str, Any]:
         quirks = self._quirks
+        if quirks.bare_replies:
+            quirks.bare_replies -= 1
+            return {}
+        if quirks.transfers_refused if kind is TRANSFER else quirks.directories_refused and isinstance(kind, Directory):
+            raise ErpError(9003, "没有该接口的权限")  # an invented code
         number, size = self._page(kind, parameters)
         page = slice(number * size, (number + 1) * size)
         if isinstance(kind, Directory):
@@ -37,15 +43,19 @@ class Queries:
         else:
             entries = [entry for entry in self._matching(kind, parameters) if _served(gateway, entry)]
             records = [entry.record for entry in self._sorted(entries)]
+            refuse_if_odd(quirks, kind, records)
             shown = [self.shown(gateway, kind, record, parameters.get("src") == "1") for record in records[page]]
+            shown = [spoiled_if_odd(quirks, kind, record) for record in shown]
 
         result: dict[str, Any] = {}
-        if (number == 0 or quirks.total_count != "first_page") and (kind is not SHOP or quirks.shops_counted):
+        counted = (kind is not SHOP or quirks.shops_counted) and (records or quirks.empty_counted)
+        if counted and (number == 0 or quirks.total_count != "first_page"):
             total = 0 if page.stop >= len(records) and quirks.total_count == "zero_on_last_page" else len(records)
+            total = min(total, quirks.count_cap or total)
             result["total_count"] = str(total) if quirks.count_as_text else total
         if shown or quirks.empty_list != "absent":
             result[kind.list_key] = shown if shown or quirks.empty_list == "empty" else None
-        return result
+        return {quirks.result_under: result} if quirks.result_under else result
 
     def everything(self, gateway: str, kind: Kind) -> list[Record]:
         """What a flawless reader of this gateway would end up with."""
@@ -54,8 +64,6 @@ class Queries:
         return [self.shown(gateway, kind, entry.record) for entry in entries if _served(gateway, entry)]
 
     def _listed(self, directory: Directory, parameters: dict[str, str]) -> list[Record]:
-        if self._quirks.directories_refused:
-            raise ErpError(9003, "没有该接口的权限")  # an invented code
         records = self._books.directories.records[directory].values()
         return [record for record in records if record["is_disabled"] == parameters.get("is_disabled", "0")]
 
@@ -81,7 +89,9 @@ class Queries:
             raise ErpError(2105, "开始时间必须早于结束时间")
         if end - start >= (30 * 86400 if kind is TRANSFER else self._quirks.trade_window_seconds):
             raise ErpError(2180, "查询时间跨度过大")
-        return start, end
+        if self._quirks.future_end_refused and end > self._books.now():
+            raise ErpError(2150, "结束时间不能大于当前时间")
+        return start, end - (self._quirks.end_time == "exclusive")
 
     def _page(self, kind: Endpoint, parameters: dict[str, str]) -> tuple[int, int]:
         cap = self._quirks.transfer_page_cap if kind is TRANSFER else self._quirks.trade_page_cap

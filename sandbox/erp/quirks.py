@@ -16,23 +16,39 @@ class Quirks(BaseModel):
     shops_counted: bool = True
     oversized_page: Literal["refused", "shortened"] = "refused"
     total_count: Literal["first_page", "every_page", "zero_on_last_page"] = "first_page"
+    count_cap: int | None = None  # `total_count` stops here, and the rows do not
+    end_time: Literal["inclusive", "exclusive"] = "inclusive"
 
     # What is refused.
     trade_window_seconds: int = 3600
     equal_bounds_refused: bool = True
     unfiltered_transfers_refused: bool = False
     directories_refused: bool = False
+    transfers_refused: bool = False
+    future_end_refused: bool = False
     calls_per_minute: int = 60
     rate_limit_per: Literal["account", "endpoint"] = "account"
 
     # The shape of replies.
     empty_list: Literal["absent", "null", "empty"] = "absent"
+    empty_counted: bool = True
+    result_under: str | None = None  # the count and the list are wrapped in an object of this name
     count_as_text: bool = False
     qimen_integers_as_numbers: bool = True
     qimen_errors: Literal["errorcode", "sub_code", "error_response"] = "sub_code"
     qimen_private_fields: Literal["absent", "empty", "starred", "ciphertext"] = "starred"
     transfer_line_ids: bool = True
     content_type: str = "text/html; charset=gbk"  # the body is UTF-8 regardless
+
+    # The next so many calls.
+    bare_replies: int = 0  # say "success" and nothing else
+    redirects: int = 0
+
+    # One order, by its number, that is not served as it should be.
+    odd_order: str | None = None
+    oddity: Literal[
+        "busy", "unknown_code", "bad_escape", "oversized", "year_2099", "no_status", "no_lines", "lines_as_text"
+    ] = "busy"
 
     # Time.
     date_header: bool = True

@@ -18,6 +18,7 @@ from sandbox.erp.books import Books
 from sandbox.erp.business import Business
 from sandbox.erp.contract import ENDPOINTS
 from sandbox.erp.gate import ErpError, Gate, QimenError
+from sandbox.erp.oddities import BAD_ESCAPE
 from sandbox.erp.queries import Queries
 from sandbox.erp.quirks import Quirks
 
@@ -40,6 +41,7 @@ class Reply:
     def of(cls, body: Any) -> "Reply":
         """A `Decimal` is written as a JSON number, digit for digit."""
         text = json.dumps(body, ensure_ascii=False, default=lambda number: f"\0number {number}")
+        text = text.replace(json.dumps(BAD_ESCAPE), r'"C:\xiaoshou"')
         return cls(re.sub(r'"\\u0000number ([^"]+)"', r"\1", text).encode(errors="backslashreplace"))
 
 
@@ -78,6 +80,9 @@ class SimulatedErp:
         self._server.server_close()
 
     def answer(self, call: Call) -> Reply:
+        if self.quirks.redirects:
+            self.quirks.redirects -= 1
+            return Reply(b"", 302)
         if call.path == "/router/qm":
             if call.parameters.get("format") != "json":
                 return Reply(b'<?xml version="1.0" encoding="utf-8" ?><response></response>')
@@ -127,6 +132,8 @@ def _handler(erp: SimulatedErp) -> type[BaseHTTPRequestHandler]:
             self.send_response_only(reply.status)
             if erp.quirks.date_header:
                 self.send_header("Date", formatdate(erp.books.now(), usegmt=True))
+            if reply.status == 302:
+                self.send_header("Location", "/maintenance")
             self.send_header("Content-Type", erp.quirks.content_type)
             self.send_header("Content-Length", str(len(reply.body)))
             self.end_headers()
