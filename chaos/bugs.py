@@ -63,7 +63,7 @@ BUGS = {
     "no-window-proof": Bug(
         Patch(
             "producer/proof.py",
-            "seen, repeated = self._pass(window, opening)\n",
+            "seen, repeated, overflowed = self._pass(window, opening)\n",
             "self._pass(window, opening)\n        return\n",
         ),
         (records.bulk_edit,),

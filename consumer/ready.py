@@ -17,6 +17,7 @@ class ReadyOrder(Order):
 
     header_values: bytes
     line_values: list[bytes]
+    may_lack_lines: bool = False
 
     def encode(self) -> bytes:
         raise TypeError("A ready order has lost most of its fields.")
@@ -47,6 +48,7 @@ def ready(message: Order | Ready) -> Ready:
         lines=[{name: line.get(name) for name in of_line} for line in lines],
         header_values=order_literals(map(header.get, stream.header_columns)),
         line_values=[order_literals(map(line.get, stream.line_columns)) for line in lines],
+        may_lack_lines=message.lines_in_doubt(),
     )
 
 

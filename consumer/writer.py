@@ -12,7 +12,7 @@ from consumer.table_writer import ReadyRow, write_rows
 from core import codes, directories, history_start, ledger
 from core.account import claim_account
 from core.listings import Listing
-from core.mysql import Database
+from core.mysql import Database, Rejected
 from core.orders import Order
 from core.streams import DIRECTORIES, LINE_KEY, STREAMS, Stream
 from core.upsert import overwrite, upsert
@@ -67,7 +67,7 @@ class Writer:
         table = self._database.table(stream.line_table)
         upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, LINE_KEY])
 
-    def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[Order]) -> None:
+    def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[ReadyOrder]) -> None:
         table = self._database.table(stream.line_table)
         current = {(order.id, line[LINE_KEY]) for order in orders for line in order.lines}
         sql.execute(
@@ -77,6 +77,8 @@ class Writer:
         vanished = defaultdict(list)
         for order_id, line_id in set(sql.fetchall()) - current:
             vanished[order_id].append(line_id)
+        if any(order.may_lack_lines and order.id in vanished for order in orders):
+            raise Rejected(f"the ERP sent it without a readable {stream.line_list}, and the stored lines are kept")
         # Order by order: one wide DELETE may scan the table and wait on other members' rows.
         sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {LINE_KEY} IN %s", list(vanished.items()))
 

@@ -20,7 +20,9 @@ def store(database: Database, sql: Cursor, directory: Directory, listings: Itera
         for listing in sorted(listings, key=lambda listing: listing.number)
     ]
     # MySQL assigns from left to right, so `last_seen_at`, which the condition reads, comes last.
-    updates = [f"`{name}` = IF(VALUES(last_seen_at) < last_seen_at, `{name}`, VALUES(`{name}`))" for name in names]
+    # A stored time in the future comes from a clock that was wrong, and yields.
+    outdated = "VALUES(last_seen_at) < last_seen_at AND last_seen_at <= NOW(6) + INTERVAL 10 MINUTE"
+    updates = [f"`{name}` = IF({outdated}, `{name}`, VALUES(`{name}`))" for name in names]
     upsert(sql, database.table(directory.table), names, rows, updates, key=[directory.key])
 
 

@@ -1,7 +1,7 @@
 """Which windows are in Kafka and not yet in the tables. If Kafka loses messages, this says what to read again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pymysql.cursors import Cursor
@@ -23,6 +23,7 @@ class Published:
     records: int
     unproven: list[Window]
     spans: Mapping[Partition, Span]
+    reasons: Mapping[Window, str] = field(default_factory=dict)  # for the unproven
 
 
 class Flight(NamedTuple):

@@ -1,13 +1,14 @@
 """One whole order, a sales order or a transfer, and its Kafka message."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from core import avro
 from core.streams import TRANSFERS, Stream
-from core.times import to_second
+from core.times import to_second, to_text
 
 Row = dict[str, Any]
 
@@ -16,6 +17,8 @@ MOST_LINES = 25_000
 MOST_BYTES = 16 * 2**20
 CANCELLED_TRANSFER = 10
 _IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
+_MOST_SKEW = 600  # seconds that the ERP's clock can differ from ours unnoticed
+_FIRST_FETCH = 10**15  # in 2001; what is lower, as in an import, is no time of fetching
 
 
 class Version(NamedTuple):
@@ -27,6 +30,15 @@ class Version(NamedTuple):
     @property
     def is_imported(self) -> bool:
         return self.modified == _IMPORTED
+
+    def believable(self, asked_through: int | None = None) -> "Version":
+        """Lowers a `modified` past the window's end or the fetch, since it would outrank every real edit."""
+        modified, fetched = self.modified, self.fetched_at // 10**6
+        if asked_through is not None:
+            modified = min(modified, to_text(asked_through))
+        if self.fetched_at >= _FIRST_FETCH and to_second(modified) > fetched + _MOST_SKEW:
+            modified = to_text(fetched)
+        return Version(modified, self.fetched_at)
 
 
 @dataclass(frozen=True)
@@ -57,8 +69,15 @@ class Order:
 
     def belongs_in_tables(self, min_transfer_status: int) -> bool:
         """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
-        status: int = self.header.get("status") or 0
-        return self.stream is not TRANSFERS or status >= min_transfer_status or status == CANCELLED_TRANSFER
+        status: int | None = self.header.get("status")
+        if self.stream is not TRANSFERS or status is None:  # a status that we cannot read is no reason to delete
+            return True
+        return status >= min_transfer_status or status == CANCELLED_TRANSFER
+
+    def lines_in_doubt(self) -> bool:
+        """Says whether the ERP's list of lines could not be read, and so was kept in `extra`."""
+        extra: str = self.header.get("extra") or ""
+        return f'"{self.stream.line_list}"' in extra and self.stream.line_list in json.loads(extra)
 
     def above(self, held: Version | None) -> "Order":
         """For an order that was fetched after `held` was stored. It must win, even if its `modified` went backwards."""
@@ -84,7 +103,7 @@ class Order:
         return cls(
             stream,
             sid=record.pop("sid"),
-            version=Version(**record.pop("version")),
+            version=Version(**record.pop("version")).believable(),
             digest=record.pop("digest"),
             lines=record.pop(stream.line_list),
             header=record,

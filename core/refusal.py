@@ -1,8 +1,8 @@
-"""The ERP's refusal that last ended a poller, kept so that `status` and the alerts can name it."""
+"""The ERP's last refusal of each stream, kept so that `status` and the alerts can name it."""
 
 from pymysql.cursors import Cursor
 
-from core.cursors import LIVE
+from core.cursors import LIVE, storable
 from core.mysql import Database
 from core.streams import STREAMS
 
@@ -12,7 +12,7 @@ def record(database: Database, stream: str, reason: str) -> None:
         sql.execute(
             f"INSERT INTO {database.table('sync_refusal')} VALUES (%s, %s, NOW()) "
             "ON DUPLICATE KEY UPDATE reason = VALUES(reason), refused_at = VALUES(refused_at)",
-            [stream, reason.encode(errors="replace").decode()[:4000]],
+            [stream, storable(reason)],
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from core.avro import Schema, newest_schema
 
 LINE_KEY = "rec_id"
+LINE_COUNT = "goods_type_count"  # on the header
 
 Field = dict[str, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 from core.listings import Listing
 from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.settings import PrivacySettings
-from core.streams import LINE_KEY, Directory, Stream
+from core.streams import LINE_COUNT, LINE_KEY, Directory, Stream
 from producer.privacy import Privacy
-from producer.values import Unfit, converted, is_text
+from producer.values import Unfit, converted, is_text, lines_in, value_in
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
 _MOST_COUNTED_NAMES = 1000
@@ -34,18 +34,15 @@ class Cleaner:
 
     def peek(self, record: Any, name: str) -> Any:
         """One cleaned header field, or None, for a record that may be anything."""
-        value = record.get(name) if isinstance(record, dict) else None
-        try:
-            return self._header.converted[name][value]
-        except _NO_FIT:
-            return None
+        return value_in(record, name, self._stream.header_columns)
 
     def id_of(self, record: Any) -> int | None:
         # The ERP writes 0 for "no id", and `true` is not order 1.
         order_id: int | None = self.peek(record, self._stream.key)
         return order_id if order_id and record[self._stream.key] is not True else None
 
-    def clean(self, record: Any, fetched_at: int) -> Order:
+    def clean(self, record: Any, fetched_at: int, *, asked_through: int | None = None) -> Order:
+        """`asked_through` is the end of the window that the record came in."""
         stream = self._stream
         if not (order_id := self.id_of(record)):
             raise Unusable(f"it has no usable {stream.key}")
@@ -56,16 +53,17 @@ class Cleaner:
         self._bytes_left = MOST_BYTES
         header, extra = self._header.split(record)
         received = extra.pop(stream.line_list, None)
-        if isinstance(received, dict) and all(key.isdecimal() for key in received):
-            received = list(received.values())  # how PHP writes a list that has lost an item
-        lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+        lines, are_all = lines_in(received)
         if len(lines) > MOST_LINES:
             raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
-        if received and lines != received:
+        # The ERP may leave out an empty list, but only the header can say that this is why it is absent.
+        has_none = received is None and header[LINE_COUNT] is not None and not float(header[LINE_COUNT])
+        if not (are_all or has_none):
             extra[stream.line_list] = received
         self._attach_extra(header, extra, self._header, "")
         lines = self._clean_lines(order_id, lines)
-        return Order.digested(stream, self._sid, Version(modified, fetched_at), header, lines)
+        version = Version(modified, fetched_at).believable(asked_through)
+        return Order.digested(stream, self._sid, version, header, lines)
 
     def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:
         lines: dict[int, Row] = {}

@@ -13,6 +13,7 @@ from core.listings import Listing
 from core.settings_sources import variable
 from core.streams import Directory
 from producer.cleaning import ListingCleaner
+from producer.erp.refusals import AccountRefused, Refused
 from producer.station import Station
 
 # Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
@@ -34,6 +35,7 @@ class DirectoryReader:
         self._read_at = 0.0  # when the schedule next wants it, on the monotonic clock
         self._asked_about: set[str] = set()
         self._failures = 0
+        self._unreported: Failure | None = None
 
     def take_over(self) -> float:
         """Returns when the stream is due: ahead of any order."""
@@ -42,6 +44,7 @@ class DirectoryReader:
 
     def take_turn(self) -> float:
         """Reads if there is a reason to, and returns when to look again, by the ERP's clock."""
+        self.report_failure()
         placeholders = self._asked_about
         with suppress(Unavailable), self._station.database.transaction() as sql:
             placeholders = set(directories.placeholders(self._station.database, sql, self._directory))
@@ -57,14 +60,27 @@ class DirectoryReader:
         """Beside orders, which must not wait for retries, nor fail for an endpoint that the account lacks."""
         try:
             listings = self._fetch(patient=False)
+        except AccountRefused:
+            raise
         except Failure as failure:
-            remedy = f"If the account is not granted them, set {variable(self.stream, 'enabled')}=false."
-            if isinstance(failure, Unavailable):
-                remedy = f"`poller --window --stream {self.stream}` waits longer for them."
-            log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), remedy=remedy)
+            self._unreported = failure
+            # Until some call is accepted, the cause of a refusal may be the credentials.
+            if self._station.erp.was_accepted or not isinstance(failure, Refused):
+                self.report_failure()
             return False
         self._publish(listings)
         return True
+
+    def report_failure(self) -> None:
+        failure, self._unreported = self._unreported, None
+        if not failure:
+            return
+        advice = {}
+        if isinstance(failure, Unavailable):
+            advice["remedy"] = f"`poller --window --stream {self.stream}` waits longer for them."
+        elif self._station.erp.was_accepted:
+            advice["remedy"] = f"If the account is not granted them, set {variable(self.stream, 'enabled')}=false."
+        log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), **advice)
 
     def read(self) -> None:
         self._publish(self._fetch(patient=True))
@@ -93,6 +109,8 @@ class DirectoryReader:
             total, in_pass = None, set[object]()
             for number in count():
                 page = station.erp.fetch_list(directory, endpoint, disabled, number, size, patient=patient)
+                if page.doubt and not page.records:
+                    raise Unavailable(page.doubt)
                 total = page.total if number == 0 else total
                 before = len(in_pass)
                 for record in page.records:
@@ -101,7 +119,7 @@ class DirectoryReader:
                     if listing:
                         yield listing
                 last = len(page.records) < min(size, _LOWEST_CAP) or len(in_pass) == before
-                if last or len(in_pass) == total:
+                if last or (len(in_pass) == total and len(page.records) < size):  # a full page may not be the last
                     break
             found |= in_pass
             if len(found) >= (total or 0):

@@ -53,7 +53,7 @@ class Feed:
             # If not, a reply showed that our clock was ahead, and the window may still grow.
             if reading.window.end <= horizon():
                 self._report(reading, self.published - before)
-                return Published(reading.window, reading.records, reading.unproven, spans)
+                return Published(reading.window, reading.records, reading.unproven, spans, reading.reasons)
         return None
 
     def publish_range(self, start: int, horizon: Horizon) -> Iterator[Published]:
@@ -63,6 +63,10 @@ class Feed:
 
     def publish_again(self, window: Window) -> Iterator[Published]:
         return self.publish_range(window.start, lambda: window.end)
+
+    def ask_the_time(self) -> None:
+        """Lets a reply correct the clock. The question is about the past, whichever clock is right."""
+        self._reader.ask_the_time(int(self._station.erp.clock.now()) - 86400)
 
     def _publish(self, wanted: Window) -> Reading:
         return self._read(wanted, self._send)
@@ -74,7 +78,7 @@ class Feed:
     def _read(self, wanted: Window, outlet: Outlet) -> Reading:
         def clean(sighting: Sighting) -> None:
             try:
-                order = self._cleaner.clean(sighting.record, sighting.fetched_at)
+                order = self._cleaner.clean(sighting.record, sighting.fetched_at, asked_through=sighting.asked_through)
                 message = to_message(order)
             except Unusable as problem:
                 self._set_aside(sighting, wanted, str(problem))
@@ -121,4 +125,6 @@ class Feed:
         self._extra_fields_reported.update(new_fields)
         extra.clear()
         for window in reading.unproven:
-            self._log.warning("Could not prove a window complete", window=str(window))
+            self._log.warning(
+                "Could not prove a window complete", window=str(window), reason=reading.reasons.get(window)
+            )

@@ -1,6 +1,6 @@
 """A feed with a cursor. Live reading, the sweep and a backfill are each a lane for every stream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from core.cursors import Cursor
 from core.errors import Failure
@@ -9,10 +9,13 @@ from core.times import Window
 from producer.feed import Feed
 from producer.station import Horizon, Station
 
+_LONGEST_WAIT = 10
+
 
 class Lane:
     def __init__(self, station: Station, feed: Feed, name: str, *, since: int | None) -> None:
         self._dead_letters = station.dead_letters
+        self._clock = station.erp.clock
         self.feed = feed
         self.stream = feed.stream.name
         self.cursor = Cursor(station.database, station.settings.erp.sid, self.stream, name, since=since)
@@ -31,14 +34,21 @@ class Lane:
     def revisit(self, *, first_wait: float = 0, at_most: int | None = None) -> None:
         """Reads unproven windows again."""
         for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
+            if window.end > self._clock.now() + _LONGEST_WAIT:
+                continue  # the ERP's clock went back
             for published in self.feed.publish_again(window):
                 self.cursor.note(published)
             self.save(reread=window, attempts=attempts + 1)
 
 
-def require_proven(unproven: Iterable[tuple[str, Iterable[Window]]], what_next: str) -> None:
-    if named := [f"{stream} {window}" for stream, windows in unproven for window in windows]:
-        raise Failure(
-            f"The ERP counts more orders than it sent in {len(named)} window(s), which are not proven "
-            f"complete: {', '.join(named[:10])}. All else is published. {what_next}"
-        )
+def require_proven(
+    unproven: Iterable[tuple[str, Iterable[Window]]], what_next: str, reasons: Iterable[str] = ()
+) -> None:
+    if named := list(dict.fromkeys(f"{stream} {window}" for stream, windows in unproven for window in windows)):
+        said = [f"Some windows are not proven complete, {len(named):,} in all: {', '.join(named[:10])}."]
+        raise Failure(" ".join([*said, *list(dict.fromkeys(reasons))[:3], "All else is published.", what_next]))
+
+
+def require_lanes_proven(lanes: Sequence[Lane], what_next: str) -> None:
+    unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
+    require_proven(unproven, what_next, (reason for lane in lanes for reason in lane.cursor.reasons()))

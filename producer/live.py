@@ -1,6 +1,7 @@
 """Live reading: a stream's cursor, kept a few seconds behind the ERP's clock."""
 
 import math
+import time
 from datetime import datetime
 
 import structlog
@@ -23,6 +24,8 @@ _CAUGHT_UP_SECONDS = 60
 # What a one-shot run will spend on vouching for what it read. Past that, the next run does it.
 _MOST_LOOKS = 5
 _LONGEST_WAIT = 10
+_CLOCK_NOISE = 3  # seconds; `Date` and `moved_at` are whole ones
+_FURTHEST_BACK = 86400  # before this machine's time, which covers a wrong time zone
 
 log = structlog.get_logger()
 
@@ -66,7 +69,7 @@ class Live:
     def take_turn(self) -> float:
         """Reads one window, and returns when the stream is next due, by the ERP's clock."""
         horizon = self._station.horizon(self._poll.settle)
-        if published := self._advance(horizon, self._station.horizon(self._poll.sweep_delay)):
+        if published := self._advance(horizon, self._station.aged_horizon()):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
         if self.save() and self.lane.cursor.through >= horizon():
             self.lane.revisit(first_wait=self._poll.interval, at_most=1)
@@ -81,18 +84,21 @@ class Live:
         return True
 
     def next_poll(self) -> float:
-        if self._behind:
+        if self._behind or self._is_ahead():
             return self._station.erp.clock.now()
         return min(self._next_on_schedule(), self._next_look() if self._owes_a_look else math.inf)
 
     def _read_to_now(self) -> None:
-        horizon, aged = self._station.horizon(self._poll.settle), self._station.horizon(self._poll.sweep_delay)
+        horizon, aged = self._station.horizon(self._poll.settle), self._station.aged_horizon()
         while self._advance(horizon, aged):
             self.lane.save()
 
     def _advance(self, horizon: Horizon, aged: Horizon) -> Published | None:
         cursor, poll = self.lane.cursor, self._poll
+        self._follow_the_clock_back()
         published = self.lane.advance(horizon, aged)
+        if not published and self._follow_the_clock_back():  # that window's reply showed it
+            published = self.lane.advance(horizon, aged)
         now = self._station.erp.clock.now()
         self._behind = cursor.through < max(horizon(), now - poll.settle - _CAUGHT_UP_SECONDS)
         if published and not self._behind:
@@ -101,6 +107,35 @@ class Live:
             cursor.note_caught_up(int(now), vouch_through=wanted)
             self._owes_a_look = cursor.position.vouched < wanted and not self._owes_a_look
         return published
+
+    def _last_moved(self) -> float:
+        """Returns when the cursor last moved, as the ERP's clock now tells that moment."""
+        return self._station.erp.clock.now() - self.lane.cursor.seconds_since_moved
+
+    def _is_ahead(self) -> bool:
+        cursor = self.lane.cursor
+        return cursor.through >= max(self._last_moved() + _CLOCK_NOISE, cursor.position.start)
+
+    def _follow_the_clock_back(self) -> bool:
+        """Takes the cursors back if they have passed times that the ERP has since stamped again, or will."""
+        if not self._is_ahead():
+            return False
+        self.lane.feed.ask_the_time()  # it may be our own clock that is wrong
+        if not self._is_ahead():
+            return False
+        cursor, clock = self.lane.cursor, self._station.erp.clock
+        if clock.now() < time.time() - _FURTHEST_BACK:
+            raise Unavailable(f"The ERP's clock went back to {to_text(clock.now())}. Reading waits until it is set.")
+        moved = self._last_moved() - _CLOCK_NOISE
+        was_through, through = cursor.through, int(moved - self._poll.settle)
+        cursor.go_back(through, swept_through=max(min(through, int(moved - self._poll.sweep_delay)), 0))
+        log.warning(
+            "The ERP's clock went back, and the cursors with it",
+            stream=self.stream,
+            was_through=to_text(was_through),
+            since=to_text(cursor.through + 1),
+        )
+        return True
 
     def _next_look(self) -> float:
         """When a poll can take in all that was edited during the last one."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from core.errors import Unavailable
 from core.in_flight import Published
 from core.orders import Order
 from core.streams import TRANSFERS, Stream
@@ -43,11 +44,13 @@ def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive
         cleaner = Cleaner(stream, station.settings.erp.sid, station.settings.privacy)
         if page.records and (cleaner.peek(page.records[0], stream.number) or "").casefold() == number.casefold():
             return Found(cleaner.clean(page.records[0], page.fetched_at), query.archive)
+        if page.doubt:
+            raise Unavailable(f"It is not clear whether the ERP has {number}. {page.doubt}")
     return None
 
 
 def publish_one(station: Station, order: Order, name: str) -> None:
     """`name` says why, in the record of what is in flight."""
-    second = to_second(order.header["modified"])
+    second = min(to_second(order.header["modified"]), to_second(order.version.modified))
     station.publisher.publish(order.stream.name, str(order.id), to_message(order))
     station.note_in_flight(name, Published(Window(second, second), 1, [], station.publisher.confirm()))

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 
 import structlog
 
-from core import refusal
-from core.errors import Failure, SettingsError, Unavailable
+from core.errors import SettingsError, Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.mysql import Database
 from core.settings import PollerSettings
@@ -17,11 +17,12 @@ from core.streams import Directory, Source, Stream
 from core.times import Window
 from producer.directory_reader import DirectoryReader
 from producer.erp.budget import Priority
-from producer.erp.refusals import Refused
+from producer.erp.refusals import AccountRefused, Refused
 from producer.feed import Feed
-from producer.lane import require_proven
+from producer.lane import require_lanes_proven, require_proven
 from producer.lease import Lease
 from producer.live import Live
+from producer.refused_streams import RefusedStreams, run_streams
 from producer.station import Station
 from producer.sweep import Sweep, keep_sweeping
 
@@ -37,24 +38,32 @@ def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
     with (
         Lease(Database(settings.mysql, impatient=True), [reader.stream for reader in readers]) as lease,
-        _noting_a_refusal(station),
+        RefusedStreams(station, streams) as refused,
     ):
         sweeping = [in_background(lambda: keep_sweeping(sweep_station, streams, lease.holds))] if streams else []
         try:
-            _take_turns(station, readers, lease, sweeping)
+            _take_turns(station, readers, lease, sweeping, refused)
         finally:
             lifecycle.stop()
             wait(sweeping, 1)
 
 
 def _take_turns(
-    station: Station, readers: Sequence[Live | DirectoryReader], lease: Lease, sweeping: Sequence[Future[None]]
+    station: Station,
+    readers: Sequence[Live | DirectoryReader],
+    lease: Lease,
+    sweeping: Sequence[Future[None]],
+    refused: RefusedStreams,
 ) -> None:
     """Gives each stream that is ours and due one window in turn, so that a backlog in one starves no other."""
     clock = station.erp.clock
     due: dict[Live | DirectoryReader, float] = {}
+    latest = clock.now()
     while True:
         station.lifecycle.check()
+        if clock.now() < latest - 1:  # it went back, so every turn that was planned by it is too late
+            due = dict.fromkeys(due, -math.inf)
+        latest = clock.now()
         for ended in filter(Future.done, sweeping):
             ended.result()
         for reader in readers:
@@ -69,6 +78,12 @@ def _take_turns(
         try:
             due[reader] = reader.take_turn()
             lease.report(reader.stream, working=True)
+            refused.clear(reader.stream)
+        except AccountRefused:
+            raise
+        except Refused as refusal:
+            due[reader] = clock.now() + refused.seconds_to_wait(refusal)
+            lease.report(reader.stream, working=False)
         except Unavailable as error:
             log.warning("Will try again", stream=reader.stream, reason=str(error))
             due[reader] = clock.now() + min(max(station.settings.poll.interval, 1), 10)
@@ -90,52 +105,53 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence
     station = Station(settings, lifecycle, Priority.LIVE)
     streams, directories = _split(station, sources)
     lives = _open(station, sources, streams, since)
-    _read_once(directories, beside_orders=bool(streams))
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
-    with _noting_a_refusal(station):
-        for live in lives:
-            live.catch_up()
-        sweeps = [Sweep(sweep_station, stream) for stream in streams]
-        for sweep in sweeps:
-            while sweep.step():
-                pass
-            sweep.lane.revisit()
-        for live in lives:
-            live.look_again()
-    lanes = [live.lane for live in lives] + [sweep.lane for sweep in sweeps]
+    lanes = [live.lane for live in lives]
+
+    def sweep_all(stream: Stream) -> None:
+        sweep = Sweep(sweep_station, stream)
+        lanes.append(sweep.lane)
+        while sweep.step():
+            pass
+        sweep.lane.revisit()
+
+    with RefusedStreams(station, streams) as refused, _directories_first(directories, beside_orders=bool(streams)):
+        run_streams(
+            [
+                *((live.stream, live.catch_up) for live in lives),
+                *((stream.name, partial(sweep_all, stream)) for stream in streams),
+                *((live.stream, live.look_again) for live in lives),
+            ],
+            on_refusal=refused.record,
+        )
     log_totals([station, sweep_station], [lane.feed for lane in lanes])
-    unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
-    require_proven(unproven, "They are on record, and the next run reads them again.")
+    require_lanes_proven(lanes, "They are on record, and the next run reads them again.")
 
 
 def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], window: Window) -> None:
     station = Station(settings, lifecycle, Priority.SWEEP)
     streams, directories = _split(station, sources)
     station.check_setup(sources)
-    _read_once(directories, beside_orders=bool(streams))
+    feeds = [Feed(station, stream) for stream in streams]
+    unproven: dict[str, dict[Window, str]] = {stream.name: {} for stream in streams}
 
-    def publish(feed: Feed, part: Window) -> list[Window]:
-        unproven = []
+    def publish(feed: Feed, part: Window) -> dict[Window, str]:
+        doubts: dict[Window, str] = {}
         for published in feed.publish_range(part.start, station.horizon(0, at_most=part.end)):
             station.dead_letters.save_list()
             station.note_in_flight("range", published)
-            unproven += published.unproven
-        return unproven
+            doubts |= published.reasons
+        return doubts
 
-    feeds = [Feed(station, stream) for stream in streams]
-    unproven = [(feed.stream.name, publish(feed, doubtful)) for feed in feeds for doubtful in publish(feed, window)]
+    def publish_twice_if_unproven(feed: Feed) -> None:
+        for doubtful in publish(feed, window):
+            unproven[feed.stream.name] |= publish(feed, doubtful)
+
+    with _directories_first(directories, beside_orders=bool(streams)):
+        run_streams([(feed.stream.name, partial(publish_twice_if_unproven, feed)) for feed in feeds])
     log_totals([station], feeds)
-    require_proven(unproven, "Read them again later with `poller --window START/END`.")
-
-
-@contextmanager
-def _noting_a_refusal(station: Station) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refused:
-        with suppress(Failure):
-            refusal.record(station.database, refused.stream, str(refused))
-        raise
+    reasons = (reason for doubts in unproven.values() for reason in doubts.values())
+    require_proven(unproven.items(), "Read them again later with `poller --window START/END`.", reasons)
 
 
 def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], list[DirectoryReader]]:
@@ -146,12 +162,15 @@ def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], l
     return streams, [DirectoryReader(station, directory) for directory in enabled]
 
 
-def _read_once(directories: Sequence[DirectoryReader], *, beside_orders: bool) -> None:
+@contextmanager
+def _directories_first(directories: Sequence[DirectoryReader], *, beside_orders: bool) -> Iterator[None]:
+    if not beside_orders:
+        run_streams([(directory.stream, directory.read) for directory in directories])
+    for directory in directories if beside_orders else ():
+        directory.read_or_warn()
+    yield
     for directory in directories:
-        if beside_orders:
-            directory.read_or_warn()
-        else:
-            directory.read()
+        directory.report_failure()
 
 
 def _open(

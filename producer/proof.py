@@ -3,7 +3,7 @@
 The ERP pages by offset, in no promised order, and an order that is edited leaves the window mid-read, which
 shifts the rest. But a past window can only shrink. So once we have seen as many distinct orders as it held
 when we began, we have seen them all. A count taken afterwards would prove nothing: an order that left after
-being read hides one that was skipped.
+being read hides one that was skipped. Nor does a count that the pages contradict, by holding more rows.
 """
 
 from collections import Counter
@@ -17,6 +17,7 @@ _FRESH_STARTS = 2
 _FEW_PAGES = 6
 _MOST_PASSES = 16
 _MOST_FRUITLESS_PASSES = 4
+_MOST_UNCOUNTED_PAGES = 10_000
 
 Seen = dict[Hashable, int | None]  # each record's `modified`, by its identity
 
@@ -26,6 +27,7 @@ class Sighting(NamedTuple):
     modified: int | None
     record: Any
     fetched_at: int
+    asked_through: int | None = None  # the end of the window that it came in
 
 
 class Opening(NamedTuple):
@@ -55,43 +57,55 @@ class Proof:
     fell_short: bool = False
 
     def read(self, window: Window, opening: Opening, fresh_starts: int = _FRESH_STARTS) -> None:
-        seen, repeated = self._pass(window, opening)
-        if len(seen) >= opening.total:
+        seen, repeated, overflowed = self._pass(window, opening)
+        if len(seen) >= opening.total and not overflowed:
             return
         reopening = self.pages.open(window)
         seen |= self._keep(reopening.sightings)  # orders that left have shifted others onto page 0
         total = max(opening.total, reopening.total)  # a late row must not stand in for a skipped one
         edited = reopening.total != opening.total
         # With no edit, an order that came twice took the place of another of its second, at a page break.
-        tied = not edited and len(repeated) < opening.pages and window.seconds > 2
+        tied = not (edited or overflowed) and len(repeated) < opening.pages and window.seconds > 2
         for second in sorted(repeated) if tied else ():
             if len(seen) < total:
                 self.tie_calls += 1
                 start = min(second, window.end - 1)
                 seen |= self._keep(self.pages.page(Window(start, start + 1), 0, opening.size))
-        if len(seen) >= total:
+        if len(seen) >= total and not overflowed:
             return
         self.fell_short = True
-        if edited and fresh_starts and reopening.pages <= _FEW_PAGES:
+        grew = overflowed and reopening.total > opening.total  # only a pass after the new count can prove it
+        if fresh_starts and (grew or (edited and reopening.pages <= _FEW_PAGES)):
             self.read(window, reopening, fresh_starts - 1)  # cheaper than slices, and likely to be enough
             return
         # One call is one snapshot, so a slice of one page proves itself. Leave room for the orders not seen.
-        slices = cut(window, seen.values(), capacity=max(1, opening.size * len(seen) // total))
-        if len(slices) > 1:
+        room = opening.size // 2 if overflowed else opening.size * len(seen) // total
+        slices = cut(window, seen.values(), capacity=max(1, min(room, opening.size - 1)))
+        if len(slices) > 1 and not grew:
             for part in slices:
                 self.read(part, self.pages.open(part))
-        elif not self._gather(window, total, set(seen)):
+        elif overflowed or not self._gather(window, total, set(seen)):
             self.unproven.append(window)
 
-    def _pass(self, window: Window, opening: Opening) -> tuple[Seen, set[int]]:
-        """Also returns the seconds of the orders that came twice."""
+    def _pass(self, window: Window, opening: Opening) -> tuple[Seen, set[int], bool]:
+        """Also returns the seconds of the orders that came twice, and whether rows came beyond the count."""
         seen, repeated = self._keep(opening.sightings), set()
+        last, on_last_page = max(opening.pages - 1, 0), len(opening.sightings)
         # Backwards, because an order that leaves shifts the later ones onto pages that are still to come.
-        for number in range(opening.pages - 1, 0, -1) if seen else ():
-            page = self._keep(self.pages.page(window, number, opening.size))
+        for number in range(last, 0, -1) if seen else ():
+            page = self._keep(sightings := self.pages.page(window, number, opening.size))
+            on_last_page = len(sightings) if number == last else on_last_page
             repeated |= {page[identity] for identity in page if identity in seen}
             seen |= page
-        return seen, {second for second in repeated if second is not None and second in window}
+        overflowed = last * opening.size + on_last_page > opening.total
+        # A full last page may not be the last. Some servers repeat it for any later number.
+        for number in range(last + 1, last + _MOST_UNCOUNTED_PAGES) if on_last_page == opening.size else ():
+            page = self._keep(self.pages.page(window, number, opening.size))
+            if page.keys() <= seen.keys():
+                break
+            seen |= page
+            overflowed = True
+        return seen, {second for second in repeated if second is not None and second in window}, overflowed
 
     def _keep(self, sightings: Sequence[Sighting]) -> Seen:
         for sighting in sightings:
@@ -108,7 +122,10 @@ class Proof:
             # A count that grew means late rows, which could stand in for skipped ones.
             collections = {count: ids for count, ids in collections.items() if count >= opening.total}
             newest = collections.setdefault(opening.total, set())
-            found = self._pass(window, opening)[0].keys()
+            seen_now, _, overflowed = self._pass(window, opening)
+            if overflowed:
+                break
+            found = seen_now.keys()
             fruitless = fruitless + 1 if found <= newest else 0
             for ids in collections.values():
                 ids.update(found)

@@ -1,7 +1,8 @@
 """Reads a stream one window at a time, choosing how long each window is."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 from core.errors import Unavailable
 from core.settings import PollerSettings
@@ -11,6 +12,7 @@ from producer.cleaning import Cleaner
 from producer.erp.client import ErpClient, Query
 from producer.erp.refusals import WindowTooLong
 from producer.erp.replies import ReplyTooLarge
+from producer.narrowing import MAYBE_THE_WINDOW, Doubts, Narrowing
 from producer.pages import ErpPages
 from producer.proof import Opening, Proof, Sighting
 from producer.sizing import TARGET_PAGES, Traffic, cheapest_span
@@ -18,6 +20,9 @@ from producer.sizing import TARGET_PAGES, Traffic, cheapest_span
 _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
 _ARCHIVE_ATTEMPTS = 3
+_MISCOUNTED = "The ERP's count and the orders that it sent do not agree."
+
+Deliver = Callable[[Sighting], None]
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Reading:
     window: Window
     records: int
     unproven: list[Window]
+    reasons: Mapping[Window, str] = field(default_factory=dict)  # for those
 
 
 def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
@@ -44,41 +50,70 @@ class WindowReader:
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
         self._traffic = [Traffic() for _ in queries]
 
-    def read(self, wanted: Window, deliver: Callable[[Sighting], None]) -> Reading:
+    def read(self, wanted: Window, deliver: Deliver) -> Reading:
         """Reads `wanted`, or as much of its start as makes one window, and delivers each record once."""
         seen: set[Hashable] = set()
 
-        def deliver_once(sighting: Sighting) -> None:
-            key = (sighting.identity, sighting.modified)
-            # The second before `wanted` comes along when a window of one second has to borrow it.
-            if key not in seen and sighting.modified != wanted.start - 1:
-                seen.add(key)
-                deliver(sighting)
+        def deliver_within(window: Window) -> Deliver:
+            borrowed = (window.start - 1, window.end + 1)  # a question may take in the second on either side
 
-        window = wanted.first(self._span)
-        unproven: set[Window] = set()
+            def deliver_once(sighting: Sighting) -> None:
+                key = (sighting.identity, sighting.modified)
+                if key not in seen and sighting.modified not in borrowed:
+                    seen.add(key)
+                    deliver(sighting)
+
+            return deliver_once
+
+        for pages in self._queries:
+            pages.restore()
+        window = self._shortened(wanted)
+        doubts: Doubts = {}
         for pages, traffic in zip(self._queries, self._traffic, strict=True):
-            window, opening, proof = self._read_in_bounded_replies(pages, window, deliver_once)
-            unproven.update(proof.unproven)
-            traffic.note(window, opening, proof)
+            try:
+                window, found = self._read_start(pages, window, deliver_within, traffic)
+            except MAYBE_THE_WINDOW as failure:
+                window = self._shortened(window)
+                outlet = deliver_within(window)
+                found = Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
+            doubts |= found
         self._span = min(cheapest_span(self._traffic, self._longest), 2 * self._span)
-        return Reading(window, len(seen), sorted(unproven))
+        return Reading(window, len(seen), sorted(doubts), doubts)
 
-    def _read_in_bounded_replies(
-        self, pages: ErpPages, window: Window, deliver: Callable[[Sighting], None]
-    ) -> tuple[Window, Opening, Proof]:
-        pages.restore()
+    def ask_the_time(self, second: int) -> None:
+        """Makes one small call, for the sake of its `Date`."""
+        self._queries[0].page(Window(second, second), 0, 1)
+
+    def _shortened(self, window: Window) -> Window:
+        longest = self._longest - any(pages.asks_past_end for pages in self._queries)
+        return window.first(max(min(self._span, longest), 1))
+
+    def _read_all(self, pages: ErpPages, deliver: Deliver, wanted: Window) -> Doubts:
+        doubts: Doubts = {}
+        while wanted.seconds > 0:
+            window, found = self._read_start(pages, wanted, lambda _: deliver, Traffic())
+            wanted, doubts = Window(window.end + 1, wanted.end), doubts | found
+        return doubts
+
+    def _read_start(
+        self, pages: ErpPages, window: Window, deliver_within: Callable[[Window], Deliver], traffic: Traffic
+    ) -> tuple[Window, Doubts]:
+        """Reads as much of the window's start as the ERP takes, in replies that are not too large."""
         while True:
             try:
                 window, opening = self._open(pages, window)
-                return window, opening, _prove(pages, window, opening, deliver)
+                proof = _prove(pages, window, opening, deliver_within(window))
             except ReplyTooLarge as error:
                 if not pages.shrink():
                     raise ReplyTooLarge(f"One order is too large to fetch. {error}") from None
+            else:
+                traffic.note(window, opening, proof)
+                return window, dict.fromkeys(proof.unproven, _MISCOUNTED) | pages.doubts
 
     def _open(self, pages: ErpPages, window: Window) -> tuple[Window, Opening]:
         """Shortens the window until the ERP takes it and it is not crowded."""
         while True:
+            pages.doubts.clear()
             try:
                 opening = pages.open(window)
             except WindowTooLong:
@@ -91,10 +126,10 @@ class WindowReader:
                 if opening.pages <= _MOST_PAGES or window.seconds == 1:
                     return window, opening
                 self._span = max(1, window.seconds * TARGET_PAGES // opening.pages)
-            window = window.first(self._span)
+            window = self._shortened(window)
 
 
-def _prove(pages: ErpPages, window: Window, opening: Opening, deliver: Callable[[Sighting], None]) -> Proof:
+def _prove(pages: ErpPages, window: Window, opening: Opening, deliver: Deliver) -> Proof:
     for _ in range(_ARCHIVE_ATTEMPTS):
         proof = Proof(pages, deliver)
         proof.read(window, opening)

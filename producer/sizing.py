@@ -46,7 +46,7 @@ class Traffic:
 
     @property
     def pages_a_second(self) -> float:
-        return self._orders / self._seconds / self.page_size
+        return self._orders / self._seconds / self.page_size if self._seconds else 0
 
     def seconds_to_fill(self, pages: int) -> float:
         """With room for a little more than the recent rate."""

@@ -62,6 +62,11 @@ class Station:
         moment = time.time()
         return lambda: math.floor(min(self.erp.clock.at(moment) - seconds_ago, at_most))
 
+    def aged_horizon(self, *, at_most: float = math.inf) -> Horizon:
+        """Is the sweep delay before this moment. A clock that jumps ahead makes no late row show up sooner."""
+        moment, delay = time.time(), self.settings.poll.sweep_delay
+        return lambda: math.floor(min(self.erp.clock.at(moment, for_at_least=delay) - delay, at_most))
+
     def wait_for_kafka(self) -> None:
         """Reading with nowhere to publish would only spend ERP calls."""
         self.lifecycle.wait_out(self.kafka.topics, patience=math.inf)

@@ -13,8 +13,11 @@ from core.cursors import LIVE, SWEEP, Position, saved_position
 from core.errors import Unavailable
 from core.streams import Stream
 from producer.difference_feed import DifferenceFeed
+from producer.erp.refusals import AccountRefused, Refused
 from producer.lane import Lane
 from producer.station import Station
+
+_INTERVALS_AFTER_A_REFUSAL = 6
 
 log = structlog.get_logger()
 
@@ -33,7 +36,7 @@ class Sweep:
         self.lane.save()
         # A stream on a schedule is swept on it too.
         limit = min(live.through, live.through + poll.settle - poll.sweep_delay) if on_cron else live.through
-        due = self._station.horizon(poll.sweep_delay, at_most=limit)
+        due = self._station.aged_horizon(at_most=limit)
         if live.aged and cursor.through + 1 in live.aged:
             cursor.skip_to(live.aged.end)
             self.lane.save()
@@ -71,3 +74,8 @@ def keep_sweeping(station: Station, streams: Sequence[Stream], is_ours: Callable
         except Unavailable as error:
             log.warning("The sweep will try again", stream=stream.name, reason=str(error))
             station.wait_for_kafka()
+        except AccountRefused:
+            raise
+        except Refused as refused:  # live reading meets the same refusal, and reports it
+            log.warning("The sweep will try again", stream=stream.name, reason=refused.said or str(refused))
+            due[stream] = time.monotonic() + _INTERVALS_AFTER_A_REFUSAL * interval

@@ -29,6 +29,24 @@ def converted(sql_type: str) -> Memo[Any]:
     return Memo(lambda value: None if value is None or value == "" else convert(value), integers=not is_text(sql_type))
 
 
+def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
+    """Returns one converted field, or None, of a record that may be anything."""
+    try:
+        return converted(columns[name])[record[name]]
+    except (KeyError, TypeError, Unfit):
+        return None
+
+
+def lines_in(received: Any) -> tuple[list[dict[str, Any]], bool]:
+    """Returns the lines that can be read, and whether they are all that was received."""
+    if isinstance(received, dict) and all(key.isdecimal() for key in received):
+        received = list(received.values())  # how PHP writes a list that has lost an item
+    if not isinstance(received, list):
+        return [], False
+    lines = [line for line in received if isinstance(line, dict)]
+    return lines, len(lines) == len(received)
+
+
 def is_text(sql_type: str) -> bool:
     return sql_type.startswith(("varchar", "mediumtext"))
 

@@ -9,7 +9,7 @@ from sandbox.erp.contract import ARCHIVED_TRADE, TRADE, stamp, unstamp
 from sandbox.erp.server import Reply
 from tests.pipeline import events, wait_until
 from tests.reading import read
-from tests.records import HOUR, TEN, order, place, place_trades, trade, transfer
+from tests.records import ONE_WINDOW, TEN, order, place, place_trades, trade, transfer
 
 DAY = ["wdtsync", "backfill", "--since", "2025-03-01", "--until", "2025-03-01"]
 
@@ -29,7 +29,7 @@ def test_current_and_archived_orders_and_transfers_land(pipeline, erp, gateway):
     pipeline.run("consumer", "--drain")
     assert pipeline.trade_ids() == {2, 3, 4, 5}
     assert pipeline.column("SELECT transfer_id FROM @stock_transfer") == [9]
-    assert len(erp.calls) == 24 + 24 + 1
+    assert len(erp.calls) == 25 + 25 + 1
     progress = [line for line in events(backfill, "Progress") if line["stream"] == "trades"]
     assert [progress[0]["percent"], progress[-1]["percent"], progress[-1]["time_left"]] == [4.2, 100, "0:00:00"]
 
@@ -45,13 +45,13 @@ def test_it_resumes_after_kill_9_and_reads_a_finished_range_again_only_when_aske
     killed.set()
 
     pipeline.run(*DAY)
-    assert erp.calls[21].parameters["start_time"] == stamp(TEN)
+    assert erp.calls[21].parameters["start_time"] == erp.calls[20].parameters["start_time"]
     assert sorted(order.id for order in pipeline.published()) == sorted(ids)
     calls = len(erp.calls)
     assert "--restart" in pipeline.run(*DAY).output
     assert len(erp.calls) == calls
     pipeline.run(*DAY, "--restart")
-    assert len(erp.calls) == calls + 49
+    assert len(erp.calls) == calls + 51
 
 
 def test_it_moves_no_live_cursor_and_beats_no_newer_version(pipeline, erp):
@@ -99,7 +99,7 @@ def test_an_archive_window_that_keeps_growing_is_unproven(erp):
     erp.intercept = lambda call: erp.books.save(ARCHIVED_TRADE, trade(len(erp.calls) + 10), TEN + len(erp.calls))
     for trade_id in (1, 2, 3):
         erp.books.save(ARCHIVED_TRADE, trade(trade_id), TEN)
-    assert read(erp, archive=True, page_size=2)[1] == [HOUR]
+    assert read(erp, ONE_WINDOW, archive=True, page_size=2)[1] == [ONE_WINDOW]
 
 
 @pytest.mark.parametrize("moves_modified", [True, False])

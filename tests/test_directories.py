@@ -25,7 +25,7 @@ def methods(erp):
 @pytest.mark.parametrize(
     ("gateway", "quirks", "size", "calls"),
     [
-        ("qimen", {"total_count": "zero_on_last_page"}, 30, 5),
+        ("qimen", {"total_count": "zero_on_last_page"}, 30, 6),
         ("direct", {"shops_counted": False, "oversized_page": "shortened"}, 100, 6),
     ],
 )

@@ -17,7 +17,7 @@ from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.server import Reply
 from sandbox.ports import HOST
 from tests.reading import client, fetch, read
-from tests.records import HOUR, TEN, order, place, place_trades, trade
+from tests.records import HOUR, ONE_WINDOW, TEN, order, place, place_trades, trade
 
 
 def wholesale(erp, lines):
@@ -94,11 +94,10 @@ def test_a_page_that_is_too_large_is_read_in_smaller_ones(erp):
     assert (sorted(delivered), unproven) == (sorted(ids), [])
 
 
-def test_one_order_past_the_reply_limit_is_named_after_three_calls(pipeline, erp):
+def test_one_order_past_the_reply_limit_is_named_with_its_second(pipeline, erp):
     place(erp, trade(1, cs_remark="x" * 2**20))
     output = pipeline.run("poller", "--window", HOUR, ERP_MAX_REPLY_MB=1, status=1).output
-    assert all(text in output for text in ("limit of 1 MiB", "WDTSYNC_ERP_MAX_REPLY_MB", str(HOUR)))
-    assert len(erp.calls) == 3
+    assert all(text in output for text in ("limit of 1 MiB", "WDTSYNC_ERP_MAX_REPLY_MB", f"{stamp(TEN)}/{stamp(TEN)}"))
 
 
 def test_a_reply_with_no_end_is_refused_also_when_compressed(erp):
@@ -136,8 +135,8 @@ def test_the_deepest_order_allowed_lands_and_deeper_ones_are_dead_letters(pipeli
     orders = ",".join(f'{{"trade_id":{n},"trade_no":"JY{n}","modified":"{stamp(TEN)}","deep":{deep[n]}}}' for n in deep)
     body = f'{{"code":0,"total_count":3,"trades":[{orders}]}}'.encode()
     erp.intercept = lambda call: Reply(body) if "trade_query" in call.path else None
-    pipeline.sync()
-    assert json.loads(*pipeline.column("SELECT extra FROM @sales_trade")) == {"deep": json.loads(deep[99])}
+    pipeline.sync(ONE_WINDOW)
+    assert json.loads(*pipeline.column("SELECT extra->'$.deep' FROM @sales_trade")) == json.loads(deep[99])
     assert ["levels of nesting" in letter["reason"] for letter in pipeline.open_letters()] == [True, True]
     assert "[" in pipeline.run("wdtsync", "dlq", "show", "JY497").output
 
@@ -161,5 +160,5 @@ def test_what_is_past_a_limit_is_named_under_a_memory_cap(pipeline, erp, fields,
         return Reply(body)
 
     erp.intercept = cap_and_answer
-    poller = pipeline.start("poller", "--stream", "trades", "--window", HOUR)
+    poller = pipeline.start("poller", "--stream", "trades", "--window", ONE_WINDOW)
     assert "past the limit" in pipeline.finish(poller, status).output

@@ -10,7 +10,7 @@ from sandbox.erp import gate
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from sandbox.erp.server import Reply
 from tests.pipeline import events, wait_for_log, wait_until
-from tests.records import HOUR, TEN, place, place_trades, trade, transfer
+from tests.records import HOUR, ONE_WINDOW, TEN, place, place_trades, trade, transfer
 
 
 def published_ids(pipeline, name="trades"):
@@ -172,5 +172,5 @@ def test_a_signal_in_mid_window_lets_that_window_finish(pipeline, erp, number):
     erp.intercept = lambda call: poller.send_signal(number) if len(erp.calls) == 2 else None
     poller = pipeline.start("poller", "--stream", "trades", "--since", stamp(since))
     assert events(pipeline.finish(poller), "Stopped")
-    assert pipeline.cursor() == since + 3599
+    assert pipeline.cursor() == since + ONE_WINDOW.seconds - 1
     assert set(published_ids(pipeline)) == ids

@@ -15,7 +15,7 @@ from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.server import Reply
 from tests.reading import read
-from tests.records import HOUR, TEN, place, place_trades, trade, transfer
+from tests.records import HOUR, ONE_WINDOW, TEN, place, place_trades, trade, transfer
 
 SORTS = ["id", "id_descending", "modified", "modified_descending"]
 
@@ -74,29 +74,35 @@ def test_a_long_range_is_cut_to_the_erps_limit_with_no_gap_or_overlap(erp, limit
 def test_a_quiet_range_takes_the_fewest_calls_that_the_limits_allow(erp):
     erp.quirks.sort = "id"
     place_trades(erp, [TEN + n for n in range(250)])
-    read(erp, Window(TEN, TEN + 3 * 3600 - 1))
+    read(erp, Window(TEN, TEN + 3 * 3599 - 1))
     assert len(erp.calls) == 3 + 1 + 1
+
+
+def test_the_extra_second_is_no_longer_asked_for_once_a_row_shows_that_the_end_is_included(erp):
+    place_trades(erp, [HOUR.end])
+    assert read(erp, Window(TEN, TEN + 3599 + 3600 - 1))[0] == [1]
+    assert [call.parameters["end_time"] for call in erp.calls] == [stamp(HOUR.end), stamp(HOUR.end + 3599)]
 
 
 def test_one_edit_in_a_small_window_costs_one_more_pass(erp):
     erp.quirks.sort = "id"
     place_trades(erp, [TEN + n // 15 for n in range(60)])
     erp.intercept = lambda call: erp.books.save(TRADE, trade(50)) if len(erp.calls) == 2 else None
-    delivered, unproven = read(erp, page_size=20)
+    delivered, unproven = read(erp, ONE_WINDOW, page_size=20)
     assert (set(delivered), unproven, len(erp.calls)) == (still_inside(erp), [], 3 + 3)
 
 
-@pytest.mark.parametrize("tied", [TEN + 19, HOUR.end])
+@pytest.mark.parametrize("tied", [TEN + 19, ONE_WINDOW.end])
 def test_a_tie_across_a_page_break_costs_a_call_for_its_second_and_not_for_the_window(erp, tied):
-    before = 19 if tied < HOUR.end else 99
+    before = 19 if tied < ONE_WINDOW.end else 99
     ids = place_trades(erp, [TEN + n for n in range(before)] + [tied] * 2 + [TEN + 50 + n for n in range(99 - before)])
 
     def flip_ties_after_the_first_call(entries):
         return sorted(entries, key=lambda e: (e.modified, e.id if len(erp.calls) in first else -e.id))
 
-    first = (1, 7) if tied < HOUR.end else (2,)  # the calls for one side of the break
+    first = (1, 7) if tied < ONE_WINDOW.end else (2,)  # the calls for one side of the break
     erp.queries._sorted = flip_ties_after_the_first_call
-    delivered, unproven = read(erp, page_size=20)
+    delivered, unproven = read(erp, ONE_WINDOW, page_size=20)
     assert (sorted(delivered), unproven, len(erp.calls)) == (sorted(ids), [], 6 + 1 + 1)
 
 
@@ -201,7 +207,7 @@ def test_a_second_whose_rows_never_all_come_is_unproven_and_the_rest_is_not(erp)
 
 def test_a_count_with_no_rows_is_not_an_empty_window(erp):
     erp.intercept = lambda call: Reply.of({"response": {"errorcode": 0, "total_count": 3}})
-    assert read(erp) == ([], [HOUR])
+    assert read(erp, ONE_WINDOW) == ([], [ONE_WINDOW])
 
 
 def test_a_full_page_with_no_count_is_an_error(erp):
@@ -222,14 +228,14 @@ def test_an_absurd_count_is_named_and_not_paged_through(erp):
 def test_records_with_no_id_count_by_their_content(erp):
     for number, remark in enumerate(["a", "a", "b"]):
         erp.books.plant(TRADE, Entry(number, TEN, {"cs_remark": remark}))
-    delivered, unproven = read(erp)
+    delivered, unproven = read(erp, ONE_WINDOW)
     assert (len(delivered), unproven, len(erp.calls)) == (3, [], 1)
 
 
 def test_a_shop_filter_is_one_query_a_code(erp):
     for number, shop in enumerate(["A", "自营", "C"], start=1):
         place(erp, trade(number, shop_no=shop))
-    assert sorted(read(erp, shop_no="A，自营")[0]) == [1, 2]
+    assert sorted(read(erp, ONE_WINDOW, shop_no="A，自营")[0]) == [1, 2]
     assert [call.parameters["shop_no"] for call in erp.calls] == ["A", "自营"]
 
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import requests
 import structlog
@@ -16,12 +16,13 @@ from core.errors import Failure, Unavailable
 from core.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings import ErpSettings
 from core.settings_sources import variable
-from core.streams import TRANSFERS, Directory, Source, Stream
+from core.streams import TRANSFERS, Directory, Stream
 from core.times import Window, to_text
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
+from producer.erp.fit import MOST_ASKS, Answer, Fit, Question, answer_in
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
-from producer.erp.refusals import RateLimited, Refusal, Refused
+from producer.erp.refusals import MaybeRefused, QueryFailed, RateLimited, Refusal, Refused, TooEarly
 from producer.erp.replies import PastLimit, parse, read_body
 
 _ATTEMPTS = 5
@@ -49,20 +50,15 @@ class Page:
     records: list[Any]
     total: int | None  # None when the reply has no believable count
     fetched_at: int  # Unix microseconds, by the ERP's clock
-
-
-class _Question(NamedTuple):
-    source: Source
-    endpoint: str
-    parameters: dict[str, str]
-    hint: str
-    timeout: float
+    doubt: str = ""  # why it does not fit its question, however often that was asked
 
 
 class ErpClient:
     def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: OwnBudget, clock: ErpClock) -> None:
         self.clock = clock
         self.calls = 0
+        self.was_accepted = False  # so the credentials are right
+        self._fit = Fit()
         self._settings = settings
         self._lifecycle = lifecycle
         self._gateway: Gateway = Qimen(settings) if settings.gateway == "qimen" else Direct(settings)
@@ -70,14 +66,17 @@ class ErpClient:
         self._session = requests.Session()
         self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
 
-    def fetch(self, query: Query, window: Window, number: int, size: int) -> Page:
+    def fetch(self, query: Query, window: Window, number: int, size: int, *, retry_failed: bool = True) -> Page:
         """Raises `Unavailable` once its retries are used up, and another `Failure` when none would help."""
         times = {"start_time": to_text(window.start), "end_time": to_text(window.end)}
         parameters = {**query.stream.fixed_parameters, **query.filter, **times} | _paging(number, size)
+        bounds = None if query.stream.number in query.filter else window  # a number overrides the window
+        question = Question(query.stream, query.endpoint, parameters, bounds, _hint(query), self._settings.timeout)
         try:
-            question = _Question(query.stream, query.endpoint, parameters, _hint(query), self._settings.timeout)
-            return self._retrying()(self._call, question)
+            return self._fitting_page(question, self._retrying(unless=PastLimit if retry_failed else QueryFailed))
         except Unavailable as error:
+            if isinstance(error, TooEarly):
+                self.clock.hold_back()
             error.args = (f"{error} It was asked for page {number} of {query.stream.name} in {window}.",)
             raise
 
@@ -86,12 +85,34 @@ class ErpClient:
     ) -> Page:
         """Unless `patient`, it makes one brief try: other calls of this process wait for it."""
         timeout = self._settings.timeout if patient else min(self._settings.timeout, _BRIEF_SECONDS)
-        question = _Question(directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), "", timeout)
-        return self._retrying()(self._call, question) if patient else self._call(question)
+        question = Question(
+            directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), None, "", timeout
+        )
+        return self._fitting_page(question, self._retrying(unless=PastLimit) if patient else None)
 
-    def _retrying(self) -> Retrying:
+    def wait_until(self, second: int) -> None:
+        self._lifecycle.sleep(second - self.clock.now())
+
+    def _fitting_page(self, question: Question, retrying: Retrying | None) -> Page:
+        """Asks again while the answer does not fit the question. If that stands, the page carries the doubt."""
+        for asks in range(1, MOST_ASKS + 1):
+            try:
+                answer, fetched_at = retrying(self._call, question) if retrying else self._call(question)
+            except (MaybeRefused, Refused) as error:
+                refused = error if isinstance(error, Refused) else Refused(str(error))
+                refused.stream = question.source.name
+                raise refused from None
+            if not (doubt := self._fit.doubt(question, answer, asks)) or asks == MOST_ASKS:
+                break
+            log.debug("Asking the ERP again", reason=doubt)
+            if retrying:
+                self._lifecycle.sleep(self._settings.retry_wait * asks)
+        records, total = answer
+        return Page(records, total if total is not None and total >= len(records) else None, fetched_at, doubt)
+
+    def _retrying(self, *, unless: type[Unavailable]) -> Retrying:
         return Retrying(
-            retry=retry_if_exception_type(Unavailable) & retry_if_not_exception_type(PastLimit),
+            retry=retry_if_exception_type(Unavailable) & retry_if_not_exception_type(unless),
             stop=lambda state: state.attempt_number >= (_RATE_LIMITED_ATTEMPTS if _ban(state) else _ATTEMPTS),
             wait=self._backoff,
             sleep=self._lifecycle.sleep,
@@ -109,25 +130,25 @@ class ErpClient:
         if _ban(state):
             self._budget.hold_everyone(state.upcoming_sleep)
 
-    def _call(self, question: _Question) -> Page:
+    def _call(self, question: Question) -> tuple[Answer, int]:
         self._lifecycle.check(grace=GRACE_SECONDS)
         self._budget.take()
         try:
-            page = self._ask(question)
+            answered = self._ask(question)
         except Failure as failure:
             metrics.ERP_CALLS.labels("rate_limited" if isinstance(failure, RateLimited) else "failed").inc()
-            if isinstance(failure, Refused):
-                failure.stream = question.source.name
             raise
         metrics.ERP_CALLS.labels("ok").inc()
-        return page
+        self.was_accepted = True
+        return answered
 
-    def _ask(self, question: _Question) -> Page:
-        source, endpoint, parameters, hint, timeout = question
+    def _ask(self, question: Question) -> tuple[Answer, int]:
+        """Also returns when it was fetched."""
+        source, endpoint, parameters, _, hint, timeout = question
         with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
-            date, body = self._post(self._gateway.request(endpoint, parameters, self.clock.at(sent)), timeout)
+            date, body = self._post(self._gateway.request(endpoint, parameters, sent + self.clock.offset), timeout)
         offset = self.clock.offset_shown_by(date, sent, time.time())
         result = self._unwrap(body)
         skew = abs(offset - self.clock.offset)
@@ -142,7 +163,7 @@ class ErpClient:
         # Our timestamp was accepted, so a `Date` further off than that is some proxy's mistake.
         if skew <= self._gateway.tolerated_skew + 2:
             self._set_clock(offset)
-        return self._page(result, source, fetched_at=int(self.clock.at(sent) * 1e6))
+        return answer_in(result, source, self._where), int(self.clock.at(sent) * 1e6)
 
     def _set_clock(self, offset: float) -> None:
         if abs(offset - self.clock.offset) > 5:
@@ -164,7 +185,8 @@ class ErpClient:
                 self._check_status(response)
                 return response.headers.get("Date", ""), read_body(response, self._settings.max_reply_mb, deadline)
         except (OSError, urllib3.exceptions.HTTPError) as error:
-            raise Unavailable(f"{self._where} did not answer: {_cause(error)}.") from None
+            kind = Unavailable if isinstance(error, requests.ConnectionError) else QueryFailed
+            raise kind(f"{self._where} did not answer: {_cause(error)}.") from None
 
     def _check_status(self, response: requests.Response) -> None:
         status = response.status_code
@@ -172,33 +194,21 @@ class ErpClient:
             wait = response.headers.get("Retry-After", "")
             raise RateLimited(f"{self._where} answered HTTP 429.", int(wait[:5]) if wait.isdecimal() else 0)
         if status >= 500 or status == 408:
-            raise Unavailable(f"{self._where} answered HTTP {status}.")
+            # The others come from a proxy, which has not looked at the question.
+            raise (QueryFailed if status in (500, 504) else Unavailable)(f"{self._where} answered HTTP {status}.")
         if status != 200:
-            raise Refused(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
+            kind = MaybeRefused if status < 400 else Refused  # a load balancer redirects during maintenance
+            raise kind(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
 
     def _unwrap(self, content: bytes) -> Body | Refusal:
         try:
             body = parse(content, self._settings.max_reply_mb)
         except ValueError:
-            raise Unavailable(f"{self._where} sent a reply that is not JSON.") from None
+            raise QueryFailed(f"{self._where} sent a reply that is not JSON.") from None
         result = self._gateway.unwrap(body) if isinstance(body, dict) else None
         if result is None:
-            raise Unavailable(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
+            raise QueryFailed(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
         return result
-
-    def _page(self, result: Body, stream: Source, fetched_at: int) -> Page:
-        records = result.get(stream.reply_list)
-        if not isinstance(records, list | None):
-            raise Unavailable(f"{self._where} sent a `{stream.reply_list}` that is not a list.")
-        if records is None and (others := [key for key, value in result.items() if value and isinstance(value, list)]):
-            raise Failure(
-                f"{self._where} sent a list named `{others[0][:64]}` and no `{stream.reply_list}`. "
-                f"Check {variable(stream.name, 'endpoint')}."
-            )
-        records = records or []
-        count = str(result.get("total_count"))
-        total = int(count) if count.isdecimal() and int(count) >= len(records) else None
-        return Page(records, total, fetched_at)
 
 
 def _paging(number: int, size: int) -> dict[str, str]:

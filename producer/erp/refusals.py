@@ -35,21 +35,43 @@ class RateLimited(Unavailable):
         self.seconds = seconds
 
 
+class QueryFailed(Unavailable):
+    """The ERP took the question and failed on it. It may be busy, or one order may be the cause."""
+
+
+class TooEarly(Unavailable):
+    """By the ERP's clock, the window is not yet past."""
+
+
+class MaybeRefused(Unavailable):
+    """It is worth asking again, and is a refusal if it stands."""
+
+
 class Refused(Failure):
     """For a reason that only a person can mend: credentials, a right, an allow-list or a balance."""
 
     stream = ""  # that was asked for
+    code = ""
+    said = ""  # the ERP's words, without our remedy
 
 
-class BadCredentials(Refused):
+class UnknownCode(Refused):
+    """It may be about the credentials, the endpoint or one order."""
+
+
+class AccountRefused(Refused):
+    """No stream can be read."""
+
+
+class BadCredentials(AccountRefused):
     pass
 
 
-class WindowTooLong(Failure):
+class WindowTooLong(Refused):
     pass
 
 
-class PageTooLarge(Failure):
+class PageTooLarge(Refused):
     pass
 
 
@@ -65,15 +87,25 @@ class Refusal:
         """`hint` is a likely cause, given when the code does not name one."""
         codes = "/".join(code for code in (self.qimen_code, self.code) if code)
         said = f"The ERP refused {endpoint} with code {codes}: {self.text}."
-        if self.qimen_code == "7" or self.code == "1012":
+        if self.qimen_code in ("4", "5", "6", "7", "8") or self.code == "1012":
             ban = re.search(r"(\d{1,5})\s*(?:more\s+)?(?:second|秒)", self.text)
             return RateLimited(said, int(ban[1]) if ban else 0)
         if self.code in ("2180", "2104"):
             return WindowTooLong(f"{said} Even the shortest window was refused; ask the ERP's support.")
+        if self.code == "2150":
+            return TooEarly(said)
         if self.code == "2220":
             return PageTooLarge(f"{said} Lower the stream's PAGE_SIZE setting.")
         if self.code in _ERP_BUSY or self.code.startswith("isp.") or codes in ("10", "15") or self.qimen_code == "10":
-            return Unavailable(f"{said} {hint}".strip())
+            return QueryFailed(f"{said} {hint}".strip())
         remedy = _QIMEN_REMEDIES.get(self.qimen_code) or _ERP_REMEDIES.get(self.code)
-        kind = BadCredentials if self.qimen_code in ("24", "25", "28", "29") or self.code == "2090" else Refused
-        return kind(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")
+        refused = self._kind(is_known=bool(remedy))(f"{said} {remedy or f'{hint} {_GENERAL_REMEDY}'.strip()}")
+        refused.code, refused.said = codes, said
+        return refused
+
+    def _kind(self, *, is_known: bool) -> type[Refused]:
+        if self.qimen_code in ("24", "25", "28", "29") or self.code == "2090":
+            return BadCredentials
+        if self.qimen_code in ("30", "31") or self.code == "1060":
+            return AccountRefused
+        return Refused if is_known else UnknownCode

@@ -7,7 +7,7 @@ from typing import Any
 
 import requests
 
-from core.errors import Unavailable
+from producer.erp.refusals import QueryFailed
 
 DEEPEST_NESTING = 500  # well within what Python's parser can take
 # Real replies have a comma or bracket about every 23 bytes. Denser ones cost far more memory than their size.
@@ -18,7 +18,7 @@ _NOT_BRACKET_OR_QUOTE = bytes(set(range(256)) - set(b'"[]{}'))
 _IN_NO_ESCAPE = bytes(set(_NOT_BRACKET_OR_QUOTE) - set(rb"\/bfnrtu"))
 
 
-class PastLimit(Unavailable):
+class PastLimit(QueryFailed):
     """Asking for the same again at once would not help."""
 
 

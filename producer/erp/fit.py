@@ -1,0 +1,95 @@
+"""Judges whether a reply that says "success" answers the question that was asked."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from core.settings_sources import variable
+from core.streams import LINE_COUNT, Source, Stream
+from core.times import Window, to_text
+from producer.erp.gateways import Body
+from producer.erp.refusals import MaybeRefused, QueryFailed
+from producer.values import lines_in, value_in
+
+MOST_ASKS = 3
+_LONGEST_COUNT = 18
+
+
+class Question(NamedTuple):
+    source: Source
+    endpoint: str
+    parameters: dict[str, str]
+    window: Window | None  # that every row must lie in
+    hint: str
+    timeout: float
+
+
+class Answer(NamedTuple):
+    records: list[Any]
+    total_count: int | None  # as the ERP gave it
+
+
+def answer_in(result: Body, source: Source, sender: str) -> Answer:
+    """Raises for a shape that we do not know, which must not pass for an empty page."""
+    records = result.get(source.reply_list)
+    if not isinstance(records, list | None):
+        raise QueryFailed(f"{sender} sent a `{source.reply_list}` that is not a list.")
+    count = str(result.get("total_count"))
+    total = int(count) if count.isascii() and count.isdecimal() and len(count) <= _LONGEST_COUNT else None
+    if not records and (other := next((key for key in result if _may_hold_rows(result[key], total)), None)):
+        raise MaybeRefused(
+            f"{sender} sent `{other[:64]}` and no `{source.reply_list}`. Check {variable(source.name, 'endpoint')}."
+        )
+    return Answer(records or [], total)
+
+
+def _may_hold_rows(value: Any, total: int | None) -> bool:
+    if isinstance(value, dict):
+        return any(_may_hold_rows(item, total) for item in value.values()) or (bool(value) and total is None)
+    return bool(value) if isinstance(value, list) else isinstance(value, str) and value.startswith(('{"', "[{"))
+
+
+class Fit:
+    """Remembers which replies this account counts: some never count an empty window."""
+
+    def __init__(self) -> None:
+        self._counted: dict[Hashable, bool] = {}
+
+    def doubt(self, question: Question, answer: Answer, asks: int) -> str:
+        """Says what is wrong with the answer, or nothing. `asks` is how often the question has been put."""
+        records, count = answer
+        if count and count < len(records):
+            return f"The ERP counted {count:,} and sent {len(records):,}."
+        if isinstance(stream := question.source, Stream):
+            if misfit := _misfit(stream, question, records):
+                return misfit
+        elif records:
+            return ""  # not every release counts shops
+        return "" if self._counts_as_usual(question, answer, asks) else "The ERP's reply had no total_count."
+
+    def _counts_as_usual(self, question: Question, answer: Answer, asks: int) -> bool:
+        if question.parameters["page_no"] != "0":
+            return True
+        case = question.endpoint, question.window is None, not answer.records
+        if answer.total_count is not None:
+            self._counted[case] = True
+            return True
+        if asks < (MOST_ASKS - 1 if case in self._counted else MOST_ASKS):
+            return False
+        return not self._counted.setdefault(case, False)
+
+
+def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
+    columns, wanted = stream.header_columns, question.parameters.get(stream.number)
+    start, end = (to_text(question.window.start), to_text(question.window.end)) if question.window else ("", "~")
+    for record in records:
+        if not isinstance(record, dict):
+            continue  # it becomes a dead letter
+        number = value_in(record, stream.number, columns) or "an order with no number"
+        if (modified := value_in(record, "modified", columns)) and not start <= modified <= end:
+            return f"The ERP sent {number}, modified at {modified}, which is outside the window."
+        if wanted and number.casefold() != wanted.casefold():
+            return f"The ERP sent {number} when it was asked for {wanted}."
+        received = record.get(stream.line_list)
+        if not lines_in(received)[1] and (received is not None or float(value_in(record, LINE_COUNT, columns) or 0)):
+            return f"The ERP sent {number} without a readable `{stream.line_list}`."
+    return ""

@@ -1,0 +1,87 @@
+"""Keeps one stream's failure from stopping the others, and puts the ERP's refusals on record."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Self
+
+import structlog
+
+from core import refusal
+from core.errors import Failure
+from core.streams import STREAMS, Stream
+from producer.erp.refusals import AccountRefused, RateLimited, Refused
+from producer.station import Station
+
+_LONGEST_WAIT = 300
+_TRIES, _TRIES_IF_ONCE_ACCEPTED = 2, 4
+
+log = structlog.get_logger()
+
+
+class RefusedStreams:
+    """While entered, it also records a refusal that ends the poller."""
+
+    def __init__(self, station: Station, streams: Sequence[Stream]) -> None:
+        self._station = station
+        self._streams = [stream.name for stream in streams]
+        self._times: Counter[str] = Counter()  # refusals in a row
+        self._latest: dict[str, Refused] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Refused):
+            self.record(error)
+
+    def record(self, refused: Refused) -> None:
+        # A poll of the stream clears the record, so a refusal that a list met goes under a stream of orders.
+        for stream in [refused.stream] if refused.stream in STREAMS else self._streams[:1]:
+            with suppress(Failure):
+                refusal.record(self._station.database, stream, str(refused))
+
+    def clear(self, stream: str) -> None:
+        del self._times[stream]
+
+    def seconds_to_wait(self, refused: Refused) -> float:
+        """Raises once every stream stands refused: on the direct gateway, wrong credentials show only so."""
+        settings, stream = self._station.settings, refused.stream
+        self._times[stream] += 1
+        self._latest[stream] = refused
+        patience = _TRIES_IF_ONCE_ACCEPTED if self._station.erp.was_accepted else _TRIES
+        if all(self._times[name] >= patience for name in self._streams):
+            raise self._latest[self._streams[0]]
+        if self._times[stream] == 1:
+            return settings.erp.retry_wait
+        self.record(refused)
+        if self._station.erp.was_accepted:
+            log.error("The ERP refuses this stream, and the others go on", stream=stream, reason=str(refused))
+        return min(max(settings.poll.interval, 1) * 2.0 ** min(self._times[stream] - 2, 10), _LONGEST_WAIT)
+
+
+def run_streams(
+    steps: Iterable[tuple[str, Callable[[], None]]], *, on_refusal: Callable[[Refused], None] = lambda _: None
+) -> None:
+    """Runs each stream's steps until one of them fails, and in the end raises the first failure."""
+    failures: dict[str, Failure] = {}
+    for stream, step in steps:
+        try:
+            if stream not in failures:
+                step()
+        except (AccountRefused, RateLimited):
+            raise
+        except Failure as failure:
+            failures[stream] = failure
+    # The same code for two streams has one cause, and the second's hint would point at another.
+    distinct: dict[str, Failure] = {}
+    for error in failures.values():
+        distinct.setdefault((isinstance(error, Refused) and error.code) or str(error), error)
+    for error in distinct.values():
+        if isinstance(error, Refused):
+            on_refusal(error)
+    if distinct:
+        first, *others = sorted(distinct.values(), key=lambda error: -error.exit_status)
+        for other in others:
+            log.error(str(other))
+        raise first
