@@ -6,7 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from random import Random
 
-from chaos.faults import Fault, disks, group, kafka_replies, programs, records, replies, servers, sessions
+from chaos.faults import (
+    Fault,
+    clocks,
+    contradictions,
+    disks,
+    group,
+    kafka_replies,
+    programs,
+    records,
+    replies,
+    servers,
+    sessions,
+)
 from chaos.stage import Stage
 
 # How long past the planned end a lane goes on trying faults that have not yet struck.
@@ -55,12 +67,28 @@ EVERYTHING = (
             replies.truncated_replies,
             replies.stalled_replies,
             replies.rate_limit,
+            contradictions.bare_success,
+            contradictions.wrong_count,
+            contradictions.unknown_shape,
+            contradictions.row_outside_the_window,
+            contradictions.unreadable_lines,
         ),
         cheap=True,
     ),
     Lane("admin replies", 1, (kafka_replies.late_admin_reply, kafka_replies.dropped_admin_replies), cheap=True),
     Lane("traffic", 2, (kafka_replies.dropped_traffic_replies,), cheap=True),
-    Lane("records", 6, (records.late_rows, records.bulk_edit, records.clock_jumps_ahead, records.clock_jumps_back)),
+    Lane(
+        "records",
+        6,
+        (
+            records.late_rows,
+            records.bulk_edit,
+            clocks.clock_jumps_ahead,
+            clocks.clock_jumps_back,
+            clocks.clock_is_an_hour_ahead,
+            clocks.clock_is_ahead_beyond_the_sweep,
+        ),
+    ),
     Lane("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
     Lane("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
     Lane(
@@ -106,8 +134,9 @@ SLOW = frozenset({servers.kill_broker, servers.kill_mysql})
 # After one of these an alarm of loss may be true, so not every seed has them. They need a single broker.
 DESTROY_MESSAGES = frozenset({disks.lose_log_tail, disks.lose_unread_log_tail})
 NEED_REPLICAS = frozenset({servers.kill_leader, disks.lose_leaders_disk})
-QUICK = FAULTS - SLOW - DESTROY_MESSAGES - NEED_REPLICAS
-NEED_THE_SWEEP = frozenset({records.late_rows, records.clock_jumps_back})
+# After this one, a run must wait for the times that the clock has shown.
+QUICK = FAULTS - {clocks.clock_is_ahead_beyond_the_sweep} - SLOW - DESTROY_MESSAGES - NEED_REPLICAS
+NEED_THE_SWEEP = frozenset({records.late_rows, clocks.clock_jumps_back, clocks.clock_is_ahead_beyond_the_sweep})
 
 
 def only(wanted: Collection[Fault]) -> list[Lane]:

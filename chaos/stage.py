@@ -29,10 +29,12 @@ from sandbox.servers import Command, MysqlServer, Server, start
 DATABASE = "wdtsync"
 ERP_TIMEOUT = 3
 _CALLS_PER_MINUTE = 3000
-_SWEEP_DELAY = MOST_LATENESS + 8
+SWEEP_DELAY = MOST_LATENESS + 8
+# How far the ERP's clock is ahead of the host's. No claim passes the host's time, so more would only make a run wait.
+SKEWS = (-5, 20)
 _NEVER = 86_400
 _SETTLE = 1
-POLLED_PAST_CLAIM = _SWEEP_DELAY - _SETTLE
+POLLED_PAST_CLAIM = SWEEP_DELAY - _SETTLE
 # For each second of the campaign: enough history that the backfill is at work through much of it.
 _HISTORY_HOURS = 3
 _HISTORY_STEPS = 50
@@ -76,7 +78,7 @@ class Stage:
         self.topics = Topics(self.brokers.address)
         self.alarms = Alarms()
 
-        skew = random.Random(f"{plan.seed} skew").uniform(-90, 90)
+        skew = random.Random(f"{plan.seed} skew").uniform(*SKEWS)
         quirks = Quirks(calls_per_minute=2 * _CALLS_PER_MINUTE, seconds_ahead=skew, sort="id")
         self.erp = stack.enter_context(SimulatedErp(quirks, seed=plan.seed))
         self.front = Front(self.erp)
@@ -138,7 +140,7 @@ class Stage:
         settings = client_settings(GATEWAY, HOST, self.erp.port) | self.brokers.settings() | _SETTINGS
         settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
             "WDTSYNC_MYSQL_URL": self._url(DATABASE, relay),
-            "WDTSYNC_POLL_SWEEP_DELAY": str(_SWEEP_DELAY if self.plan.sweep else _NEVER),
+            "WDTSYNC_POLL_SWEEP_DELAY": str(SWEEP_DELAY if self.plan.sweep else _NEVER),
             "WDTSYNC_KAFKA_CLIENT_ID": name,
             "PYTHONPATH": str(self.plan.source),
         }

@@ -7,6 +7,8 @@ keep their last version for good, whichever fault was under way when it was made
 import random
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sandbox.erp.contract import TRADE, unstamp
 from sandbox.erp.server import SimulatedErp
@@ -28,6 +30,7 @@ class Workload:
         self._rng = random.Random(f"{seed} workload")
         self._rate = steps_per_second
         self.furthest = 0.0
+        self._is_paused = False
         self._to_archive: list[int] = []
         self._to_revive: list[int] = []
 
@@ -55,7 +58,17 @@ class Workload:
             while due < now:
                 due += 1 / self._rate
                 with self._books.lock:
-                    self._live_step()
+                    if not self._is_paused:
+                        self._live_step()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._books.lock:
+            self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
 
     def write_late_rows(self, count: int, seconds: float) -> None:
         """New orders, and last edits of open ones, that show up only now with a `modified` in the past."""

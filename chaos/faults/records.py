@@ -1,4 +1,4 @@
-"""The ERP's data and clock make paging by time hard."""
+"""The ERP's data makes paging by time hard."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,9 +6,6 @@ from random import Random
 
 from chaos.stage import Stage
 from chaos.workload import MOST_LATENESS
-
-# Qimen refuses a timestamp that is 600 s off, and a program that has just started knows only its own clock.
-_MOST_SKEW = 400
 
 
 def late_rows(stage: Stage, rng: Random) -> bool:
@@ -24,21 +21,6 @@ def bulk_edit(stage: Stage, rng: Random) -> bool:
         if struck := edited > 2 * stage.erp.quirks.trade_page_cap:
             stage.injected("ERP: bulk edit in one second", f"{edited} orders")
             stage.sleep(rng.uniform(3, 5))
-    return struck
-
-
-def clock_jumps_ahead(stage: Stage, rng: Random) -> bool:
-    seconds = rng.uniform(3, 30)
-    if struck := stage.erp.quirks.seconds_ahead + seconds < _MOST_SKEW and stage.workload.move_clock(seconds):
-        stage.injected("ERP: clock jumps ahead", f"{seconds:.0f} s")
-    return struck
-
-
-def clock_jumps_back(stage: Stage, rng: Random) -> bool:
-    """New rows then fall behind the live cursor, where only the sweep finds them."""
-    seconds = rng.uniform(3, 8)
-    if struck := stage.workload.move_clock(-seconds):
-        stage.injected("ERP: clock jumps back", f"{seconds:.0f} s")
     return struck
 
 

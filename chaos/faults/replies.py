@@ -21,7 +21,7 @@ _ERROR_BODIES = [
 
 
 def http_errors(stage: Stage, rng: Random) -> bool:
-    status = rng.choice([408, 500, 502, 503, 504])
+    status = rng.choice([302, 408, 500, 502, 503, 504])
     return _spoil(stage, "ERP: HTTP errors", lambda _: Reply(b"<html>Error</html>", status), rng.randint(1, 12))
 
 
