@@ -72,6 +72,8 @@ OPEN_LETTERS = PIPELINE.gauge("wdtsync_open_dead_letters", "Dead letters not yet
 UNPROVEN = PIPELINE.gauge("wdtsync_unproven_windows", "Windows that could not be proven complete", "stream")
 GAPS = PIPELINE.gauge("wdtsync_lost_ranges", "Ranges that Kafka lost, waiting for `wdtsync recover`", "stream")
 STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table waits for someone to mend it", "stream")
+REFUSED = PIPELINE.gauge("wdtsync_erp_refused", "1 while the ERP refuses to serve the stream", "stream")
+STUCK = PIPELINE.gauge("wdtsync_kafka_stuck", "1 while its topic is missing, or a partition has no leader", "stream")
 BUDGET = PIPELINE.gauge(
     "wdtsync_erp_budget_calls", "ERP calls of the last minute by all processes (`used`), and their `limit`", "kind"
 )

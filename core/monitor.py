@@ -82,6 +82,9 @@ def _set_pipeline_gauges(survey: Survey, calls_per_minute: int) -> None:
     for name, lags in survey.group.lags.items() if survey.group else ():
         for lag in lags:
             metrics.LAG.labels(name, lag.partition.number).set(lag.messages)
+    if group := survey.group:
+        for name in {*group.lags, *group.stuck}:
+            metrics.STUCK.labels(name).set(name in group.stuck)
     if not survey.state:
         return
     metrics.BUDGET.labels("used").set(survey.state.calls_last_minute)
@@ -97,5 +100,6 @@ def _set_pipeline_gauges(survey: Survey, calls_per_minute: int) -> None:
         for position, age in survey.ages(stream).items():
             metrics.AGE.labels(stream.name, position).set(age)
         metrics.OPEN_LETTERS.labels(stream.name).set(stream.dead_letters)
+        metrics.REFUSED.labels(stream.name).set(stream.name in survey.state.refusals)
         metrics.UNPROVEN.labels(stream.name).set(len(stream.unproven))
         metrics.GAPS.labels(stream.name).set(len(stream.lost_ranges))

@@ -38,6 +38,7 @@ class StreamState:
     unproven: list[Window]
     lost_ranges: list[Window]
     history_from: int | None = None
+    why_unproven: str = ""  # the first of those windows
 
 
 class DirectoryState(NamedTuple):
@@ -135,6 +136,9 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
     )
     doubts = sql.fetchall()
 
+    sql.execute(f"SELECT stream, reason FROM {database.table('sync_unproven')} ORDER BY window_start DESC")
+    reasons = dict(sql.fetchall())
+
     def doubted(stream: str, cause: str) -> list[Window]:
         return [Window(to_second(start), to_second(end)) for *key, start, end in doubts if key == [stream, cause]]
 
@@ -162,6 +166,7 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
             doubted(name, "unproven"),
             doubted(name, "lost_range"),
             history_from and to_second(history_from),
+            reasons.get(name) or "",
         )
         for name, held_by, holder, read_from, history_from, *moments in sql.fetchall()
     ]

@@ -217,3 +217,28 @@ tests:
             exp_annotations:
               summary: "Orders of trades may be missing. Windows still unproven: 1."
               runbook: docs/runbook.md#wdtsyncunprovenwindows
+
+  - name: one stream stays refused and one topic stuck, while the other of each recovers
+    interval: 1m
+    input_series:
+      - {series: 'wdtsync_erp_refused{stream="trades"}', values: 1 0x4}
+      - {series: 'wdtsync_erp_refused{stream="transfers"}', values: 1x5}
+      - {series: 'wdtsync_kafka_stuck{stream="trades"}', values: 1 0x4}
+      - {series: 'wdtsync_kafka_stuck{stream="goods"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: WdtsyncErpRefuses, eval_time: 1m}
+      - {alertname: WdtsyncTopicStuck, eval_time: 1m}
+      - alertname: WdtsyncErpRefuses
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, stream: transfers}
+            exp_annotations:
+              summary: The ERP refuses to serve transfers.
+              runbook: docs/runbook.md#wdtsyncerprefuses
+      - alertname: WdtsyncTopicStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, stream: goods}
+            exp_annotations:
+              summary: The topic of goods is missing, or one of its partitions has no leader.
+              runbook: docs/runbook.md#wdtsynctopicstuck

@@ -39,6 +39,22 @@ groups:
           summary: Every ERP call of the last 5 minutes failed or was rate-limited.
           runbook: docs/runbook.md#wdtsyncerpfailing
 
+      - alert: WdtsyncErpRefuses
+        expr: max by (stream) (wdtsync_erp_refused) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The ERP refuses to serve {{ $labels.stream }}.
+          runbook: docs/runbook.md#wdtsyncerprefuses
+
+      - alert: WdtsyncTopicStuck
+        expr: max by (stream) (wdtsync_kafka_stuck) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The topic of {{ $labels.stream }} is missing, or one of its partitions has no leader.
+          runbook: docs/runbook.md#wdtsynctopicstuck
+
       - alert: WdtsyncPollerBehind
         expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="read_through"})
         for: 2m

@@ -18,6 +18,7 @@ HELD_BY = {
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
 }
+_PAST_UNPROVEN = "It is read again by itself. To accept it as it is, see docs/runbook.md."
 _OPEN_LETTERS = "{:,} open dead letter(s). See `wdtsync dlq list`."
 
 
@@ -29,14 +30,11 @@ class Problem(NamedTuple):
 
 def problems(survey: Survey) -> list[Problem]:
     found = [Problem(f"{server}_down", None, error) for server, error in survey.errors.items() if error]
-    if (group := survey.group) and group.members == [] and (lag := group.lag):
-        found.append(
-            Problem(
-                "no_consumer",
-                None,
-                f"{counted(lag, 'message waits', 'messages wait')} in Kafka, and no consumer is running.",
-            )
-        )
+    if group := survey.group:
+        found += [Problem("kafka_stuck", name, f"{name}: {why}") for name, why in group.stuck.items()]
+        if group.members == [] and group.lag:
+            waiting = counted(group.lag, "message waits", "messages wait")
+            found.append(Problem("no_consumer", None, f"{waiting} in Kafka, and no consumer is running."))
     if state := survey.state:
         found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
         if state.key_changed_at:
@@ -70,6 +68,7 @@ def _of_stream(survey: Survey, stream: StreamState) -> Iterator[tuple[str, str]]
     if stream.dead_letters:
         yield "dead_letters", _OPEN_LETTERS.format(stream.dead_letters)
     if windows := stream.unproven:
-        yield "unproven", f"{len(windows):,} window(s) are not proven complete, the first {windows[0]}."
+        which = f"{counted(len(windows), 'window is', 'windows are')} not proven complete, the first {windows[0]}."
+        yield "unproven", " ".join(filter(None, [which, stream.why_unproven, _PAST_UNPROVEN]))
     if ranges := stream.lost_ranges:
         yield "lost_range", f"Kafka lost messages from {to_text(ranges[0].start)} on. Run `wdtsync recover`."

@@ -66,7 +66,8 @@ def _view(survey: Survey, settings: StatusSettings, reach: Reach | None) -> Rend
     rows = [*_state_rows(survey, orders)] if survey.state else []
     if group := survey.group:
         lags = [[lag.messages for lag in group.lags[name]] for name in STREAMS]
-        rows.append(["Lag", *(f"{sum(of_stream):,}" for of_stream in lags)])
+        totals = ("unknown" if name in group.stuck else f"{sum(of):,}" for name, of in zip(STREAMS, lags, strict=True))
+        rows.append(["Lag", *totals])
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows and with_orders:
         parts += ["", table(["", *STREAMS], rows), ""]
@@ -207,7 +208,7 @@ def _directory_json(directory: DirectoryState | None) -> dict[str, Any]:
 
 def _lag_json(group: GroupState | None, stream: str) -> dict[str, Any]:
     return {
-        "lag": group and sum(lag.messages for lag in group.lags[stream]),
+        "lag": sum(lag.messages for lag in group.lags[stream]) if group and stream not in group.stuck else None,
         "partitions": group
         and [
             {"partition": lag.partition.number, "committed": lag.committed, "end": lag.end, "lag": lag.messages}

@@ -4,16 +4,33 @@ import time
 from dataclasses import replace
 
 import pytest
+import requests
 
 from core.orders import Version
 from core.times import Window
 from sandbox.erp.contract import stamp
-from tests.pipeline import WITH_DIRECTORIES, wait_until
+from sandbox.ports import HOST, free_port
+from tests.pipeline import WITH_DIRECTORIES, wait_for_log, wait_until
 from tests.records import HOUR, TEN, order, place, place_trades, trade, transfer
 
 
 def problems(pipeline):
     return {(one["kind"], one["stream"]): one["text"] for one in pipeline.report("status")["problems"]}
+
+
+def scrape(port):
+    return requests.get(f"http://{HOST}:{port}/metrics", timeout=30).text
+
+
+def test_a_deleted_topic_is_named_and_the_other_streams_are_still_shown(pipeline, since):
+    pipeline.catch_up(since)
+    port, topic = free_port(), pipeline.settings.kafka.topic("transfers")
+    wait_for_log(pipeline.start("consumer", METRICS_PORT=port), "Serving /metrics")
+    wait_until(pipeline.members)
+    pipeline.kafka.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: 'wdtsync_kafka_stuck{stream="transfers"} 1' in scrape(port))
+    assert "wdtsync init" in problems(pipeline)["kafka_stuck", "transfers"]
+    assert [stream["lag"] for stream in pipeline.report("status")["streams"].values()] == [0, None]
 
 
 def test_a_running_poller_goes_past_an_order_that_fails_and_fetches_it_once_it_can(pipeline, erp, since):
@@ -37,11 +54,14 @@ def test_a_stream_that_is_not_granted_stops_no_other(pipeline, erp, since):
     assert pipeline.completeness()["complete_through"] > since
 
     pipeline.rows("DELETE FROM @sync_refusal")
-    poller = pipeline.start("poller", POLL_SWEEP_DELAY=0)
+    port = free_port()
+    poller = pipeline.start("poller", POLL_SWEEP_DELAY=0, METRICS_PORT=port)
     wait_until(lambda: pipeline.rows("SELECT 1 FROM @sync_refusal"))
     place(erp, trade(1), time.time() + 1)
     wait_until(pipeline.published)
     assert "9003" in problems(pipeline)["erp_refused", "transfers"]
+    wait_until(lambda: 'wdtsync_erp_refused{stream="transfers"} 1' in scrape(port))
+    assert 'wdtsync_erp_refused{stream="trades"} 0' in scrape(port)
     erp.quirks.transfers_refused = False
     wait_until(lambda: pipeline.published("transfers") and ("erp_refused", "transfers") not in problems(pipeline))
     assert poller.poll() is None

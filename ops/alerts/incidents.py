@@ -8,6 +8,7 @@ from ops.alerts.message import TITLES
 from ops.problems import Problem
 
 _SERVERS = ("mysql_down", "kafka_down")
+_OFTEN_PASS = (*_SERVERS, "kafka_stuck", "unproven")
 
 
 class Incident(BaseModel):
@@ -31,14 +32,16 @@ class Memory(BaseModel):
     def take_in(self, problems: Iterable[Problem], now: float, patience: float) -> None:
         """A server may restart, and a problem may pause, for `patience` seconds without being news."""
         seen = {f"{TITLES[one.kind].split()[0]} {one.stream or ''}": one for one in problems if one.kind in TITLES}
-        blind = any(one.kind == "mysql_down" for one in seen.values())
+        down = {one.kind for one in seen.values() if one.kind in _SERVERS}
         for key, problem in seen.items():
             incident = self.incidents.setdefault(key, Incident(problem=problem, since=now))
             incident.problem, incident.gone_since = problem, None
-            incident.is_open |= problem.kind not in _SERVERS or now - incident.since >= patience
+            incident.is_open |= problem.kind not in _OFTEN_PASS or now - incident.since >= patience
         for key, incident in list(self.incidents.items()):
-            # All but the servers' own state is read from MySQL.
-            if key not in seen and (incident.problem.kind in _SERVERS or not blind):
+            # A recovery needs the server that would show the problem.
+            kind = incident.problem.kind
+            blind = kind not in _SERVERS and ("kafka_down" if kind == "kafka_stuck" else "mysql_down") in down
+            if key not in seen and not blind:
                 incident.gone_since = incident.gone_since or now
                 if not incident.is_open or now - incident.gone_since >= patience:
                     del self.incidents[key]

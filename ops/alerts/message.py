@@ -18,6 +18,8 @@ TITLES = {
     "incomplete": _BEHIND,
     "dead_letters": "出现死信 Dead letters",
     "erp_refused": "ERP 拒绝调用 The ERP refuses us",
+    "unproven": "时间段未能证明读全 A window is not proven complete",
+    "kafka_stuck": "主题或分区不可用 A topic or partition is unusable",
     "lost_range": "Kafka 丢失消息 Kafka lost messages",
     "stopped": "同步表已停止 A copied table has stopped",
     "privacy_key": "隐私密钥已改变 The privacy key has changed",
