@@ -1,13 +1,13 @@
 """The poller's three ways to run: until stopped, once up to now, and once over a range."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from functools import partial
 
 import structlog
 
+from core.dead_letters import DEAD_LETTERS
 from core.errors import SettingsError, Unavailable
 from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.mysql import Database
@@ -22,7 +22,7 @@ from producer.feed import Feed
 from producer.lane import require_lanes_proven, require_proven
 from producer.lease import Lease
 from producer.live import Live
-from producer.refused_streams import RefusedStreams, run_streams
+from producer.refused_streams import RefusedStreams, Step, run_streams
 from producer.station import Station
 from producer.sweep import Sweep, keep_sweeping
 
@@ -32,7 +32,7 @@ log = structlog.get_logger()
 def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
     station = Station(settings, lifecycle, Priority.LIVE)
     streams, directories = _split(station, sources)
-    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since, every_topic=False), patience=math.inf)
+    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since), patience=math.inf)
     # Directories last: a lease that arrives in mid-look is then never seen for orders alone.
     readers: list[Live | DirectoryReader] = [*lives, *directories]
     sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
@@ -115,15 +115,13 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence
             pass
         sweep.lane.revisit()
 
-    with RefusedStreams(station, streams) as refused, _directories_first(directories, beside_orders=bool(streams)):
-        run_streams(
-            [
-                *((live.stream, live.catch_up) for live in lives),
-                *((stream.name, partial(sweep_all, stream)) for stream in streams),
-                *((live.stream, live.look_again) for live in lives),
-            ],
-            on_refusal=refused.record,
-        )
+    steps: list[Step] = [
+        *((live.stream, live.catch_up) for live in lives),
+        *((stream.name, partial(sweep_all, stream)) for stream in streams),
+        *((live.stream, live.look_again) for live in lives),
+    ]
+    with RefusedStreams(station, streams) as refused:
+        _run_once(station, directories, steps, refused.record)
     log_totals([station, sweep_station], [lane.feed for lane in lanes])
     require_lanes_proven(lanes, "They are on record, and the next run reads them again.")
 
@@ -131,7 +129,7 @@ def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence
 def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], window: Window) -> None:
     station = Station(settings, lifecycle, Priority.SWEEP)
     streams, directories = _split(station, sources)
-    station.check_setup(sources)
+    station.check_setup(sources, every_topic=False)
     feeds = [Feed(station, stream) for stream in streams]
     unproven: dict[str, dict[Window, str]] = {stream.name: {} for stream in streams}
 
@@ -147,8 +145,7 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[
         for doubtful in publish(feed, window):
             unproven[feed.stream.name] |= publish(feed, doubtful)
 
-    with _directories_first(directories, beside_orders=bool(streams)):
-        run_streams([(feed.stream.name, partial(publish_twice_if_unproven, feed)) for feed in feeds])
+    _run_once(station, directories, [(feed.stream.name, partial(publish_twice_if_unproven, feed)) for feed in feeds])
     log_totals([station], feeds)
     reasons = (reason for doubts in unproven.values() for reason in doubts.values())
     require_proven(unproven.items(), "Read them again later with `poller --window START/END`.", reasons)
@@ -162,26 +159,27 @@ def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], l
     return streams, [DirectoryReader(station, directory) for directory in enabled]
 
 
-@contextmanager
-def _directories_first(directories: Sequence[DirectoryReader], *, beside_orders: bool) -> Iterator[None]:
-    if not beside_orders:
-        run_streams([(directory.stream, directory.read) for directory in directories])
-    for directory in directories if beside_orders else ():
-        directory.read_or_warn()
-    yield
-    for directory in directories:
-        directory.report_failure()
-
-
-def _open(
+def _run_once(
     station: Station,
-    sources: Sequence[Source],
-    streams: Sequence[Stream],
-    since: int | None,
-    *,
-    every_topic: bool = True,
-) -> list[Live]:
-    station.check_setup(sources, every_topic=every_topic)
+    directories: Sequence[DirectoryReader],
+    steps: Sequence[Step],
+    on_refusal: Callable[[Refused], None] = lambda _: None,
+) -> None:
+    """Reads the lists, then takes the streams' steps. Beside orders, a list that the ERP withholds is no failure."""
+    topics = dict.fromkeys([*(name for name, _ in steps), *(one.stream for one in directories), DEAD_LETTERS])
+    run_streams(
+        [
+            *((name, partial(station.kafka.require_topics, [name])) for name in topics),
+            *((one.stream, one.read_or_warn if steps else one.read) for one in directories),
+            *steps,
+            *((one.stream, one.report_failure) for one in directories),
+        ],
+        on_refusal,
+    )
+
+
+def _open(station: Station, sources: Sequence[Source], streams: Sequence[Stream], since: int | None) -> list[Live]:
+    station.check_setup(sources, every_topic=False)
     return [Live(station, stream, since) for stream in streams]
 
 

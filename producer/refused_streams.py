@@ -16,6 +16,8 @@ from producer.station import Station
 _LONGEST_WAIT = 300
 _TRIES, _TRIES_IF_ONCE_ACCEPTED = 2, 4
 
+Step = tuple[str, Callable[[], object]]  # with the name of its stream
+
 log = structlog.get_logger()
 
 
@@ -60,9 +62,7 @@ class RefusedStreams:
         return min(max(settings.poll.interval, 1) * 2.0 ** min(self._times[stream] - 2, 10), _LONGEST_WAIT)
 
 
-def run_streams(
-    steps: Iterable[tuple[str, Callable[[], None]]], *, on_refusal: Callable[[Refused], None] = lambda _: None
-) -> None:
+def run_streams(steps: Iterable[Step], on_refusal: Callable[[Refused], None]) -> None:
     """Runs each stream's steps until one of them fails, and in the end raises the first failure."""
     failures: dict[str, Failure] = {}
     for stream, step in steps:

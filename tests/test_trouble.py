@@ -8,7 +8,7 @@ import requests
 
 from core.orders import Version
 from core.times import Window
-from sandbox.erp.contract import stamp
+from sandbox.erp.contract import TRADE, stamp
 from sandbox.ports import HOST, free_port
 from tests.pipeline import WITH_DIRECTORIES, wait_for_log, wait_until
 from tests.records import HOUR, TEN, order, place, place_trades, trade, transfer
@@ -22,7 +22,7 @@ def scrape(port):
     return requests.get(f"http://{HOST}:{port}/metrics", timeout=30).text
 
 
-def test_a_deleted_topic_is_named_and_the_other_streams_are_still_shown(pipeline, since):
+def test_a_deleted_topic_is_named_and_the_other_streams_are_still_shown(pipeline, erp, since):
     pipeline.catch_up(since)
     port, topic = free_port(), pipeline.settings.kafka.topic("transfers")
     wait_for_log(pipeline.start("consumer", METRICS_PORT=port), "Serving /metrics")
@@ -31,6 +31,11 @@ def test_a_deleted_topic_is_named_and_the_other_streams_are_still_shown(pipeline
     wait_until(lambda: 'wdtsync_kafka_stuck{stream="transfers"} 1' in scrape(port))
     assert "wdtsync init" in problems(pipeline)["kafka_stuck", "transfers"]
     assert [stream["lag"] for stream in pipeline.report("status")["streams"].values()] == [0, None]
+
+    place(erp, trade(1), time.time() + 1)
+    wait_until(lambda: time.time() > erp.books.entries(TRADE)[0].modified + 1)
+    assert "wdtsync init" in pipeline.run("poller", "--window", status=1).output
+    wait_until(pipeline.trade_ids)
 
 
 def test_a_running_poller_goes_past_an_order_that_fails_and_fetches_it_once_it_can(pipeline, erp, since):
