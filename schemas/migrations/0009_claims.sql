@@ -13,8 +13,8 @@ SELECT stream, 'poller', caught_up_at FROM `${prefix}sync_cursor` WHERE name = '
 
 CREATE TABLE IF NOT EXISTS `${prefix}sync_privacy_key` (
   `slot` TINYINT NOT NULL COMMENT '恒为 1，保证本表只有一行',
-  `salt` CHAR(32) CHARACTER SET ascii NOT NULL COMMENT '随机盐',
-  `fingerprint` CHAR(8) CHARACTER SET ascii NOT NULL COMMENT '最近使用的密钥经 scrypt 后的前 32 位',
+  `salt` CHAR(32) NOT NULL COMMENT '随机盐',
+  `fingerprint` CHAR(8) NOT NULL COMMENT '最近使用的密钥经 scrypt 后的前 32 位',
   `changed_at` DATETIME COMMENT '发现密钥改变的时间；经 wdtsync confirm-key 确认后为 NULL',
   PRIMARY KEY (`slot`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: 隐私密钥是否改变过';
