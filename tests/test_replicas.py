@@ -51,10 +51,11 @@ def said_of_replicas(pipeline, level, **settings):
 
 def test_three_brokers_keep_three_copies_though_one_is_down_and_a_lost_disk_costs_nothing(servers, erp, tmp_path):
     with KafkaCluster(tmp_path) as cluster, Pipeline(cluster, servers[1], erp, tmp_path, new_name()) as pipeline:
-        prefix, (first, _, last) = pipeline.prefix, cluster.brokers
+        first, _, last = cluster.brokers
 
         def all_in_sync():
-            return all(len(p.isrs) == 3 for p in pipeline.kafka.topics()[f"{prefix}.trades"].partitions.values())
+            topics = pipeline.kafka.topics().values()
+            return all(len(p.isrs) == 3 for topic in topics for p in topic.partitions.values())
 
         last.stop(kill=True)
         wait_until(lambda: len(pipeline.kafka.admin.list_topics(timeout=30).brokers) == 2)
