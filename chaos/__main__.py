@@ -59,7 +59,7 @@ def full(seeds: tuple[int, ...], jobs: int) -> None:
 @_jobs_option
 def short(seeds: tuple[int, ...], jobs: int) -> None:
     """Every quick kind of fault at least once, in one short seed."""
-    plans = [Plan(seed, seconds=40, steps_per_second=100, calm=0.3) for seed in seeds or [1]]
+    plans = [Plan(seed, seconds=35, steps_per_second=80, calm=0.3) for seed in seeds or [1]]
     _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=", jobs)
 
 

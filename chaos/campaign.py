@@ -86,6 +86,7 @@ class _Campaign:
                 while not all(lane.done() for lane in faults):
                     self._supervise()
                 self._outcome.problems += [f"{name} never struck" for lane in faults for name in lane.result()]
+                stage.status.kill()  # it is only there to be struck
                 if stage.plan.finale:
                     # Until now, a program that an outage left stuck could be cured by the next kill.
                     kill_both(stage, Random(stage.plan.seed))
@@ -97,7 +98,6 @@ class _Campaign:
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
                 self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
-                stage.status.kill()
                 for seat in self._services:
                     if not seat.stop():
                         raise seat.failure("exited by itself")
