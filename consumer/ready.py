@@ -42,7 +42,7 @@ def ready(message: Order | Ready) -> Ready:
     return ReadyOrder(
         stream,
         message.sid,
-        message.version,
+        message.version.believable(),  # an earlier release published any `modified` as it came
         message.digest,
         header={name: header.get(name) for name in of_header},
         lines=[{name: line.get(name) for name in of_line} for line in lines],

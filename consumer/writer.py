@@ -1,7 +1,7 @@
 """Writes a batch of orders in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from pymysql.cursors import Cursor
 
@@ -45,6 +45,7 @@ class Writer:
 
     def _write_orders(self, sql: Cursor, stream: Stream, orders: Sequence[ReadyOrder]) -> int:
         admitted = ledger.admit(self._database, sql, stream, orders)
+        _refuse_to_drop_lines(admitted, {order.id for order in orders if order.lines and not order.may_lack_lines})
         kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
         self._store(sql, stream, list(kept.values()))
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
@@ -77,14 +78,20 @@ class Writer:
         vanished = defaultdict(list)
         for order_id, line_id in set(sql.fetchall()) - current:
             vanished[order_id].append(line_id)
-        if any(order.may_lack_lines and order.id in vanished for order in orders):
-            raise Rejected(f"the ERP sent it without a readable {stream.line_list}, and the stored lines are kept")
+        _refuse_to_drop_lines(orders, vanished)
         # Order by order: one wide DELETE may scan the table and wait on other members' rows.
         sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {LINE_KEY} IN %s", list(vanished.items()))
 
     def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
         for table in (stream.line_table, stream.table):
             sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
+
+
+def _refuse_to_drop_lines(orders: Sequence[ReadyOrder], with_lines: Container[int]) -> None:
+    """The ERP may leave out an empty list. That is believed only of an order that has no lines to lose."""
+    for order in orders:
+        if order.may_lack_lines and order.id in with_lines:
+            raise Rejected(f"the ERP sent it without a readable {order.stream.line_list}, so the stored lines are kept")
 
 
 def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[codes.Code]:

@@ -46,6 +46,8 @@ _OUTAGES = {
     *(ER.OUTOFMEMORY, ER.OUT_OF_RESOURCES, ER.CANT_CREATE_THREAD, ER.LOCK_TABLE_FULL, 4081, 4082),  # memory
     *(ER.CON_COUNT_ERROR, ER.HOST_IS_BLOCKED, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED, 1637),  # crowding
     *(ER.CANT_LOCK, ER.CHECKREAD, ER.LOCK_WAIT_TIMEOUT, ER.LOCK_DEADLOCK, 1689, 3058, 3572),  # locks
+    *(3797, 3798, 3799),  # the replication group is changing
+    *(1296, 1297, 1878, 1881, 3044, 3185),  # the storage engine lacks room, memory or its keys, or is recovering
     *(1412, 1615, 1684),  # someone is changing the table
     ER.UNKNOWN_ERROR,  # what many proxies say when they have no server
 }

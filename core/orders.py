@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from core import avro
 from core.streams import TRANSFERS, Stream
-from core.times import to_second, to_text
+from core.times import LAST_SECOND, Window, to_second, to_text
 
 Row = dict[str, Any]
 
@@ -18,7 +18,7 @@ MOST_BYTES = 16 * 2**20
 CANCELLED_TRANSFER = 10
 _IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
 _MOST_SKEW = 600  # seconds that the ERP's clock can differ from ours unnoticed
-_FIRST_FETCH = 10**15  # in 2001; what is lower, as in an import, is no time of fetching
+_FIRST_FETCH = 10**9  # in 2001; what is lower, as in an import, is no time of fetching
 
 
 class Version(NamedTuple):
@@ -31,14 +31,14 @@ class Version(NamedTuple):
     def is_imported(self) -> bool:
         return self.modified == _IMPORTED
 
-    def believable(self, asked_through: int | None = None) -> "Version":
+    def believable(self, asked: Window | None = None) -> "Version":
         """Lowers a `modified` past the window's end or the fetch, since it would outrank every real edit."""
-        modified, fetched = self.modified, self.fetched_at // 10**6
-        if asked_through is not None:
-            modified = min(modified, to_text(asked_through))
-        if self.fetched_at >= _FIRST_FETCH and to_second(modified) > fetched + _MOST_SKEW:
-            modified = to_text(fetched)
-        return Version(modified, self.fetched_at)
+        if asked and self.modified > to_text(asked.end):
+            return Version(to_text(asked.start), self.fetched_at)  # its true time may be anywhere in the window
+        fetched = self.fetched_at // 10**6
+        if _FIRST_FETCH <= fetched < LAST_SECOND and self.modified > to_text(fetched + _MOST_SKEW):
+            return Version(to_text(fetched), self.fetched_at)
+        return self
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Order:
         return cls(
             stream,
             sid=record.pop("sid"),
-            version=Version(**record.pop("version")).believable(),
+            version=Version(**record.pop("version")),
             digest=record.pop("digest"),
             lines=record.pop(stream.line_list),
             header=record,

@@ -1,8 +1,9 @@
 """`wdtsync backfill` and `wdtsync recover`: past ranges, read with cursors of their own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
@@ -17,8 +18,9 @@ from ops.progress import RangeProgress
 from producer.difference_feed import DifferenceFeed
 from producer.erp.budget import Priority
 from producer.feed import Feed
-from producer.lane import Lane, require_proven
+from producer.lane import Lane, require_lanes_proven
 from producer.poller import log_totals
+from producer.refused_streams import Step, run_streams
 from producer.station import Station
 
 # Hours of work should outlast a server's restart. Past this, the same command goes on later.
@@ -64,9 +66,9 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
     station.check_setup(STREAMS.values())
     audit = Audit(station.kafka, station.database)
     audit.run(STREAMS)
-    fetched = 0
-    while audit.gaps:
-        gap = audit.gaps[0]
+    tried: set[str] = set()
+
+    def fetch(gap: gaps.Gap) -> None:
         name = f"recover {gap.id}"
         _read(station, [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)], DifferenceFeed, archive)
         with station.database.transaction() as sql:
@@ -74,9 +76,16 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
             # The ERP gave the newest versions, which need not be those that were lost.
             history_start.restart(station.database, sql, gap.stream, "lost_range", int(station.erp.clock.now()))
             cursors.forget(station.database, sql, gap.stream, name)
-        fetched += 1
-        lifecycle.wait_out(lambda: audit.run(STREAMS), patience=PATIENCE)
-    log.info("Nothing is at risk now", ranges_fetched=fetched)
+
+    def steps() -> Iterator[Step]:
+        """Each range is a step of its own, so that one which stays unproven holds back no other."""
+        while gap := next((gap for gap in audit.gaps if gap.id not in tried), None):
+            tried.add(gap.id)
+            yield gap.id, partial(fetch, gap)
+            lifecycle.wait_out(lambda: audit.run(STREAMS), patience=PATIENCE)
+
+    run_streams(steps())
+    log.info("Nothing is at risk now", ranges_fetched=len(tried))
 
 
 def _read(station: Station, ranges: Sequence[_Range], feed: type[Feed], archive: bool) -> None:
@@ -86,11 +95,9 @@ def _read(station: Station, ranges: Sequence[_Range], feed: type[Feed], archive:
     ]
     for lane, wanted in zip(lanes, ranges, strict=True):
         lane.cursor.aim_at(station.horizon(station.settings.poll.settle, at_most=wanted.until)())
-    for lane, wanted in zip(lanes, ranges, strict=True):
-        _read_lane(station, lane, wanted)
+    run_streams((lane.stream, partial(_read_lane, station, lane, one)) for lane, one in zip(lanes, ranges, strict=True))
     log_totals([station], [lane.feed for lane in lanes])
-    unproven = [(lane.stream, lane.cursor.unproven()) for lane in lanes]
-    require_proven(unproven, "They are on record, and the same command reads them again.")
+    require_lanes_proven(lanes, "They are on record, and the same command reads them again.")
 
 
 def _read_lane(station: Station, lane: Lane, wanted: _Range) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 from core.listings import Listing
 from core.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.settings import PrivacySettings
-from core.streams import LINE_COUNT, LINE_KEY, Directory, Stream
+from core.streams import LINE_KEY, Directory, Stream
+from core.times import Window
 from producer.privacy import Privacy
 from producer.values import Unfit, converted, is_text, lines_in, value_in
 
@@ -41,8 +42,12 @@ class Cleaner:
         order_id: int | None = self.peek(record, self._stream.key)
         return order_id if order_id and record[self._stream.key] is not True else None
 
-    def clean(self, record: Any, fetched_at: int, *, asked_through: int | None = None) -> Order:
-        """`asked_through` is the end of the window that the record came in."""
+    def lacks_lines(self, record: Any) -> bool:
+        """Says whether the record itself shows that some of its lines are missing."""
+        return isinstance(record, dict) and lines_in(record, self._stream)[1] is False
+
+    def clean(self, record: Any, fetched_at: int, *, asked: Window | None = None) -> Order:
+        """`asked` is the window that the record came in."""
         stream = self._stream
         if not (order_id := self.id_of(record)):
             raise Unusable(f"it has no usable {stream.key}")
@@ -53,16 +58,14 @@ class Cleaner:
         self._bytes_left = MOST_BYTES
         header, extra = self._header.split(record)
         received = extra.pop(stream.line_list, None)
-        lines, are_all = lines_in(received)
+        lines, are_all = lines_in(record, stream)
         if len(lines) > MOST_LINES:
             raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
-        # The ERP may leave out an empty list, but only the header can say that this is why it is absent.
-        has_none = received is None and header[LINE_COUNT] is not None and not float(header[LINE_COUNT])
-        if not (are_all or has_none):
+        if are_all is None or (received and not are_all):
             extra[stream.line_list] = received
         self._attach_extra(header, extra, self._header, "")
         lines = self._clean_lines(order_id, lines)
-        version = Version(modified, fetched_at).believable(asked_through)
+        version = Version(modified, fetched_at).believable(asked)
         return Order.digested(stream, self._sid, version, header, lines)
 
     def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:

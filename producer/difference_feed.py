@@ -20,15 +20,13 @@ class DifferenceFeed(Feed):
                     self._send(order, order.encode())
 
         reading = self._read_in_batches(wanted, compare)
-        for modified, held in outranked.items():
-            self._look_again(to_second(modified), held)
-        return reading
+        return reading.with_doubts_of(self._look_again(to_second(at), held) for at, held in outranked.items())
 
-    def _look_again(self, second: int, held: dict[int, Version]) -> None:
+    def _look_again(self, second: int, held: dict[int, Version]) -> Reading:
         """MySQL has newer versions of these. If the ERP still shows them here, `modified` went backwards."""
 
         def outrank(order: Order, _: bytes) -> None:
             if stored := held.get(order.id):
                 self._send(order, order.above(stored).encode())
 
-        self._read(Window(second, second), outrank)
+        return self._read(Window(second, second), outrank)

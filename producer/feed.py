@@ -77,8 +77,10 @@ class Feed:
 
     def _read(self, wanted: Window, outlet: Outlet) -> Reading:
         def clean(sighting: Sighting) -> None:
+            if self._cleaner.lacks_lines(sighting.record):
+                return  # its window is unproven, so it is read again
             try:
-                order = self._cleaner.clean(sighting.record, sighting.fetched_at, asked_through=sighting.asked_through)
+                order = self._cleaner.clean(sighting.record, sighting.fetched_at, asked=sighting.asked)
                 message = to_message(order)
             except Unusable as problem:
                 self._set_aside(sighting, wanted, str(problem))

@@ -9,7 +9,7 @@ from core.in_flight import Published
 from core.orders import Order
 from core.streams import TRANSFERS, Stream
 from core.times import Window, to_second
-from producer.cleaning import Cleaner, to_message
+from producer.cleaning import Cleaner, Unusable, to_message
 from producer.erp.client import Query
 from producer.reader import queries_for
 from producer.station import Station
@@ -43,6 +43,8 @@ def look_up(station: Station, streams: Sequence[Stream], number: str, *, archive
         page = station.erp.fetch(Query(stream, query.endpoint, {stream.number: number}, query.archive), window, 0, 1)
         cleaner = Cleaner(stream, station.settings.erp.sid, station.settings.privacy)
         if page.records and (cleaner.peek(page.records[0], stream.number) or "").casefold() == number.casefold():
+            if cleaner.lacks_lines(page.records[0]):
+                raise Unusable(f"the ERP sent it without a readable {stream.line_list}")
             return Found(cleaner.clean(page.records[0], page.fetched_at), query.archive)
         if page.doubt:
             raise Unavailable(f"It is not clear whether the ERP has {number}. {page.doubt}")

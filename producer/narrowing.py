@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 
 from core.errors import Failure
 from core.times import Window, merge
-from producer.erp.refusals import QueryFailed, UnknownCode
+from producer.erp.refusals import MaybeOutage, QueryFailed, Refused, UnknownCode
 from producer.pages import ErpPages
 from producer.proof import Sighting
 
 # One order in the window can cause these. So can an outage, and only another question tells the two apart.
 MAYBE_THE_WINDOW = (QueryFailed, UnknownCode)
+# These are worth that question only when they have lasted.
+SELDOM_THE_WINDOW = (MaybeOutage, Refused)
+ANY_FAILURE = MAYBE_THE_WINDOW + SELDOM_THE_WINDOW
 Doubts = dict[Window, str]  # unproven windows, each with the reason
 
-_CONTROLS_BEFORE = (60, 3660)
+_CONTROLS_BEFORE = (60, 86400 + 60, 8 * 86400)
 _MOST_FAILURES = 64  # finding one second in an hour takes 12
 _MOST_FAILED_PAGES = 4
 _MOST_PAGES = 10_000
@@ -26,9 +29,11 @@ class Narrowing:
     deliver: Callable[[Sighting], None]
     _doubts: Doubts = field(default_factory=dict)
     _failed_pages: int = 0
+    _expected: tuple[type[Failure], ...] = MAYBE_THE_WINDOW
 
     def around(self, window: Window, failure: Failure) -> Doubts:
         """Raises `failure` if the ERP fails on other windows too."""
+        self._expected = MAYBE_THE_WINDOW if isinstance(failure, MAYBE_THE_WINDOW) else ANY_FAILURE
         with self.pages.without_retries():
             if not any(self._answers(window.start - seconds) for seconds in _CONTROLS_BEFORE):
                 raise failure
@@ -41,7 +46,7 @@ class Narrowing:
                     failed += (bad := [(half, error) for half, error in halves if error])
                     failures += len(bad)
                 elif part.seconds > 1 or not self._read_second(part):
-                    self._doubts[part] = failure.said if isinstance(failure, UnknownCode) else str(failure)
+                    self._doubts[part] = (isinstance(failure, Refused) and failure.said) or str(failure)
         merged = merge(self._doubts, apart=0)
         return {whole: next(why for part, why in self._doubts.items() if part.start in whole) for whole in merged}
 
@@ -49,7 +54,7 @@ class Narrowing:
         self.pages.restore()
         try:
             self.pages.open(Window(second, second))
-        except MAYBE_THE_WINDOW:
+        except self._expected:
             return False
         return not self.pages.doubts
 
@@ -57,7 +62,7 @@ class Narrowing:
         self.pages.restore(past_end=past_end)
         try:
             self._doubts |= self.read(part)
-        except MAYBE_THE_WINDOW as failure:
+        except self._expected as failure:
             return failure
         return None
 
@@ -65,7 +70,7 @@ class Narrowing:
         """A single second borrows a neighbour, which may be the one at fault. If not, keeps what can be had."""
         for past_end in (True, False):
             if not self._try(second, past_end=past_end):
-                return self.pages.reaches_end
+                return self.pages.reaches(second.end)
         self.pages.restore()
         self._failed_pages = 0
         self._read_pages(second, range(_MOST_PAGES), self.pages.size)
@@ -78,7 +83,7 @@ class Narrowing:
                 return
             try:
                 sightings = self.pages.page(second, number, size)
-            except MAYBE_THE_WINDOW:
+            except self._expected:
                 self._failed_pages += 1
                 if size > 1:
                     self._read_pages(second, range(number * size, (number + 1) * size), 1)

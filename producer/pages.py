@@ -15,6 +15,7 @@ from producer.proof import Opening, Sighting
 
 # Page caps of older ERP releases, largest first.
 _OLDER_CAPS = (40, 30)
+_ENDS_TO_BE_SURE = 3  # one odd row must not cost every later window its last second
 
 log = structlog.get_logger()
 
@@ -26,15 +27,20 @@ class ErpPages:
         self._cleaner = cleaner
         self.size = self._usual_size = size
         self.doubts: dict[Window, str] = {}  # of the pages since `restore`
-        # Until a row shows that the ERP includes `end_time`, each question reaches one second further.
+        # Until rows show that the ERP includes `end_time`, each question reaches one second further.
         self.asks_past_end = True
-        self._includes_end = False
+        self._included_ends: set[int] = set()
+        self._longest_page = 0
         self._insisted: bool | None = None
         self._retry_failed = True
 
     @property
-    def reaches_end(self) -> bool:
-        return self.asks_past_end or self._includes_end
+    def _includes_end(self) -> bool:
+        return len(self._included_ends) >= _ENDS_TO_BE_SURE
+
+    def reaches(self, end: int) -> bool:
+        """Says whether the last questions surely took in this second, their window's last."""
+        return self.asks_past_end or self._includes_end or end in self._included_ends
 
     def open(self, window: Window) -> Opening:
         """Settles how the window is asked for, until it is opened again."""
@@ -55,7 +61,10 @@ class ErpPages:
                 raise QueryFailed(f"The ERP gave no total_count for {window}, so it cannot be proven complete.")
             page = self._first_page(window)
         # A first page that is short of both our size and the count shows the ERP's own cap.
-        size = len(page.records) if 0 < len(page.records) < min(total, self.size) else self.size
+        # One as long as an older cap may be full too, whatever the count says.
+        served, self._longest_page = len(page.records), max(self._longest_page, len(page.records))
+        is_capped = 0 < served < total or (served in _OLDER_CAPS and served == self._longest_page)
+        size = min(served, self.size) if is_capped else self.size
         return Opening(self._sightings(window, page), total, size)
 
     def page(self, window: Window, number: int, size: int) -> list[Sighting]:
@@ -103,7 +112,7 @@ class ErpPages:
         return Window(min(window.start, window.end - 1), window.end)
 
     def _sightings(self, window: Window, page: Page) -> list[Sighting]:
-        sightings, end = [], self._asked(window).end
+        sightings, asked = [], self._asked(window)
         copies: Counter[str] = Counter()
         for record in page.records:
             identity: Hashable = self._cleaner.id_of(record)
@@ -114,6 +123,7 @@ class ErpPages:
                 identity = (content, copies[content])
             modified = self._cleaner.peek(record, "modified")
             second = to_second(modified) if modified else None
-            self._includes_end |= second == end and not page.doubt
-            sightings.append(Sighting(identity, second, record, page.fetched_at, end))
+            if second == asked.end and not (page.doubt or self._includes_end):
+                self._included_ends.add(asked.end)
+            sightings.append(Sighting(identity, second, record, page.fetched_at, asked))
         return sightings

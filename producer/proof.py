@@ -27,7 +27,7 @@ class Sighting(NamedTuple):
     modified: int | None
     record: Any
     fetched_at: int
-    asked_through: int | None = None  # the end of the window that it came in
+    asked: Window | None = None  # the window that it came in
 
 
 class Opening(NamedTuple):
@@ -81,6 +81,8 @@ class Proof:
         # One call is one snapshot, so a slice of one page proves itself. Leave room for the orders not seen.
         room = opening.size // 2 if overflowed else opening.size * len(seen) // total
         slices = cut(window, seen.values(), capacity=max(1, min(room, opening.size - 1)))
+        if len(slices) == 1 and window.seconds > 1 and window.end + 1 in seen.values():
+            slices = [window.first(window.seconds - 1), Window(window.end, window.end)]  # away from the borrowed second
         if len(slices) > 1 and not grew:
             for part in slices:
                 self.read(part, self.pages.open(part))

@@ -1,18 +1,18 @@
 """Reads a stream one window at a time, choosing how long each window is."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from core.errors import Unavailable
 from core.settings import PollerSettings
 from core.streams import Stream
 from core.times import Window
 from producer.cleaning import Cleaner
 from producer.erp.client import ErpClient, Query
-from producer.erp.refusals import WindowTooLong
+from producer.erp.refusals import MaybeOutage, WindowTooLong
 from producer.erp.replies import ReplyTooLarge
-from producer.narrowing import MAYBE_THE_WINDOW, Doubts, Narrowing
+from producer.narrowing import ANY_FAILURE, MAYBE_THE_WINDOW, Doubts, Narrowing
 from producer.pages import ErpPages
 from producer.proof import Opening, Proof, Sighting
 from producer.sizing import TARGET_PAGES, Traffic, cheapest_span
@@ -20,6 +20,7 @@ from producer.sizing import TARGET_PAGES, Traffic, cheapest_span
 _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
 _ARCHIVE_ATTEMPTS = 3
+LASTING_SECONDS = 30
 _MISCOUNTED = "The ERP's count and the orders that it sent do not agree."
 
 Deliver = Callable[[Sighting], None]
@@ -31,6 +32,12 @@ class Reading:
     records: int
     unproven: list[Window]
     reasons: Mapping[Window, str] = field(default_factory=dict)  # for those
+
+    def with_doubts_of(self, second_looks: Iterable["Reading"]) -> "Reading":
+        reasons = dict(self.reasons)
+        for look in second_looks:
+            reasons |= look.reasons
+        return replace(self, unproven=sorted({*self.unproven, *reasons}), reasons=reasons)
 
 
 def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
@@ -49,9 +56,17 @@ class WindowReader:
         self._longest = self._span = stream.longest_window
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
         self._traffic = [Traffic() for _ in queries]
+        self._failing_since: dict[int, float] = {}  # by the window's start
 
     def read(self, wanted: Window, deliver: Deliver) -> Reading:
         """Reads `wanted`, or as much of its start as makes one window, and delivers each record once."""
+        reading = self._read_one(wanted, deliver)
+        if reading.window.end == wanted.end - 1:  # as of a whole hour, when the question reaches a second further
+            last = self._read_one(Window(wanted.end, wanted.end), deliver)
+            return replace(reading, window=wanted, records=reading.records + last.records).with_doubts_of([last])
+        return reading
+
+    def _read_one(self, wanted: Window, deliver: Deliver) -> Reading:
         seen: set[Hashable] = set()
 
         def deliver_within(window: Window) -> Deliver:
@@ -72,17 +87,24 @@ class WindowReader:
         for pages, traffic in zip(self._queries, self._traffic, strict=True):
             try:
                 window, found = self._read_start(pages, window, deliver_within, traffic)
-            except MAYBE_THE_WINDOW as failure:
+            except ANY_FAILURE as failure:
+                if not (isinstance(failure, MAYBE_THE_WINDOW) or self._has_kept_failing(window.start)):
+                    raise
                 window = self._shortened(window)
                 outlet = deliver_within(window)
                 found = Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
             doubts |= found
+        self._failing_since.pop(window.start, None)
         self._span = min(cheapest_span(self._traffic, self._longest), 2 * self._span)
         return Reading(window, len(seen), sorted(doubts), doubts)
 
     def ask_the_time(self, second: int) -> None:
         """Makes one small call, for the sake of its `Date`."""
         self._queries[0].page(Window(second, second), 0, 1)
+
+    def _has_kept_failing(self, start: int) -> bool:
+        now = time.monotonic()
+        return now - self._failing_since.setdefault(start, now) >= LASTING_SECONDS
 
     def _shortened(self, window: Window) -> Window:
         longest = self._longest - any(pages.asks_past_end for pages in self._queries)
@@ -122,7 +144,7 @@ class WindowReader:
                 self._longest = self._span = window.seconds // 2
             else:
                 if opening.pages > _MOST_PAGES_IN_A_SECOND and window.seconds == 1:
-                    raise Unavailable(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")
+                    raise MaybeOutage(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")
                 if opening.pages <= _MOST_PAGES or window.seconds == 1:
                     return window, opening
                 self._span = max(1, window.seconds * TARGET_PAGES // opening.pages)

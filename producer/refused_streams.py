@@ -62,7 +62,7 @@ class RefusedStreams:
         return min(max(settings.poll.interval, 1) * 2.0 ** min(self._times[stream] - 2, 10), _LONGEST_WAIT)
 
 
-def run_streams(steps: Iterable[Step], on_refusal: Callable[[Refused], None]) -> None:
+def run_streams(steps: Iterable[Step], on_refusal: Callable[[Refused], None] = lambda _: None) -> None:
     """Runs each stream's steps until one of them fails, and in the end raises the first failure."""
     failures: dict[str, Failure] = {}
     for stream, step in steps:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from core.memo import Memo
+from core.streams import LINE_COUNT, Stream
 
 Converter = Callable[[Any], Any]
 
@@ -37,14 +38,18 @@ def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
         return None
 
 
-def lines_in(received: Any) -> tuple[list[dict[str, Any]], bool]:
-    """Returns the lines that can be read, and whether they are all that was received."""
+def lines_in(record: dict[str, Any], stream: Stream) -> tuple[list[dict[str, Any]], bool | None]:
+    """Returns the lines that can be read, and whether they are all: False if the header says no, None if unknown."""
+    received = record.get(stream.line_list)
     if isinstance(received, dict) and all(key.isdecimal() for key in received):
         received = list(received.values())  # how PHP writes a list that has lost an item
-    if not isinstance(received, list):
-        return [], False
-    lines = [line for line in received if isinstance(line, dict)]
-    return lines, len(lines) == len(received)
+    lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+    if lines and lines == received:
+        return lines, True
+    count = value_in(record, LINE_COUNT, stream.header_columns)
+    if count and float(count):
+        return lines, False
+    return lines, True if received == [] or (received is None and count is not None) else None
 
 
 def is_text(sql_type: str) -> bool:

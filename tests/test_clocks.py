@@ -70,3 +70,12 @@ def test_a_jump_ahead_counts_only_once_it_has_lasted(monkeypatch):
     assert (clock.at(0), clock.at(0, for_at_least=20), clock.at(0, for_at_least=5)) == (3600, 0, 3600)
     clock.offset = -50
     assert clock.at(0, for_at_least=20) == -50
+
+
+def test_a_copied_tables_cursor_comes_back_from_the_future(mysql_source):
+    source, pipeline = mysql_source, mysql_source.pipeline
+    source.goods(10, overlap=60)
+    source.download()
+    pipeline.rows("UPDATE @sync_cursor SET read_through = NOW() + INTERVAL 1 HOUR, vouched_through = read_through")
+    source.sync()
+    assert pipeline.completeness("goods")["complete_through"] <= time.time() - 60

@@ -4,10 +4,12 @@ import pytest
 
 from core.errors import Failure, Unavailable
 from core.streams import TRADES, TRANSFERS
-from core.times import Window
+from core.times import Window, merge
+from producer import reader
+from sandbox.erp.contract import stamp
 from sandbox.erp.server import Reply
 from tests.reading import client, fetch, read
-from tests.records import HOUR, TEN, place, place_trades, trade, transfer
+from tests.records import HOUR, ONE_WINDOW, TEN, place, place_trades, trade, transfer
 
 GATEWAYS = ["qimen", "direct"]
 ODD_SECOND = TEN + 1234
@@ -19,7 +21,7 @@ def with_count(erp, count):
 
 
 @pytest.mark.parametrize("gateway", GATEWAYS)
-@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize("times", [1, 2, 3])
 def test_a_bare_success_is_asked_again(erp, gateway, times):
     ids = place_trades(erp, [TEN + n for n in range(50)])
     erp.quirks.bare_replies = times
@@ -31,7 +33,7 @@ def test_an_account_that_never_counts_an_empty_window_is_believed_the_second_tim
     erp.quirks.empty_counted = False
     place_trades(erp, [TEN + 4000])
     assert read(erp, Window(TEN, TEN + 35_000)) == ([1], [])
-    assert len(erp.calls) == 3 + 1 + 8 * 2
+    assert len(erp.calls) == 4 + 1 + 8 * 2
 
 
 def test_an_account_that_counts_empty_windows_is_not_believed_when_it_stops(erp):
@@ -39,6 +41,18 @@ def test_an_account_that_counts_empty_windows_is_not_believed_when_it_stops(erp)
     erp.intercept = lambda call: Reply.of({"response": {"errorcode": 0}}) if len(erp.calls) > 1 else None
     delivered, [unproven] = read(erp, Window(TEN, TEN + 7000))
     assert (delivered, TEN + 4000 in unproven) == ([], True)
+
+
+def test_a_window_that_is_always_bare_is_unproven_on_an_account_that_counts_other_ones(erp):
+    bare = Reply.of({"response": {"errorcode": 0}})
+    erp.intercept = lambda call: bare if call.parameters["start_time"] == stamp(TEN) else None
+    assert read(erp, ONE_WINDOW) == ([], [ONE_WINDOW])
+
+
+def test_a_count_that_stops_at_a_silent_page_cap_is_read_past(erp):
+    erp.quirks.oversized_page, erp.quirks.trade_page_cap, erp.quirks.count_cap = "shortened", 40, 40
+    ids = place_trades(erp, [TEN + n for n in range(250)])
+    assert set(read(erp)[0]) == ids
 
 
 @pytest.mark.parametrize("sort", ["id", "modified"])
@@ -109,11 +123,24 @@ def test_the_other_orders_of_that_second_are_kept(erp, oddity):
     assert (set(delivered), ODD_SECOND in unproven, unproven.seconds <= 2) == (ids - {1}, True, True)
 
 
-def test_the_search_is_bounded_when_a_whole_hour_fails(erp):
+@pytest.mark.parametrize("status", [403, 502])
+def test_a_proxys_error_is_blamed_on_one_order_only_once_it_has_lasted(erp, monkeypatch, status):
+    ids = place_trades(erp, [ODD_SECOND, TEN, HOUR.end])
+    erp.intercept = lambda call: Reply(b"", status) if b'"JY1"' in erp.answer(call).body else None
+    with pytest.raises(Failure, match=f"HTTP {status}"):
+        read(erp)
+    monkeypatch.setattr(reader, "LASTING_SECONDS", 0)
+    delivered, [unproven] = read(erp)
+    assert (set(delivered), ODD_SECOND in unproven, unproven.seconds <= 2) == (ids - {1}, True, True)
+
+
+def test_the_search_is_bounded_when_hours_fail_and_what_follows_them_is_read(erp):
     busy = Reply.of({"response": {"errorcode": 1020}})
-    erp.intercept = lambda call: busy if call.parameters["start_time"] >= "2025-03-01 10" else None
-    assert read(erp, Window(TEN, TEN + 3000)) == ([], [Window(TEN, TEN + 3000)])
-    assert len(erp.calls) < 250
+    erp.intercept = lambda call: busy if stamp(TEN) <= call.parameters["start_time"] < "2025-03-01 13" else None
+    place(erp, trade(1), TEN + 4 * 3600)
+    delivered, unproven = read(erp, Window(TEN, TEN + 5 * 3600))
+    assert (delivered, merge(unproven, apart=0)) == ([1], [Window(TEN, TEN + 3 * 3600 - 1)])
+    assert len(erp.calls) < 4 * 250
 
 
 @pytest.mark.parametrize(("code", "kind"), [(1020, Unavailable), (9004, Failure)])
@@ -121,7 +148,12 @@ def test_an_erp_that_fails_every_question_is_an_outage_and_not_a_bad_window(erp,
     erp.intercept = lambda call: Reply.of({"response": {"errorcode": code}})
     with pytest.raises(kind, match=str(code)):
         read(erp)
-    assert len(erp.calls) <= 5 + 2
+    assert len(erp.calls) <= 5 + 3
+
+
+def test_a_look_up_that_counts_an_order_and_sends_none_is_a_doubt(erp):
+    erp.intercept = lambda call: Reply.of({"response": {"errorcode": 0, "total_count": 1}})
+    assert "counted 1 and sent 0" in fetch(client(erp), trade_no="JY1").doubt
 
 
 def test_a_redirect_is_retried_and_never_followed(erp):

@@ -78,10 +78,11 @@ def test_a_quiet_range_takes_the_fewest_calls_that_the_limits_allow(erp):
     assert len(erp.calls) == 3 + 1 + 1
 
 
-def test_the_extra_second_is_no_longer_asked_for_once_a_row_shows_that_the_end_is_included(erp):
-    place_trades(erp, [HOUR.end])
-    assert read(erp, Window(TEN, TEN + 3599 + 3600 - 1))[0] == [1]
-    assert [call.parameters["end_time"] for call in erp.calls] == [stamp(HOUR.end), stamp(HOUR.end + 3599)]
+def test_the_extra_second_is_no_longer_asked_for_once_three_rows_show_that_the_end_is_included(erp):
+    ends = [TEN + 3599 * n for n in (1, 2, 3, 4)]
+    place_trades(erp, ends[:3])
+    assert read(erp, Window(TEN, ends[3]))[0] == [1, 2, 3]
+    assert [call.parameters["end_time"] for call in erp.calls] == [*map(stamp, ends)]
 
 
 def test_one_edit_in_a_small_window_costs_one_more_pass(erp):

@@ -85,7 +85,7 @@ def test_with_one_server_down_it_shows_the_other_under_the_same_keys(pipeline, s
 
 
 def test_it_shows_members_the_lease_and_backfills_and_watch_keeps_going(pipeline, erp):
-    erp.intercept = lambda call: Reply(b"", 403) if unstamp(call.parameters["start_time"]) == TEN + 3600 else None
+    erp.intercept = lambda call: Reply(b"", 403) if unstamp(call.parameters["start_time"]) == TEN + 3599 else None
     backfill = ("wdtsync", "backfill", "--since", stamp(TEN), "--until", stamp(TEN + 4 * 3600 - 1))
     pipeline.run(*backfill, status=1)
     poller, watcher = pipeline.start("poller", "--since", "1m"), pipeline.start("wdtsync", "status", "--watch")
@@ -93,8 +93,8 @@ def test_it_shows_members_the_lease_and_backfills_and_watch_keeps_going(pipeline
     wait_for_log(watcher, "6 partitions")
     wait_for_log(watcher, f":{poller.pid}")
     watcher.send_signal(signal.SIGINT)
-    assert "25%" in pipeline.finish(watcher).output
-    assert [one["percent"] for one in pipeline.report("status")["backfills"]] == [25, 0]
+    assert "24%" in pipeline.finish(watcher).output
+    assert [one["percent"] for one in pipeline.report("status")["backfills"]] == [24.9, 100]
     erp.intercept = lambda call: None
     pipeline.run(*backfill)
     assert [one["percent"] for one in pipeline.report("status")["backfills"]] == [100, 100]

@@ -9,6 +9,7 @@ import requests
 from core.orders import Version
 from core.times import Window
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.server import Reply
 from sandbox.ports import HOST, free_port
 from tests.pipeline import WITH_DIRECTORIES, wait_for_log, wait_until
 from tests.records import HOUR, TEN, order, place, place_trades, trade, transfer
@@ -72,6 +73,32 @@ def test_a_stream_that_is_not_granted_stops_no_other(pipeline, erp, since):
     assert poller.poll() is None
 
 
+def test_a_refused_stream_or_an_unproven_range_holds_back_no_other_in_a_backfill_or_a_recovery(pipeline, erp):
+    place(erp, transfer(1))
+    pipeline.run("wdtsync", "backfill", "--since", stamp(TEN), "--until", stamp(TEN), status=1, TRADES_ENDPOINT="no")
+    assert len(pipeline.published("transfers")) == 1
+
+    place_trades(erp, [TEN, TEN + 86400])
+    erp.quirks.odd_order = "JY1"
+    for name, second in (("a", TEN), ("b", TEN + 86400)):
+        pipeline.rows("INSERT INTO @sync_gap VALUES (%s, 'trades', %s, %s)", name, stamp(second), stamp(second))
+    assert "1020" in pipeline.run("wdtsync", "recover", status=1).output
+    assert (pipeline.column("SELECT id FROM @sync_gap"), [one.id for one in pipeline.published()]) == (["a"], [2])
+
+
+def test_a_second_look_that_fails_is_a_doubt_for_the_sweep_and_for_verify(pipeline, erp, since):
+    place(erp, trade(1, cs_remark="old"), since + 100)
+    pipeline.catch_up(since, POLL_SWEEP_DELAY=900)
+    place(erp, trade(1, cs_remark="new"), since + 50)
+    busy, narrow = Reply.of({"response": {"errorcode": 1020}}), {stamp(since + 49), stamp(since + 50)}
+    erp.intercept = lambda call: busy if call.parameters["start_time"] in narrow else None
+    assert "Could not prove" in pipeline.run("wdtsync", "verify", "--since", stamp(since), status=1).output
+    pipeline.run("poller", "--window", status=1, POLL_SWEEP_DELAY=0)
+    erp.intercept = lambda call: None
+    pipeline.catch_up(since)
+    assert pipeline.differences() == []
+
+
 @pytest.mark.parametrize("gateway", ["qimen", "direct"])
 @pytest.mark.parametrize("form", [[], ["--window"]], ids=["running", "one-shot"])
 def test_a_wrong_secret_ends_the_poller_with_only_the_true_remedy(pipeline, gateway, form):
@@ -83,7 +110,7 @@ def test_a_wrong_secret_ends_the_poller_with_only_the_true_remedy(pipeline, gate
 def test_a_modified_in_2099_does_not_outrank_the_next_edit(pipeline, erp):
     place(erp, trade(1, cs_remark="first"))
     erp.quirks.odd_order, erp.quirks.oddity = "JY1", "year_2099"
-    assert "2099" in pipeline.run("poller", "--window", Window(TEN, TEN + 9), status=1).output
+    assert "2099" in pipeline.run("poller", "--window", HOUR, status=1).output
     erp.quirks.odd_order = None
     place(erp, trade(1, cs_remark="second"), TEN + 60)
 
@@ -133,14 +160,16 @@ def test_a_transfer_whose_status_cannot_be_read_is_kept(pipeline, erp):
 
 
 def test_lines_that_cannot_be_read_delete_none_that_are_stored(pipeline, erp):
-    unreadable = [None, "n/a", "", {"error": 1}, [{"rec_id": 1}, "n/a"]]
+    odd_lists = [None, "n/a", [{"rec_id": 1}, "n/a"]]
+    unreadable = [{"goods_list": lines} for lines in odd_lists]
+    unreadable += [{"goods_list": lines, "goods_type_count": "2"} for lines in ([], "n/a")]
     really_none = [{"goods_list": []}, {"goods_list": None, "goods_type_count": "0"}]
-    edits = dict(enumerate([*({"goods_list": lines} for lines in unreadable), *really_none], start=1))
+    edits = dict(enumerate(unreadable + really_none, start=1))
     pipeline.publish(*(order(trade(number, [1, 2])) for number in edits))
-    pipeline.run("consumer", "--drain")
     for number, edit in edits.items():
         place(erp, trade(number) | edit, TEN + 1)
-    pipeline.run("poller", "--window", HOUR, status=1)
+    assert "without a readable" in pipeline.run("poller", "--window", HOUR, status=1).output
     pipeline.run("consumer", "--drain")
     assert pipeline.column("SELECT trade_id FROM @sales_trade_goods_list ORDER BY 1") == sorted([1, 2, 3, 4, 5] * 2)
-    assert {letter["number"] for letter in pipeline.open_letters()} == {"JY1", "JY2", "JY3", "JY4", "JY5"}
+    # The others' headers count lines, so their window is unproven, and they were not published.
+    assert {letter["number"] for letter in pipeline.open_letters()} == {"JY1", "JY2", "JY3"}

@@ -109,9 +109,7 @@ class Verifier(Feed):
                     self._note(compared, self._send_with_window)
 
         reading = self._read_in_batches(wanted, judge)
-        for compared in outranked:
-            self._look_again(compared)
-        return reading
+        return reading.with_doubts_of(map(self._look_again, outranked))
 
     def _differing(self, orders: Sequence[Order], confirm: Callable[[Order], None]) -> list[Comparison]:
         """Counts those that are equal or in flight, and returns the rest."""
@@ -140,7 +138,7 @@ class Verifier(Feed):
                 differing.append(one)
         return differing
 
-    def _look_again(self, compared: Comparison) -> None:
+    def _look_again(self, compared: Comparison) -> Reading:
         """MySQL has a newer version: either an edit has landed since we read, or `modified` went backwards."""
         order, unchanged = compared.order, False
 
@@ -148,14 +146,15 @@ class Verifier(Feed):
             nonlocal unchanged
             unchanged |= again.digest == order.digest
 
-        second = to_second(order.header["modified"])
+        second = to_second(order.version.modified)
         tally, self._tally = self._tally, self.total.blank()  # an unusable record counts once
-        self._read(Window(second, second), spot)
+        reading = self._read(Window(second, second), spot)
         self._tally = tally
         if unchanged:
             self._note(compared, self._send_with_window)
         else:
             tally.count_in_flight(order.header)
+        return reading
 
     def _judge_by_number(self, order_id: int, number: str | None) -> bool:
         """Returns whether the ERP has the order after all."""

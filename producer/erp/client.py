@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +23,16 @@ from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
 from producer.erp.fit import MOST_ASKS, Answer, Fit, Question, answer_in
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
-from producer.erp.refusals import MaybeRefused, QueryFailed, RateLimited, Refusal, Refused, TooEarly
+from producer.erp.refusals import (
+    MaybeOutage,
+    MaybeRefused,
+    QueryFailed,
+    RateLimited,
+    Refusal,
+    Refused,
+    TooEarly,
+    UnknownCode,
+)
 from producer.erp.replies import PastLimit, parse, read_body
 
 _ATTEMPTS = 5
@@ -68,12 +78,12 @@ class ErpClient:
 
     def fetch(self, query: Query, window: Window, number: int, size: int, *, retry_failed: bool = True) -> Page:
         """Raises `Unavailable` once its retries are used up, and another `Failure` when none would help."""
-        times = {"start_time": to_text(window.start), "end_time": to_text(window.end)}
-        parameters = {**query.stream.fixed_parameters, **query.filter, **times} | _paging(number, size)
+        parameters = {**query.stream.fixed_parameters, **query.filter} | _times(window) | _paging(number, size)
+        unless = (PastLimit,) if retry_failed else (QueryFailed, MaybeOutage, MaybeRefused)
         bounds = None if query.stream.number in query.filter else window  # a number overrides the window
         question = Question(query.stream, query.endpoint, parameters, bounds, _hint(query), self._settings.timeout)
         try:
-            return self._fitting_page(question, self._retrying(unless=PastLimit if retry_failed else QueryFailed))
+            return self._fitting_page(question, self._retrying(*unless))
         except Unavailable as error:
             if isinstance(error, TooEarly):
                 self.clock.hold_back()
@@ -88,7 +98,7 @@ class ErpClient:
         question = Question(
             directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), None, "", timeout
         )
-        return self._fitting_page(question, self._retrying(unless=PastLimit) if patient else None)
+        return self._fitting_page(question, self._retrying(PastLimit) if patient else None)
 
     def wait_until(self, second: int) -> None:
         self._lifecycle.sleep(second - self.clock.now())
@@ -96,21 +106,31 @@ class ErpClient:
     def _fitting_page(self, question: Question, retrying: Retrying | None) -> Page:
         """Asks again while the answer does not fit the question. If that stands, the page carries the doubt."""
         for asks in range(1, MOST_ASKS + 1):
-            try:
-                answer, fetched_at = retrying(self._call, question) if retrying else self._call(question)
-            except (MaybeRefused, Refused) as error:
-                refused = error if isinstance(error, Refused) else Refused(str(error))
-                refused.stream = question.source.name
-                raise refused from None
+            answer, fetched_at = self._persist(question, retrying)
             if not (doubt := self._fit.doubt(question, answer, asks)) or asks == MOST_ASKS:
                 break
+            if asks == MOST_ASKS - 1 and question.window and self._fit.is_first_bare(question, answer):
+                # Two seconds of the day before are likely to be empty, and show whether this account counts those.
+                earlier = question.window.start - 86400
+                times = _times(Window(earlier, earlier + 1))
+                control = question._replace(parameters=question.parameters | times)
+                with suppress(UnknownCode, QueryFailed):
+                    self._fit.learn_from(control, self._persist(control, retrying)[0])
             log.debug("Asking the ERP again", reason=doubt)
             if retrying:
                 self._lifecycle.sleep(self._settings.retry_wait * asks)
         records, total = answer
         return Page(records, total if total is not None and total >= len(records) else None, fetched_at, doubt)
 
-    def _retrying(self, *, unless: type[Unavailable]) -> Retrying:
+    def _persist(self, question: Question, retrying: Retrying | None) -> tuple[Answer, int]:
+        try:
+            return retrying(self._call, question) if retrying else self._call(question)
+        except (MaybeRefused, Refused) as error:
+            refused = error if isinstance(error, Refused) else Refused(str(error))
+            refused.stream = question.source.name
+            raise refused from None
+
+    def _retrying(self, *unless: type[Unavailable]) -> Retrying:
         return Retrying(
             retry=retry_if_exception_type(Unavailable) & retry_if_not_exception_type(unless),
             stop=lambda state: state.attempt_number >= (_RATE_LIMITED_ATTEMPTS if _ban(state) else _ATTEMPTS),
@@ -185,7 +205,7 @@ class ErpClient:
                 self._check_status(response)
                 return response.headers.get("Date", ""), read_body(response, self._settings.max_reply_mb, deadline)
         except (OSError, urllib3.exceptions.HTTPError) as error:
-            kind = Unavailable if isinstance(error, requests.ConnectionError) else QueryFailed
+            kind = MaybeOutage if isinstance(error, requests.ConnectionError) else QueryFailed
             raise kind(f"{self._where} did not answer: {_cause(error)}.") from None
 
     def _check_status(self, response: requests.Response) -> None:
@@ -194,8 +214,7 @@ class ErpClient:
             wait = response.headers.get("Retry-After", "")
             raise RateLimited(f"{self._where} answered HTTP 429.", int(wait[:5]) if wait.isdecimal() else 0)
         if status >= 500 or status == 408:
-            # The others come from a proxy, which has not looked at the question.
-            raise (QueryFailed if status in (500, 504) else Unavailable)(f"{self._where} answered HTTP {status}.")
+            raise (QueryFailed if status in (500, 504) else MaybeOutage)(f"{self._where} answered HTTP {status}.")
         if status != 200:
             kind = MaybeRefused if status < 400 else Refused  # a load balancer redirects during maintenance
             raise kind(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
@@ -209,6 +228,10 @@ class ErpClient:
         if result is None:
             raise QueryFailed(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
         return result
+
+
+def _times(window: Window) -> dict[str, str]:
+    return {"start_time": to_text(window.start), "end_time": to_text(window.end)}
 
 
 def _paging(number: int, size: int) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from core.settings_sources import variable
-from core.streams import LINE_COUNT, Source, Stream
+from core.streams import Source, Stream
 from core.times import Window, to_text
 from producer.erp.gateways import Body
 from producer.erp.refusals import MaybeRefused, QueryFailed
@@ -45,7 +45,7 @@ def answer_in(result: Body, source: Source, sender: str) -> Answer:
 def _may_hold_rows(value: Any, total: int | None) -> bool:
     if isinstance(value, dict):
         return any(_may_hold_rows(item, total) for item in value.values()) or (bool(value) and total is None)
-    return bool(value) if isinstance(value, list) else isinstance(value, str) and value.startswith(('{"', "[{"))
+    return bool(value) if isinstance(value, list) else isinstance(value, str) and value.startswith(('{"', "[{", "<"))
 
 
 class Fit:
@@ -57,7 +57,8 @@ class Fit:
     def doubt(self, question: Question, answer: Answer, asks: int) -> str:
         """Says what is wrong with the answer, or nothing. `asks` is how often the question has been put."""
         records, count = answer
-        if count and count < len(records):
+        is_look_up = isinstance(question.source, Stream) and question.window is None
+        if count and (count < len(records) or (is_look_up and not records)):
             return f"The ERP counted {count:,} and sent {len(records):,}."
         if isinstance(stream := question.source, Stream):
             if misfit := _misfit(stream, question, records):
@@ -66,16 +67,29 @@ class Fit:
             return ""  # not every release counts shops
         return "" if self._counts_as_usual(question, answer, asks) else "The ERP's reply had no total_count."
 
+    def is_first_bare(self, question: Question, answer: Answer) -> bool:
+        """Says whether a window came with neither count nor rows, before we know how this account answers."""
+        is_bare = not answer.records and answer.total_count is None
+        return is_bare and question.window is not None and _case(question, answer) not in self._counted
+
+    def learn_from(self, question: Question, answer: Answer) -> None:
+        if answer.total_count is not None:
+            self._counted[_case(question, answer)] = True
+
     def _counts_as_usual(self, question: Question, answer: Answer, asks: int) -> bool:
         if question.parameters["page_no"] != "0":
             return True
-        case = question.endpoint, question.window is None, not answer.records
+        self.learn_from(question, answer)
         if answer.total_count is not None:
-            self._counted[case] = True
             return True
+        case = _case(question, answer)
         if asks < (MOST_ASKS - 1 if case in self._counted else MOST_ASKS):
             return False
         return not self._counted.setdefault(case, False)
+
+
+def _case(question: Question, answer: Answer) -> Hashable:
+    return question.endpoint, question.window is None, not answer.records
 
 
 def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
@@ -89,7 +103,6 @@ def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
             return f"The ERP sent {number}, modified at {modified}, which is outside the window."
         if wanted and number.casefold() != wanted.casefold():
             return f"The ERP sent {number} when it was asked for {wanted}."
-        received = record.get(stream.line_list)
-        if not lines_in(received)[1] and (received is not None or float(value_in(record, LINE_COUNT, columns) or 0)):
+        if lines_in(record, stream)[1] is False:
             return f"The ERP sent {number} without a readable `{stream.line_list}`."
     return ""

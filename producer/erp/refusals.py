@@ -39,6 +39,10 @@ class QueryFailed(Unavailable):
     """The ERP took the question and failed on it. It may be busy, or one order may be the cause."""
 
 
+class MaybeOutage(Unavailable):
+    """The ERP itself gave no answer. That is seldom about the question, though a worker can crash on one order."""
+
+
 class TooEarly(Unavailable):
     """By the ERP's clock, the window is not yet past."""
 

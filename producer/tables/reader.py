@@ -118,7 +118,7 @@ class TableReader:
             else:
                 now, place = table.clock()[0], new_place(table.layout.id)
             with database.transaction() as sql:
-                cursor.begin(database, sql, stream, int(now), place)
+                cursor.begin(database, sql, stream, int(min(now, time.time())), place)
 
     def _begin(self, now: float, position: Position) -> set[int]:
         """Returns what the last read published, if that read was ours and it ended well."""
@@ -129,7 +129,13 @@ class TableReader:
     def _move(self, before: Position, after: Position, published: set[int]) -> bool:
         """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
         spans = self.feed.confirm()
-        after = after._replace(through=max(before.through, after.through), vouched=max(before.vouched, after.vouched))
+        # A source's clock may be ahead, and a time in the future would cover rows that are yet to be read.
+        now = int(time.time())
+        ahead = max(after.through - now, 0)
+        least = before if before.through <= now else before._replace(through=0, vouched=0)
+        after = after._replace(
+            through=max(least.through, after.through - ahead), vouched=max(least.vouched, after.vouched - ahead, 0)
+        )
         with self.feed.database.transaction() as sql:
             moved = cursor.move(self.feed.database, sql, self.feed.stream, before, after, spans)
         self._remembered, self._token = published if moved else set(), after.place.token
