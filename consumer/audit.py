@@ -94,6 +94,7 @@ class Audit:
             replays.finish(database, sql, finished)
             for partition in sorted(published.keys() & intact):
                 self._settle(sql, partition)
+        with database.transaction() as sql:  # apart, so that each locks the marks in the writers' order
             receipts.prune(database, sql)
             marks, self.gaps = offsets.marks(database, sql), gaps.open_gaps(database, sql)
         return {partition: mark.next_offset for partition, mark in marks.items() if partition.topic in logs.topics}

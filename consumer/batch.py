@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from consumer import receipts
-from consumer.offsets import Stretch
+from consumer.offsets import ReadStretch, Stretch
 from consumer.ready import Ready
 from consumer.table_writer import ReadyRow
 from core.avro import UnreadableMessage
@@ -65,13 +65,11 @@ def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
     runs: dict[Partition, list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
         runs[delivery.partition].append(delivery)
-    return [
-        Stretch(
-            partition,
-            run[0].expected_offset,
-            run[-1].offset + 1,
-            max(delivery.timestamp for delivery in run),
-            receipts.for_messages((delivery.offset, checksum(delivery.value)) for delivery in run),
-        )
-        for partition, run in runs.items()
-    ]
+    return [_stretch(partition, run) for partition, run in runs.items()]
+
+
+def _stretch(partition: Partition, run: list[Delivery]) -> Stretch:
+    newest = max(delivery.timestamp for delivery in run)
+    stretch = ReadStretch(partition, run[0].expected_offset, run[-1].offset + 1, newest)
+    stretch.receipts = receipts.for_messages((delivery.offset, checksum(delivery.value)) for delivery in run)
+    return stretch

@@ -1,6 +1,7 @@
 """When `consumer --drain` is over."""
 
 import time
+from collections.abc import Callable
 
 from consumer.audit import Audit
 from core import in_flight
@@ -8,7 +9,7 @@ from core.errors import Failure
 from core.gaps import Gap
 from core.kafka import Kafka
 from core.mysql import Database
-from core.partitions import Offsets, SoundPartitions
+from core.partitions import Offsets, Partition, SoundPartitions
 from core.streams import SOURCES
 from core.tables import catalogue
 
@@ -18,8 +19,13 @@ _STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
 class Drain:
     """Waits for the messages that were in each partition when it first answered."""
 
-    def __init__(self, kafka: Kafka, database: Database, patience: float) -> None:
-        """`patience` is how long to wait for what is in doubt, once all else has landed."""
+    def __init__(
+        self, kafka: Kafka, database: Database, patience: float, waiting: Callable[[], dict[Partition, str]] = dict
+    ) -> None:
+        """`patience` is how long to wait for what is in doubt or `waiting`, once all else has landed."""
+        self._waiting = waiting
+        self._unwritten: dict[Partition, str] = {}
+        self._stream_of = kafka.settings.stream
         self.stuck: dict[str, str] = {}
         self._database = database
         self._patience = patience
@@ -40,15 +46,16 @@ class Drain:
             self._sure_at = time.monotonic()
             return False
         looks = self._logs, self._audit.partitions
-        self.stuck = looks[1].stuck | looks[0].stuck
+        unwritten = {self._stream_of(partition.topic): reason for partition, reason in self._unwritten.items()}
+        self.stuck = unwritten | looks[1].stuck | looks[0].stuck
         # A topic that has been missing from the start will not come back by itself.
         hopeless = self._logs.missing - {partition.topic for partition in self._goals}
-        if all(look.doubts.keys() <= hopeless for look in looks):
+        if not unwritten and all(look.doubts.keys() <= hopeless for look in looks):
             return True
         return time.monotonic() > self._sure_at + self._patience and not any(look.undecided for look in looks)
 
     def _has_landed(self) -> bool:
-        """Of the partitions that are not in doubt."""
+        """Of the partitions that are neither in doubt nor waiting."""
         logs = self._logs
         if self._published is None:
             logs.follow(catalogue.streams(self._database))
@@ -64,7 +71,10 @@ class Drain:
             self._committed, self._moved_at = self._committed | committed, time.monotonic()
         elif time.monotonic() > self._moved_at + _STALL_SECONDS:
             raise Failure(f"The group's offsets have not moved for {_STALL_SECONDS} seconds. Nothing is lost.")
-        if any(max(committed[p], starts[p]) < self._goals[p] for p in partitions):
+        behind = {p for p in partitions if max(committed[p], starts[p]) < self._goals[p]}
+        self._unwritten = {p: reason for p, reason in self._waiting().items() if p in behind}
+        if behind - self._unwritten.keys():
             return False
+        partitions = [p for p in partitions if p not in behind]
         landed = self._audit.check()
         return all(landed.get(p, 0) >= self._goals[p] for p in self._audit.partitions.sound(partitions))

@@ -11,10 +11,12 @@ from consumer.batch import Content, Delivery, stretches
 from consumer.offsets import Behind
 from consumer.ready import Ready, read
 from consumer.table_writer import ReadyRow
+from consumer.waiting import Waiting, may_spare_others
 from consumer.writer import Writer
 from core import gaps, metrics
 from core.avro import UnreadableMessage
 from core.dead_letters import DeadLetter, DeadLetters, Flood, letter_id
+from core.errors import Unavailable
 from core.kafka import Kafka
 from core.mysql import Database, Rejected
 from core.orders import Order
@@ -27,6 +29,7 @@ from core.tables.rows import Decoder
 from core.times import to_text
 
 _REMINDER_SECONDS = 600
+_BRIEF_LOCK_WAITS = "SET innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"
 
 log = structlog.get_logger()
 
@@ -41,6 +44,7 @@ class Lander:
         self._database = database
         self.audit_due = True
         self.audit = Audit(kafka, database)
+        self.waiting = Waiting()
         self._stream_of = settings.kafka.stream
         self._rows = Decoder()
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
@@ -65,7 +69,7 @@ class Lander:
         if wanted := [delivery for delivery in deliveries if delivery.partition not in rewinds]:
             try:
                 with metrics.BATCH_SECONDS.time():
-                    self._write(wanted)
+                    rewinds |= self._write_what_can_be(wanted)
             except Behind:
                 self.audit_due = True
                 raise
@@ -100,6 +104,41 @@ class Lander:
             log.error(gaps.describe(lost))
         for stream, reason in stuck.items():
             log.warning("Part of Kafka cannot be read now; the rest goes on", stream=stream, reason=reason)
+
+    def _write_what_can_be(self, deliveries: Sequence[Delivery]) -> Offsets:
+        """Writes the streams together, and those in trouble one by one. Returns where the ones that wait go on."""
+        apart = {partition.topic for partition in self.waiting.reasons()}
+        if together := [delivery for delivery in deliveries if delivery.partition.topic not in apart]:
+            try:
+                self._write(together)
+            except Unavailable as trouble:
+                if not may_spare_others(trouble):
+                    raise
+                apart |= {delivery.partition.topic for delivery in together}
+        held: Offsets = {}
+        for topic in sorted(apart):
+            if ours := [delivery for delivery in deliveries if delivery.partition.topic == topic]:
+                held |= self._write_or_hold(self._stream_of(topic), ours)
+        return held
+
+    def _write_or_hold(self, stream: str, deliveries: Sequence[Delivery]) -> Offsets:
+        firsts: Offsets = {}
+        for one in deliveries:
+            firsts[one.partition] = min(one.offset, firsts.get(one.partition, one.expected_offset))
+        try:
+            with self._database.transaction() as sql:
+                sql.execute(_BRIEF_LOCK_WAITS)  # the other streams wait for as long as we do
+            self._write(deliveries)
+        except Unavailable as trouble:
+            if not may_spare_others(trouble):
+                raise
+            log.warning("A stream cannot be written now; the rest goes on", stream=stream, reason=str(trouble))
+            self.waiting.begin(firsts, f"The stream {stream} cannot be written: {trouble}")
+            return firsts
+        finally:
+            self._database.close()  # the next connection has the usual waits
+        self.waiting.end(firsts)
+        return {}
 
     def _write(self, deliveries: Sequence[Delivery]) -> None:
         readable = []

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from consumer.batch import Batch, Content, Delivery
+from consumer.waiting import RETRY_SECONDS
 from core import metrics
 from core.errors import Failure, SettingsError, Stopped
 from core.kafka import Kafka
@@ -44,7 +45,11 @@ class Member:
         land: Callable[[Sequence[Delivery], bool], Offsets],
         settings: BatchSettings,
         lifecycle: Lifecycle,
+        waiting: Callable[[], Collection[Partition]] = tuple,
     ) -> None:
+        """`waiting` gives the partitions that could not be written. They rest before they are read again."""
+        self._waiting = waiting
+        self._resting: dict[Partition, float] = {}  # until when
         self.landed = 0
         self._consumer = kafka.consumer(on_commit=self._on_commit)
         self._prepare = prepare
@@ -118,12 +123,16 @@ class Member:
         return True
 
     def _set_paused(self, paused: bool) -> None:
+        rested = [partition for partition, until in self._resting.items() if until <= time.monotonic()]
+        for partition in rested:
+            del self._resting[partition]
         if paused:
             self._consumer.pause(self._consumer.assignment())  # each time, as the assignment may have grown
-        elif self._paused:
-            self._consumer.resume(self._consumer.assignment())
+        elif self._paused or rested:
+            ours = self._consumer.assignment()
+            self._consumer.resume([p for p in ours if Partition(p.topic, p.partition) not in self._resting])
         self._paused = paused
-        metrics.PAUSED.set(paused)
+        metrics.PAUSED.set(paused or bool(self._resting))
 
     def _start_write(self) -> None:
         """An audit goes with a write, even of nothing, so that it never runs beside one."""
@@ -155,16 +164,20 @@ class Member:
         ours = {Partition(p.topic, p.partition) for p in self._consumer.assignment()} if rewinds else set()
         for partition in ours & rewinds.keys():
             offset = rewinds[partition]
+            if waits := partition in self._waiting():
+                self._consumer.pause([TopicPartition(*partition)])
+                self._resting[partition] = time.monotonic() + RETRY_SECONDS
             try:
                 self._consumer.seek(TopicPartition(*partition, offset))
             except KafkaException:
                 continue  # not fetching yet; the next write or audit asks again
-            log.warning(
-                "MySQL is behind the group, as after a restore; reading from its offset again",
-                topic=partition.topic,
-                partition=partition.number,
-                offset=offset,
-            )
+            if not waits:
+                log.warning(
+                    "MySQL is behind the group, as after a restore; reading from its offset again",
+                    topic=partition.topic,
+                    partition=partition.number,
+                    offset=offset,
+                )
             self._filling.drop([partition])
             self._expected[partition] = self._written[partition] = offset
 
@@ -198,6 +211,7 @@ class Member:
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
+        self._resting = dict.fromkeys(self._resting, 0)
         self._set_paused(False)  # or they would still be paused when they come back
         metrics.ASSIGNED.dec(len(partitions))
         revoked = {Partition(p.topic, p.partition) for p in partitions}

@@ -29,6 +29,11 @@ class Stretch(NamedTuple):
     start: int
     end: int
     newest_timestamp: int
+
+
+class ReadStretch(Stretch):
+    """A stretch that also knows what was read in it."""
+
     receipts: Sequence[Receipt] = ()
 
 
@@ -44,13 +49,14 @@ def marks(database: Database, sql: Cursor) -> dict[Partition, Mark]:
 def advance(database: Database, sql: Cursor, stretches: Iterable[Stretch]) -> None:
     """Never leaves a hole behind a mark, so the evidence of a restore cannot be written over."""
     stretches = sorted(stretches)
-    for partition, start, end, newest, _ in stretches:
+    for partition, start, end, newest in stretches:
         mark = lock(database, sql, partition)
         if not mark or mark.next_offset < start:
             raise Behind(f"MySQL's offset for {partition.topic} partition {partition.number} is behind the group's.")
         further = Mark(mark.topic_id, max(mark.next_offset, end), max(mark.newest_timestamp, newest))
         _update(database, sql, partition, further)
-    receipts.record(database, sql, [(one.partition, receipt) for one in stretches for receipt in one.receipts])
+    read = [one for one in stretches if isinstance(one, ReadStretch)]
+    receipts.record(database, sql, [(one.partition, receipt) for one in read for receipt in one.receipts])
 
 
 def swap(database: Database, sql: Cursor, partition: Partition, seen: Mark | None, mark: Mark | None) -> bool:

@@ -59,13 +59,13 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             prune(database)
         return rewinds
 
-    with closing(Member(kafka, lander.prepare, land, settings.batch, lifecycle)) as member:
+    with closing(Member(kafka, lander.prepare, land, settings.batch, lifecycle, lander.waiting.reasons)) as member:
         lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
             member.run(topics, done=lambda: False, eager=False)
             return
         own_database = Database(settings.mysql)  # the other is the writing thread's
-        backlog = Drain(kafka, own_database, patience)
+        backlog = Drain(kafka, own_database, patience, lander.waiting.reasons)
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_over, patience=patience)
@@ -74,7 +74,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
             member.run(topics, done=_at_most_every(_DRAIN_CHECK_SECONDS, drained), eager=True)
         while prune(own_database):
             lifecycle.check()
-        outcome = "Wrote all that Kafka can serve" if backlog.stuck else "Caught up"
+        outcome = "Wrote all that can be written now" if backlog.stuck else "Caught up"
         log.info(outcome, messages=member.landed, dead_letters=lander.letters_set_aside)
         if reasons := [*backlog.stuck.values(), *([gaps.describe(backlog.gaps)] if backlog.gaps else [])]:
             raise Failure(" ".join(reasons))

@@ -1,8 +1,9 @@
 """Publishing with a confirmation for every message."""
 
+import time
 import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -28,6 +29,10 @@ _REMEDIES = {
 }
 
 
+class Undelivered(Unavailable):
+    """Kafka did not take a message."""
+
+
 @dataclass(slots=True)
 class Run:
     """Our messages at consecutive offsets."""
@@ -35,12 +40,24 @@ class Run:
     first_offset: int
     last_offset: int
     checksum: int  # the sum of theirs
+    confirmed_at: float = field(default_factory=time.monotonic)  # the first of them
 
 
 class Span(NamedTuple):
     first_offset: int
     last_offset: int
-    runs: tuple[Run, ...] = ()  # several if another writer's messages came between
+
+
+class SpanOfRuns(Span):
+    """Still a pair of offsets, which also knows what lies between them."""
+
+    runs: Sequence[Run]  # several if another writer's messages came between
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "SpanOfRuns":
+        span = cls(min(run.first_offset for run in runs), max(run.last_offset for run in runs))
+        span.runs = runs
+        return span
 
 
 def checksum(value: bytes) -> int:
@@ -83,12 +100,7 @@ class Publisher:
         """Returns where the messages since the last call went, once the broker has all, or raises `Unavailable`."""
         self._flush()
         confirmed, self._runs = self._runs, {}
-        return {
-            Partition(str(topic), number or 0): Span(
-                min(run.first_offset for run in runs), max(run.last_offset for run in runs), tuple(runs)
-            )
-            for (topic, number), runs in confirmed.items()
-        }
+        return {Partition(str(topic), number or 0): SpanOfRuns.of(runs) for (topic, number), runs in confirmed.items()}
 
     def _require_mended(self, topic: str) -> None:
         """Fails at once where a delivery would time out again, while the caller's other streams wait."""
@@ -141,4 +153,4 @@ class Publisher:
         self._serve(self._producer.flush, 0)
         self._producer = self._kafka.producer()
         failure, self._failure, self._runs = self._failure, None, {}
-        raise Unavailable(failure)
+        raise Undelivered(failure)
