@@ -96,7 +96,11 @@ def test_a_newcomer_to_the_archive_does_not_stand_in_for_a_skipped_order(erp):
 
 
 def test_an_archive_window_that_keeps_growing_is_unproven(erp):
-    erp.intercept = lambda call: erp.books.save(ARCHIVED_TRADE, trade(len(erp.calls) + 10), TEN + len(erp.calls))
+    def grow(call):
+        if call.parameters["page_no"] == "0":
+            erp.books.save(ARCHIVED_TRADE, trade(len(erp.calls) + 10), TEN + len(erp.calls))
+
+    erp.intercept = grow
     for trade_id in (1, 2, 3):
         erp.books.save(ARCHIVED_TRADE, trade(trade_id), TEN)
     assert read(erp, ONE_WINDOW, archive=True, page_size=2)[1] == [ONE_WINDOW]
