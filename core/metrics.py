@@ -97,7 +97,9 @@ MESSAGES = CONSUMER.counter("wdtsync_consumed_total", "Messages dealt with: writ
 WRITTEN = CONSUMER.counter("wdtsync_written_total", "Orders, and rows of copied tables, written to MySQL")
 BATCH_SECONDS = CONSUMER.histogram("wdtsync_batch_seconds", "How long one attempt to write a batch took")
 ASSIGNED = CONSUMER.gauge("wdtsync_assigned_partitions", "Partitions that this member holds")
-PAUSED = CONSUMER.gauge("wdtsync_consumer_paused", "1 while it has stopped fetching, because MySQL is slow or away")
+PAUSED = CONSUMER.gauge(
+    "wdtsync_consumer_paused", "1 while it has stopped fetching, because MySQL is slow or away, or one stream waits"
+)
 
 _INTRODUCTION = """\
 # Metrics
