@@ -1,5 +1,5 @@
 # Against the simulated ERP:  cp .env.example .env && docker compose --profile simulator up -d --build
-# docs/containers.md has the rest.
+# docs/how-to/containers.md has the rest.
 name: wdtsync
 
 x-wdtsync: &wdtsync

@@ -1,1 +1,1 @@
-"""`make bench`: wdtsync beside what users would pick instead. docs/performance.md has the method."""
+"""`make bench`: wdtsync beside what users would pick instead. docs/concepts/performance.md has the method."""

@@ -33,7 +33,7 @@ _POLLS = {report.DEFAULT_SETTINGS: {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": 
 @click.option("--minutes", type=click.FloatRange(0.1), default=10, show_default=True, help="Of the live runs.")
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
 def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path) -> None:
-    """Run these parts, or all, and print the table. docs/performance.md has the method."""
+    """Run these parts, or all, and print the table. docs/concepts/performance.md has the method."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
     parts, results = parts or _PARTS, Results()
     output.mkdir(parents=True, exist_ok=True)

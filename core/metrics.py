@@ -1,4 +1,4 @@
-"""Every metric. `python -m core.metrics` prints docs/metrics.md from this list."""
+"""Every metric. `python -m core.metrics` prints docs/reference/metrics.md from this list."""
 
 from typing import NamedTuple
 
@@ -115,7 +115,7 @@ commands do not listen; watch those with `wdtsync status --check`.
 | `/health` | 200, or 503 once the main loop has stood still for longer than any call to a server may take |
 
 **Healthy means not hung.** A program that is waiting out an outage is healthy, since a restart would not help it.
-[Alerts](runbook.md#alerts) tell you about the outage.
+[Alerts](../how-to/operate.md#alerts) tell you about the outage.
 """
 
 

@@ -98,7 +98,7 @@ def _refuse_foreign_tables(database: Database, sql: Cursor, wanted: list[str]) -
         raise Failure(
             f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose another "
             "database or WDTSYNC_MYSQL_TABLE_PREFIX. `wdtsync compare` and `wdtsync import` then read those tables; "
-            "see docs/switching.md."
+            "see docs/how-to/switch.md."
         )
 
 

@@ -1,4 +1,4 @@
-"""Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/settings.md explains each."""
+"""Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/reference/settings.md explains each."""
 
 import difflib
 from pathlib import Path

@@ -20,7 +20,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No poller answers Prometheus, so new orders are probably not being read.
-              runbook: docs/runbook.md#wdtsyncprogramdown
+              runbook: docs/how-to/operate.md#wdtsyncprogramdown
       - {<<: *program-down, eval_time: 20m} # nothing at all is scraped
 
   - name: one program loses MySQL, and Kafka restarts
@@ -37,7 +37,7 @@ tests:
           - exp_labels: {severity: critical, server: mysql}
             exp_annotations:
               summary: mysql does not answer 1 of the pollers and consumers.
-              runbook: docs/runbook.md#wdtsyncserverdown
+              runbook: docs/how-to/operate.md#wdtsyncserverdown
 
   - name: some ERP calls fail, then all do, then none is made
     interval: 1m
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Every ERP call of the last 5 minutes failed or was rate-limited.
-              runbook: docs/runbook.md#wdtsyncerpfailing
+              runbook: docs/how-to/operate.md#wdtsyncerpfailing
       - {alertname: WdtsyncErpFailing, eval_time: 35m}
 
   - name: a poller is rate-limited from its first call
@@ -81,7 +81,7 @@ tests:
           - exp_labels: {severity: critical, stream: trades}
             exp_annotations:
               summary: Reading trades from the ERP is 20m 0s behind.
-              runbook: docs/runbook.md#wdtsyncpollerbehind
+              runbook: docs/how-to/operate.md#wdtsyncpollerbehind
       - {alertname: WdtsyncConsumersBehind, eval_time: 25m}
 
   - name: the consumers stop while two pollers report the lag
@@ -101,7 +101,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No consumer is reading, and Kafka holds 34 unwritten messages.
-              runbook: docs/runbook.md#wdtsyncnoconsumer
+              runbook: docs/how-to/operate.md#wdtsyncnoconsumer
       - {alertname: WdtsyncConsumersBehind, eval_time: 20m} # one alert for one cause
 
   - name: a consumer runs but holds no partition
@@ -129,7 +129,7 @@ tests:
           - exp_labels: {severity: critical, stream: trades}
             exp_annotations:
               summary: The consumers are stuck, or too slow to keep trades fresh in MySQL.
-              runbook: docs/runbook.md#wdtsyncconsumersbehind
+              runbook: docs/how-to/operate.md#wdtsyncconsumersbehind
 
   - name: the consumers work, but the tables fall behind
     interval: 1m
@@ -169,7 +169,7 @@ tests:
           - exp_labels: {severity: critical, stream: trades}
             exp_annotations:
               summary: Kafka lost messages of trades before they were written. Run `wdtsync recover`.
-              runbook: docs/runbook.md#wdtsyncmessageslost
+              runbook: docs/how-to/operate.md#wdtsyncmessageslost
       - {alertname: WdtsyncConsumersBehind, eval_time: 20m}
 
   - name: completeness stands still, and is judged by its own limit
@@ -186,7 +186,7 @@ tests:
           - exp_labels: {severity: warning, stream: trades}
             exp_annotations:
               summary: The last 55m 0s of trades are not known to be complete in MySQL.
-              runbook: docs/runbook.md#wdtsyncincomplete
+              runbook: docs/how-to/operate.md#wdtsyncincomplete
 
   - name: dead letters, as two programs report them, until they are dealt with
     interval: 1m
@@ -200,7 +200,7 @@ tests:
           - exp_labels: {severity: warning, stream: trades}
             exp_annotations:
               summary: "Records of trades could not be stored. Open dead letters: 3."
-              runbook: docs/runbook.md#wdtsyncdeadletters
+              runbook: docs/how-to/operate.md#wdtsyncdeadletters
       - {alertname: WdtsyncDeadLetters, eval_time: 2m}
 
   - name: one unproven window is proven in time, and another is not
@@ -216,7 +216,7 @@ tests:
           - exp_labels: {severity: warning, stream: trades}
             exp_annotations:
               summary: "Orders of trades may be missing. Windows still unproven: 1."
-              runbook: docs/runbook.md#wdtsyncunprovenwindows
+              runbook: docs/how-to/operate.md#wdtsyncunprovenwindows
 
   - name: one stream stays refused and one topic stuck, while the other of each recovers
     interval: 1m
@@ -234,11 +234,11 @@ tests:
           - exp_labels: {severity: critical, stream: transfers}
             exp_annotations:
               summary: The ERP refuses to serve transfers.
-              runbook: docs/runbook.md#wdtsyncerprefuses
+              runbook: docs/how-to/operate.md#wdtsyncerprefuses
       - alertname: WdtsyncTopicStuck
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, stream: goods}
             exp_annotations:
               summary: The topic of goods is missing, or one of its partitions has no leader.
-              runbook: docs/runbook.md#wdtsynctopicstuck
+              runbook: docs/how-to/operate.md#wdtsynctopicstuck

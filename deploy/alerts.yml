@@ -19,7 +19,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No poller answers Prometheus, so new orders are probably not being read.
-          runbook: docs/runbook.md#wdtsyncprogramdown
+          runbook: docs/how-to/operate.md#wdtsyncprogramdown
 
       - alert: WdtsyncServerDown
         expr: count by (server) (wdtsync_server_up == 0)
@@ -27,7 +27,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.server }} does not answer {{ $value }} of the pollers and consumers."
-          runbook: docs/runbook.md#wdtsyncserverdown
+          runbook: docs/how-to/operate.md#wdtsyncserverdown
 
       - alert: WdtsyncErpFailing
         expr: |
@@ -37,7 +37,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Every ERP call of the last 5 minutes failed or was rate-limited.
-          runbook: docs/runbook.md#wdtsyncerpfailing
+          runbook: docs/how-to/operate.md#wdtsyncerpfailing
 
       - alert: WdtsyncErpRefuses
         expr: max by (stream) (wdtsync_erp_refused) > 0
@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The ERP refuses to serve {{ $labels.stream }}.
-          runbook: docs/runbook.md#wdtsyncerprefuses
+          runbook: docs/how-to/operate.md#wdtsyncerprefuses
 
       - alert: WdtsyncTopicStuck
         expr: max by (stream) (wdtsync_kafka_stuck) > 0
@@ -53,7 +53,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The topic of {{ $labels.stream }} is missing, or one of its partitions has no leader.
-          runbook: docs/runbook.md#wdtsynctopicstuck
+          runbook: docs/how-to/operate.md#wdtsynctopicstuck
 
       - alert: WdtsyncPollerBehind
         expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="read_through"})
@@ -61,7 +61,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Reading {{ $labels.stream }} from the ERP is {{ $value | humanizeDuration }} behind.
-          runbook: docs/runbook.md#wdtsyncpollerbehind
+          runbook: docs/how-to/operate.md#wdtsyncpollerbehind
 
       - alert: WdtsyncNoConsumer
         expr: sum(stream:wdtsync_consumer_lag:sum) > 0 unless sum(wdtsync_assigned_partitions) > 0
@@ -69,7 +69,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No consumer is reading, and Kafka holds {{ $value | printf "%.0f" }} unwritten messages.
-          runbook: docs/runbook.md#wdtsyncnoconsumer
+          runbook: docs/how-to/operate.md#wdtsyncnoconsumer
 
       - alert: WdtsyncConsumersBehind
         # Draining is judged by the lag's low points, which new messages passing through do not move.
@@ -95,7 +95,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The consumers are stuck, or too slow to keep {{ $labels.stream }} fresh in MySQL.
-          runbook: docs/runbook.md#wdtsyncconsumersbehind
+          runbook: docs/how-to/operate.md#wdtsyncconsumersbehind
 
       - alert: WdtsyncIncomplete
         expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="complete_through"})
@@ -103,14 +103,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last {{ $value | humanizeDuration }} of {{ $labels.stream }} are not known to be complete in MySQL.
-          runbook: docs/runbook.md#wdtsyncincomplete
+          runbook: docs/how-to/operate.md#wdtsyncincomplete
 
       - alert: WdtsyncDeadLetters
         expr: max by (stream) (wdtsync_open_dead_letters) > 0
         labels: {severity: warning}
         annotations:
           summary: "Records of {{ $labels.stream }} could not be stored. Open dead letters: {{ $value }}."
-          runbook: docs/runbook.md#wdtsyncdeadletters
+          runbook: docs/how-to/operate.md#wdtsyncdeadletters
 
       - alert: WdtsyncUnprovenWindows
         expr: max by (stream) (wdtsync_unproven_windows) > 0
@@ -118,11 +118,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Orders of {{ $labels.stream }} may be missing. Windows still unproven: {{ $value }}."
-          runbook: docs/runbook.md#wdtsyncunprovenwindows
+          runbook: docs/how-to/operate.md#wdtsyncunprovenwindows
 
       - alert: WdtsyncMessagesLost
         expr: max by (stream) (wdtsync_lost_ranges) > 0
         labels: {severity: critical}
         annotations:
           summary: Kafka lost messages of {{ $labels.stream }} before they were written. Run `wdtsync recover`.
-          runbook: docs/runbook.md#wdtsyncmessageslost
+          runbook: docs/how-to/operate.md#wdtsyncmessageslost

@@ -18,7 +18,7 @@ HELD_BY = {
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
 }
-_PAST_UNPROVEN = "It is read again by itself. To accept it as it is, see docs/runbook.md."
+_PAST_UNPROVEN = "It is read again by itself. To accept it as it is, see docs/how-to/operate.md."
 _OPEN_LETTERS = "{:,} open dead letter(s). See `wdtsync dlq list`."
 
 

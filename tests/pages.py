@@ -1,13 +1,14 @@
-"""SQL as it stands in the docs."""
+"""Reads the pages of the manual, and runs the SQL in them."""
 
 import re
 from pathlib import Path
 
+ROOT = Path(__file__).parents[1]
 EXAMPLE_NUMBER = "JY202611110001"
 
 
 def page(name):
-    return (Path(__file__).parents[1] / "docs" / f"{name}.md").read_text("utf-8")
+    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
 
 
 def statements(name):

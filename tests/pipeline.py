@@ -6,7 +6,6 @@ import signal
 import time
 from contextlib import closing, contextmanager
 from datetime import datetime
-from pathlib import Path
 
 import pymysql
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
@@ -29,6 +28,7 @@ from sandbox.ports import HOST
 from sandbox.programs import Program, Programs
 from sandbox.servers import start
 from tests.forked import ForkedProgram
+from tests.pages import page
 from tests.records import HOUR
 
 QUICK = {
@@ -86,10 +86,9 @@ def frozen(process):
 
 
 def _least_grants(connection, mysql, database):
-    """The two users of docs/managed.md, with the very rights that it lists."""
-    page = (Path(__file__).parents[1] / "docs" / "managed.md").read_text("utf-8")
+    """The two users of docs/how-to/managed.md, with the very rights that it lists."""
     urls = []
-    for rights, user in re.findall(r"^GRANT (.*) ON wdtsync\.\* TO '(\w+)'", page, re.MULTILINE):
+    for rights, user in re.findall(r"^GRANT (.*) ON wdtsync\.\* TO '(\w+)'", page("how-to/managed"), re.MULTILINE):
         connection.query(f"CREATE USER IF NOT EXISTS {user}_test IDENTIFIED BY '{mysql.password}'")
         connection.query(f"GRANT {rights} ON {database}.* TO {user}_test")
         urls.append(mysql.url(database).replace(f"//{mysql.user}:", f"//{user}_test:"))

@@ -63,9 +63,9 @@ def test_history_is_whole_only_from_the_first_poll_a_backfill_or_an_outage(pipel
         return now + 1
 
     def as_of(second):
-        check = statements("history")["As of a time"][1].replace("@at", f"'{stamp(second)}'")
+        check = statements("concepts/history")["As of a time"][1].replace("@at", f"'{stamp(second)}'")
         return pipeline.column(check), [
-            row[0] for row in run_documented(pipeline, "history", "As of a time", at=stamp(second))
+            row[0] for row in run_documented(pipeline, "concepts/history", "As of a time", at=stamp(second))
         ]
 
     place(erp, trade(1, [1]), since + 10)
@@ -97,7 +97,7 @@ def test_history_is_not_whole_where_it_was_pruned_or_not_kept(pipeline, since):
     assert pipeline.completeness()["history_from"] == since - 40 * DAY
     Writer(pipeline.database, 40, keep_history=False).write([order(trade(1), since)])
     assert pipeline.completeness()["history_from"] is None
-    run_documented(pipeline, "history", "Retention, and turning it off")
+    run_documented(pipeline, "concepts/history", "Retention, and turning it off")
     assert pipeline.completeness()["history_from"] == since - 40 * DAY
 
 

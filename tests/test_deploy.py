@@ -17,6 +17,7 @@ from core.streams import STREAMS
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST, free_port
+from tests.pages import page
 from tests.pipeline import wait_until
 from tests.records import place, place_trades, transfer
 from tests.tools import prometheus_program, run
@@ -94,9 +95,9 @@ def test_each_alert_fires_when_it_should_and_not_otherwise(promtool):
 
 
 def test_each_alert_links_to_its_own_section_of_the_runbook():
-    headings = re.findall(r"^### (Wdtsync\w+)$", (ROOT / "docs/runbook.md").read_text("utf-8"), re.MULTILINE)
+    headings = re.findall(r"^### (Wdtsync\w+)$", page("how-to/operate"), re.MULTILINE)
     links = {name: rule["annotations"]["runbook"] for name, rule in ALERTS.items()}
-    assert links == {heading: f"docs/runbook.md#{heading.lower()}" for heading in headings}
+    assert links == {heading: f"docs/how-to/operate.md#{heading.lower()}" for heading in headings}
 
 
 def test_every_metric_named_is_a_declared_one():

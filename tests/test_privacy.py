@@ -39,7 +39,7 @@ def marked(name):
 
 def test_the_private_fields_are_the_contracts_and_the_pages():
     of_orders = set().union(*map(marked, ["trade", "trade_goods", "transfer", "transfer_detail"]))
-    listed = page("privacy").partition("| Of | Fields |")[2].partition("\n\n")[0]
+    listed = page("how-to/privacy").partition("| Of | Fields |")[2].partition("\n\n")[0]
     assert private_fields() == of_orders | {"extra"} == set(re.findall(r"`(\w+)`", listed))
     assert not marked("shop") & SOURCES["shops"].header_columns.keys()
     assert not marked("warehouse") & SOURCES["warehouses"].header_columns.keys()

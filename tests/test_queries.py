@@ -34,7 +34,7 @@ def shop(installed_servers, tmp_path_factory):
         pipeline.run("consumer", "--drain")
         pipeline.rows("INSERT INTO @sync_history_start VALUES ('trades', 'poller', %s)", stamp(TEN))  # as if polled
 
-        def query(heading, page="queries", **variables):
+        def query(heading, page="how-to/queries", **variables):
             return run_documented(pipeline, page, heading, since=SINCE, until=UNTIL, **variables)
 
         lives = [one for (kind, _), one in versions.items() if kind is TRADE]
@@ -44,7 +44,7 @@ def shop(installed_servers, tmp_path_factory):
 
 
 def test_every_query_on_the_pages_has_a_test():
-    headings = [*statements("queries"), *statements("history")]
+    headings = [*statements("how-to/queries"), *statements("concepts/history")]
     headings.remove("Retention, and turning it off")  # test_claims.py runs it
     assert [one for one in headings if f"test_{one.lower().replace(' ', '_')}" not in globals()] == []
 
@@ -121,13 +121,13 @@ def test_as_of_a_time(shop):
             header = int(trade["trade_id"]), trade["trade_no"], int(trade["trade_status"]), Decimal(trade["receivable"])
             lines = [(int(g["rec_id"]), g["spec_no"], Decimal(g["share_amount"])) for g in trade["goods_list"]]
             expected |= {(*header, *line) for line in lines or [(None, None, None)]}
-    rows = shop.query("As of a time", "history", at=at)
+    rows = shop.query("As of a time", "concepts/history", at=at)
     assert (set(rows), len(rows)) == (expected, len(expected))
 
 
 def test_status_changes(shop):
     life = next(one for one in shop.lives if [v["trade_status"] for v in one] == ["10", "30", "30", "55", "95", "110"])
-    rows = shop.query("Status changes", "history", number=life[0]["trade_no"])
+    rows = shop.query("Status changes", "concepts/history", number=life[0]["trade_no"])
     labels = [None, "待付款", "待客审", "已确认（已审核）", "已发货", "已完成"]
     times = [life[place]["modified"] for place in (0, 1, 3, 4, 5)]
     assert [(str(at), *change) for at, *change in rows] == list(zip(times, labels, labels[1:], strict=False))

@@ -20,6 +20,7 @@ from sandbox.erp.server import client_settings
 from sandbox.ports import HOST, free_port
 from sandbox.programs import Programs
 from tests.forked import consumer, wdtsync
+from tests.pages import page
 from tests.records import TEN
 
 
@@ -152,8 +153,8 @@ def test_bad_usage_exits_2_and_says_why(arguments, said):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text("utf-8")
-    assert [name for name in known_variables() if f"`{name}`" not in page] == []
+    documented = page("reference/settings")
+    assert [name for name in known_variables() if f"`{name}`" not in documented] == []
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import signal
 import socket
 import time
 from concurrent.futures import Future
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +22,7 @@ from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from sandbox.erp.server import Reply
 from sandbox.ports import HOST, free_port
+from tests.pages import page
 from tests.pipeline import wait_for_log, wait_until
 from tests.records import TEN, place_trades
 
@@ -148,7 +148,7 @@ def test_a_hung_main_loop_is_unhealthy(pipeline, monkeypatch):
 
 
 def test_the_metrics_page_is_current():
-    assert (Path(__file__).parent.parent / "docs/metrics.md").read_text("utf-8") == metrics.page(), "run `make docs`"
+    assert page("reference/metrics") == metrics.page(), "run `make docs`"
 
 
 @pytest.mark.parametrize("code", ["COORDINATOR_LOAD_IN_PROGRESS", "COORDINATOR_NOT_AVAILABLE", "NOT_COORDINATOR"])

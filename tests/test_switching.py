@@ -1,18 +1,18 @@
-"""docs/switching.md, followed on tables that have the old job's faults."""
+"""docs/how-to/switch.md, followed on tables that have the old job's faults."""
 
 import re
 import time
-from pathlib import Path
 
 import pytest
 
 from ops.switching import importing
 from sandbox.erp.contract import TRADE, TRANSFER, stamp
 from tests.old_job import OldJob
+from tests.pages import page
 from tests.pipeline import events, wait_for_log, wait_until
 from tests.records import TEN, order, place, place_trades, trade, transfer
 
-GUIDES = [Path(__file__).parents[1] / "docs" / name for name in ("switching.md", "switching.zh-CN.md")]
+GUIDES = [page("how-to/switch"), page("how-to/switch.zh-CN")]
 REPORT = """SELECT DATE(t.trade_time) AS day, t.shop_no, COUNT(DISTINCT t.trade_id) AS orders,
   CAST(SUM(g.share_amount) AS DECIMAL(19,4)) AS sales
 FROM jry_wdt_sales_trade t JOIN jry_wdt_sales_trade_goods_list g ON g.trade_id = t.trade_id
@@ -102,12 +102,12 @@ def test_the_guide_from_the_double_run_to_the_cut_over(pipeline, erp, style):
 
 
 def guide_sql(guide, old="bi", ours="wdtsync"):
-    blocks = re.findall(r"```sql\n(.*?);\n```", guide.read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(r"```sql\n(.*?);\n```", guide, re.DOTALL)
     return [block.replace(" bi.", f" {old}.").replace(" wdtsync.", f" {ours}.").split(";\n") for block in blocks]
 
 
 def test_both_guides_give_the_same_sql_and_commands():
-    commands = [re.findall(r"^(?:wdtsync|poller|consumer)\b[^#\n]*?(?= *#|$)", g.read_text(), re.M) for g in GUIDES]
+    commands = [re.findall(r"^(?:wdtsync|poller|consumer)\b[^#\n]*?(?= *#|$)", g, re.M) for g in GUIDES]
     assert commands[0] == commands[1] != []
     assert guide_sql(GUIDES[0]) == guide_sql(GUIDES[1])
 

@@ -47,7 +47,7 @@ def test_every_coded_column_has_its_own_labels_in_both_languages(pipeline, write
 
 
 def test_masks_names_and_own_codes_and_no_row_is_multiplied_or_dropped(pipeline, write):
-    run_documented(pipeline, "tables", "The code dictionary")
+    run_documented(pipeline, "reference/tables", "The code dictionary")
     pipeline.rows("INSERT INTO @code (field, code, label_zh) VALUES ('trade.trade_status', '055', '重复')")
     write(
         Listing(SHOPS, SID, 1, {"shop_no": "TM01", "shop_name": "新名"}),
@@ -88,7 +88,7 @@ def test_a_filter_on_a_view_uses_the_tables_indexes(pipeline, write):
 
 
 def test_an_upgrade_changes_shipped_labels_and_leaves_the_users_alone(pipeline):
-    run_documented(pipeline, "tables", "The code dictionary")
+    run_documented(pipeline, "reference/tables", "The code dictionary")
     pipeline.rows("UPDATE @code SET label_en = 'CANCELLED' WHERE field = 'trade.trade_status' AND code = '5'")
     pipeline.initialise()
     newer = [("trade.trade_status", "55"), ("trade.trade_status", "5"), ("trade.trade_type", "109")]
@@ -107,5 +107,5 @@ def test_an_unknown_code_lands_and_shows_in_status_until_it_has_a_row(pipeline, 
     assert pipeline.column("SELECT trade_type FROM @sales_trade") == [109]
     shown = " ".join(pipeline.run("wdtsync", "status").output.split())
     assert "trade_goods.from_mask:bit 64, trade.trade_type 109" in shown
-    run_documented(pipeline, "tables", "The code dictionary")
+    run_documented(pipeline, "reference/tables", "The code dictionary")
     assert pipeline.report("status")["unknown_codes"] == [{"field": "trade_goods.from_mask:bit", "code": 64}]
