@@ -41,7 +41,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 docs: $(INSTALLED)
-	$(BIN)/python -m core.metrics > docs/reference/metrics.md
+	$(BIN)/python -m core.status.metrics > docs/reference/metrics.md
 
 # Needs uv.
 lock:

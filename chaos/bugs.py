@@ -37,8 +37,8 @@ class Bug:
 
 # The automatic rewind would read again what a premature offset skipped, and its guard would refuse to go on.
 _NO_REWIND = (
-    Patch("consumer/landing.py", "if reading_at.get(partition, 0) > offset}", "if False}"),
-    Patch("consumer/offsets.py", "if not mark or mark.next_offset < start:", "if not mark:"),
+    Patch("consumer/loader.py", "if reading_at.get(partition, 0) > offset}", "if False}"),
+    Patch("consumer/offsets/stored_offsets.py", "if not mark or mark.next_offset < start:", "if not mark:"),
 )
 
 BUGS = {
@@ -53,16 +53,16 @@ BUGS = {
         (programs.kill_consumer_before_its_commit,),
     ),
     "cursor-before-delivery": Bug(
-        Patch("producer/feed.py", "station.publisher.confirm()", "{}"),
+        Patch("producer/windows/extractor.py", "connections.publisher.confirm()", "{}"),
         (servers.kill_broker_then_poller,),
     ),
     "no-version-check": Bug(
-        Patch("core/ledger.py", " if order.version >= held[order.id].version]", "]"),
+        Patch("core/state/ledger.py", " if order.version >= held[order.id].version]", "]"),
         (group.rewind_offsets,),
     ),
     "no-window-proof": Bug(
         Patch(
-            "producer/proof.py",
+            "producer/windows/proof.py",
             "seen, repeated, overflowed = self._pass(window, opening)\n",
             "self._pass(window, opening)\n        return\n",
         ),

@@ -18,8 +18,8 @@ from chaos.history import GATEWAY
 from chaos.outcome import Outcome
 from chaos.plan import Plan
 from chaos.replay import changed_by_a_replay, ending_elsewhere, versions_kept
-from chaos.schedule import Lane
-from chaos.seat import Misbehaved
+from chaos.schedule import Track
+from chaos.slot import Misbehaved
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
 from chaos.topics import ORDER_TOPICS, Partition, Version
 from sandbox.comparison import compare
@@ -33,11 +33,11 @@ _LOOK_PAUSE_SECONDS = 0.3
 T = TypeVar("T")
 
 
-def run(plan: Plan, lanes: Sequence[Lane], folder: Path) -> Outcome:
+def run(plan: Plan, tracks: Sequence[Track], folder: Path) -> Outcome:
     """Leaves the logs in `folder`."""
     started = time.monotonic()
     with staged(plan, folder) as stage:
-        outcome = _Campaign(stage).run(lanes)
+        outcome = _Campaign(stage).run(tracks)
     crashed = [log.name for log in sorted(folder.glob("*.log")) if b"Traceback" in log.read_bytes()]
     outcome.problems += [f"{name} has a traceback" for name in crashed]
     outcome.figures["Seconds"] = round(time.monotonic() - started)
@@ -57,9 +57,9 @@ class _Campaign:
         self._closing_time = threading.Event()
         self._done_looking = threading.Event()
 
-    def run(self, lanes: Sequence[Lane]) -> Outcome:
+    def run(self, tracks: Sequence[Track]) -> Outcome:
         try:
-            self._play(lanes)
+            self._play(tracks)
             messages = self._once_kafka_answers(self._stage.topics.versions)
             self._judge(messages)
             if not any(self._checker.findings.values()):
@@ -71,9 +71,9 @@ class _Campaign:
         self._outcome.findings = {verdict: list(found.values()) for verdict, found in self._checker.findings.items()}
         return self._outcome
 
-    def _play(self, lanes: Sequence[Lane]) -> None:
+    def _play(self, tracks: Sequence[Track]) -> None:
         stage = self._stage
-        with ThreadPoolExecutor(len(lanes) + 3) as pool:
+        with ThreadPoolExecutor(len(tracks) + 3) as pool:
             try:
                 self._start_programs()
                 trading = pool.submit(stage.workload.trade, self._closing_time)
@@ -81,11 +81,11 @@ class _Campaign:
                 self._jobs += [trading, editing, pool.submit(self._keep_looking)]
                 self._wait(lambda: None if self._checker.states_checked else "no order has landed")
 
-                faults = [pool.submit(lane.run, stage) for lane in lanes]
+                faults = [pool.submit(track.run, stage) for track in tracks]
                 self._jobs += faults
-                while not all(lane.done() for lane in faults):
+                while not all(track.done() for track in faults):
                     self._supervise()
-                self._outcome.problems += [f"{name} never struck" for lane in faults for name in lane.result()]
+                self._outcome.problems += [f"{name} never struck" for track in faults for name in track.result()]
                 stage.status.kill()  # it is only there to be struck
                 if stage.plan.finale:
                     # Until now, a program that an outage left stuck could be cured by the next kill.
@@ -98,9 +98,9 @@ class _Campaign:
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
                 self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
-                for seat in self._services:
-                    if not seat.stop():
-                        raise seat.failure("exited by itself")
+                for slot in self._services:
+                    if not slot.stop():
+                        raise slot.failure("exited by itself")
             finally:
                 for event in (stage.abandoned, self._closing_time, self._done_looking):
                     event.set()
@@ -112,8 +112,8 @@ class _Campaign:
         with self._stage.mysql.connect(DATABASE) as connection:
             self._stage.tables.start_watching(connection.cursor())
             self._stage.alarms.start_watching(connection.cursor())
-        for seat in [*self._services, self._stage.backfill, self._stage.status]:
-            seat.start()
+        for slot in [*self._services, self._stage.backfill, self._stage.status]:
+            slot.start()
 
     def _keep_looking(self) -> None:
         while not self._done_looking.wait(_LOOK_PAUSE_SECONDS):
@@ -134,21 +134,21 @@ class _Campaign:
             self._range_lost = False
             self._stage.note("A range is reported lost, and recover is started")
             self._stage.recover.start()
-        for seat in [*self._services, *self._stage.one_shots, self._stage.status]:
-            if not seat.claim.acquire(blocking=False):
+        for slot in [*self._services, *self._stage.one_shots, self._stage.status]:
+            if not slot.claim.acquire(blocking=False):
                 continue
             try:
-                status = seat.program.poll() if seat.program else None
-                if seat in self._stage.one_shots and status == 0:
-                    self._stage.note(f"{seat.name} has finished")
-                    seat.program = None
-                elif seat in self._stage.one_shots and status == 1:  # a one-shot command may give up in an outage
-                    self._stage.note(f"{seat.name} exited 1, and is started again")
-                    seat.start()
+                status = slot.program.poll() if slot.program else None
+                if slot in self._stage.one_shots and status == 0:
+                    self._stage.note(f"{slot.name} has finished")
+                    slot.program = None
+                elif slot in self._stage.one_shots and status == 1:  # a one-shot command may give up in an outage
+                    self._stage.note(f"{slot.name} exited 1, and is started again")
+                    slot.start()
                 elif status is not None:
-                    raise seat.failure("exited by itself")
+                    raise slot.failure("exited by itself")
             finally:
-                seat.claim.release()
+                slot.claim.release()
 
     def _wait(self, obstacle: Callable[[], str | None]) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -160,7 +160,7 @@ class _Campaign:
     def _work_left(self, last_edit: str) -> str | None:
         """By the pipeline's own account. Waiting until the tables are right would excuse a cursor that runs ahead."""
         stage = self._stage
-        if running := [seat.name for seat in self._stage.one_shots if seat.program]:
+        if running := [slot.name for slot in self._stage.one_shots if slot.program]:
             return f"{running[0]} is still running"
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             if lost := sql.execute("SELECT 1 FROM jry_wdt_sync_gap"):

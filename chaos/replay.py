@@ -39,8 +39,8 @@ def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[
     for table, kind in _HISTORIES.items():
         if ids := [order_id for stream, order_id in intact if stream == kind.name and order_id % 2]:
             sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
-    for seat in stage.replay:
-        seat.run(_PATIENCE_SECONDS)
+    for slot in stage.replay:
+        slot.run(_PATIENCE_SECONDS)
     yield from (table for table, checksum in _checksums(sql).items() if checksum != before[table])
 
 

@@ -1,4 +1,4 @@
-"""Which faults come when. A lane's faults follow one another, and the lanes run side by side, so faults overlap."""
+"""Which faults come when. A track's faults follow one another, and the tracks run side by side, so faults overlap."""
 
 import time
 from collections import deque
@@ -21,16 +21,16 @@ from chaos.faults import (
 )
 from chaos.stage import Stage
 
-# How long past the planned end a lane goes on trying faults that have not yet struck.
+# How long past the planned end a track goes on trying faults that have not yet struck.
 _OVERTIME_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Lane:
+class Track:
     name: str
     pause: float  # on average, before each fault
     faults: tuple[Fault, ...]
-    # Over in a moment. Such a lane keeps its pace in any plan, and goes on while the run has too few faults.
+    # Over in a moment. Such a track keeps its pace in any plan, and goes on while the run has too few faults.
     cheap: bool = False
 
     def run(self, stage: Stage) -> list[str]:
@@ -58,7 +58,7 @@ class Lane:
 
 # The pauses leave the pipeline working most of the time: a fault proves little when all is down anyway.
 EVERYTHING = (
-    Lane(
+    Track(
         "replies",
         2,
         (
@@ -75,9 +75,9 @@ EVERYTHING = (
         ),
         cheap=True,
     ),
-    Lane("admin replies", 1, (kafka_replies.late_admin_reply, kafka_replies.dropped_admin_replies), cheap=True),
-    Lane("traffic", 2, (kafka_replies.dropped_traffic_replies,), cheap=True),
-    Lane(
+    Track("admin replies", 1, (kafka_replies.late_admin_reply, kafka_replies.dropped_admin_replies), cheap=True),
+    Track("traffic", 2, (kafka_replies.dropped_traffic_replies,), cheap=True),
+    Track(
         "records",
         6,
         (
@@ -89,9 +89,9 @@ EVERYTHING = (
             clocks.clock_is_ahead_beyond_the_sweep,
         ),
     ),
-    Lane("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
-    Lane("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
-    Lane(
+    Track("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
+    Track("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
+    Track(
         "consumers",
         9,
         (
@@ -102,7 +102,7 @@ EVERYTHING = (
             group.rewind_offsets,
         ),
     ),
-    Lane(
+    Track(
         "servers",
         20,
         (
@@ -113,9 +113,9 @@ EVERYTHING = (
             servers.freeze_mysql,
         ),
     ),
-    Lane("log tails", 60, (disks.lose_log_tail, disks.lose_unread_log_tail)),
-    Lane("leaders", 15, (servers.kill_leader, disks.lose_leaders_disk)),
-    Lane(
+    Track("log tails", 60, (disks.lose_log_tail, disks.lose_unread_log_tail)),
+    Track("leaders", 15, (servers.kill_leader, disks.lose_leaders_disk)),
+    Track(
         "connections",
         2.5,
         (
@@ -126,9 +126,9 @@ EVERYTHING = (
         ),
         cheap=True,
     ),
-    Lane("deadlocks", 15, (sessions.deadlock,)),
+    Track("deadlocks", 15, (sessions.deadlock,)),
 )
-FAULTS = frozenset(fault for lane in EVERYTHING for fault in lane.faults)
+FAULTS = frozenset(fault for track in EVERYTHING for fault in track.faults)
 # Short runs leave these to the finale, or the servers would be down throughout.
 SLOW = frozenset({servers.kill_broker, servers.kill_mysql})
 # After one of these an alarm of loss may be true, so not every seed has them. They need a single broker.
@@ -139,6 +139,6 @@ QUICK = FAULTS - {clocks.clock_is_ahead_beyond_the_sweep} - SLOW - DESTROY_MESSA
 NEED_THE_SWEEP = frozenset({records.late_rows, clocks.clock_jumps_back, clocks.clock_is_ahead_beyond_the_sweep})
 
 
-def only(wanted: Collection[Fault]) -> list[Lane]:
-    lanes = [replace(lane, faults=tuple(fault for fault in lane.faults if fault in wanted)) for lane in EVERYTHING]
-    return [lane for lane in lanes if lane.faults]
+def only(wanted: Collection[Fault]) -> list[Track]:
+    tracks = [replace(track, faults=tuple(fault for fault in track.faults if fault in wanted)) for track in EVERYTHING]
+    return [track for track in tracks if track.faults]

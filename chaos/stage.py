@@ -16,7 +16,7 @@ from chaos.front import Front
 from chaos.history import GATEWAY, History
 from chaos.plan import Plan
 from chaos.relay import Relay
-from chaos.seat import Seat
+from chaos.slot import Slot
 from chaos.topics import Topics
 from chaos.workload import MOST_LATENESS, Workload
 from sandbox import master_data
@@ -90,29 +90,29 @@ class Stage:
         start(servers)
         self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))
 
-        self.init = self._seat("init", "wdtsync", "init")
-        self.pollers = [self._seat(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
-        self.consumers = [self._seat(f"consumer-{n}", "consumer") for n in "abc"]
+        self.init = self._slot("init", "wdtsync", "init")
+        self.pollers = [self._slot(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
+        self.consumers = [self._slot(f"consumer-{n}", "consumer") for n in "abc"]
         history = ["--since", stamp(oldest), "--until", stamp(since - 1)]
-        self.backfill = self._seat("backfill", "wdtsync", "backfill", *history)
-        self.recover = self._seat("recover", "wdtsync", "recover")
+        self.backfill = self._slot("backfill", "wdtsync", "backfill", *history)
+        self.recover = self._slot("recover", "wdtsync", "recover")
         self.one_shots = [self.backfill, self.recover]  # the campaign starts one again if it gives up
-        self.status = self._seat("status", "wdtsync", "status", "--watch")  # nothing else asks who is in the group
+        self.status = self._slot("status", "wdtsync", "status", "--watch")  # nothing else asks who is in the group
         self.replay = [
-            self._seat("replay", "wdtsync", "replay", "--from-start", "--yes"),
-            self._seat("drain", "consumer", "--drain"),
+            self._slot("replay", "wdtsync", "replay", "--from-start", "--yes"),
+            self._slot("drain", "consumer", "--drain"),
         ]
 
-    def backfill_an_earlier_hour(self, orders: int) -> Seat:
+    def backfill_an_earlier_hour(self, orders: int) -> Slot:
         """Gives the ERP orders from before all others, and starts their backfill. No sweep reads them again."""
         since, until = self.oldest - 3600, self.oldest - 1
         self.workload.write_old_orders(orders, since, until)
         command = ["wdtsync", "backfill", "--since", stamp(since), "--until", stamp(until)]
-        seat = self._seat(f"backfill-{len(self.one_shots)}", *command)
-        seat.start()
-        self.one_shots.append(seat)
+        slot = self._slot(f"backfill-{len(self.one_shots)}", *command)
+        slot.start()
+        self.one_shots.append(slot)
         self.oldest = since
-        return seat
+        return slot
 
     def note(self, text: str) -> None:
         """Stamped like the programs' logs, to be read beside them."""
@@ -135,7 +135,7 @@ class Stage:
         if self.abandoned.wait(seconds):
             raise Abandoned
 
-    def _seat(self, name: str, *command: str) -> Seat:
+    def _slot(self, name: str, *command: str) -> Slot:
         relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
         settings = client_settings(GATEWAY, HOST, self.erp.port) | self.brokers.settings() | _SETTINGS
         settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
@@ -144,9 +144,9 @@ class Stage:
             "WDTSYNC_KAFKA_CLIENT_ID": name,
             "PYTHONPATH": str(self.plan.source),
         }
-        seat = Seat(name, command, self.folder, settings, relay)
-        self._stack.callback(seat.kill)
-        return seat
+        slot = Slot(name, command, self.folder, settings, relay)
+        self._stack.callback(slot.kill)
+        return slot
 
     def _url(self, database: str, relay: Relay) -> str:
         return self.mysql.url(database).replace(f":{self.mysql.port}/", f":{relay.port}/")

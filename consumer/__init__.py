@@ -1,1 +1,3 @@
 """The consumer group: writes Kafka's orders to MySQL."""
+
+import core  # noqa: F401  # installs the aliases of moved modules

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from consumer import receipts
-from consumer.offsets import ReadStretch, Stretch
-from consumer.ready import Ready
-from consumer.table_writer import ReadyRow
-from core.avro import UnreadableMessage
-from core.partitions import Partition
-from core.publisher import checksum
-from core.settings import BatchSettings
+from consumer.offsets import receipts
+from consumer.offsets.stored_offsets import ReadStretch, Stretch
+from consumer.sinks.prepared import Prepared
+from consumer.sinks.tables import PreparedRow
+from core.kafka.partitions import Partition
+from core.kafka.publisher import checksum
+from core.model.avro import UnreadableMessage
+from core.settings.sections import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
 _ROWS_AN_ORDER = 10  # a copied table's row costs far less, and a commit costs the same
 
-Content = Ready | UnreadableMessage
+Content = Prepared | UnreadableMessage
 
 
 class Delivery(NamedTuple):
@@ -50,7 +50,7 @@ class Batch:
     def _take(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)
         self._bytes += len(delivery.value)
-        self._weight += 1 if isinstance(delivery.content, ReadyRow) else _ROWS_AN_ORDER
+        self._weight += 1 if isinstance(delivery.content, PreparedRow) else _ROWS_AN_ORDER
 
     @property
     def full(self) -> bool:

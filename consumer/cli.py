@@ -3,10 +3,10 @@
 import click
 
 from consumer.service import consume
-from core import metrics
-from core.command import HELP_OPTIONS, program
-from core.monitor import serve_metrics
-from core.settings import ConsumerSettings
+from core.runtime.command import HELP_OPTIONS, program
+from core.settings.sections import ConsumerSettings
+from core.status import metrics
+from core.status.metrics_server import serve_metrics
 
 
 @click.command("consumer", context_settings=HELP_OPTIONS)

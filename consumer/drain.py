@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable
 
-from consumer.audit import Audit
-from core import in_flight
+from consumer.offsets.loss_check import LossCheck
 from core.errors import Failure
-from core.gaps import Gap
-from core.kafka import Kafka
-from core.mysql import Database
-from core.partitions import Offsets, Partition, SoundPartitions
-from core.streams import SOURCES
+from core.kafka.clients import Kafka
+from core.kafka.partitions import Offsets, Partition, SoundPartitions
+from core.model.streams import SOURCES
+from core.mysql.database import Database
+from core.state import in_flight
+from core.state.gaps import Gap
 from core.tables import catalogue
 
 _STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
@@ -29,7 +29,7 @@ class Drain:
         self.stuck: dict[str, str] = {}
         self._database = database
         self._patience = patience
-        self._audit = Audit(kafka, database)
+        self._audit = LossCheck(kafka, database)
         self._logs = SoundPartitions(kafka, SOURCES)
         self._published: Offsets | None = None
         self._goals: Offsets = {}

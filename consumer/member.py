@@ -11,12 +11,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from consumer.batch import Batch, Content, Delivery
 from consumer.waiting import RETRY_SECONDS
-from core import metrics
 from core.errors import Failure, SettingsError, Stopped
-from core.kafka import Kafka
-from core.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
-from core.partitions import Offsets, Partition
-from core.settings import BatchSettings
+from core.kafka.clients import Kafka
+from core.kafka.partitions import Offsets, Partition
+from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
+from core.settings.sections import BatchSettings
+from core.status import metrics
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0

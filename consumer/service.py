@@ -7,22 +7,23 @@ from contextlib import closing
 
 import structlog
 
-from consumer import history
 from consumer.batch import Delivery
 from consumer.drain import Drain
-from consumer.landing import Lander
+from consumer.loader import Loader
 from consumer.member import Member
-from core import dead_letters, gaps
-from core.dead_letters import DEAD_LETTERS
+from consumer.sinks import history
 from core.errors import Failure
-from core.kafka import Kafka
-from core.lifecycle import Lifecycle
-from core.migrations import require_current
-from core.mysql import Database
-from core.partitions import Offsets
-from core.publisher import Publisher
-from core.settings import ConsumerSettings
-from core.streams import SOURCES
+from core.kafka import dead_letters
+from core.kafka.clients import Kafka
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.kafka.partitions import Offsets
+from core.kafka.publisher import Publisher
+from core.model.streams import SOURCES
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import ConsumerSettings
+from core.state import gaps
 from core.tables import catalogue
 
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
@@ -35,17 +36,17 @@ log = structlog.get_logger()
 def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) -> None:
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
-    lander = Lander(settings, kafka, database, Publisher(kafka, lifecycle))
+    loader = Loader(settings, kafka, database, Publisher(kafka, lifecycle))
     patience = _DRAIN_PATIENCE if drain else math.inf
 
     def check_setup() -> None:
         require_current(database)
         kafka.require_topics([*SOURCES, *catalogue.streams(database)], every=False)
-        lander.audit.find_tables()
+        loader.audit.find_tables()
 
     def topics() -> list[str]:
         """Leaves out a missing one, so that we subscribe again as soon as it is back."""
-        logs = lander.audit.partitions
+        logs = loader.audit.partitions
         return [topic for topic in logs.topics if topic not in logs.missing] or logs.topics
 
     def prune(through: Database) -> bool:
@@ -53,19 +54,19 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         return dead_letters.prune(through) or more_versions
 
     def land(deliveries: Sequence[Delivery], audit: bool) -> Offsets:
-        lander.audit_due |= audit
-        rewinds = lifecycle.wait_out(lambda: lander.land(deliveries), patience=patience)
+        loader.audit_due |= audit
+        rewinds = lifecycle.wait_out(lambda: loader.land(deliveries), patience=patience)
         if audit:
             prune(database)
         return rewinds
 
-    with closing(Member(kafka, lander.prepare, land, settings.batch, lifecycle, lander.waiting.reasons)) as member:
+    with closing(Member(kafka, loader.prepare, land, settings.batch, lifecycle, loader.waiting.reasons)) as member:
         lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
             member.run(topics, done=lambda: False, eager=False)
             return
         own_database = Database(settings.mysql)  # the other is the writing thread's
-        backlog = Drain(kafka, own_database, patience, lander.waiting.reasons)
+        backlog = Drain(kafka, own_database, patience, loader.waiting.reasons)
 
         def drained() -> bool:
             return lifecycle.wait_out(backlog.is_over, patience=patience)
@@ -75,7 +76,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         while prune(own_database):
             lifecycle.check()
         outcome = "Wrote all that can be written now" if backlog.stuck else "Caught up"
-        log.info(outcome, messages=member.landed, dead_letters=lander.letters_set_aside)
+        log.info(outcome, messages=member.landed, dead_letters=loader.letters_set_aside)
         if reasons := [*backlog.stuck.values(), *([gaps.describe(backlog.gaps)] if backlog.gaps else [])]:
             raise Failure(" ".join(reasons))
         kafka.require_topics([DEAD_LETTERS])

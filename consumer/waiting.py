@@ -7,8 +7,8 @@ import pymysql
 from pymysql.constants import ER
 
 from core.errors import Unavailable
-from core.partitions import Partition
-from core.publisher import Undelivered
+from core.kafka.partitions import Partition
+from core.kafka.publisher import Undelivered
 
 RETRY_SECONDS = 5.0
 _FORGOTTEN_AFTER_SECONDS = 60  # not tried for so long, a partition has gone to another member

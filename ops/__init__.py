@@ -1,1 +1,3 @@
 """The `wdtsync` command."""
+
+import core  # noqa: F401  # installs the aliases of moved modules

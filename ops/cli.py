@@ -2,11 +2,14 @@
 
 import click
 
-from core.command import HELP_OPTIONS, command
-from core.settings import BaseSettings, CommonSettings
-from ops import dba_script, dlq_cli, inspect_cli, mend_cli, sandbox_cli
+from core.runtime.command import HELP_OPTIONS, command
+from core.settings.sections import BaseSettings, CommonSettings
+from ops import inspect_cli, sandbox_cli
 from ops.alerts.cli import alerts
-from ops.init import initialise
+from ops.dlq import cli as dlq_cli
+from ops.repair import cli as repair_cli
+from ops.setup import dba_script
+from ops.setup.init import initialise
 from ops.switching.cli import compare, import_
 from ops.verify.cli import verify
 
@@ -47,11 +50,11 @@ for subcommand in (
     verify,
     inspect_cli.trace,
     inspect_cli.doctor,
-    mend_cli.backfill,
-    mend_cli.recover,
-    mend_cli.replay,
-    mend_cli.resync,
-    mend_cli.confirm_key,
+    repair_cli.backfill,
+    repair_cli.recover,
+    repair_cli.replay,
+    repair_cli.resync,
+    repair_cli.confirm_key,
     dlq_cli.dlq,
     alerts,
     compare,

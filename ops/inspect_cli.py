@@ -4,18 +4,18 @@ import sys
 
 import click
 
-from core.command import command, program, reported
-from core.settings import PollerSettings, StatusSettings
-from core.streams import Stream
-from ops import status as status_report
-from ops import trace as tracing
-from ops import trace_report
+from core.model.streams import Stream
+from core.runtime.command import command, program, reported
+from core.settings.sections import PollerSettings, StatusSettings
 from ops.doctor.probe import probe as run_probe
 from ops.doctor.run import examine
 from ops.options import archive_option, json_option, split_numbers
+from ops.status import report as status_report
+from ops.trace import report as trace_report
+from ops.trace import tracing
+from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.options import stream_option
-from producer.station import Station
 
 
 @click.command()
@@ -59,7 +59,7 @@ def trace(number: str, streams: list[Stream], no_archive: bool) -> None:
         raise click.UsageError("Give one NUMBER at a time.")
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
         # Only a few calls, for a person who waits, and with MySQL down too.
-        result = tracing.trace(Station(settings, lifecycle, Priority.LIVE), streams, number, archive=not no_archive)
+        result = tracing.trace(Connections(settings, lifecycle, Priority.LIVE), streams, number, archive=not no_archive)
         trace_report.show(result, settings)
     sys.exit(0 if (result.id or result.unusable or result.letters) and not result.errors else 1)
 

@@ -2,7 +2,7 @@
 
 import click
 
-from core.command import reported
+from core.runtime.command import reported
 
 
 @click.command()

@@ -1,4 +1,4 @@
-from core.start import start
+from core.runtime.start import start
 
 
 def main() -> None:

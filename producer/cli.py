@@ -4,14 +4,14 @@ from functools import partial
 
 import click
 
-from core import metrics
-from core.command import HELP_OPTIONS, program, reported, run_each
-from core.lifecycle import Lifecycle
-from core.monitor import serve_metrics
-from core.settings import PollerSettings, ProgramSettings
-from core.settings_loader import has_only_tables, tables_in
-from core.settings_sources import read_values
-from core.streams import SOURCES
+from core.model.streams import SOURCES
+from core.runtime.command import HELP_OPTIONS, program, reported, run_each
+from core.runtime.lifecycle import Lifecycle
+from core.settings.loader import has_only_tables, tables_in
+from core.settings.sections import PollerSettings, ProgramSettings
+from core.settings.sources import read_values
+from core.status import metrics
+from core.status.metrics_server import serve_metrics
 from core.times import Window
 from producer import poller
 from producer.options import any_stream_option, choose, not_in_the_future, past_time

@@ -7,14 +7,15 @@ from itertools import count
 
 import structlog
 
-from core import directories, metrics
 from core.errors import Failure, Unavailable
-from core.listings import Listing
-from core.settings_sources import variable
-from core.streams import Directory
-from producer.cleaning import ListingCleaner
+from core.model.listings import Listing
+from core.model.streams import Directory
+from core.settings.sources import variable
+from core.state import directories
+from core.status import metrics
+from producer.cleaning.cleaner import ListingCleaner
+from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
-from producer.station import Station
 
 # Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
 _POLLS_BETWEEN_LOOKS = 3
@@ -25,13 +26,13 @@ log = structlog.get_logger()
 
 
 class DirectoryReader:
-    def __init__(self, station: Station, directory: Directory) -> None:
+    def __init__(self, connections: Connections, directory: Directory) -> None:
         self.stream = directory.name
-        self._station = station
+        self._connections = connections
         self._directory = directory
-        self._settings = station.settings.of_directory(directory.name)
-        self._cleaner = ListingCleaner(directory, station.settings.erp.sid)
-        self._look_seconds = _POLLS_BETWEEN_LOOKS * max(station.settings.poll.interval, 1)
+        self._settings = connections.settings.of_directory(directory.name)
+        self._cleaner = ListingCleaner(directory, connections.settings.erp.sid)
+        self._look_seconds = _POLLS_BETWEEN_LOOKS * max(connections.settings.poll.interval, 1)
         self._read_at = 0.0  # when the schedule next wants it, on the monotonic clock
         self._asked_about: set[str] = set()
         self._failures = 0
@@ -46,15 +47,15 @@ class DirectoryReader:
         """Reads if there is a reason to, and returns when to look again, by the ERP's clock."""
         self.report_failure()
         placeholders = self._asked_about
-        with suppress(Unavailable), self._station.database.transaction() as sql:
-            placeholders = set(directories.placeholders(self._station.database, sql, self._directory))
+        with suppress(Unavailable), self._connections.database.transaction() as sql:
+            placeholders = set(directories.placeholders(self._connections.database, sql, self._directory))
         # A code that the ERP never lists prompts one read, not one for every look.
         if time.monotonic() >= self._read_at or placeholders - self._asked_about:
             self._failures = 0 if self.read_or_warn() else min(self._failures + 1, 30)
             backoff = self._look_seconds * 2 ** (self._failures - 1) if self._failures else self._settings.interval
             self._read_at = time.monotonic() + min(backoff, self._settings.interval)
         self._asked_about = placeholders
-        return self._station.erp.clock.now() + min(self._look_seconds, max(self._read_at - time.monotonic(), 1))
+        return self._connections.erp.clock.now() + min(self._look_seconds, max(self._read_at - time.monotonic(), 1))
 
     def read_or_warn(self) -> bool:
         """Beside orders, which must not wait for retries, nor fail for an endpoint that the account lacks."""
@@ -65,7 +66,7 @@ class DirectoryReader:
         except Failure as failure:
             self._unreported = failure
             # Until some call is accepted, the cause of a refusal may be the credentials.
-            if self._station.erp.was_accepted or not isinstance(failure, Refused):
+            if self._connections.erp.was_accepted or not isinstance(failure, Refused):
                 self.report_failure()
             return False
         self._publish(listings)
@@ -78,7 +79,7 @@ class DirectoryReader:
         advice = {}
         if isinstance(failure, Unavailable):
             advice["remedy"] = f"`poller --window --stream {self.stream}` waits longer for them."
-        elif self._station.erp.was_accepted:
+        elif self._connections.erp.was_accepted:
             advice["remedy"] = f"If the account is not granted them, set {variable(self.stream, 'enabled')}=false."
         log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), **advice)
 
@@ -87,8 +88,8 @@ class DirectoryReader:
 
     def _publish(self, listings: list[Listing]) -> None:
         for listing in listings:
-            self._station.publisher.publish(self.stream, listing.number, listing.encode())
-        self._station.publisher.confirm()
+            self._connections.publisher.publish(self.stream, listing.number, listing.encode())
+        self._connections.publisher.confirm()
         metrics.PUBLISHED.labels(self.stream, "live").inc(len(listings))
         log.info("Published the whole list", stream=self.stream, rows=len(listings))
         if unfit := self._cleaner.take_unfit():
@@ -101,14 +102,14 @@ class DirectoryReader:
 
     def _rows(self, *, disabled: int, patient: bool) -> Iterator[Listing]:
         """The sort order is unknown, so a pass that finds fewer than the ERP counts is repeated."""
-        station, directory = self._station, self._directory
-        endpoint = self._settings.endpoint or directory.endpoints[station.settings.erp.gateway]
+        connections, directory = self._connections, self._directory
+        endpoint = self._settings.endpoint or directory.endpoints[connections.settings.erp.gateway]
         size = self._settings.page_size or directory.page_size
         found: set[object] = set()
         for _ in range(_PASSES):
             total, in_pass = None, set[object]()
             for number in count():
-                page = station.erp.fetch_list(directory, endpoint, disabled, number, size, patient=patient)
+                page = connections.erp.fetch_list(directory, endpoint, disabled, number, size, patient=patient)
                 if page.doubt and not page.records:
                     raise Unavailable(page.doubt)
                 total = page.total if number == 0 else total

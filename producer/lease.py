@@ -12,10 +12,10 @@ from typing import Self
 
 import structlog
 
-from core import metrics
 from core.errors import Unavailable
-from core.lifecycle import in_background
-from core.mysql import Database
+from core.mysql.database import Database
+from core.runtime.lifecycle import in_background
+from core.status import metrics
 
 _LEASE_SECONDS = 12
 _RENEW_SECONDS = 2

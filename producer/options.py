@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import click
 
 from core.errors import SettingsError
-from core.streams import STREAMS
+from core.model.streams import STREAMS
 from core.times import parse_time, to_text
 
 _TOLERATED_SKEW = 600

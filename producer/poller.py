@@ -7,60 +7,60 @@ from functools import partial
 
 import structlog
 
-from core.dead_letters import DEAD_LETTERS
 from core.errors import SettingsError, Unavailable
-from core.lifecycle import TICK_SECONDS, Lifecycle, in_background
-from core.mysql import Database
-from core.settings import PollerSettings
-from core.settings_sources import variable
-from core.streams import Directory, Source, Stream
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.model.streams import Declaration, Directory, Stream
+from core.mysql.database import Database
+from core.runtime.lifecycle import TICK_SECONDS, Lifecycle, in_background
+from core.settings.sections import PollerSettings
+from core.settings.sources import variable
 from core.times import Window
+from producer.connections import Connections
 from producer.directory_reader import DirectoryReader
 from producer.erp.budget import Priority
 from producer.erp.refusals import AccountRefused, Refused
-from producer.feed import Feed
-from producer.lane import require_lanes_proven, require_proven
 from producer.lease import Lease
-from producer.live import Live
 from producer.refused_streams import RefusedStreams, Step, run_streams
-from producer.station import Station
-from producer.sweep import Sweep, keep_sweeping
+from producer.windows.extractor import Extractor
+from producer.windows.live import Live
+from producer.windows.scan import require_proven, require_scans_proven
+from producer.windows.sweep import Sweep, keep_sweeping
 
 log = structlog.get_logger()
 
 
-def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
-    station = Station(settings, lifecycle, Priority.LIVE)
-    streams, directories = _split(station, sources)
-    lives = lifecycle.wait_out(lambda: _open(station, sources, streams, since), patience=math.inf)
+def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], since: int | None) -> None:
+    connections = Connections(settings, lifecycle, Priority.LIVE)
+    streams, directories = _split(connections, sources)
+    lives = lifecycle.wait_out(lambda: _open(connections, sources, streams, since), patience=math.inf)
     # Directories last: a lease that arrives in mid-look is then never seen for orders alone.
     readers: list[Live | DirectoryReader] = [*lives, *directories]
-    sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
+    sweep_connections = Connections(settings, lifecycle, Priority.SWEEP, connections.erp.clock)
     with (
         Lease(Database(settings.mysql, impatient=True), [reader.stream for reader in readers]) as lease,
-        RefusedStreams(station, streams) as refused,
+        RefusedStreams(connections, streams) as refused,
     ):
-        sweeping = [in_background(lambda: keep_sweeping(sweep_station, streams, lease.holds))] if streams else []
+        sweeping = [in_background(lambda: keep_sweeping(sweep_connections, streams, lease.holds))] if streams else []
         try:
-            _take_turns(station, readers, lease, sweeping, refused)
+            _take_turns(connections, readers, lease, sweeping, refused)
         finally:
             lifecycle.stop()
             wait(sweeping, 1)
 
 
 def _take_turns(
-    station: Station,
+    connections: Connections,
     readers: Sequence[Live | DirectoryReader],
     lease: Lease,
     sweeping: Sequence[Future[None]],
     refused: RefusedStreams,
 ) -> None:
     """Gives each stream that is ours and due one window in turn, so that a backlog in one starves no other."""
-    clock = station.erp.clock
+    clock = connections.erp.clock
     due: dict[Live | DirectoryReader, float] = {}
     latest = clock.now()
     while True:
-        station.lifecycle.check()
+        connections.lifecycle.check()
         if clock.now() < latest - 1:  # it went back, so every turn that was planned by it is too late
             due = dict.fromkeys(due, -math.inf)
         latest = clock.now()
@@ -72,7 +72,7 @@ def _take_turns(
             elif reader not in due:
                 due[reader] = reader.take_over()
         if not due or min(due.values()) > clock.now():
-            station.lifecycle.sleep(TICK_SECONDS)
+            connections.lifecycle.sleep(TICK_SECONDS)
             continue
         reader = min(due, key=due.__getitem__)
         try:
@@ -86,81 +86,87 @@ def _take_turns(
             lease.report(reader.stream, working=False)
         except Unavailable as error:
             log.warning("Will try again", stream=reader.stream, reason=str(error))
-            due[reader] = clock.now() + min(max(station.settings.poll.interval, 1), 10)
+            due[reader] = clock.now() + min(max(connections.settings.poll.interval, 1), 10)
             lease.report(reader.stream, working=False)
-            _wait_for_kafka(station, lease, [other.stream for other in due])
+            _wait_for_kafka(connections, lease, [other.stream for other in due])
 
 
-def _wait_for_kafka(station: Station, lease: Lease, streams: Sequence[str]) -> None:
+def _wait_for_kafka(connections: Connections, lease: Lease, streams: Sequence[str]) -> None:
     try:
-        station.kafka.topics()
+        connections.kafka.topics()
     except Unavailable:
         for stream in streams:
             lease.report(stream, working=False)
-        station.wait_for_kafka()
+        connections.wait_for_kafka()
 
 
-def run_to_now(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], since: int | None) -> None:
+def run_to_now(
+    settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], since: int | None
+) -> None:
     """Takes no lease: its caller expects everything up to now to be in Kafka when it returns."""
-    station = Station(settings, lifecycle, Priority.LIVE)
-    streams, directories = _split(station, sources)
-    lives = _open(station, sources, streams, since)
-    sweep_station = Station(settings, lifecycle, Priority.SWEEP, station.erp.clock)
-    lanes = [live.lane for live in lives]
+    connections = Connections(settings, lifecycle, Priority.LIVE)
+    streams, directories = _split(connections, sources)
+    lives = _open(connections, sources, streams, since)
+    sweep_connections = Connections(settings, lifecycle, Priority.SWEEP, connections.erp.clock)
+    scans = [live.scan for live in lives]
 
     def sweep_all(stream: Stream) -> None:
-        sweep = Sweep(sweep_station, stream)
-        lanes.append(sweep.lane)
+        sweep = Sweep(sweep_connections, stream)
+        scans.append(sweep.scan)
         while sweep.step():
             pass
-        sweep.lane.revisit()
+        sweep.scan.revisit()
 
     steps: list[Step] = [
         *((live.stream, live.catch_up) for live in lives),
         *((stream.name, partial(sweep_all, stream)) for stream in streams),
         *((live.stream, live.look_again) for live in lives),
     ]
-    with RefusedStreams(station, streams) as refused:
-        _run_once(station, directories, steps, refused.record)
-    log_totals([station, sweep_station], [lane.feed for lane in lanes])
-    require_lanes_proven(lanes, "They are on record, and the next run reads them again.")
+    with RefusedStreams(connections, streams) as refused:
+        _run_once(connections, directories, steps, refused.record)
+    log_totals([connections, sweep_connections], [scan.extractor for scan in scans])
+    require_scans_proven(scans, "They are on record, and the next run reads them again.")
 
 
-def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Source], window: Window) -> None:
-    station = Station(settings, lifecycle, Priority.SWEEP)
-    streams, directories = _split(station, sources)
-    station.check_setup(sources, every_topic=False)
-    feeds = [Feed(station, stream) for stream in streams]
+def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], window: Window) -> None:
+    connections = Connections(settings, lifecycle, Priority.SWEEP)
+    streams, directories = _split(connections, sources)
+    connections.check_setup(sources, every_topic=False)
+    extractors = [Extractor(connections, stream) for stream in streams]
     unproven: dict[str, dict[Window, str]] = {stream.name: {} for stream in streams}
 
-    def publish(feed: Feed, part: Window) -> dict[Window, str]:
+    def publish(extractor: Extractor, part: Window) -> dict[Window, str]:
         doubts: dict[Window, str] = {}
-        for published in feed.publish_range(part.start, station.horizon(0, at_most=part.end)):
-            station.dead_letters.save_list()
-            station.note_in_flight("range", published)
+        for published in extractor.publish_range(part.start, connections.horizon(0, at_most=part.end)):
+            connections.dead_letters.save_list()
+            connections.note_in_flight("range", published)
             doubts |= published.reasons
         return doubts
 
-    def publish_twice_if_unproven(feed: Feed) -> None:
-        for doubtful in publish(feed, window):
-            unproven[feed.stream.name] |= publish(feed, doubtful)
+    def publish_twice_if_unproven(extractor: Extractor) -> None:
+        for doubtful in publish(extractor, window):
+            unproven[extractor.stream.name] |= publish(extractor, doubtful)
 
-    _run_once(station, directories, [(feed.stream.name, partial(publish_twice_if_unproven, feed)) for feed in feeds])
-    log_totals([station], feeds)
+    _run_once(
+        connections,
+        directories,
+        [(extractor.stream.name, partial(publish_twice_if_unproven, extractor)) for extractor in extractors],
+    )
+    log_totals([connections], extractors)
     reasons = (reason for doubts in unproven.values() for reason in doubts.values())
     require_proven(unproven.items(), "Read them again later with `poller --window START/END`.", reasons)
 
 
-def _split(station: Station, sources: Sequence[Source]) -> tuple[list[Stream], list[DirectoryReader]]:
+def _split(connections: Connections, sources: Sequence[Declaration]) -> tuple[list[Stream], list[DirectoryReader]]:
     streams = [source for source in sources if isinstance(source, Stream)]
-    enabled = [s for s in sources if isinstance(s, Directory) and station.settings.of_directory(s.name).enabled]
+    enabled = [s for s in sources if isinstance(s, Directory) and connections.settings.of_directory(s.name).enabled]
     if not (streams or enabled):
         raise SettingsError(f"There is nothing to read: {variable(sources[0].name, 'enabled')} is false.")
-    return streams, [DirectoryReader(station, directory) for directory in enabled]
+    return streams, [DirectoryReader(connections, directory) for directory in enabled]
 
 
 def _run_once(
-    station: Station,
+    connections: Connections,
     directories: Sequence[DirectoryReader],
     steps: Sequence[Step],
     on_refusal: Callable[[Refused], None] = lambda _: None,
@@ -169,7 +175,7 @@ def _run_once(
     topics = dict.fromkeys([*(name for name, _ in steps), *(one.stream for one in directories), DEAD_LETTERS])
     run_streams(
         [
-            *((name, partial(station.kafka.require_topics, [name])) for name in topics),
+            *((name, partial(connections.kafka.require_topics, [name])) for name in topics),
             *((one.stream, one.read_or_warn if steps else one.read) for one in directories),
             *steps,
             *((one.stream, one.report_failure) for one in directories),
@@ -178,12 +184,17 @@ def _run_once(
     )
 
 
-def _open(station: Station, sources: Sequence[Source], streams: Sequence[Stream], since: int | None) -> list[Live]:
-    station.check_setup(sources, every_topic=False)
-    return [Live(station, stream, since) for stream in streams]
+def _open(
+    connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream], since: int | None
+) -> list[Live]:
+    connections.check_setup(sources, every_topic=False)
+    return [Live(connections, stream, since) for stream in streams]
 
 
-def log_totals(stations: Sequence[Station], feeds: Sequence[Feed]) -> None:
-    published = {feed.stream.name: sum(f.published for f in feeds if f.stream is feed.stream) for feed in feeds}
-    letters, calls = sum(s.dead_letters.count for s in stations), sum(s.erp.calls for s in stations)
+def log_totals(all_connections: Sequence[Connections], extractors: Sequence[Extractor]) -> None:
+    published = {
+        extractor.stream.name: sum(f.published for f in extractors if f.stream is extractor.stream)
+        for extractor in extractors
+    }
+    letters, calls = sum(s.dead_letters.count for s in all_connections), sum(s.erp.calls for s in all_connections)
     log.info("Finished", **published, dead_letters=letters, erp_calls=calls)

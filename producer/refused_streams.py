@@ -7,11 +7,11 @@ from typing import Self
 
 import structlog
 
-from core import refusal
 from core.errors import Failure
-from core.streams import STREAMS, Stream
+from core.model.streams import STREAMS, Stream
+from core.state import refusals
+from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, RateLimited, Refused
-from producer.station import Station
 
 _LONGEST_WAIT = 300
 _TRIES, _TRIES_IF_ONCE_ACCEPTED = 2, 4
@@ -24,8 +24,8 @@ log = structlog.get_logger()
 class RefusedStreams:
     """While entered, it also records a refusal that ends the poller."""
 
-    def __init__(self, station: Station, streams: Sequence[Stream]) -> None:
-        self._station = station
+    def __init__(self, connections: Connections, streams: Sequence[Stream]) -> None:
+        self._connections = connections
         self._streams = [stream.name for stream in streams]
         self._times: Counter[str] = Counter()  # refusals in a row
         self._latest: dict[str, Refused] = {}
@@ -41,23 +41,23 @@ class RefusedStreams:
         # A poll of the stream clears the record, so a refusal that a list met goes under a stream of orders.
         for stream in [refused.stream] if refused.stream in STREAMS else self._streams[:1]:
             with suppress(Failure):
-                refusal.record(self._station.database, stream, str(refused))
+                refusals.record(self._connections.database, stream, str(refused))
 
     def clear(self, stream: str) -> None:
         del self._times[stream]
 
     def seconds_to_wait(self, refused: Refused) -> float:
         """Raises once every stream stands refused: on the direct gateway, wrong credentials show only so."""
-        settings, stream = self._station.settings, refused.stream
+        settings, stream = self._connections.settings, refused.stream
         self._times[stream] += 1
         self._latest[stream] = refused
-        patience = _TRIES_IF_ONCE_ACCEPTED if self._station.erp.was_accepted else _TRIES
+        patience = _TRIES_IF_ONCE_ACCEPTED if self._connections.erp.was_accepted else _TRIES
         if all(self._times[name] >= patience for name in self._streams):
             raise self._latest[self._streams[0]]
         if self._times[stream] == 1:
             return settings.erp.retry_wait
         self.record(refused)
-        if self._station.erp.was_accepted:
+        if self._connections.erp.was_accepted:
             log.error("The ERP refuses this stream, and the others go on", stream=stream, reason=str(refused))
         return min(max(settings.poll.interval, 1) * 2.0 ** min(self._times[stream] - 2, 10), _LONGEST_WAIT)
 

@@ -8,9 +8,9 @@ from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import start, throwaway
-from tests.databases import Databases, new_name
-from tests.pipeline import Pipeline
-from tests.sources import MysqlSource, PostgresqlSource
+from tests.support.databases import Databases, new_name
+from tests.support.pipeline import Pipeline
+from tests.support.sources import MysqlSource, PostgresqlSource
 
 settings.register_profile(
     "seeded",

@@ -28,16 +28,16 @@ def lose_unread_log_tail(stage: Stage, rng: Random) -> bool:
     orders = rng.randint(40, 80)
 
     def backfill() -> None:
-        seat = stage.backfill_an_earlier_hour(orders)
-        _within_patience(stage, lambda: seat.program is None)
+        slot = stage.backfill_an_earlier_hour(orders)
+        _within_patience(stage, lambda: slot.program is None)
 
     with ExitStack() as claims:
-        for seat in stage.consumers:
-            claims.enter_context(seat.claim)
-        stopped = [seat for seat in stage.consumers if seat.stop()]
+        for slot in stage.consumers:
+            claims.enter_context(slot.claim)
+        stopped = [slot for slot in stage.consumers if slot.stop()]
         struck = _cut_the_power(stage, rng, "wdtsync.trades", unflushed=backfill)
-        for seat in stopped:
-            seat.start()
+        for slot in stopped:
+            slot.start()
     return struck
 
 

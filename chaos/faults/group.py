@@ -14,14 +14,14 @@ _EMPTY_GROUP_SECONDS = 15
 
 
 def member_leaves_and_joins(stage: Stage, rng: Random) -> bool:
-    seat = running_consumer(stage, rng)
+    slot = running_consumer(stage, rng)
     absence = rng.uniform(1, 4)
-    with seat.claim:
-        if struck := seat.stop():
-            stage.injected("group: member leaves", seat.name)
+    with slot.claim:
+        if struck := slot.stop():
+            stage.injected("group: member leaves", slot.name)
             stage.sleep(absence)
-            seat.start()
-            stage.injected("group: member joins", seat.name)
+            slot.start()
+            stage.injected("group: member joins", slot.name)
     return struck
 
 
@@ -30,9 +30,9 @@ def rewind_offsets(stage: Stage, rng: Random) -> bool:
     distances = Random(rng.random())  # how often it is drawn from depends on timing
     rewound = 0
     with ExitStack() as claims:
-        for seat in stage.consumers:
-            claims.enter_context(seat.claim)
-        stopped = [seat for seat in stage.consumers if seat.stop()]
+        for slot in stage.consumers:
+            claims.enter_context(slot.claim)
+        stopped = [slot for slot in stage.consumers if slot.stop()]
         deadline = time.monotonic() + _EMPTY_GROUP_SECONDS
         while time.monotonic() < deadline:
             with suppress(KafkaException):
@@ -41,6 +41,6 @@ def rewind_offsets(stage: Stage, rng: Random) -> bool:
             stage.sleep(0.5)
         if rewound:
             stage.injected("group: offsets rewound", f"{rewound} messages")
-        for seat in stopped:
-            seat.start()
+        for slot in stopped:
+            slot.start()
     return rewound > 0

@@ -32,13 +32,13 @@ def _draw(rng: Random, weights: dict[Api, int], count: int) -> list[Api]:
 
 
 def _trap(stage: Stage, rng: Random, api: Api, late_by: float | None) -> Trap:
-    seats = [*stage.consumers, *stage.pollers, *stage.one_shots]
+    slots = [*stage.consumers, *stage.pollers, *stage.one_shots]
     # `status` asks the most and decides nothing, so it would draw the faults away from those that do.
     if api is Api.DescribeGroups or rng.random() < 0.2:
-        seats.append(stage.status)
+        slots.append(stage.status)
     # A consumer's audit asks these several times in a row, and believes each answer in a different way.
     spares = rng.randint(0, 2) if api in (Api.ListOffsets, Api.Metadata) else 0
-    return Trap(api, late_by, {seat.name for seat in seats}, spares)
+    return Trap(api, late_by, {slot.name for slot in slots}, spares)
 
 
 def _spoil(stage: Stage, traps: list[Trap]) -> bool:

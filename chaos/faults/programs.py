@@ -4,7 +4,7 @@ import signal
 from random import Random
 
 from chaos.relay import Moment
-from chaos.seat import Seat
+from chaos.slot import Slot
 from chaos.stage import Stage
 
 # Past the group's session (10 s), the lease (12 s) and MySQL's idle limit (15 s): it wakes up replaced.
@@ -34,55 +34,55 @@ def kill_consumer(stage: Stage, rng: Random) -> bool:
 
 
 def kill_consumer_before_its_commit(stage: Stage, rng: Random) -> bool:
-    seat = running_consumer(stage, rng)
-    with seat.claim:
-        with seat.relay.holding(Moment.BEFORE_COMMIT, patience=5) as link:
+    slot = running_consumer(stage, rng)
+    with slot.claim:
+        with slot.relay.holding(Moment.BEFORE_COMMIT, patience=5) as link:
             if not link:
                 return False
             stage.sleep(1)  # time enough for an offset commit that wrongly does not wait for MySQL's
-            if not seat.kill():
+            if not slot.kill():
                 return False
             link.cut()
-        stage.injected("consumer: kill -9 before its COMMIT", seat.name)
-        seat.start()
+        stage.injected("consumer: kill -9 before its COMMIT", slot.name)
+        slot.start()
     return True
 
 
 def freeze_consumer(stage: Stage, rng: Random) -> bool:
     """In mid-transaction when it has work, so that it keeps its locks."""
-    seat = running_consumer(stage, rng)
+    slot = running_consumer(stage, rng)
     seconds = rng.uniform(*rng.choice([_SHORT_FREEZE, _LONG_FREEZE]))
-    with seat.claim:
-        with seat.relay.holding(Moment.BEFORE_WRITE, patience=2):
-            frozen = seat.send(signal.SIGSTOP)
-        return frozen and _thaw_after(stage, seat, "consumer: SIGSTOP", seconds)
+    with slot.claim:
+        with slot.relay.holding(Moment.BEFORE_WRITE, patience=2):
+            frozen = slot.send(signal.SIGSTOP)
+        return frozen and _thaw_after(stage, slot, "consumer: SIGSTOP", seconds)
 
 
-def leading_poller(stage: Stage) -> Seat:
+def leading_poller(stage: Stage) -> Slot:
     """The one that last moved a cursor: striking the standby would prove little."""
-    return max(stage.pollers, key=lambda seat: seat.relay.last_write)
+    return max(stage.pollers, key=lambda slot: slot.relay.last_write)
 
 
-def running_consumer(stage: Stage, rng: Random) -> Seat:
-    return rng.choice([seat for seat in stage.consumers if seat.program] or stage.consumers)
+def running_consumer(stage: Stage, rng: Random) -> Slot:
+    return rng.choice([slot for slot in stage.consumers if slot.program] or stage.consumers)
 
 
-def _kill(stage: Stage, rng: Random, seat: Seat, kind: str) -> bool:
+def _kill(stage: Stage, rng: Random, slot: Slot, kind: str) -> bool:
     downtime = rng.uniform(0, 2)
-    with seat.claim:
-        if struck := seat.kill():
-            stage.injected(kind, seat.name)
+    with slot.claim:
+        if struck := slot.kill():
+            stage.injected(kind, slot.name)
             stage.sleep(downtime)
-            seat.start()
+            slot.start()
     return struck
 
 
-def _freeze(stage: Stage, seat: Seat, kind: str, seconds: float) -> bool:
-    with seat.claim:
-        return seat.send(signal.SIGSTOP) and _thaw_after(stage, seat, kind, seconds)
+def _freeze(stage: Stage, slot: Slot, kind: str, seconds: float) -> bool:
+    with slot.claim:
+        return slot.send(signal.SIGSTOP) and _thaw_after(stage, slot, kind, seconds)
 
 
-def _thaw_after(stage: Stage, seat: Seat, kind: str, seconds: float) -> bool:
-    stage.injected(kind, f"{seat.name} for {seconds:.0f} s")
+def _thaw_after(stage: Stage, slot: Slot, kind: str, seconds: float) -> bool:
+    stage.injected(kind, f"{slot.name} for {seconds:.0f} s")
     stage.sleep(seconds)
-    return seat.send(signal.SIGCONT)
+    return slot.send(signal.SIGCONT)

@@ -9,7 +9,7 @@ import psutil
 from confluent_kafka import KafkaException
 
 from chaos.faults.programs import leading_poller
-from chaos.seat import Misbehaved
+from chaos.slot import Misbehaved
 from chaos.stage import Stage
 from sandbox.servers import KafkaNode, Server, start
 
@@ -31,11 +31,11 @@ def kill_leader(stage: Stage, rng: Random) -> bool:
 
 def kill_broker_then_poller(stage: Stage, rng: Random) -> bool:
     """The poller dies holding messages that the broker never got."""
-    with a_leader(stage, rng) as broker, (seat := leading_poller(stage)).claim, killed(stage, broker):
+    with a_leader(stage, rng) as broker, (slot := leading_poller(stage)).claim, killed(stage, broker):
         stage.sleep(rng.uniform(3, 4))
-        if struck := seat.kill():
-            stage.injected("poller: kill -9 while Kafka is away", seat.name)
-            seat.start()
+        if struck := slot.kill():
+            stage.injected("poller: kill -9 while Kafka is away", slot.name)
+            slot.start()
     return struck
 
 

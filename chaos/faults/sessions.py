@@ -8,7 +8,7 @@ from pymysql.cursors import DictCursor
 
 from chaos.faults.programs import leading_poller, running_consumer
 from chaos.relay import Moment
-from chaos.seat import Seat
+from chaos.slot import Slot
 from chaos.stage import DATABASE, Stage
 
 _PATIENCE_SECONDS = 4
@@ -16,19 +16,19 @@ _DIGITS = "(VALUES " + ", ".join(f"ROW({digit})" for digit in range(10)) + ")"
 
 
 def cut_connections(stage: Stage, rng: Random) -> bool:
-    if cut := sum(seat.relay.cut_all() for seat in [*stage.pollers, *stage.consumers, stage.backfill]):
+    if cut := sum(slot.relay.cut_all() for slot in [*stage.pollers, *stage.consumers, stage.backfill]):
         stage.injected("connection: all cut", f"{cut} connections")
     return cut > 0
 
 
 def cut_before_commit(stage: Stage, rng: Random) -> bool:
-    seat = rng.choice([leading_poller(stage), running_consumer(stage, rng)])
-    return _cut(stage, seat, Moment.BEFORE_COMMIT, "connection: cut before COMMIT")
+    slot = rng.choice([leading_poller(stage), running_consumer(stage, rng)])
+    return _cut(stage, slot, Moment.BEFORE_COMMIT, "connection: cut before COMMIT")
 
 
 def lose_consumers_commit_reply(stage: Stage, rng: Random) -> bool:
-    seat = running_consumer(stage, rng)
-    return _cut(stage, seat, Moment.BEFORE_COMMIT_REPLY, "connection: consumer's COMMIT reply lost")
+    slot = running_consumer(stage, rng)
+    return _cut(stage, slot, Moment.BEFORE_COMMIT_REPLY, "connection: consumer's COMMIT reply lost")
 
 
 def lose_pollers_commit_reply(stage: Stage, rng: Random) -> bool:
@@ -39,7 +39,7 @@ def deadlock(stage: Stage, rng: Random) -> bool:
     """Counts only if MySQL is seen to send a consumer error 1213."""
 
     def reported() -> int:
-        return sum(seat.relay.deadlocks for seat in stage.consumers)
+        return sum(slot.relay.deadlocks for slot in stage.consumers)
 
     before = reported()
     # Closing rolls back. An error means that MySQL is away, or that a frozen consumer has the locks.
@@ -66,9 +66,9 @@ def _lock_in_the_opposite_order(stage: Stage, sql: DictCursor) -> None:
         stage.sleep(0.1)
 
 
-def _cut(stage: Stage, seat: Seat, moment: Moment, kind: str) -> bool:
-    with seat.relay.holding(moment, _PATIENCE_SECONDS) as link:
+def _cut(stage: Stage, slot: Slot, moment: Moment, kind: str) -> bool:
+    with slot.relay.holding(moment, _PATIENCE_SECONDS) as link:
         if link:
             link.cut()
-            stage.injected(kind, seat.name)
+            stage.injected(kind, slot.name)
     return link is not None

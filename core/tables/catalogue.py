@@ -8,9 +8,9 @@ from typing import NamedTuple
 import structlog
 from pymysql.cursors import Cursor
 
-from core import cursors
 from core.errors import Failure
-from core.mysql import Database, quoted
+from core.mysql.database import Database, quoted
+from core.state import cursors
 from core.tables.layout import Layout
 
 _TABLE = "sync_table"

@@ -7,18 +7,18 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from pymysql.cursors import Cursor
 
-from core import in_flight
-from core.cursors import LIVE
-from core.in_flight import Published
-from core.mysql import Database
-from core.partitions import Partition
-from core.publisher import Span
+from core.kafka.partitions import Partition
+from core.kafka.publisher import Span
+from core.mysql.database import Database
+from core.state import in_flight
+from core.state.cursors import LIVE
+from core.state.in_flight import Published
 from core.times import Window, to_second, to_text
 
 _ROW = f"stream = %s AND name = '{LIVE}'"
 
 
-class Mark(BaseModel, frozen=True):
+class Watermark(BaseModel, frozen=True):
     """How the source stood when a read began. Times are as its `updated` column would hold them."""
 
     clock: datetime
@@ -40,29 +40,29 @@ class Download(BaseModel, frozen=True):
 class Place(BaseModel, frozen=True):
     token: str  # tells a reader whether anyone else has moved the cursor, or placed it afresh
     layout: str  # its id
-    mark: Mark | None = None
+    mark: Watermark | None = None
     download: Download | None = None
 
 
-class Position(NamedTuple):
+class TablePosition(NamedTuple):
     start: int
     through: int
     vouched: int
     place: Place
 
 
-def new_place(layout: str, mark: Mark | None = None, download: Download | None = None) -> Place:
+def new_place(layout: str, mark: Watermark | None = None, download: Download | None = None) -> Place:
     return Place(token=secrets.token_hex(8), layout=layout, mark=mark, download=download)
 
 
-def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -> Position | None:
+def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -> TablePosition | None:
     sql.execute(
         f"SELECT read_from, read_through, vouched_through, place FROM {database.table('sync_cursor')} "
         f"WHERE {_ROW} {'FOR UPDATE' if lock else ''}",
         [stream],
     )
     for start, through, vouched, place in sql.fetchall():
-        return Position(to_second(start), to_second(through), to_second(vouched), Place.model_validate_json(place))
+        return TablePosition(to_second(start), to_second(through), to_second(vouched), Place.model_validate_json(place))
     return None
 
 
@@ -76,7 +76,12 @@ def begin(database: Database, sql: Cursor, stream: str, now: int, place: Place) 
 
 
 def move(
-    database: Database, sql: Cursor, stream: str, before: Position, after: Position, spans: dict[Partition, Span]
+    database: Database,
+    sql: Cursor,
+    stream: str,
+    before: TablePosition,
+    after: TablePosition,
+    spans: dict[Partition, Span],
 ) -> bool:
     """For when Kafka has confirmed `spans`. Returns False, and does nothing, if the cursor is no longer `before`."""
     if saved(database, sql, stream, lock=True) != before:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from core import avro
+from core.model import avro
 from core.tables.layout import Values
 
 SCHEMA = "table-rows"

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field, SecretStr
 
 from core.errors import SettingsError
-from core.setting_types import Codes, Section
-from core.streams import SOURCES
+from core.model.streams import SOURCES
+from core.settings.types import Codes, Section
 
 Names = Annotated[Codes, Field(min_length=1)]
 

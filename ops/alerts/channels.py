@@ -10,8 +10,8 @@ import requests
 from pydantic import SecretStr
 
 from core.errors import Failure, SettingsError
-from core.settings import AlertSettings
-from core.settings_sources import variable
+from core.settings.sections import AlertSettings
+from core.settings.sources import variable
 from ops.alerts.message import Message
 
 _TIMEOUT = 10

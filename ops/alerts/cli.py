@@ -2,9 +2,9 @@
 
 import click
 
-from core.command import program
-from core.monitor import serve_metrics
-from core.settings import AlertingSettings
+from core.runtime.command import program
+from core.settings.sections import AlertingSettings
+from core.status.metrics_server import serve_metrics
 from ops.alerts.watcher import send_test, watch
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from ops.alerts.message import TITLES
-from ops.problems import Problem
+from ops.status.problems import Problem
 
 _SERVERS = ("mysql_down", "kafka_down")
 _OFTEN_PASS = (*_SERVERS, "kafka_stuck", "unproven")

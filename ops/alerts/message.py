@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.logs import printable
+from core.runtime.logs import printable
 from core.times import to_text
-from ops.problems import Problem
+from ops.status.problems import Problem
 
 _BEHIND = "数据延迟 Data is behind"
 # Each with its title. Those with one title are one incident. The kinds left out are usual under cron, or mend

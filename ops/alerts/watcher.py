@@ -10,16 +10,16 @@ import structlog
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from core.command import run_each
 from core.errors import Failure, SettingsError
-from core.lifecycle import Lifecycle
-from core.settings import AlertingSettings, AlertSettings
-from core.survey import Surveyor
+from core.runtime.command import run_each
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import AlertingSettings, AlertSettings
+from core.status.pipeline import StatusReader
 from ops.alerts.channels import Channel, NotSent, channels
 from ops.alerts.incidents import Memory, Told
 from ops.alerts.message import Message
-from ops.problems import Problem, problems
-from ops.status import PATIENCE
+from ops.status.problems import Problem, problems
+from ops.status.report import PATIENCE
 
 log = structlog.get_logger()
 
@@ -34,12 +34,12 @@ def send_test(settings: AlertSettings) -> None:
 
 def watch(settings: AlertingSettings, lifecycle: Lifecycle, *, once: bool) -> None:
     alert, wanted = settings.alert, channels(settings.alert)
-    surveyor = Surveyor(settings, with_members=False)
+    status_reader = StatusReader(settings, with_members=False)
     with _alone_with(alert.state):
         memory = _recall(alert.state)
         log.info("Watching", channels=[channel.name for channel in wanted])
         while True:
-            memory.take_in(problems(surveyor.survey(patience=PATIENCE)), time.time(), alert.patience)
+            memory.take_in(problems(status_reader.status(patience=PATIENCE)), time.time(), alert.patience)
             failed = [channel.name for channel in wanted if not tell(channel, memory, alert.name, time.time())]
             _remember(alert.state, memory)
             if once:

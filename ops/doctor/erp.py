@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from core.errors import Failure, Unavailable
-from core.lifecycle import Lifecycle
-from core.mysql import Database
-from core.settings import PollerSettings
-from core.settings_sources import variable
-from core.streams import DIRECTORIES, STREAMS
+from core.model.streams import DIRECTORIES, STREAMS
+from core.mysql.database import Database
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import PollerSettings
+from core.settings.sources import variable
 from core.times import Window
-from ops import blind_spots
 from ops.doctor import Check, fail, ok, warn
+from ops.reporting import blind_spots
+from producer.connections import DIRECT_GATEWAY_WARNING
 from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
 from producer.erp.refusals import BadCredentials
-from producer.reader import queries_for
-from producer.station import DIRECT_GATEWAY_WARNING
+from producer.windows.reader import queries_for
 
 
 def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource
 
-from core.dead_letters import DEAD_LETTERS
 from core.errors import Failure
-from core.group import lags
-from core.kafka import REQUEST_SECONDS, Kafka
-from core.orders import MOST_BYTES
-from core.partitions import Partitions
-from core.settings import KafkaSettings
-from core.streams import SOURCES
+from core.kafka.clients import REQUEST_SECONDS, Kafka
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.kafka.group import lags
+from core.kafka.partitions import Partitions
+from core.model.orders import MOST_BYTES
+from core.model.streams import SOURCES
+from core.settings.sections import KafkaSettings
 from core.times import duration
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.replicas import Replication, check_replicas
-from ops.replicas import count_brokers
+from ops.setup.replicas import count_brokers
 
 
 def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Check]:

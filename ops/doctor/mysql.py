@@ -7,11 +7,11 @@ import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
-from core.account import check_account
 from core.errors import Failure
-from core.migrations import require_current
-from core.mysql import ROW_LOGGING_REMEDY, Database
-from core.orders import MOST_BYTES
+from core.model.orders import MOST_BYTES
+from core.mysql.database import ROW_LOGGING_REMEDY, Database
+from core.mysql.migrations import require_current
+from core.state.account import check_account
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.shape import check_shape
 from ops.doctor.shape import check_table as check_table

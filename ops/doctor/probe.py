@@ -10,16 +10,16 @@ from itertools import pairwise
 from typing import Any
 
 from core.errors import Failure, Unavailable
-from core.lifecycle import Lifecycle
-from core.settings import PollerSettings
-from core.streams import LINE_KEY, STREAMS
+from core.model.streams import LINE_KEY, STREAMS
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import PollerSettings
 from core.times import Window, to_second
 from ops.doctor.erp import impatient_client
-from ops.terminal import say, working
-from producer.cleaning import Cleaner
+from ops.reporting.terminal import say, working
+from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Page, Query
 from producer.erp.refusals import PageTooLarge, WindowTooLong
-from producer.reader import queries_for
+from producer.windows.reader import queries_for
 
 _SIZES = (100, 40, 30)
 # How long ago each window that is tried ends. A recent one loses rows to edits between our calls.

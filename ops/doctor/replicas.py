@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from confluent_kafka.admin import TopicMetadata
 
 from ops.doctor import Check, ok, warn
-from ops.replicas import MIN_IN_SYNC, UNCLEAN_ELECTION, Brokers, in_sync_wanted
+from ops.setup.replicas import MIN_IN_SYNC, UNCLEAN_ELECTION, Brokers, in_sync_wanted
 
 _SUBJECT = "Replicas"
 _COST = (

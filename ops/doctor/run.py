@@ -5,19 +5,19 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from core import privacy_key
 from core.errors import Failure, SettingsError
-from core.lifecycle import Lifecycle
-from core.migrations import require_current
-from core.mysql import Database
-from core.settings import CommonSettings, ConsumerSettings, PollerSettings
-from core.settings_loader import S, has_only_tables, spelled_like, unknown_names, validate
-from core.settings_sources import as_typed, read_values
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+from core.runtime.lifecycle import Lifecycle
+from core.settings.loader import S, has_only_tables, spelled_like, unknown_names, validate
+from core.settings.sections import CommonSettings, ConsumerSettings, PollerSettings
+from core.settings.sources import as_typed, read_values
+from core.state import privacy_key
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka
 from ops.doctor.mysql import check_mysql
-from ops.terminal import console, plain, say
+from ops.reporting.terminal import console, plain, say
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
 

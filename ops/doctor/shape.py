@@ -7,9 +7,9 @@ import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
-from core import declared
 from core.errors import Failure
-from core.mysql import Database, meaning, quoted
+from core.mysql import expected_schema
+from core.mysql.database import Database, meaning, quoted
 from core.tables.types import holds
 from ops.doctor import Check, fail, ok
 
@@ -26,20 +26,22 @@ class _Column(NamedTuple):
 
 def check_shape(database: Database, sql: Cursor) -> Iterator[Check]:
     wrong: list[Check] = []
-    for name, table in declared.tables(database).items():
+    for name, table in expected_schema.tables(database).items():
         wrong += _compare(sql, name, table)
-    for view in declared.views(database):
+    for view in expected_schema.views(database):
         wrong += _check_view(sql, view)
     yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
 
 
 def check_table(sql: Cursor, table: str, wanted: dict[str, str], key: Sequence[str] = ()) -> Iterator[Check]:
     """Checks a table that no migration made. `wanted` has each column's type."""
-    columns = {name: declared.Column(kind.lower(), nullable=False, is_ascii=False) for name, kind in wanted.items()}
-    return _compare(sql, table, declared.Table(columns, tuple(key)))
+    columns = {
+        name: expected_schema.Column(kind.lower(), nullable=False, is_ascii=False) for name, kind in wanted.items()
+    }
+    return _compare(sql, table, expected_schema.Table(columns, tuple(key)))
 
 
-def _compare(sql: Cursor, table: str, as_made: declared.Table) -> Iterator[Check]:
+def _compare(sql: Cursor, table: str, as_made: expected_schema.Table) -> Iterator[Check]:
     """A column that was widened does no harm."""
     wanted = as_made.columns
     sql.execute(

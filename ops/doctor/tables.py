@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from core.errors import Failure
-from core.mysql import Database
+from core.mysql.database import Database
 from core.tables import catalogue, collation
 from core.tables.settings import TableSettings
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.shape import check_table
 from producer.tables.planning import Plan
 from producer.tables.queries import SourceTable
-from producer.tables.source import Source
+from producer.tables.source import SourceDatabase
 
 _SUBJECT = "Copied table"
 
 
 def check_copied_table(database: Database, stream: str, settings: TableSettings) -> Iterator[Check]:
     try:
-        with closing(Source.of(stream, settings)) as source:
+        with closing(SourceDatabase.of(stream, settings)) as source:
             yield from _checks(database, stream, settings, source)
     except Failure as failure:
         yield fail(_SUBJECT, failure)
 
 
-def _checks(database: Database, stream: str, settings: TableSettings, source: Source) -> Iterator[Check]:
+def _checks(database: Database, stream: str, settings: TableSettings, source: SourceDatabase) -> Iterator[Check]:
     shape = source.shape(settings.table or stream)
     plan = Plan(stream, settings, shape)
     table = SourceTable(source, shape, planned := plan.layout(None))

@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from core.command import program
-from core.mysql import Database
-from core.settings import SwitchSettings
-from core.streams import Stream
-from ops import blind_spots
+from core.model.streams import Stream
+from core.mysql.database import Database
+from core.runtime.command import program
+from core.settings.sections import SwitchSettings
 from ops.options import Period, TypedTime, json_option, since_option, until_option
-from ops.terminal import print_json
+from ops.reporting import blind_spots
+from ops.reporting.terminal import print_json
 from producer.options import stream_option
 
 

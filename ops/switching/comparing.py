@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from core import ledger
-from core.differences import Rows, stored_rows
 from core.errors import Failure
-from core.lifecycle import Lifecycle
-from core.mysql import Database
-from core.orders import Row
-from core.settings import SwitchSettings
-from core.state import StreamState, read_state
-from core.streams import TRANSFERS, Stream
+from core.model.orders import Row
+from core.model.streams import TRANSFERS, Stream
+from core.mysql.database import Database
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import SwitchSettings
+from core.state import ledger
+from core.state.differences import Rows, stored_rows
+from core.status.stored_state import StreamState, read_state
 from core.times import Window, to_second, to_text
+from ops.reporting.terminal import working
 from ops.switching.explaining import Cause, Kind, blanks, explain
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
-from ops.terminal import working
 from ops.verify.findings import Total
 
 # Twice as long as the usual schedule of the old job can take.

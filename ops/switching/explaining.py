@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from core.differences import Rows
-from core.orders import CANCELLED_TRANSFER, Row
-from core.streams import LINE_KEY, TRANSFERS, Stream
+from core.model.orders import CANCELLED_TRANSFER, Row
+from core.model.streams import LINE_KEY, TRANSFERS, Stream
+from core.state.differences import Rows
 from ops.switching.old_orders import OldOrder, OldOrders
 from ops.verify.findings import shown
 

@@ -7,23 +7,24 @@ from functools import partial
 
 import structlog
 
-from core import cursors, group
-from core.account import tied_account
 from core.errors import Failure
-from core.kafka import Kafka
-from core.lifecycle import Lifecycle
-from core.migrations import require_current
-from core.mysql import Database
-from core.partitions import Partitions
-from core.publisher import Publisher
-from core.settings import SwitchSettings
-from core.streams import Stream
+from core.kafka import group
+from core.kafka.clients import Kafka
+from core.kafka.partitions import Partitions
+from core.kafka.publisher import Publisher
+from core.model.streams import Stream
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import SwitchSettings
+from core.state import cursors
+from core.state.account import tied_account
 from core.times import LAST_SECOND, Window, to_second, to_text
-from ops.history import PATIENCE
 from ops.options import TypedTime
+from ops.repair.backfill import PATIENCE
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
-from producer.cleaning import Unusable, to_message
-from producer.privacy_guard import check_privacy
+from producer.cleaning.cleaner import Unusable, to_message
+from producer.cleaning.privacy_guard import check_privacy
 
 # Live orders queue behind ours, and short retention could lose a long backlog.
 MOST_WAITING = 10_000

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import structlog
 
 from core.errors import SettingsError
-from core.lifecycle import Lifecycle
-from core.orders import Order, Row
-from core.settings import SwitchSettings
-from core.settings_sources import variable
-from core.streams import LINE_KEY, TRANSFERS, Stream
+from core.model.orders import Order, Row
+from core.model.streams import LINE_KEY, TRANSFERS, Stream
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import SwitchSettings
+from core.settings.sources import variable
 from core.times import Window, to_text
 from ops.switching.old_table import OldTable, scratch
-from producer.cleaning import Cleaner, Unusable
-from producer.tables.source import Source
+from producer.cleaning.cleaner import Cleaner, Unusable
+from producer.tables.source import SourceDatabase
 
 _ORDERS_AT_ONCE = 200
 _PARENT = "order_id"  # where a line has only the auto-increment id of its header
@@ -42,7 +42,9 @@ def old_streams(
     """Of several streams, those that the old job has."""
     url, prefix = settings.old.url, settings.old.table_prefix
     remedy = f"Point {variable('old', 'url')} and {variable('old', 'table_prefix')} at the old job's tables."
-    with closing(Source.at(url, variable("old", "url")) if url else Source.of_mysql(settings.mysql)) as source:
+    with closing(
+        SourceDatabase.at(url, variable("old", "url")) if url else SourceDatabase.of_mysql(settings.mysql)
+    ) as source:
         if source.has_table(f"{prefix}sync_migration"):
             raise SettingsError(f"The {prefix} tables at {source.where} are wdtsync's own. {remedy}")
         present = [stream for stream in streams if source.has_table(prefix + stream.table)]
@@ -56,7 +58,9 @@ def old_streams(
 
 
 class OldOrders:
-    def __init__(self, source: Source, prefix: str, stream: Stream, cleaner: Cleaner, lifecycle: Lifecycle) -> None:
+    def __init__(
+        self, source: SourceDatabase, prefix: str, stream: Stream, cleaner: Cleaner, lifecycle: Lifecycle
+    ) -> None:
         self.stream, self.where = stream, f"{source.where} {prefix}"
         self.headers, self.lines = (
             OldTable(source, prefix + name, lifecycle) for name in (stream.table, stream.line_table)

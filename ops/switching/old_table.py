@@ -11,12 +11,12 @@ from itertools import islice
 import sqlalchemy as sa
 import structlog
 
-from core.lifecycle import Lifecycle
-from core.orders import Row
+from core.model.orders import Row
+from core.runtime.lifecycle import Lifecycle
 from core.tables.layout import Column, Layout, Value
 from core.tables.types import BINARY, INTEGERS, base
-from producer.tables.queries import Reading, SourceTable
-from producer.tables.source import Source
+from producer.tables.queries import RowStream, SourceTable
+from producer.tables.source import SourceDatabase
 
 _ASKED_AT_ONCE = 1000
 
@@ -31,7 +31,7 @@ def scratch() -> sqlite3.Connection:
 class OldTable:
     """Column names are in lower case here, whatever the table's are."""
 
-    def __init__(self, source: Source, name: str, lifecycle: Lifecycle) -> None:
+    def __init__(self, source: SourceDatabase, name: str, lifecycle: Lifecycle) -> None:
         self.name, self._lifecycle = name, lifecycle
         self._source, self._shape = source, source.shape(name)
         self._spelled = {column.lower(): column for column in self._shape.columns}
@@ -69,7 +69,7 @@ class OldTable:
         layout = Layout(self.name, self.name, typed, (self._spelled[key],), updated and self._spelled[updated])
         return SourceTable(self._source, self._shape, layout)
 
-    def _named(self, table: SourceTable, rows: Reading) -> Iterator[Row]:
+    def _named(self, table: SourceTable, rows: RowStream) -> Iterator[Row]:
         names = [name.lower() for name in table.layout.names]
         odd = [(name.lower(), kind) for name, kind in table.layout.columns if base(kind) in (*BINARY, "float")]
         with closing(rows):

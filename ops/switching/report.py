@@ -5,10 +5,10 @@ from typing import Any
 
 from core.times import to_text
 from core.words import counted
-from ops import blind_spots
-from ops.blind_spots import BlindSpot
+from ops.reporting import blind_spots
+from ops.reporting.blind_spots import BlindSpot
+from ops.reporting.terminal import console, say, table
 from ops.switching.comparing import Outcome
-from ops.terminal import console, say, table
 
 _MOST_OF_A_KIND = 10
 _MOST_COLUMNS = 12

@@ -6,19 +6,19 @@ from contextlib import closing
 import structlog
 from pymysql.cursors import Cursor
 
-from core import cursors
 from core.errors import Failure, SettingsError
-from core.mysql import Database, Rejected, quoted, taking_zero_dates
+from core.mysql.database import Database, Rejected, quoted, taking_zero_dates
+from core.mysql.upsert import literals
+from core.state import cursors
 from core.tables import catalogue, collation
 from core.tables.catalogue import STAGE_VERSION
 from core.tables.layout import Layout
 from core.tables.settings import TableSettings
 from core.tables.types import holds
-from core.upsert import literals
 from producer.tables.planning import Plan
 from producer.tables.queries import SourceTable
 from producer.tables.reader import require_small
-from producer.tables.source import Shape, Source
+from producer.tables.source import Shape, SourceDatabase
 
 _LONGEST_COMMENT = 1024
 
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 def prepare(database: Database, stream: str, settings: TableSettings) -> None:
-    with closing(Source.of(stream, settings)) as source:
+    with closing(SourceDatabase.of(stream, settings)) as source:
         shape = source.shape(settings.table or stream)
         with database.transaction() as sql:
             entry = catalogue.entries(database, sql).get(stream)

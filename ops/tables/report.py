@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from core.words import counted
-from ops.terminal import say
+from ops.reporting.terminal import say
 
 if TYPE_CHECKING:
     from ops.tables.verify import TableTally

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import structlog
 
-from core.mysql import Database
+from core.mysql.database import Database
 from core.tables import catalogue
 
 _BY_STREAM = ("sync_cursor", "sync_lease", "sync_snapshot", "sync_table_version", "sync_table")

@@ -5,23 +5,23 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
-from core.state import State, StreamState, TableState
-from core.survey import Survey
+from core.status.pipeline import PipelineStatus
+from core.status.stored_state import State, StreamState, TableState
 from core.times import duration, to_text
 from core.words import counted
-from ops.terminal import plain, table
+from ops.reporting.terminal import plain, table
 
 
-def view(survey: Survey, state: State) -> RenderableType:
+def view(status: PipelineStatus, state: State) -> RenderableType:
     def row(stream: StreamState) -> list[object]:
         read, landed = (stream.positions[name] for name in ("read_through", "landed_through"))
         download = state.tables[stream.name].download
         progress = download and f"downloading: {download.rows:,} of {counted(download.expected, 'row')}"
-        lag = f"{sum(lag.messages for lag in survey.group.lags[stream.name]):,}" if survey.group else ""
+        lag = f"{sum(lag.messages for lag in status.group.lags[stream.name]):,}" if status.group else ""
         return [stream.name, progress or moment(read), moment(landed), lag, f"{stream.dead_letters:,}"]
 
     def moment(second: int | None) -> str:
-        return "not yet" if second is None else f"{to_text(second)}  {duration(survey.at - second)}"
+        return "not yet" if second is None else f"{to_text(second)}  {duration(status.at - second)}"
 
     headings = ["Table", "Read through", "Landed through", "Lag", "Dead letters"]
     rows = [row(stream) for stream in state.streams if stream.name in state.tables]

@@ -11,20 +11,20 @@ from typing import Literal, NamedTuple
 import structlog
 
 from core.errors import Failure
-from core.group import lags
-from core.lifecycle import Lifecycle
-from core.partitions import Partitions
-from core.settings import ProgramSettings
+from core.kafka.group import lags
+from core.kafka.partitions import Partitions
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import ProgramSettings
 from core.tables import cursor
-from core.tables.cursor import Mark
+from core.tables.cursor import Watermark
 from core.tables.layout import Layout
 from core.tables.types import canonical
 from core.words import counted
 from ops.verify.backlog import Backlog
-from producer.tables.feed import TableFeed
+from producer.tables.extractor import TableExtractor
 from producer.tables.mending import publish_again
 from producer.tables.queries import Row, SourceTable
-from producer.tables.source import Source
+from producer.tables.source import SourceDatabase
 
 MOST_LISTED = 1000
 _ROWS_AT_ONCE = 1000
@@ -67,35 +67,39 @@ Rows = dict[str, _Seen]
 def verify_table(
     settings: ProgramSettings, lifecycle: Lifecycle, stream: str, *, repair: bool, delete: bool
 ) -> TableTally:
-    feed = TableFeed(settings, lifecycle, stream)
-    feed.check_setup()
-    with closing(feed.source), closing(Source.of_mysql(settings.mysql)) as mysql:
-        source = feed.open()
+    extractor = TableExtractor(settings, lifecycle, stream)
+    extractor.check_setup()
+    with closing(extractor.source), closing(SourceDatabase.of_mysql(settings.mysql)) as mysql:
+        source = extractor.open()
         source.require_unique_key()
         shape = mysql.shape(source.layout.target)
         if lacking := [name for name in source.layout.names if name not in shape.columns]:
             raise Failure(f"{shape.name} in MySQL lacks {', '.join(lacking)}. Run `wdtsync init`.")
         target = SourceTable(mysql, shape, source.layout)
-        return _Comparison(feed, source, target, repair=repair, delete=delete).run()
+        return _Comparison(extractor, source, target, repair=repair, delete=delete).run()
 
 
 class _Comparison:
     def __init__(
-        self, feed: TableFeed, source: SourceTable, target: SourceTable, *, repair: bool, delete: bool
+        self, extractor: TableExtractor, source: SourceTable, target: SourceTable, *, repair: bool, delete: bool
     ) -> None:
-        self._feed, self._source, self._target, self._layout = feed, source, target, source.layout
+        self._extractor, self._source, self._target, self._layout = extractor, source, target, source.layout
         self._repair, self._delete = repair, delete
-        self._tally = TableTally(feed.stream, source.layout)
+        self._tally = TableTally(extractor.stream, source.layout)
         self._spellings = [canonical(kind) for _, kind in source.layout.columns]
-        self._backlog = Backlog(feed.kafka, feed.database, feed.stream)
+        self._backlog = Backlog(extractor.kafka, extractor.database, extractor.stream)
         self._just_repaired: list[str] = []
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
     def run(self) -> TableTally:
-        feed, tally = self._feed, self._tally
+        extractor, tally = self._extractor, self._tally
         self._last_mark()
-        if (lag := sum(lag.messages for lag in lags(Partitions(feed.kafka, [feed.stream])))) > _LONGEST_BACKLOG:
-            raise Failure(f"{feed.stream} has {counted(lag, 'row')} still in Kafka. Let the consumers catch up first.")
+        if (
+            lag := sum(lag.messages for lag in lags(Partitions(extractor.kafka, [extractor.stream])))
+        ) > _LONGEST_BACKLOG:
+            raise Failure(
+                f"{extractor.stream} has {counted(lag, 'row')} still in Kafka. Let the consumers catch up first."
+            )
         for rows in self._in_turn(self._source):
             tally.source_rows += len(rows)
             held = self._digest(self._target.with_keys(list(rows)))
@@ -104,14 +108,14 @@ class _Comparison:
             tally.mysql_rows += len(rows)
             self._settle(sorted(rows.keys() - self._digest(self._source.with_keys(list(rows)))), ("only_in_mysql",))
         if self._repair and tally.counts and not self._layout.updated:
-            publish_again(feed, self._source, [], delete=True)
+            publish_again(extractor, self._source, [], delete=True)
             tally.repaired = tally.counts.total()
         return tally
 
     def _in_turn(self, table: SourceTable) -> Iterator[Rows]:
         last = None
         while rows := self._digest(table.after(last, _ROWS_AT_ONCE)):
-            self._feed.lifecycle.check()
+            self._extractor.lifecycle.check()
             yield rows
             *_, last = rows
             if time.monotonic() >= self._next_progress:
@@ -142,15 +146,15 @@ class _Comparison:
         tally.differences += found[: MOST_LISTED - len(tally.differences)]
         wanted = [one.key for one in found if self._delete or one.kind != "only_in_mysql"]
         if self._repair and wanted and self._layout.updated:
-            publish_again(self._feed, self._source, wanted, delete=self._delete)
+            publish_again(self._extractor, self._source, wanted, delete=self._delete)
             self._just_repaired = wanted
             tally.repaired += len(wanted)
 
-    def _last_mark(self) -> Mark | None:
-        with self._feed.database.transaction() as sql:
-            position = cursor.saved(self._feed.database, sql, self._feed.stream)
+    def _last_mark(self) -> Watermark | None:
+        with self._extractor.database.transaction() as sql:
+            position = cursor.saved(self._extractor.database, sql, self._extractor.stream)
         if not position or position.place.download:
-            stream = self._feed.stream
+            stream = self._extractor.stream
             raise Failure(f"{stream} is not downloaded yet. Run `poller --stream {stream} --window`.")
         return position.place.mark
 
@@ -164,7 +168,7 @@ class _Comparison:
         return found
 
 
-def _is_unpolled(ours: _Seen | None, theirs: _Seen | None, mark: Mark | None, clock: datetime) -> bool:
+def _is_unpolled(ours: _Seen | None, theirs: _Seen | None, mark: Watermark | None, clock: datetime) -> bool:
     """Whether the source's row was stamped since the last read began. Times in ISO form sort as text."""
     if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
         return False

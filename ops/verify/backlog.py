@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from consumer import offsets
-from core import in_flight
-from core.kafka import Kafka
-from core.mysql import Database
-from core.partitions import Offsets, Partition, Partitions
+from consumer.offsets import stored_offsets
+from core.kafka.clients import Kafka
+from core.kafka.partitions import Offsets, Partition, Partitions
+from core.mysql.database import Database
+from core.state import in_flight
 
 
 class Backlog:
@@ -22,7 +22,7 @@ class Backlog:
         logs = self._logs
         partitions = list(logs.topic_ids())
         with self._database.transaction() as sql:
-            marks, published = offsets.marks(self._database, sql), in_flight.ends(self._database, sql)
+            marks, published = stored_offsets.marks(self._database, sql), in_flight.ends(self._database, sql)
         committed, starts = logs.committed(partitions), logs.starts(partitions)
         ends = logs.ends(partitions, {p: max(published.get(p, 0), self._scanned.get(p, 0)) for p in partitions})
         # The group is behind MySQL in a replay, and MySQL behind the group after a restore.

@@ -1,23 +1,25 @@
 """Lets imported time count as complete, once a repair has read it from the ERP."""
 
-from core.cursors import Cursor
-from core.in_flight import Published
+from core.state.cursors import StreamCursor
+from core.state.in_flight import Published
 from core.times import to_text
-from producer.station import Station
+from producer.connections import Connections
 
 
 class Claim:
     """Such a repair publishes all that a backfill would need to, so `sync_status` may take its cursor for one's."""
 
-    def __init__(self, station: Station, stream: str, since: int) -> None:
+    def __init__(self, connections: Connections, stream: str, since: int) -> None:
         name = f"backfill by verify {to_text(since)}"
-        self._cursor = Cursor(station.database, station.settings.erp.sid, stream, name, since=since)
+        self._cursor = StreamCursor(connections.database, connections.settings.erp.sid, stream, name, since=since)
 
     @classmethod
-    def if_imported(cls, station: Station, stream: str, since: int) -> "Claim | None":
-        with station.database.transaction() as sql:
-            imported = sql.execute(f"SELECT 1 FROM {station.database.table('sync_import')} WHERE stream = %s", [stream])
-        return cls(station, stream, since) if imported else None
+    def if_imported(cls, connections: Connections, stream: str, since: int) -> "Claim | None":
+        with connections.database.transaction() as sql:
+            imported = sql.execute(
+                f"SELECT 1 FROM {connections.database.table('sync_import')} WHERE stream = %s", [stream]
+            )
+        return cls(connections, stream, since) if imported else None
 
     def extend(self, published: Published) -> None:
         """Only without a break: a window that was in doubt is never offered."""

@@ -4,17 +4,17 @@ import sys
 
 import click
 
-from core.command import program, reported
-from core.mysql import Database
-from core.settings import PollerSettings, ProgramSettings
-from core.settings_loader import has_only_tables, tables_in
-from core.settings_sources import read_values
-from core.streams import STREAMS
+from core.model.streams import STREAMS
+from core.mysql.database import Database
+from core.runtime.command import program, reported
+from core.settings.loader import has_only_tables, tables_in
+from core.settings.sections import PollerSettings, ProgramSettings
+from core.settings.sources import read_values
 from core.times import LAST_SECOND, Window
-from ops import blind_spots
 from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
+from ops.reporting import blind_spots
+from ops.reporting.terminal import print_json
 from ops.tables import report as table_report
-from ops.terminal import print_json
 from ops.verify import report
 from ops.verify.run import verify as verify_orders
 from producer.options import any_stream_option, choose

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from core.differences import Comparison, Rows
-from core.orders import Row
-from core.streams import Stream
+from core.model.orders import Row
+from core.model.streams import Stream
+from core.state.differences import Comparison, Rows
 from core.times import Window, to_second
-from producer.station import Horizon
+from producer.connections import Horizon
 
 Kind = Literal["missing", "stale", "different", "only_in_mysql", "unusable"]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from core.times import to_text
 from core.words import counted
-from ops import blind_spots
-from ops.blind_spots import BlindSpot
-from ops.terminal import console, say, table
+from ops.reporting import blind_spots
+from ops.reporting.blind_spots import BlindSpot
+from ops.reporting.terminal import console, say, table
 from ops.verify.findings import Day, Detail, Finding, Tally
 
 _MOST_DETAILS = 6

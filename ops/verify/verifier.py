@@ -2,40 +2,40 @@
 
 from collections.abc import Callable, Sequence
 
-from core.cursors import LIVE, saved_position
-from core.differences import Comparison, compare, stored_rows
-from core.orders import Order
-from core.streams import Stream
+from core.model.orders import Order
+from core.model.streams import Stream
+from core.state.cursors import LIVE, saved_position
+from core.state.differences import Comparison, compare, stored_rows
 from core.times import LAST_SECOND, Window, to_second, to_text
 from ops.verify.backlog import Backlog
 from ops.verify.claim import Claim
 from ops.verify.findings import Finding, Tally, describe
-from producer.cleaning import Unusable
-from producer.feed import Feed
+from producer.cleaning.cleaner import Unusable
+from producer.connections import Connections, Horizon
 from producer.lookup import look_up, publish_one
-from producer.proof import Sighting
-from producer.reader import Reading
-from producer.station import Horizon, Station
+from producer.windows.extractor import Extractor
+from producer.windows.proof import Sighting
+from producer.windows.reader import WindowResult
 
 _MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every one differ
 
 
-class Verifier(Feed):
+class Verifier(Extractor):
     """Publishes nothing, not even a dead letter, except with `repair` the orders that differ or were imported."""
 
     def __init__(
-        self, station: Station, stream: Stream, since: int, horizon: Horizon, *, archive: bool, repair: bool
+        self, connections: Connections, stream: Stream, since: int, horizon: Horizon, *, archive: bool, repair: bool
     ) -> None:
-        super().__init__(station, stream, archive=archive, quiet=True)
+        super().__init__(connections, stream, archive=archive, quiet=True)
         self.total = Tally(stream, since, horizon)
         self.through = since - 1
         self.orders = 0
-        self.strangers: set[int] = set()  # in MySQL with a `modified` at which the ERP did not show them
+        self.only_in_mysql: set[int] = set()  # in MySQL with a `modified` at which the ERP did not show them
         self._imported_differing = 0
         self._archive = archive
         self._repair = repair
-        self._backlog = Backlog(station.kafka, station.database, stream.name)
-        self._claim = Claim.if_imported(station, stream.name, since) if repair and archive else None
+        self._backlog = Backlog(connections.kafka, connections.database, stream.name)
+        self._claim = Claim.if_imported(connections, stream.name, since) if repair and archive else None
         self._settled: set[int] = set()  # not equal, and so maybe in MySQL under another `modified`
         self._begin()
 
@@ -45,37 +45,37 @@ class Verifier(Feed):
             return False
         if self._claim and not (published.unproven or any(one.kind == "unusable" for one in self._tally.findings)):
             self._claim.extend(published)
-        self._station.note_in_flight("repair", published)
-        self.strangers = (self.strangers | self._stored_ids(published.window)) - self._seen - self._settled
+        self._connections.note_in_flight("repair", published)
+        self.only_in_mysql = (self.only_in_mysql | self._stored_ids(published.window)) - self._seen - self._settled
         self._tally.unproven = published.unproven
         self.total.add(self._tally)
         self.through = published.window.end
         self.orders += published.records
         return True
 
-    def thin_out_strangers(self) -> None:
+    def thin_out_only_in_mysql(self) -> None:
         """Most were just edited. If many, reading ahead of the poller costs less than asking for each."""
         self._begin()
-        unread = Window(max(self.through + 1, self._unread_from), self._station.horizon(1)())
-        if len(self.strangers) <= 2 + unread.seconds / self.stream.longest_window:
+        unread = Window(max(self.through + 1, self._unread_from), self._connections.horizon(1)())
+        if len(self.only_in_mysql) <= 2 + unread.seconds / self.stream.longest_window:
             return
 
         def excuse(order: Order, _: bytes) -> None:
-            if order.id in self.strangers:
-                self.strangers.remove(order.id)
+            if order.id in self.only_in_mysql:
+                self.only_in_mysql.remove(order.id)
                 self._excuse_stored(order.id, self.total)
 
         start = unread.start
         while start <= unread.end:
             start = self._read(Window(start, unread.end), excuse).window.end + 1
 
-    def settle_stranger(self, order_id: int) -> None:
+    def settle_only_in_mysql(self, order_id: int) -> None:
         """Safe to repeat after a failure."""
         self._begin()
-        station, stream = self._station, self.stream
+        connections, stream = self._connections, self.stream
         self._backlog.refresh()
-        with station.database.snapshot() as sql:
-            header, lines = stored_rows(station.database, sql, stream, [order_id])[order_id]
+        with connections.database.snapshot() as sql:
+            header, lines = stored_rows(connections.database, sql, stream, [order_id])[order_id]
         if order_id in self._backlog:
             self._excuse_stored(order_id, self._tally)
         elif header is None and lines:
@@ -88,15 +88,15 @@ class Verifier(Feed):
         self.total.add(self._tally)
 
     def _begin(self) -> None:
-        station = self._station
+        connections = self._connections
         self._tally = self.total.blank()
         self._seen: set[int] = set()
         # Before the ERP is asked: a version that it then shows up to here was there for the poller to read.
-        with station.database.transaction() as sql:
-            live = saved_position(station.database, sql, self.stream.name, LIVE)
+        with connections.database.transaction() as sql:
+            live = saved_position(connections.database, sql, self.stream.name, LIVE)
         self._unread_from = live.through + 1 if live else LAST_SECOND
 
-    def _publish(self, wanted: Window) -> Reading:
+    def _publish(self, wanted: Window) -> WindowResult:
         self._begin()
         outranked: list[Comparison] = []
 
@@ -113,12 +113,14 @@ class Verifier(Feed):
 
     def _differing(self, orders: Sequence[Order], confirm: Callable[[Order], None]) -> list[Comparison]:
         """Counts those that are equal or in flight, and returns the rest."""
-        station = self._station
-        least_status = station.settings.transfers.min_status
-        comparisons = compare(station.database, orders, least_status)
+        connections = self._connections
+        least_status = connections.settings.transfers.min_status
+        comparisons = compare(connections.database, orders, least_status)
         if suspects := [one.order for one in comparisons if not one.equal]:
             self._backlog.refresh()
-            comparisons = [one for one in comparisons if one.equal] + compare(station.database, suspects, least_status)
+            comparisons = [one for one in comparisons if one.equal] + compare(
+                connections.database, suspects, least_status
+            )
         differing = []
         for one in comparisons:
             # Whatever the tables hold now, an imported version may be under it or on its way.
@@ -138,7 +140,7 @@ class Verifier(Feed):
                 differing.append(one)
         return differing
 
-    def _look_again(self, compared: Comparison) -> Reading:
+    def _look_again(self, compared: Comparison) -> WindowResult:
         """MySQL has a newer version: either an edit has landed since we read, or `modified` went backwards."""
         order, unchanged = compared.order, False
 
@@ -159,7 +161,7 @@ class Verifier(Feed):
     def _judge_by_number(self, order_id: int, number: str | None) -> bool:
         """Returns whether the ERP has the order after all."""
         try:
-            found = look_up(self._station, [self.stream], number, archive=self._archive) if number else None
+            found = look_up(self._connections, [self.stream], number, archive=self._archive) if number else None
         except Unusable as problem:
             self._tally.findings.append(Finding("unusable", order_id, number, None, reason=str(problem)))
             return True
@@ -186,15 +188,15 @@ class Verifier(Feed):
         self._send(order, order.encode())
 
     def _send_alone(self, order: Order) -> None:
-        publish_one(self._station, order, "repair")
+        publish_one(self._connections, order, "repair")
 
     def _excuse_stored(self, order_id: int, tally: Tally) -> None:
-        with self._station.database.snapshot() as sql:
-            if header := stored_rows(self._station.database, sql, self.stream, [order_id])[order_id].header:
+        with self._connections.database.snapshot() as sql:
+            if header := stored_rows(self._connections.database, sql, self.stream, [order_id])[order_id].header:
                 tally.count_in_flight(header)
 
     def _stored_ids(self, window: Window) -> set[int]:
-        database, stream = self._station.database, self.stream
+        database, stream = self._connections.database, self.stream
         with database.transaction() as sql:
             sql.execute(
                 f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE modified BETWEEN %s AND %s UNION "

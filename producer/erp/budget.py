@@ -11,7 +11,7 @@ import structlog
 from pymysql.cursors import Cursor
 
 from core.errors import Unavailable
-from core.mysql import Database
+from core.mysql.database import Database
 
 # The ERP counts a call from its arrival, a little after we do.
 _MINUTE = 60.5

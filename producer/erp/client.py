@@ -12,12 +12,12 @@ import structlog
 import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
-from core import metrics
 from core.errors import Failure, Unavailable
-from core.lifecycle import GRACE_SECONDS, Lifecycle
-from core.settings import ErpSettings
-from core.settings_sources import variable
-from core.streams import TRANSFERS, Directory, Stream
+from core.model.streams import TRANSFERS, Directory, Stream
+from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle
+from core.settings.sections import ErpSettings
+from core.settings.sources import variable
+from core.status import metrics
 from core.times import Window, to_text
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock

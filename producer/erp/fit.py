@@ -3,19 +3,19 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from core.settings_sources import variable
-from core.streams import Source, Stream
+from core.model.streams import Declaration, Stream
+from core.settings.sources import variable
 from core.times import Window, to_text
+from producer.cleaning.values import lines_in, value_in
 from producer.erp.gateways import Body
 from producer.erp.refusals import MaybeRefused, QueryFailed
-from producer.values import lines_in, value_in
 
 MOST_ASKS = 3
 _LONGEST_COUNT = 18
 
 
 class Question(NamedTuple):
-    source: Source
+    source: Declaration
     endpoint: str
     parameters: dict[str, str]
     window: Window | None  # that every row must lie in
@@ -28,7 +28,7 @@ class Answer(NamedTuple):
     total_count: int | None  # as the ERP gave it
 
 
-def answer_in(result: Body, source: Source, sender: str) -> Answer:
+def answer_in(result: Body, source: Declaration, sender: str) -> Answer:
     """Raises for a shape that we do not know, which must not pass for an empty page."""
     records = result.get(source.reply_list)
     if not isinstance(records, list | None):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from core.settings import ErpSettings
+from core.settings.sections import ErpSettings
 from core.times import to_text
 from producer.erp.refusals import Refusal
 from producer.erp.signing import sign_direct, sign_qimen

@@ -4,7 +4,7 @@ import json
 import re
 from decimal import Decimal
 
-from core.orders import MOST_BYTES
+from core.model.orders import MOST_BYTES
 from core.tables.layout import Layout, Values
 
 _MAYBE_INEXACT = re.compile(r"[\d.]{16}|\d[eE][+-]?\d{3}")

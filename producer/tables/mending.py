@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from producer.tables.feed import TableFeed
+from producer.tables.extractor import TableExtractor
 from producer.tables.queries import Row, SourceTable
 from producer.tables.reader import TableReader
 
 
-def publish_again(feed: TableFeed, table: SourceTable, keys: Sequence[str], *, delete: bool) -> None:
+def publish_again(extractor: TableExtractor, table: SourceTable, keys: Sequence[str], *, delete: bool) -> None:
     """As they are now. With `delete`, those that the source lacks are removed. A small table is sent whole."""
     layout, gone = table.layout, set(keys)
     if not layout.updated:
-        TableReader(feed).read_whole(table)
+        TableReader(extractor).read_whole(table)
         return
 
     def found(row: Row) -> Row:
         gone.discard(layout.key_of(row))
         return row
 
-    _, version = feed.take_version(table.clock()[0])
+    _, version = extractor.take_version(table.clock()[0])
     with closing(table.with_keys(keys)) as rows:
-        feed.publish(layout, "ROW", version, map(found, rows))
-    feed.publish_deletions(layout, version, sorted(gone) if delete else [])
-    feed.confirm()
+        extractor.publish(layout, "ROW", version, map(found, rows))
+    extractor.publish_deletions(layout, version, sorted(gone) if delete else [])
+    extractor.confirm()

@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from core.tables.cursor import Mark
+from core.tables.cursor import Watermark
 
 
-def read_from(last: Mark, now: Mark, overlap: timedelta, *, only_dates: bool) -> datetime | None:
+def read_from(last: Watermark, now: Watermark, overlap: timedelta, *, only_dates: bool) -> datetime | None:
     """None for everything. A row shows up to `overlap` after the time that it bears, as its transaction commits."""
     if last.newest is None:
         return None

@@ -8,23 +8,23 @@ from typing import Any
 import sqlalchemy as sa
 
 from core.errors import SettingsError
-from core.tables.cursor import Mark
+from core.tables.cursor import Watermark
 from core.tables.layout import Layout, Value
 from core.tables.types import BLOBS, TEXTS, base
 from core.times import from_microseconds
 from producer.tables.dialects import Expression
-from producer.tables.source import Shape, Source
+from producer.tables.source import Shape, SourceDatabase
 
 Row = tuple[Value, ...]
 # Holds a connection, so a reader that may stop early must close it.
-Reading = Generator[Row, None, None]
+RowStream = Generator[Row, None, None]
 
 # An earlier time is a placeholder, such as 0000-00-00 or 1970-01-01, and says no more than NULL does.
 _FIRST_REAL_TIME = "1971-01-01"
 
 
 class SourceTable:
-    def __init__(self, source: Source, shape: Shape, layout: Layout) -> None:
+    def __init__(self, source: SourceDatabase, shape: Shape, layout: Layout) -> None:
         self.layout = layout
         self._source, self._shape = source, shape
         # With no types, so that SQLAlchemy neither converts a value nor casts a parameter.
@@ -41,14 +41,14 @@ class SourceTable:
             return unix, from_microseconds(round(unix * 1e6)).replace(tzinfo=None)
         return unix, local
 
-    def mark(self, last: Mark | None) -> tuple[float, Mark]:
+    def mark(self, last: Watermark | None) -> tuple[float, Watermark]:
         (unix, clock), our_time, updated = self.clock(), time.time(), self._updated
         ask = sa.select(self._value(sa.func.max(updated), updated.name))
         text = self._one(ask.where(updated >= _untyped(_FIRST_REAL_TIME), updated <= _untyped(self._spelled(clock))))
         newest = datetime.fromisoformat(text) if text else None
         has_risen = last and newest and (not last.newest or newest > last.newest)
         newest_since = clock if has_risen else last.newest_since if last else None
-        return unix, Mark(clock=clock, newest=newest, newest_since=newest_since, our_time=our_time)
+        return unix, Watermark(clock=clock, newest=newest, newest_since=newest_since, our_time=our_time)
 
     def count(self) -> int:
         return int(self._one(sa.select(sa.func.count()).select_from(self._table)))
@@ -65,11 +65,11 @@ class SourceTable:
                 "Choose another `key`."
             )
 
-    def everything(self) -> Reading:
+    def everything(self) -> RowStream:
         """In one statement, and so as it was at one moment."""
         return self._stream(self._rows)
 
-    def after(self, key: str | None, most: int) -> Reading:
+    def after(self, key: str | None, most: int) -> RowStream:
         """In key order."""
         ask = self._rows.order_by(*self._key).limit(most)
         if key is None:
@@ -79,7 +79,7 @@ class SourceTable:
         later = [sa.and_(*(a == b for a, b in pairs[:n]), part > value) for n, (part, value) in enumerate(pairs)]
         return self._stream(ask.where(pairs[0][0] >= pairs[0][1], sa.or_(*later)))
 
-    def changed(self, since: datetime | None) -> Reading:
+    def changed(self, since: datetime | None) -> RowStream:
         """In one statement with no pages, so any number of rows may share a time. Rows with no time always come."""
         if since is None:
             return self.everything()
@@ -87,7 +87,7 @@ class SourceTable:
         timeless = updated.is_(None) | (updated < _untyped(_FIRST_REAL_TIME))
         return self._stream(self._rows.where((updated >= _untyped(self._spelled(since))) | timeless))
 
-    def with_keys(self, keys: Sequence[str]) -> Reading:
+    def with_keys(self, keys: Sequence[str]) -> RowStream:
         wanted = [self.layout.key_values(key) for key in keys]
         if len(self._key) == 1:
             found = self._key[0].in_(sa.bindparam("keys", [value for (value,) in wanted], type_=_Untyped()))
@@ -114,7 +114,7 @@ class SourceTable:
         with self._source.transaction() as connection:
             return connection.scalar(ask)
 
-    def _stream(self, ask: sa.Select[Any]) -> Reading:
+    def _stream(self, ask: sa.Select[Any]) -> RowStream:
         with (
             self._source.transaction() as connection,
             connection.execute(ask, execution_options={"yield_per": self._fetched_at_once}) as result,

@@ -9,11 +9,11 @@ from operator import xor
 
 import structlog
 
-from core import cursors
 from core.errors import SettingsError
+from core.state import cursors
 from core.tables import cursor
-from core.tables.cursor import Download, Mark, Position, new_place
-from producer.tables.feed import TableFeed
+from core.tables.cursor import Download, TablePosition, Watermark, new_place
+from producer.tables.extractor import TableExtractor
 from producer.tables.overlap import read_from
 from producer.tables.queries import Row, SourceTable
 
@@ -27,8 +27,8 @@ log = structlog.get_logger()
 
 
 class TableReader:
-    def __init__(self, feed: TableFeed) -> None:
-        self.feed = feed
+    def __init__(self, extractor: TableExtractor) -> None:
+        self.extractor = extractor
         self.rows_read = 0
         # Hashes of what the last read published, so that the overlap does not fill Kafka with the same rows.
         self._remembered: set[int] = set()
@@ -37,7 +37,7 @@ class TableReader:
 
     def step(self) -> bool:
         """Returns whether the table has been read up to now."""
-        table = self.feed.open()
+        table = self.extractor.open()
         position = self._position(table)
         place = position.place
         if not place.mark:
@@ -47,7 +47,7 @@ class TableReader:
         self._download(table, position, place.download)
         return False
 
-    def read_whole(self, table: SourceTable, position: Position | None = None) -> bool:
+    def read_whole(self, table: SourceTable, position: TablePosition | None = None) -> bool:
         position = position or self._position(table)
         require_small(table)
         now, _ = table.clock()
@@ -62,15 +62,15 @@ class TableReader:
 
         table.require_unique_key()
         with closing(table.everything()) as rows:
-            sent = self.feed.publish(table.layout, "PART", self._version, self._counted(rows, take_in))
-        self.feed.publish_end(table.layout, self._version, sent.rows)
+            sent = self.extractor.publish(table.layout, "PART", self._version, self._counted(rows, take_in))
+        self.extractor.publish_end(table.layout, self._version, sent.rows)
         moved = self._move(position, position._replace(through=int(now), vouched=int(now)), {digest})
-        log.info("Published the whole table", stream=self.feed.stream, rows=sent.rows)
+        log.info("Published the whole table", stream=self.extractor.stream, rows=sent.rows)
         return moved
 
-    def _read_changes(self, table: SourceTable, position: Position, last: Mark) -> bool:
+    def _read_changes(self, table: SourceTable, position: TablePosition, last: Watermark) -> bool:
         now, mark = table.mark(last)
-        overlap = self.feed.settings.overlap
+        overlap = self.extractor.settings.overlap
         since = read_from(last, mark, timedelta(seconds=overlap), only_dates=table.has_only_dates)
         remembered, seen, read_before = self._begin(now, position), set[int](), self.rows_read
 
@@ -80,19 +80,23 @@ class TableReader:
             return hash(row) not in remembered
 
         with closing(table.changed(since)) as rows:
-            sent = self.feed.publish(table.layout, "ROW", self._version, self._counted(rows, is_news))
+            sent = self.extractor.publish(table.layout, "ROW", self._version, self._counted(rows, is_news))
         moved = self._move(
-            position, Position(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)), seen
+            position,
+            TablePosition(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)),
+            seen,
         )
         counts = {"read": self.rows_read - read_before, "published": sent.rows}
-        (log.info if sent.rows else log.debug)("Read the changes", stream=self.feed.stream, since=str(since), **counts)
+        (log.info if sent.rows else log.debug)(
+            "Read the changes", stream=self.extractor.stream, since=str(since), **counts
+        )
         return moved
 
-    def _download(self, table: SourceTable, position: Position, so_far: Download) -> None:
+    def _download(self, table: SourceTable, position: TablePosition, so_far: Download) -> None:
         """The mark stays as it was at the start, so what changes meanwhile is read afterwards."""
         self._begin(table.clock()[0], position)
         with closing(table.after(so_far.after, _ROWS_A_STEP)) as reading:
-            sent = self.feed.publish(table.layout, "ROW", self._version, reading)
+            sent = self.extractor.publish(table.layout, "ROW", self._version, reading)
         self.rows_read += sent.rows
         rows, done = so_far.rows + sent.rows, sent.rows < _ROWS_A_STEP
         download = None if done else Download(after=sent.last_key, rows=rows, expected=so_far.expected)
@@ -100,10 +104,10 @@ class TableReader:
         if done or time.monotonic() >= self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
             percent = round(100 * download.share, 1) if download else 100
-            log.info("Progress", stream=self.feed.stream, rows=rows, percent=percent)
+            log.info("Progress", stream=self.extractor.stream, rows=rows, percent=percent)
 
-    def _position(self, table: SourceTable) -> Position:
-        database, stream = self.feed.database, self.feed.stream
+    def _position(self, table: SourceTable) -> TablePosition:
+        database, stream = self.extractor.database, self.extractor.stream
         while True:
             with database.transaction() as sql:
                 if (position := cursor.saved(database, sql, stream)) and position.place.layout == table.layout.id:
@@ -120,15 +124,15 @@ class TableReader:
             with database.transaction() as sql:
                 cursor.begin(database, sql, stream, int(min(now, time.time())), place)
 
-    def _begin(self, now: float, position: Position) -> set[int]:
+    def _begin(self, now: float, position: TablePosition) -> set[int]:
         """Returns what the last read published, if that read was ours and it ended well."""
         remembered, ours, self._remembered = self._remembered, self._version, set()
-        last, self._version = self.feed.take_version(now)
+        last, self._version = self.extractor.take_version(now)
         return remembered if (last, position.place.token) == (ours, self._token) else set()
 
-    def _move(self, before: Position, after: Position, published: set[int]) -> bool:
+    def _move(self, before: TablePosition, after: TablePosition, published: set[int]) -> bool:
         """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
-        spans = self.feed.confirm()
+        spans = self.extractor.confirm()
         # A source's clock may be ahead, and a time in the future would cover rows that are yet to be read.
         now = int(time.time())
         ahead = max(after.through - now, 0)
@@ -136,8 +140,8 @@ class TableReader:
         after = after._replace(
             through=max(least.through, after.through - ahead), vouched=max(least.vouched, after.vouched - ahead, 0)
         )
-        with self.feed.database.transaction() as sql:
-            moved = cursor.move(self.feed.database, sql, self.feed.stream, before, after, spans)
+        with self.extractor.database.transaction() as sql:
+            moved = cursor.move(self.extractor.database, sql, self.extractor.stream, before, after, spans)
         self._remembered, self._token = published if moved else set(), after.place.token
         return moved
 
@@ -145,7 +149,7 @@ class TableReader:
         for row in rows:
             self.rows_read += 1
             if not self.rows_read % _ROWS_A_STEP:
-                self.feed.lifecycle.check()
+                self.extractor.lifecycle.check()
             if wanted(row):
                 yield row
 

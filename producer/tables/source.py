@@ -14,9 +14,9 @@ from pydantic import SecretStr
 from sqlalchemy.dialects.postgresql import DOMAIN
 
 from core.errors import Failure, SettingsError
-from core.mysql_tls import tls_options
-from core.settings import MysqlSettings
-from core.settings_sources import variable
+from core.mysql.tls import tls_options
+from core.settings.sections import MysqlSettings
+from core.settings.sources import variable
 from core.tables.settings import TableSettings
 from producer.tables.dialects import DIALECTS, Dialect, SqlType
 
@@ -42,7 +42,7 @@ class Shape:
     indexed: set[str]  # the first column of each index
 
 
-class Source:
+class SourceDatabase:
     def __init__(self, url: sa.URL, setting: str, **for_the_driver: Any) -> None:
         backend = {"postgres": "postgresql"}.get(url.get_backend_name(), url.get_backend_name())
         self.dialect = DIALECTS.get(backend, Dialect())
@@ -61,14 +61,14 @@ class Source:
             raise SettingsError(f"{setting}: {backend} is unknown, or does not take these ?options.") from None
 
     @classmethod
-    def of(cls, stream: str, settings: TableSettings) -> "Source":
+    def of(cls, stream: str, settings: TableSettings) -> "SourceDatabase":
         setting = variable("tables", stream.replace("-", "_"), "source")
         if not settings.source:
             raise SettingsError(f"{setting} is not set. It is `source` under [tables.{stream}].")
         return cls.at(settings.source, setting)
 
     @classmethod
-    def at(cls, address: SecretStr, setting: str) -> "Source":
+    def at(cls, address: SecretStr, setting: str) -> "SourceDatabase":
         text = address.get_secret_value().strip()
         try:
             # A URL parser would end the password at its first `@`.
@@ -81,7 +81,7 @@ class Source:
         return cls(url.set(password=unquote(parts["password"])) if parts else url, setting)
 
     @classmethod
-    def of_mysql(cls, settings: MysqlSettings) -> "Source":
+    def of_mysql(cls, settings: MysqlSettings) -> "SourceDatabase":
         """Our own, so that `verify` reads a target as it does a source."""
         address = settings.url
         password = address.password.get_secret_value()

@@ -15,8 +15,8 @@ from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.servers import throwaway
-from tests.pipeline import WITH_DIRECTORIES, Pipeline, variables
-from tests.records import place, trade
+from tests.support.pipeline import WITH_DIRECTORIES, Pipeline, variables
+from tests.support.records import place, trade
 
 
 def use_everything(pipeline, erp):

@@ -1,0 +1,1 @@
+"""Keeps our own record of what was read from Kafka, and uses it to notice lost messages."""

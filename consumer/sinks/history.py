@@ -1,0 +1,102 @@
+"""Keeps every distinct version of an order. The result does not depend on the order in which they arrive."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import structlog
+from pymysql.cursors import Cursor
+
+from consumer.sinks.prepared import PreparedOrder
+from core.errors import Failure
+from core.model.streams import LINE_KEY, STREAMS, Stream
+from core.mysql.database import Database
+from core.mysql.upsert import literals, upsert
+from core.state import history_start
+from core.times import from_microseconds, to_second
+
+# With a step at every audit, this outruns what the ERP's call budget can bring.
+_PRUNED_AT_ONCE = 1000
+
+log = structlog.get_logger()
+
+
+def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
+    """For outdated versions too. The caller holds the orders' ledger rows, so no other writer has these."""
+    versions, fetches = {}, defaultdict(list)
+    for order in (order for order in orders if not order.version.is_imported):  # the ERP may never have had it
+        key = order.id, order.version.modified, order.digest
+        versions[key] = order
+        fetches[key].append(from_microseconds(order.version.fetched_at))
+    if not versions:
+        return
+    headers, lines = _tables(database, stream)
+    upsert(
+        sql,
+        headers,
+        [*stream.header_columns, "valid_from", "digest", "seen_at", "last_seen_at"],
+        (
+            b"%b,%b" % (order.header_values, literals([*key[1:], min(fetches[key]), max(fetches[key])]))
+            for key, order in versions.items()
+        ),
+        ["seen_at = LEAST(seen_at, VALUES(seen_at))", "last_seen_at = GREATEST(last_seen_at, VALUES(last_seen_at))"],
+        key=[stream.key, "valid_from", "digest"],
+    )
+    upsert(
+        sql,
+        lines,
+        [*stream.line_columns, "valid_from", "digest"],
+        (row for key, order in versions.items() for row in order.lines_with(*key[1:])),
+        [f"{LINE_KEY} = {LINE_KEY}"],
+        key=[stream.key, "valid_from", "digest", LINE_KEY],
+    )
+    _link(sql, stream, headers, {order_id for order_id, *_ in versions})
+
+
+def _link(sql: Cursor, stream: Stream, headers: str, ids: set[int]) -> None:
+    """Ties each version to its neighbours, in the ledger's order, so that the last is what the current tables hold."""
+    key = stream.key
+    # The hints keep a small table from being scanned, which would wait on other members' rows.
+    sql.execute(
+        f"UPDATE (SELECT {key}, valid_from, digest, LEAD(valid_from) OVER by_age AS valid_to, "
+        f"LAG({stream.status}, 1, IF(follows_pruned, previous_status, NULL)) OVER by_age AS previous_status "
+        f"FROM {headers} FORCE INDEX (PRIMARY) WHERE {key} IN %s "
+        f"WINDOW by_age AS (PARTITION BY {key} ORDER BY valid_from, last_seen_at, digest)) linked "
+        f"STRAIGHT_JOIN {headers} version FORCE INDEX (PRIMARY) USING ({key}, valid_from, digest) "
+        "SET version.valid_to = linked.valid_to, version.previous_status = linked.previous_status",
+        [sorted(ids)],
+    )
+
+
+def prune(database: Database, retention_days: int) -> bool:
+    """Deletes some of the versions that were replaced before the retention began. Returns whether more are left."""
+    more = False
+    for stream in STREAMS.values():
+        headers, lines = _tables(database, stream)
+        try:
+            with database.transaction() as sql:
+                sql.execute(
+                    f"SELECT {stream.key}, valid_from, digest, valid_to FROM {headers} "
+                    "WHERE valid_to < NOW() - INTERVAL %s DAY ORDER BY valid_to LIMIT %s FOR UPDATE SKIP LOCKED",
+                    [retention_days, _PRUNED_AT_ONCE],
+                )
+                old = sql.fetchall()
+                for table in (lines, headers):
+                    sql.executemany(
+                        f"DELETE FROM {table} WHERE {stream.key} = %s AND valid_from = %s AND digest = %s",
+                        [version[:3] for version in old],
+                    )
+                sql.executemany(
+                    f"UPDATE {headers} FORCE INDEX (PRIMARY) SET follows_pruned = 1 "
+                    f"WHERE {stream.key} = %s AND valid_from = %s",
+                    [(order_id, valid_to) for order_id, *_, valid_to in old],
+                )
+                if old:
+                    history_start.restart(database, sql, stream.name, "retention", to_second(old[-1][-1]))
+            more |= len(old) == _PRUNED_AT_ONCE
+        except Failure as failure:  # never a reason for orders to wait
+            log.warning("Old history is deleted later", stream=stream.name, reason=str(failure))
+    return more
+
+
+def _tables(database: Database, stream: Stream) -> tuple[str, str]:
+    return database.table(f"{stream.table}_history"), database.table(f"{stream.line_table}_history")

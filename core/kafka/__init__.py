@@ -1,0 +1,1 @@
+"""Talks to Kafka: clients, confirmed publishing, partitions, the consumer group and dead letters."""

@@ -1,0 +1,29 @@
+"""One shop or warehouse as the ERP lists it, and its Kafka message."""
+
+from dataclasses import dataclass
+
+from core.model import avro
+from core.model.orders import Order, Row
+from core.model.streams import DIRECTORIES, STREAMS, Directory
+
+
+@dataclass(frozen=True)
+class Listing:
+    stream: Directory
+    sid: str
+    fetched_at: int  # Unix microseconds, by the ERP's clock
+    header: Row
+
+    @property
+    def number(self) -> str:
+        return str(self.header[self.stream.key])
+
+    def encode(self) -> bytes:
+        return self.stream.schema.encode({"sid": self.sid, "fetched_at": self.fetched_at} | self.header)
+
+
+def decode_message(stream: str, message: bytes) -> Order | Listing:
+    if stream in STREAMS:
+        return Order.decode(STREAMS[stream], message)
+    record = avro.decode(stream, message)
+    return Listing(DIRECTORIES[stream], record.pop("sid"), record.pop("fetched_at"), record)

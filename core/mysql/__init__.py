@@ -1,0 +1,1 @@
+"""Talks to MySQL: the connection, its errors, bulk writes and migrations."""

@@ -1,0 +1,108 @@
+"""Applies `schemas/migrations/` in order. DDL commits by itself, so every statement is safe to repeat."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from string import Template
+
+import pymysql
+from pymysql.constants import ER
+from pymysql.cursors import Cursor
+
+from core.errors import Failure, Unavailable
+from core.mysql.database import Database, NoDatabase
+
+OWN_MARK = "wdtsync:"
+_LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
+  `version` INT NOT NULL PRIMARY KEY COMMENT '迁移文件的序号',
+  `applied_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP COMMENT '完成时间'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 已完成的迁移'"""
+
+
+def migrate(database: Database) -> list[int]:
+    """Creates the database if need be, and returns the versions that it applied."""
+    try:
+        return _apply_pending(database)
+    except NoDatabase:
+        database.create()
+        return _apply_pending(database)
+    finally:
+        database.close()  # releases the lock
+
+
+def require_current(database: Database) -> None:
+    with database.transaction() as sql:
+        if pending(database, sql):
+            raise Failure(f"The tables in MySQL at {database.address} are missing or out of date. Run `wdtsync init`.")
+
+
+def scripts(database: Database) -> dict[int, str]:
+    found = {
+        int(file.name.partition("_")[0]): Template(file.read_text("utf-8")).substitute(prefix=database.prefix)
+        for file in (files("schemas") / "migrations").iterdir()
+    }
+    return dict(sorted(found.items()))
+
+
+def pending(database: Database, sql: Cursor) -> dict[int, str]:
+    known, applied = scripts(database), set[int]()
+    if f"{database.prefix}sync_migration".lower() in _table_comments(sql):
+        sql.execute(f"SELECT version FROM {database.table('sync_migration')}")
+        applied = {version for (version,) in sql.fetchall()}
+    if applied - known.keys():
+        raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade this one.")
+    return {version: script for version, script in known.items() if version not in applied}
+
+
+def statements(database: Database, chosen: dict[int, str]) -> Iterator[str]:
+    """The first makes the table that lists the migrations."""
+    log_table = database.table("sync_migration")
+    yield _LOG_TABLE.format(log_table)
+    for version, script in chosen.items():
+        yield from filter(None, map(str.strip, script.split(";\n")))
+        yield f"INSERT IGNORE INTO {log_table} (version) VALUES ({version})"
+    yield "COMMIT"
+
+
+def tables_made_by(chosen: dict[int, str]) -> list[str]:
+    return re.findall(r"CREATE TABLE IF NOT EXISTS `(\w+)`", "".join(chosen.values()))
+
+
+def _apply_pending(database: Database) -> list[int]:
+    with database.transaction(patient=True) as sql:
+        sql.execute("SELECT CONCAT('wdtsync', DATABASE(), %s)", [database.prefix])
+        [(name,)] = sql.fetchall()
+        # Every release must take the same lock. MySQL 9.6 has no MD5() of its own.
+        sql.execute("SELECT GET_LOCK(%s, 30)", [hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()])
+        if sql.fetchone() != (1,):
+            raise Unavailable("Another `wdtsync init` is changing these tables. Try again when it is done.")
+        chosen = pending(database, sql)
+        _refuse_foreign_tables(database, sql, tables_made_by(chosen))
+        try:
+            for statement in statements(database, chosen) if chosen else ():
+                sql.execute(statement)
+        except pymysql.Error as error:
+            if error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR):
+                raise
+            raise Failure(
+                f"The tables in MySQL at {database.address} must be made or changed, and this user may not: "
+                f"{error.args[1]}. Grant it, or have a DBA run what `wdtsync init --print-sql` prints."
+            ) from None
+        return list(chosen)
+
+
+def _refuse_foreign_tables(database: Database, sql: Cursor, wanted: list[str]) -> None:
+    comments = _table_comments(sql)
+    if foreign := [name for name in wanted if not comments.get(name.lower(), OWN_MARK).startswith(OWN_MARK)]:
+        raise Failure(
+            f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose another "
+            "database or WDTSYNC_MYSQL_TABLE_PREFIX. `wdtsync compare` and `wdtsync import` then read those tables; "
+            "see docs/how-to/switch.md."
+        )
+
+
+def _table_comments(sql: Cursor) -> dict[str, str]:
+    """By lower-case name, since many servers fold table names."""
+    sql.execute("SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema = DATABASE()")
+    return {name.lower(): comment for name, comment in sql.fetchall()}

@@ -1,0 +1,1 @@
+"""Starts and stops a command, and sets up its logs."""

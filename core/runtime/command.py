@@ -1,0 +1,74 @@
+"""What every command shares: logs, settings, and errors turned into an exit status."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import click
+import structlog
+
+from core.errors import Failure, Stopped
+from core.runtime.lifecycle import Lifecycle
+from core.runtime.logs import configure_logs
+from core.settings.loader import load_settings
+from core.settings.sections import BaseSettings
+
+S = TypeVar("S", bound=BaseSettings)
+log = structlog.get_logger()
+
+HELP_OPTIONS = {"help_option_names": ["-h", "--help"]}
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Logs a failure as one line and exits with its status. Only a bug gets a traceback."""
+    configure_logs()
+    try:
+        yield
+    except Failure as failure:
+        log.error(str(failure))
+        sys.exit(failure.exit_status)
+    except click.Abort:
+        raise  # Ctrl-C at a prompt
+    except Exception:
+        log.exception("Unexpected error; this is a bug in wdtsync")
+        sys.exit(1)
+
+
+def run_each(jobs: Iterable[Callable[[], None]]) -> None:
+    """One that fails keeps no other from running. The gravest failure decides the exit status."""
+    failures = []
+    for job in jobs:
+        try:
+            job()
+        except Failure as failure:
+            failures.append(failure)
+    if failures:
+        *others, gravest = sorted(failures, key=lambda failure: failure.exit_status)
+        for other in others:
+            log.error(str(other))
+        raise gravest
+
+
+@contextmanager
+def command(model: type[S]) -> Iterator[S]:
+    with reported():
+        settings = load_settings(model)
+        configure_logs(settings.log.level)
+        yield settings
+
+
+@contextmanager
+def program(model: type[S], *, one_shot: bool) -> Iterator[tuple[S, Lifecycle]]:
+    """A command that a signal stops cleanly. A one-shot run stopped early has not done its job."""
+    with command(model) as settings:
+        lifecycle = Lifecycle()
+        lifecycle.stop_on_signals()
+        try:
+            lifecycle.check()
+            yield settings, lifecycle
+        except Stopped:
+            if one_shot:
+                raise Failure("Stopped before the end. Nothing is lost: run the command again.") from None
+            log.info("Stopped")

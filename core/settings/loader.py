@@ -1,0 +1,160 @@
+"""Checks the values that were read against what a command needs, and names what is wrong."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from typing import Any, TypeVar
+
+import structlog
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from core.errors import SettingsError
+from core.settings.sections import (
+    AlertingSettings,
+    BaseSettings,
+    ConsumerSettings,
+    ErpSettings,
+    PollerSettings,
+    SwitchSettings,
+)
+from core.settings.sources import (
+    PREFIX,
+    SecretFile,
+    as_typed,
+    in_words,
+    misnamed_files,
+    read_values,
+    toml_key,
+    variable,
+    why_unset,
+)
+from core.tables.settings import TableSettings, check_stream_name
+
+S = TypeVar("S", bound=BaseSettings)
+log = structlog.get_logger()
+
+
+def known_variables(tables: Iterable[str] = ()) -> list[str]:
+    models = AlertingSettings, SwitchSettings, ConsumerSettings, PollerSettings
+    of_tables = [name for stream in tables for name in _variables_of_table(stream)]
+    return [*dict.fromkeys(name for model in models for name in _variables_of(model)), *of_tables]
+
+
+def _variables_of_table(stream: str) -> list[str]:
+    return [variable("tables", stream, key) for key in TableSettings.model_fields]
+
+
+def _variables_of(model: type[BaseSettings]) -> list[str]:
+    return [
+        variable(name, key)
+        for name, section in model.model_fields.items()
+        if isinstance(section.annotation, type) and issubclass(section.annotation, BaseModel)
+        for key in section.annotation.model_fields
+    ]
+
+
+def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each stream's keys. A stream's name may hold underscores, and so no key does."""
+    start, tables = variable("tables", ""), defaultdict[str, dict[str, Any]](dict)
+    for name in (name for name in values if name.startswith(start)):
+        stream, _, key = name.removeprefix(start).lower().rpartition("_")
+        value = values[name]
+        tables[stream][key] = value.get_secret_value() if isinstance(value, SecretFile) and key != "source" else value
+    # Ignoring a mistyped `updated` or `columns` would copy what the user did not ask for.
+    streams = [stream for stream, keys in tables.items() if keys.keys() & TableSettings.model_fields.keys()]
+    known = known_variables(streams or ["name"])
+    for name in (name for name in values if name.startswith(start)):
+        # A variable cannot tell `primary_key` of the stream `goods` from `key` of `goods_primary`, but TOML can.
+        _, *path = toml_key(name) or [""]
+        if len(path) > 2 and path[0].lower() in streams:
+            raise SettingsError(f"{describe_unknown(name, [])}.")
+        if len(path) > 1 and name not in (own := _variables_of_table("_".join(path[:-1]))):
+            raise SettingsError(f"{describe_unknown(name, own)}.")
+        if name not in known:
+            raise SettingsError(f"{describe_unknown(name, known)}.")
+    for stream in [stream for stream in tables if "-" in stream]:
+        tables[stream] |= tables.pop(stream.replace("-", "_"), {})  # as a variable must spell it
+    return {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
+
+
+def has_only_tables(values: Mapping[str, Any]) -> bool:
+    """Someone who gives any of the ERP's credentials wants orders too, and is told which are missing."""
+    required = [variable("erp", key) for key, field in ErpSettings.model_fields.items() if field.is_required()]
+    return bool(tables_in(values)) and not values.keys() & required
+
+
+def load_settings(model: type[S]) -> S:
+    values = read_values()
+    for name, nearest in unknown_names(values).items():
+        hint = {"nearest": spelled_like(name, nearest)} if nearest else {}
+        log.warning("Ignoring an unknown setting", setting=as_typed(name), **hint)
+    return validate(model, values)
+
+
+def validate(model: type[S], values: Mapping[str, Any]) -> S:
+    """Checks only the sections in `model`, so that a consumer needs no ERP credentials."""
+    sections: dict[str, dict[str, Any]] = {name: {} for name in model.model_fields}
+    needed = _variables_of(model)
+    for name, value in values.items():
+        section, _, key = name.removeprefix(PREFIX).lower().partition("_")
+        if isinstance(value, SecretFile) and (name in needed or section == "kafka" in model.model_fields):
+            value = value.get_secret_value()
+        sections.setdefault(section, {})[key] = value
+    try:
+        return model.model_validate(sections | {"tables": tables_in(values)})
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem) for problem in error.errors())
+        renaming = "".join(f" {name} is not read: take the .txt off its name." for name in misnamed_files())
+        sources = "Settings come from wdtsync.toml, .env and the environment."
+        raise SettingsError(f"{problems}. {sources}{renaming}") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    """Leaves the value out: it may be a secret."""
+    name = variable(*problem["loc"][: 3 if problem["loc"][0] == "tables" else 2])
+    if problem["type"] == "missing":
+        return f"{name} is not set{why_unset(name, known_variables())}"
+    if problem["type"] == "extra_forbidden":
+        return describe_unknown(name, known_variables())
+    return f"{as_typed(name)}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
+    """Each with the nearest known one, which is empty if none is near."""
+    known, checked_elsewhere = known_variables(), (variable("kafka", ""), variable("tables", ""))
+    return {
+        name: nearest_name(name, known)
+        for name in values
+        if name not in known and not name.startswith(checked_elsewhere)
+    }
+
+
+def describe_unknown(name: str, known: list[str]) -> str:
+    hint = f"; the nearest is {spelled_like(name, nearest)}" if (nearest := nearest_name(name, known)) else ""
+    return f"{as_typed(name)} is unknown{hint}"
+
+
+def nearest_name(name: str, known: list[str]) -> str:
+    """Empty if none is near."""
+    likeness, nearest = max(((_likeness(name, other), other) for other in known), default=(0, ""))
+    return nearest if likeness else ""
+
+
+def _likeness(name: str, other: str) -> float:
+    """0 unless it is near. Shared first words would make any two names look alike, so they are left out."""
+    ours, theirs = name.split("_"), other.split("_")
+    shared = sum(takewhile(bool, map(str.__eq__, ours[:-1], theirs[:-1])))
+    ratio = difflib.SequenceMatcher(None, "_".join(ours[shared:]), "_".join(theirs[shared:])).ratio()
+    in_one_section = shared > 1
+    return ratio if ratio >= (0.65 if in_one_section else 0.8) else 0
+
+
+def spelled_like(name: str, known: str) -> str:
+    """Writes the setting `known` as it would be typed in the source that gave `name`."""
+    if not (path := toml_key(name)):
+        return known
+    if len(path) > 1 and known.startswith(table := variable(*path[:-1], "")):
+        return in_words([known.removeprefix(table).lower()])
+    return in_words(known.removeprefix(PREFIX).lower().split("_", 1))

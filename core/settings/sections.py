@@ -1,0 +1,282 @@
+"""Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/reference/settings.md explains each."""
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, FilePath, HttpUrl, SecretStr, ValidationInfo, field_validator
+
+from core.model.private_fields import hideable_fields, private_fields
+from core.settings.types import (
+    AnyCase,
+    Codes,
+    Cron,
+    Endpoint,
+    HookUrl,
+    KafkaName,
+    MysqlAddress,
+    MysqlUrl,
+    Password,
+    Section,
+    Servers,
+)
+from core.tables.settings import TableSettings
+
+
+class BudgetSettings(Section):
+    """What is needed of the ERP's section by commands that never call it."""
+
+    calls_per_minute: int = Field(55, ge=1)
+
+
+class ErpSettings(BudgetSettings):
+    gateway: Annotated[Literal["qimen", "direct"], AnyCase]
+    url: HttpUrl
+    sid: str = Field(max_length=128)
+    app_key: str
+    app_secret: SecretStr
+    target_app_key: str | None = Field(None, validate_default=True)
+    sign_method: Annotated[Literal["md5", "hmac", "hmac-sha256"], AnyCase] = "md5"
+    timeout: float = Field(30, gt=0, le=3600)
+    retry_wait: float = Field(1, gt=0, le=30)
+    max_reply_mb: int = Field(64, ge=1, le=1024)
+
+    @field_validator("target_app_key")
+    @classmethod
+    def _qimen_needs_it(cls, key: str | None, info: ValidationInfo) -> str | None:
+        if key is None and info.data.get("gateway") == "qimen":
+            raise ValueError("not set, and the qimen gateway needs it")
+        return key
+
+    @field_validator("url")
+    @classmethod
+    def _is_not_one_endpoint(cls, url: HttpUrl) -> HttpUrl:
+        if url.query or (url.path or "").endswith(".php"):
+            raise ValueError("give the router's URL, or the folder that holds the .php files, and no more")
+        return url
+
+
+class PollSettings(Section):
+    interval: float = Field(10, gt=0)
+    settle: float = Field(5, ge=0, le=86400)
+    sweep_delay: float = Field(900, ge=0, le=10**9)
+
+
+class SourceSettings(Section):
+    endpoint: Endpoint | None = None
+    page_size: int | None = Field(None, ge=2, le=100)
+
+
+class DirectorySettings(SourceSettings):
+    enabled: bool = True
+    interval: float = Field(3600, ge=1, le=10**9)
+
+
+class StreamSettings(SourceSettings):
+    cron: Cron | None = None
+
+
+class TradeSettings(StreamSettings):
+    shop_no: Codes = []
+    archive_endpoint: Endpoint | None = None
+
+
+class TransferSettings(StreamSettings):
+    from_warehouse_no: Codes = []
+    to_warehouse_no: Codes = []
+    min_status: int = Field(40, ge=0)
+
+
+class KafkaSettings(Section):
+    """Any other key is a librdkafka property."""
+
+    model_config = ConfigDict(extra="allow")
+
+    bootstrap_servers: Servers
+    topic_prefix: KafkaName = "wdtsync"
+    group: KafkaName = "wdtsync"
+    partitions: int = Field(6, ge=1, le=1000)
+    replication_factor: int | None = Field(None, ge=1, le=100)
+    retention_days: int = Field(30, ge=1, le=36500)
+
+    def topic(self, name: str) -> str:
+        return f"{self.topic_prefix}.{name}"
+
+    def stream(self, topic: str) -> str:
+        return topic[len(self.topic_prefix) + 1 :]
+
+
+TlsMode = Literal["disabled", "preferred", "required", "verify_ca", "verify_identity"]
+
+
+class MysqlSettings(Section):
+    password: Password | None = None
+    url: MysqlUrl
+    table_prefix: str = Field("jry_wdt_", pattern=r"^[A-Za-z0-9_]+$", max_length=24)
+    ssl_ca: FilePath | None = None
+    ssl_mode: Annotated[TlsMode | None, AnyCase] = None
+
+    @field_validator("url")
+    @classmethod
+    def _with_the_password(cls, address: MysqlAddress, info: ValidationInfo) -> MysqlAddress:
+        if not (password := info.data.get("password")):
+            return address
+        if address.password and address.password != password:
+            raise ValueError("it holds a password, and WDTSYNC_MYSQL_PASSWORD another; keep one")
+        return address.model_copy(update={"password": password})
+
+    @field_validator("ssl_mode")
+    @classmethod
+    def _uses_the_ca(cls, mode: TlsMode | None, info: ValidationInfo) -> TlsMode | None:
+        if mode and info.data.get("ssl_ca") and not mode.startswith("verify"):
+            raise ValueError(f"{mode} checks no certificate, yet WDTSYNC_MYSQL_SSL_CA is set; keep one")
+        return mode
+
+    @property
+    def tls_mode(self) -> TlsMode:
+        return self.ssl_mode or ("verify_identity" if self.ssl_ca else "preferred")
+
+
+class OldSettings(Section):
+    """Where the tables of the job that wdtsync replaces are."""
+
+    url: SecretStr | None = None
+    table_prefix: str = "jry_wdt_"
+
+
+class AlertSettings(Section):
+    # Ignoring a mistyped name would leave someone waiting for alerts that never come.
+    model_config = ConfigDict(extra="forbid")
+
+    dingtalk_url: HookUrl | None = None
+    dingtalk_secret: SecretStr | None = None
+    wecom_url: HookUrl | None = None
+    feishu_url: HookUrl | None = None
+    feishu_secret: SecretStr | None = None
+    webhook_url: HookUrl | None = None
+    name: str = Field("", max_length=40)
+    interval: float = Field(30, gt=0, le=3600)
+    patience: float = Field(60, ge=0, le=86400)
+    state: Path = Path(".wdtsync-alerts.json")
+
+
+class BatchSettings(Section):
+    size: int = Field(500, ge=1, le=10_000)
+    wait: float = Field(0.5, ge=0, le=60)
+
+
+class DlqSettings(Section):
+    limit: int = Field(100, ge=0)
+
+
+class HistorySettings(Section):
+    enabled: bool = True
+    retention_days: int = Field(0, ge=0, le=36500)  # 0 is for ever
+
+
+_SHORTEST_KEY = 16
+
+
+class PrivacySettings(Section):
+    # Ignoring a mistyped name would store what the user believes to be hidden.
+    model_config = ConfigDict(extra="forbid")
+
+    mode: Annotated[Literal["keep", "hash", "drop"], AnyCase] = "keep"
+    keep: Codes = []
+    hash: Codes = []
+    drop: Codes = []
+    key: SecretStr | None = Field(None, validate_default=True)
+
+    @field_validator("keep", "hash", "drop")
+    @classmethod
+    def _are_fields(cls, typed: list[str], info: ValidationInfo) -> list[str]:
+        names = [name.lower() for name in typed]
+        for name in names:
+            if name not in hideable_fields():
+                nearest = difflib.get_close_matches(name, hideable_fields(), n=1, cutoff=0)[0]
+                raise ValueError(f"{name!r} is no text field that can be hidden; the nearest is {nearest}")
+            if other := next((mode for mode in ("keep", "hash") if name in info.data.get(mode, ())), None):
+                raise ValueError(f"{name} is in WDTSYNC_PRIVACY_{other.upper()} too")
+        return names
+
+    @field_validator("key")
+    @classmethod
+    def _hashing_needs_it(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is None and (info.data.get("mode") == "hash" or info.data.get("hash")):
+            raise ValueError("not set, and hashing needs it; `openssl rand -hex 32` makes one")
+        if key is not None and len(key.get_secret_value()) < _SHORTEST_KEY:
+            raise ValueError(f"under {_SHORTEST_KEY} characters, so it can be guessed; use `openssl rand -hex 32`")
+        return key
+
+    def hidden_fields(self) -> dict[str, str]:
+        """Each with `hash` or `drop`."""
+        modes: dict[str, str] = dict.fromkeys(private_fields(), self.mode)
+        modes |= {name: mode for mode in ("keep", "hash", "drop") for name in getattr(self, mode)}
+        return {name: mode for name, mode in modes.items() if mode != "keep"}
+
+
+class LogSettings(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+
+
+class MetricsSettings(Section):
+    port: int | None = Field(None, ge=1, le=65535)
+    host: str = "127.0.0.1"
+
+
+class HealthSettings(Section):
+    max_age: int = Field(900, ge=1)
+
+
+class BaseSettings(BaseModel):
+    mysql: MysqlSettings
+    log: LogSettings
+    tables: dict[str, TableSettings] = {}  # by stream
+
+
+class CommonSettings(BaseSettings):
+    """What nearly every command needs."""
+
+    kafka: KafkaSettings
+
+
+class SwitchSettings(CommonSettings):
+    old: OldSettings
+    privacy: PrivacySettings
+    transfers: TransferSettings
+
+
+class StatusSettings(CommonSettings):
+    erp: BudgetSettings
+    health: HealthSettings
+    poll: PollSettings
+
+
+class AlertingSettings(StatusSettings):
+    alert: AlertSettings
+    metrics: MetricsSettings
+
+
+class ProgramSettings(StatusSettings):
+    dlq: DlqSettings
+    history: HistorySettings
+    metrics: MetricsSettings
+    transfers: TransferSettings
+
+
+class PollerSettings(ProgramSettings):
+    erp: ErpSettings
+    privacy: PrivacySettings
+    trades: TradeSettings
+    shops: DirectorySettings
+    warehouses: DirectorySettings
+
+    def of_stream(self, name: str) -> StreamSettings:
+        return {"trades": self.trades, "transfers": self.transfers}[name]
+
+    def of_directory(self, name: str) -> DirectorySettings:
+        return {"shops": self.shops, "warehouses": self.warehouses}[name]
+
+
+class ConsumerSettings(ProgramSettings):
+    batch: BatchSettings

@@ -1,0 +1,251 @@
+"""How far a stream has been read, and which windows behind that point are not yet proven complete."""
+
+import time
+from typing import NamedTuple
+
+import pymysql.cursors
+import structlog
+
+from core.mysql.database import Database
+from core.state import history_start, in_flight
+from core.state.account import claim_account
+from core.state.in_flight import Published
+from core.times import LAST_SECOND, Window, start_of_day, to_second, to_text
+
+LIVE = "live"
+SWEEP = "sweep"
+_LONGEST_REVISIT_WAIT = 3600
+_OWN_ROWS = "stream = %s AND name = %s"
+
+log = structlog.get_logger()
+
+
+class CaughtUp(NamedTuple):
+    """A poll that reached the present."""
+
+    through: int
+    at: int  # when it had finished reading
+
+
+class CursorPosition(NamedTuple):
+    start: int
+    through: int
+    aged: Window | None  # the latest range that was too old to need a sweep when it was read
+    caught_up: CaughtUp
+    vouched: int  # orders up to here are published, even those that have been edited since
+    peak: int = 0  # how far it had come before the ERP's clock last went back
+
+
+def saved_position(
+    database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str, *, lock: bool = False
+) -> CursorPosition | None:
+    sql.execute(
+        "SELECT read_from, read_through, caught_up_through, caught_up_at, vouched_through, aged_from, aged_through, "
+        f"peak_through FROM {database.table('sync_cursor')} WHERE {_OWN_ROWS} {'FOR UPDATE' if lock else ''}",
+        [stream, name],
+    )
+    if not (row := sql.fetchone()):
+        return None
+    start, through, caught_up, at, vouched, *aged, peak = (to_second(moment) if moment else 0 for moment in row)
+    return CursorPosition(start, through, Window(*aged) if any(aged) else None, CaughtUp(caught_up, at), vouched, peak)
+
+
+class StreamCursor:
+    """Moves in memory first and is saved when MySQL allows: a stale saved cursor costs only duplicates."""
+
+    def __init__(self, database: Database, sid: str, stream: str, name: str, *, since: int | None) -> None:
+        """Opens the saved cursor, or places a new one so that `since`, or else midnight, is read first."""
+        self._database = database
+        self._sid = sid
+        self._key = self._stream, self._name = stream, name
+        self._cursors = database.table("sync_cursor")
+        self._unproven = database.table("sync_unproven")
+        self._unsaved: list[Published] = []
+        with database.transaction() as sql:
+            if since is not None:
+                # A first run that failed, say on a wrong secret, must not pin the start of the next.
+                sql.execute(
+                    f"DELETE FROM {self._cursors} WHERE {_OWN_ROWS} AND read_through < read_from AND read_from > %s",
+                    [*self._key, to_text(since)],
+                )
+            self.position = self._saved = self._lock(sql, start_of_day(time.time()) if since is None else since)
+            self._moved_at = self._saved_moved_at(sql)
+
+    @property
+    def through(self) -> int:
+        return self.position.through
+
+    @property
+    def seconds_since_moved(self) -> float:
+        return time.monotonic() - self._moved_at
+
+    def advance(self, published: Published, *, aged_through: int = 0) -> None:
+        window, aged = published.window, self.position.aged
+        self._moved_at = time.monotonic()
+        # Up to the peak, a stored version may outrank a later edit, which only the sweep mends.
+        if self.position.peak < window.start <= aged_through:
+            start = aged.start if aged and aged.end + 1 == window.start else window.start
+            aged = Window(start, min(window.end, aged_through))
+        self.position = self.position._replace(through=max(self.through, window.end), aged=aged)
+        self.note(published)
+
+    def note_caught_up(self, now: int, *, vouch_through: int) -> None:
+        """An order that is edited during a poll slips past its window, so it takes a later poll to vouch for one."""
+        earlier = self.position.caught_up
+        if self.through >= earlier.at:
+            vouched = max(self.position.vouched, min(vouch_through, earlier.through))
+            self.position = self.position._replace(caught_up=CaughtUp(self.through, now), vouched=vouched)
+
+    def skip_to(self, through: int) -> None:
+        self.position = self.position._replace(through=max(self.through, through))
+
+    def note(self, published: Published) -> None:
+        """Has the window's messages and unproven parts saved with the cursor."""
+        if published.spans or published.unproven:
+            self._unsaved.append(published)
+
+    def save(self, *, reread: Window | None = None, attempts: int = 0) -> None:
+        """Also takes over another process's progress. `reread` is an unproven window whose new reading was noted."""
+        # One transaction: the saved cursor never passes a window whose messages and doubts are not on record.
+        with self._database.transaction() as sql:
+            saved = self._lock(sql, self.position.start)
+            if saved.through < self._saved.through:
+                # The record of what we published since is gone too, so do as a restarted poller would.
+                log.warning(
+                    "MySQL's cursor went back, as after a restore or a clock jump; reading on from there",
+                    stream=self._stream,
+                    cursor=self._name,
+                    since=to_text(saved.through + 1),
+                )
+                position = saved
+            else:
+                position = max(saved, self.position, key=lambda one: one.through)._replace(
+                    caught_up=max(saved.caught_up, self.position.caught_up),
+                    vouched=max(saved.vouched, self.position.vouched),
+                    peak=saved.peak,
+                )
+                if reread:
+                    self._delete_unproven(sql, reread)
+                self._record(sql, self._unsaved, attempts, saved.vouched)
+                if position != saved:
+                    self._update(sql, position)
+                history_start.note_poll(
+                    self._database, sql, self._stream, last=saved.caught_up.at, now=position.caught_up.at
+                )
+            if position.through != self.through:
+                self._moved_at = self._saved_moved_at(sql)
+        self.position = self._saved = position
+        self._unsaved = []
+
+    def go_back(self, through: int, *, swept_through: int) -> None:
+        """Takes every cursor of the stream back, for an ERP that will stamp these times again."""
+        values = {"stream": self._stream, "through": to_text(through), "swept": to_text(swept_through)}
+        with self._database.transaction() as sql:
+            saved = self._lock(sql, self.position.start)
+            self._record(sql, self._unsaved, 0, min(saved.vouched, swept_through))
+            sql.execute(
+                f"UPDATE {self._cursors} SET peak_through = GREATEST(COALESCE(peak_through, %(peak)s), %(peak)s), "
+                "read_through = LEAST(read_through, GREATEST(read_from - INTERVAL 1 SECOND, "
+                "  CAST(IF(name = %(sweep)s, %(swept)s, %(through)s) AS DATETIME))), "
+                "caught_up_through = LEAST(caught_up_through, read_through), aged_from = NULL, aged_through = NULL, "
+                "caught_up_at = LEAST(caught_up_at, %(through)s), vouched_through = LEAST(vouched_through, %(swept)s) "
+                "WHERE stream = %(stream)s AND (name IN (%(own)s, %(sweep)s) OR read_through > %(through)s)",
+                values | {"own": self._name, "sweep": SWEEP, "peak": to_text(max(saved.through, self.through))},
+            )
+            # What lay ahead is read again when its time has come.
+            sql.execute(
+                f"UPDATE IGNORE {self._unproven} SET window_end = %(through)s "
+                "WHERE stream = %(stream)s AND window_start <= %(through)s AND window_end > %(through)s",
+                values,
+            )
+            sql.execute(f"DELETE FROM {self._unproven} WHERE stream = %(stream)s AND window_end > %(through)s", values)
+            position = self._lock(sql, self.position.start)
+        self.position = self._saved = position
+        self._unsaved, self._moved_at = [], time.monotonic()
+
+    def aim_at(self, goal: int) -> None:
+        """Only for showing progress."""
+        with self._database.transaction() as sql:
+            sql.execute(f"UPDATE {self._cursors} SET goal = %s WHERE {_OWN_ROWS}", [to_text(goal), *self._key])
+
+    def unproven(self, *, first_wait: float = 0) -> dict[Window, int]:
+        """Those due another attempt, with their attempts so far. The wait doubles with each."""
+        with self._database.transaction() as sql:
+            sql.execute(
+                f"SELECT window_start, window_end, attempts FROM {self._unproven} WHERE {_OWN_ROWS} AND "
+                "TIMESTAMPDIFF(SECOND, tried_at, NOW()) >= LEAST(%s, %s * POW(2, LEAST(attempts, 20))) "
+                "ORDER BY tried_at",
+                [*self._key, _LONGEST_REVISIT_WAIT, first_wait],
+            )
+            return {Window(to_second(start), to_second(end)): tries for start, end, tries in sql.fetchall()}
+
+    def reasons(self) -> list[str]:
+        """Says why its windows are unproven."""
+        with self._database.transaction() as sql:
+            sql.execute(f"SELECT reason FROM {self._unproven} WHERE {_OWN_ROWS} ORDER BY window_start", self._key)
+            return [reason for (reason,) in sql.fetchall() if reason]
+
+    def _saved_moved_at(self, sql: pymysql.cursors.Cursor) -> float:
+        """Returns it on the monotonic clock, so that MySQL's clock need not agree with any other."""
+        sql.execute(f"SELECT TIMESTAMPDIFF(SECOND, moved_at, NOW()) FROM {self._cursors} WHERE {_OWN_ROWS}", self._key)
+        [(seconds,)] = sql.fetchall()
+        return time.monotonic() - max(int(seconds), 0)
+
+    def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> CursorPosition:
+        while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
+            sql.execute(
+                f"INSERT INTO {self._cursors} "
+                "(stream, name, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
+                "VALUES (%s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
+                [*self._key, *map(to_text, (start, start - 1, start - 1, 0, 0))],
+            )
+        return saved
+
+    def _update(self, sql: pymysql.cursors.Cursor, position: CursorPosition) -> None:
+        claim_account(self._database, sql, self._sid)
+        aged = [to_text(position.aged.start), to_text(position.aged.end)] if position.aged else [None, None]
+        sql.execute(
+            f"UPDATE {self._cursors} SET read_through = %s, caught_up_through = %s, caught_up_at = %s, "
+            f"vouched_through = %s, aged_from = %s, aged_through = %s WHERE {_OWN_ROWS}",
+            [*map(to_text, (position.through, *position.caught_up, position.vouched)), *aged, *self._key],
+        )
+
+    def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int, vouched: int) -> None:
+        in_flight.record(self._database, sql, self._name, windows, vouched)
+        sql.executemany(
+            f"INSERT IGNORE INTO {self._unproven} (stream, name, window_start, window_end, attempts, reason) "
+            "VALUES (%s, %s, %s, %s, %s, %s)",
+            [
+                (*self._key, to_text(w.start), to_text(w.end), attempts, storable(one.reasons.get(w, "")))
+                for one in windows
+                for w in one.unproven
+            ],
+        )
+
+    def _delete_unproven(self, sql: pymysql.cursors.Cursor, window: Window) -> None:
+        sql.execute(
+            f"DELETE FROM {self._unproven} WHERE {_OWN_ROWS} AND window_start = %s AND window_end = %s",
+            [*self._key, to_text(window.start), to_text(window.end)],
+        )
+
+
+def storable(reason: str) -> str:
+    """Makes the ERP's words fit a text column."""
+    return reason.encode(errors="replace").decode()[:4000]
+
+
+def ranges_read(database: Database, stream: str) -> list[Window]:
+    """All that the live cursor has read or will, and what backfills have read with the archive."""
+    with database.transaction() as sql:
+        sql.execute(
+            f"SELECT name, read_from, read_through FROM {database.table('sync_cursor')} WHERE stream = %s "
+            "AND (name = %s OR name LIKE 'backfill %%' AND name NOT LIKE '%%no-archive')",
+            [stream, LIVE],
+        )
+        rows = sql.fetchall()
+    return [Window(to_second(start), LAST_SECOND if name == LIVE else to_second(end)) for name, start, end in rows]
+
+
+def forget(database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str) -> None:
+    for table in ("sync_cursor", "sync_unproven"):
+        sql.execute(f"DELETE FROM {database.table(table)} WHERE {_OWN_ROWS}", [stream, name])

@@ -1,0 +1,27 @@
+"""The ERP's last refusal of each stream, kept so that `status` and the alerts can name it."""
+
+from pymysql.cursors import Cursor
+
+from core.model.streams import STREAMS
+from core.mysql.database import Database
+from core.state.cursors import LIVE, storable
+
+
+def record(database: Database, stream: str, reason: str) -> None:
+    with database.transaction() as sql:
+        sql.execute(
+            f"INSERT INTO {database.table('sync_refusal')} VALUES (%s, %s, NOW()) "
+            "ON DUPLICATE KEY UPDATE reason = VALUES(reason), refused_at = VALUES(refused_at)",
+            [stream, storable(reason)],
+        )
+
+
+def standing(database: Database, sql: Cursor) -> dict[str, str]:
+    """By stream, until a poll of it succeeds. If for an hour only the other is polled, it was given up on purpose."""
+    sql.execute(
+        f"SELECT stream, reason FROM {database.table('sync_refusal')} refusal WHERE NOT EXISTS (SELECT 1 FROM "
+        f"{database.table('sync_cursor')} live WHERE live.stream IN %s AND name = %s AND read_through >= read_from "
+        "AND moved_at > refused_at + INTERVAL (live.stream <> refusal.stream) HOUR)",
+        [list(STREAMS), LIVE],
+    )
+    return dict(sql.fetchall())

@@ -1,0 +1,1 @@
+"""Finds out how the pipeline stands, and serves that as metrics."""

@@ -1,0 +1,135 @@
+"""Every metric. `python -m core.status.metrics` prints docs/reference/metrics.md from this list."""
+
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Declared(NamedTuple):
+    name: str
+    kind: str
+    labels: tuple[str, ...]
+    meaning: str
+
+
+class Group(CollectorRegistry):
+    """Metrics that are served together, and make one section of the page."""
+
+    def __init__(self, title: str, introduction: str) -> None:
+        super().__init__()
+        self.title, self.introduction = title, introduction
+        self.declared: list[Declared] = []
+        self._gauges: list[Gauge] = []
+
+    def counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(self._declare(name, "counter", labels, meaning), meaning, labels, registry=self)
+
+    def histogram(self, name: str, meaning: str) -> Histogram:
+        buckets = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60)
+        return Histogram(self._declare(name, "histogram", (), meaning), meaning, buckets=buckets, registry=self)
+
+    def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        self._gauges.append(Gauge(self._declare(name, "gauge", labels, meaning), meaning, labels, registry=self))
+        return self._gauges[-1]
+
+    def clear(self) -> None:
+        """For a group whose gauges all have labels."""
+        for gauge in self._gauges:
+            gauge.clear()
+
+    def _declare(self, name: str, kind: str, labels: tuple[str, ...], meaning: str) -> str:
+        self.declared.append(Declared(name, kind, labels, meaning))
+        return name
+
+
+PIPELINE = Group(
+    "The pipeline",
+    "Every poller and every consumer serves these, read from MySQL and Kafka at each scrape. So lag stays visible\n"
+    "while all consumers are dead, and freshness while the poller is. Aggregate them with `max`, never `sum`, over\n"
+    "instances. A series is absent while its server does not answer, or its time is not yet known.",
+)
+SERVER_UP = PIPELINE.gauge("wdtsync_server_up", "1 if `kafka` or `mysql` answered this process, else 0", "server")
+LAG = PIPELINE.gauge("wdtsync_consumer_lag", "Messages that the group has not committed", "stream", "partition")
+POSITION = PIPELINE.gauge(
+    "wdtsync_position_timestamp_seconds",
+    "Unix time of `read_through`, `swept_through`, `landed_through`, `complete_from` and `complete_through`",
+    "stream",
+    "position",
+)
+AGE = PIPELINE.gauge(
+    "wdtsync_age_seconds",
+    "How far `read_through`, `landed_through` and `complete_through` are behind now; until one is known, its "
+    "cursor's start counts",
+    "stream",
+    "position",
+)
+AGE_LIMIT = PIPELINE.gauge(
+    "wdtsync_age_limit_seconds", "The age past which `wdtsync status --check` fails, by the settings", "position"
+)
+OPEN_LETTERS = PIPELINE.gauge("wdtsync_open_dead_letters", "Dead letters not yet retried or dismissed", "stream")
+UNPROVEN = PIPELINE.gauge("wdtsync_unproven_windows", "Windows that could not be proven complete", "stream")
+GAPS = PIPELINE.gauge("wdtsync_lost_ranges", "Ranges that Kafka lost, waiting for `wdtsync recover`", "stream")
+STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table waits for someone to mend it", "stream")
+REFUSED = PIPELINE.gauge("wdtsync_erp_refused", "1 while the ERP refuses to serve the stream", "stream")
+STUCK = PIPELINE.gauge("wdtsync_kafka_stuck", "1 while its topic is missing, or a partition has no leader", "stream")
+BUDGET = PIPELINE.gauge(
+    "wdtsync_erp_budget_calls", "ERP calls of the last minute by all processes (`used`), and their `limit`", "kind"
+)
+
+POLLER = Group("The poller", "Counted by each process since it started.")
+ERP_CALLS = POLLER.counter("wdtsync_erp_calls_total", "ERP calls: `ok`, `rate_limited` or `failed`", "outcome")
+for _outcome in ("ok", "rate_limited", "failed"):
+    ERP_CALLS.labels(_outcome)  # at 0 from the start, or `rate()` would miss the first
+ERP_SECONDS = POLLER.histogram("wdtsync_erp_call_seconds", "How long an ERP call took")
+PUBLISHED = POLLER.counter(
+    "wdtsync_published_total",
+    "Orders and rows that Kafka confirmed, by `live` reads and by the `sweep`",
+    "stream",
+    "reader",
+)
+EXTRA_VALUES = POLLER.counter("wdtsync_extra_values_total", "Unknown or unfit values kept in `extra`", "stream")
+LEASE_HELD = POLLER.gauge("wdtsync_lease_held", "1 if this poller reads the stream, 0 if it stands by", "stream")
+
+CONSUMER = Group("The consumer", "Counted by each process since it started.")
+MESSAGES = CONSUMER.counter("wdtsync_consumed_total", "Messages dealt with: written, outdated or set aside")
+WRITTEN = CONSUMER.counter("wdtsync_written_total", "Orders, and rows of copied tables, written to MySQL")
+BATCH_SECONDS = CONSUMER.histogram("wdtsync_batch_seconds", "How long one attempt to write a batch took")
+ASSIGNED = CONSUMER.gauge("wdtsync_assigned_partitions", "Partitions that this member holds")
+PAUSED = CONSUMER.gauge(
+    "wdtsync_consumer_paused", "1 while it has stopped fetching, because MySQL is slow or away, or one stream waits"
+)
+
+_INTRODUCTION = """\
+# Metrics
+
+<!-- Made by `make docs` from core/status/metrics.py. -->
+
+With [`WDTSYNC_METRICS_PORT`](settings.md#operation) set, a running poller or consumer serves two paths. One-shot
+commands do not listen; watch those with `wdtsync status --check`.
+
+| Path | Answers |
+|---|---|
+| `/metrics` | The metrics below, and the usual `process_*` ones, in Prometheus's text format |
+| `/health` | 200, or 503 once the main loop has stood still for longer than any call to a server may take |
+
+**Healthy means not hung.** A program that is waiting out an outage is healthy, since a restart would not help it.
+[Alerts](../how-to/operate.md#alerts) tell you about the outage.
+"""
+
+
+def page() -> str:
+    sections = [_INTRODUCTION]
+    for group in (PIPELINE, POLLER, CONSUMER):
+        rows = "".join(
+            f"| `{name}` | {kind} | {', '.join(f'`{label}`' for label in labels)} | {meaning} |\n"
+            for name, kind, labels, meaning in group.declared
+        )
+        heading = "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n"
+        sections.append(f"## {group.title}\n\n{group.introduction}\n\n{heading}{rows}")
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    print(page(), end="")

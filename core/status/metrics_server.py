@@ -1,0 +1,105 @@
+"""`/metrics` and `/health` of a running program."""
+
+import threading
+import time
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import structlog
+from prometheus_client import PROCESS_COLLECTOR, generate_latest
+
+from core.errors import SettingsError
+from core.runtime.lifecycle import Lifecycle, in_background
+from core.settings.sections import AlertingSettings, ProgramSettings
+from core.status import metrics
+from core.status.pipeline import PipelineStatus, StatusReader
+
+# The main loop stands still during a call to a server. A MySQL ping and statement may take 60 s each.
+HUNG_SECONDS = 120
+_SCRAPE_SECONDS = 3  # well within Prometheus's timeout
+
+log = structlog.get_logger()
+
+
+def serve_metrics(
+    settings: ProgramSettings | AlertingSettings, lifecycle: Lifecycle, *own: metrics.Group, longest_call: float = 0
+) -> None:
+    """Serves until the process ends, if a port is set."""
+    host, port = settings.metrics.host, settings.metrics.port
+    if not port:
+        return
+    status_reader = StatusReader(settings, with_members=False)
+    one_scrape_at_a_time = threading.Lock()
+
+    def answer(path: str) -> tuple[HTTPStatus, bytes]:
+        if path == "/metrics":
+            with one_scrape_at_a_time:
+                _set_pipeline_gauges(status_reader.status(patience=_SCRAPE_SECONDS), settings.erp.calls_per_minute)
+                return HTTPStatus.OK, b"".join(map(generate_latest, (metrics.PIPELINE, *own, PROCESS_COLLECTOR)))
+        if path != "/health":
+            return HTTPStatus.NOT_FOUND, b"There are /metrics and /health.\n"
+        if (still := time.monotonic() - lifecycle.alive_at) > HUNG_SECONDS + longest_call:
+            return HTTPStatus.SERVICE_UNAVAILABLE, b"hung for %d seconds\n" % still
+        return HTTPStatus.OK, b"ok\n"
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 30
+
+        def handle(self) -> None:
+            with suppress(OSError):  # the scraper gave up
+                super().handle()
+
+        def do_GET(self) -> None:
+            status, body = answer(urlsplit(self.path).path)
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot listen on {host}:{port} (WDTSYNC_METRICS_HOST, WDTSYNC_METRICS_PORT): {error.strerror}. "
+            "Each program on a machine needs a port of its own."
+        ) from None
+    in_background(server.serve_forever)
+    log.info("Serving /metrics and /health", address=f"{host}:{port}")
+
+
+def _set_pipeline_gauges(status: PipelineStatus, calls_per_minute: int) -> None:
+    metrics.PIPELINE.clear()
+    for server, error in status.errors.items():
+        metrics.SERVER_UP.labels(server).set(error is None)
+    for position, limit in status.age_limits.items():
+        metrics.AGE_LIMIT.labels(position).set(limit)
+    for name, lags in status.group.lags.items() if status.group else ():
+        for lag in lags:
+            metrics.LAG.labels(name, lag.partition.number).set(lag.messages)
+    if group := status.group:
+        for name in {*group.lags, *group.stuck}:
+            metrics.STUCK.labels(name).set(name in group.stuck)
+    if not status.state:
+        return
+    metrics.BUDGET.labels("used").set(status.state.calls_last_minute)
+    metrics.BUDGET.labels("limit").set(calls_per_minute)
+    for directory in status.state.directories:
+        metrics.OPEN_LETTERS.labels(directory.name).set(directory.dead_letters)
+    for name, table in status.state.tables.items():
+        metrics.STOPPED.labels(name).set(bool(table.entry.stopped))
+    for stream in status.state.streams:
+        for position, second in stream.positions.items():
+            if second is not None:
+                metrics.POSITION.labels(stream.name, position).set(second)
+        for position, age in status.ages(stream).items():
+            metrics.AGE.labels(stream.name, position).set(age)
+        metrics.OPEN_LETTERS.labels(stream.name).set(stream.dead_letters)
+        metrics.REFUSED.labels(stream.name).set(stream.name in status.state.refusals)
+        metrics.UNPROVEN.labels(stream.name).set(len(stream.unproven))
+        metrics.GAPS.labels(stream.name).set(len(stream.lost_ranges))

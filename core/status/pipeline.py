@@ -1,0 +1,105 @@
+"""Asks MySQL and Kafka side by side how the pipeline stands, and makes do with whichever answers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from core.errors import Failure
+from core.kafka.clients import Kafka
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.kafka.group import GroupMember, Lag, lags, readers
+from core.kafka.partitions import SoundPartitions, trouble_with
+from core.model.streams import SOURCES
+from core.mysql.database import Database
+from core.runtime.lifecycle import in_background
+from core.settings.sections import StatusSettings
+from core.status.stored_state import State, StreamState, read_state
+
+_CATALOGUE_SECONDS = 1.5
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class GroupState:
+    lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
+    members: list[GroupMember] | None  # those that read our topics; None if not asked for
+    # By stream, or `dead-letters`: why Kafka cannot serve all of it, and the way past. `lags` leaves such parts out.
+    stuck: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def lag(self) -> int:
+        return sum(lag.messages for of_stream in self.lags.values() for lag in of_stream)
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    at: int
+    state: State | None
+    group: GroupState | None
+    errors: dict[str, str | None]  # by `mysql` and `kafka`
+    age_limits: dict[str, int]  # by position
+
+    def ages(self, stream: StreamState) -> dict[str, int]:
+        """Empty for a stream that no poller has ever read."""
+        if stream.read_from is None:
+            return {}
+        # A copied table's completeness trails by its own overlap, which says nothing of its health.
+        watched = [name for name in self.age_limits if stream.name in SOURCES or name != "complete_through"]
+        return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
+
+
+class _Question(Generic[T]):
+    """Is put to its server by one thread at a time, so that a hung server piles nothing up."""
+
+    def __init__(self, server: str, ask: Callable[[], T]) -> None:
+        self._server = server
+        self._ask = ask
+        self._reply: Future[T] | None = None
+
+    def put(self) -> Future[Any]:
+        if not self._reply or self._reply.done():
+            self._reply = in_background(self._ask)
+        return self._reply
+
+    def answer(self, *, patience: float = 0) -> tuple[T | None, str | None]:
+        if not (self._reply and wait([self._reply], patience).done):
+            return None, f"{self._server} does not answer."
+        try:
+            return self._reply.result(), None
+        except Failure as failure:
+            return None, str(failure)
+
+
+class StatusReader:
+    def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
+        database, kafka = Database(settings.mysql), Kafka(settings.kafka)
+        logs = SoundPartitions(kafka, SOURCES)
+
+        def read_group() -> GroupState:
+            state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the copied tables
+            logs.follow(state.tables if state else ())
+            by_stream = defaultdict(list)
+            for lag in lags(logs):
+                by_stream[settings.kafka.stream(lag.partition.topic)].append(lag)
+            stuck, letters = logs.stuck, settings.kafka.topic(DEAD_LETTERS)
+            if trouble := trouble_with(letters, kafka.topics().get(letters)):
+                stuck[DEAD_LETTERS] = trouble
+            return GroupState(by_stream, readers(kafka) if with_members else None, stuck)
+
+        self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))
+        self._kafka = _Question(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)
+        fresh = settings.health.max_age + round(settings.poll.settle)
+        # Completeness trails by the sweep delay, and by up to two polls more.
+        complete = 2 * fresh + round(settings.poll.sweep_delay)
+        self._age_limits = {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
+
+    def status(self, *, patience: float) -> PipelineStatus:
+        wait([self._mysql.put(), self._kafka.put()], patience)
+        (state, mysql_error), (group, kafka_error) = self._mysql.answer(), self._kafka.answer()
+        return PipelineStatus(
+            int(time.time()), state, group, {"mysql": mysql_error, "kafka": kafka_error}, self._age_limits
+        )

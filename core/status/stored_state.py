@@ -1,0 +1,172 @@
+"""What MySQL knows of the pipeline, in one snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pymysql.cursors import Cursor
+
+from core.model.streams import DIRECTORIES, Directory
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+from core.state import codes, directories, privacy_key, refusals
+from core.state.cursors import LIVE, SWEEP
+from core.tables import catalogue, cursor
+from core.tables.cursor import Download
+from core.times import Window, to_second
+
+
+class Backfill(NamedTuple):
+    stream: str
+    range: Window
+    through: int
+    moved_at: int
+
+    @property
+    def share(self) -> float:
+        return min((self.through + 1 - self.range.start) / max(self.range.seconds, 1), 1)
+
+
+@dataclass(frozen=True)
+class StreamState:
+    name: str
+    read_from: int | None
+    positions: dict[str, int | None]  # by each of POSITIONS
+    held_by: str
+    poller: str | None
+    dead_letters: int
+    unproven: list[Window]
+    lost_ranges: list[Window]
+    history_from: int | None = None
+    why_unproven: str = ""  # the first of those windows
+
+
+class DirectoryState(NamedTuple):
+    name: str
+    rows: int
+    placeholders: list[str]
+    read_at: int | None
+    dead_letters: int
+
+
+class Shop(NamedTuple):
+    shop_no: str
+    shop_name: str | None
+    platform_id: int | None
+    is_disabled: bool
+
+
+class TableState(NamedTuple):
+    """What a copied table has beside its `StreamState`."""
+
+    entry: catalogue.Entry
+    download: Download | None
+
+
+@dataclass(frozen=True)
+class State:
+    streams: list[StreamState]
+    tables: dict[str, TableState]
+    directories: list[DirectoryState]
+    unknown_codes: list[codes.Code]
+    backfills: list[Backfill]
+    calls_last_minute: int
+    banned_until: int | None
+    refusals: dict[str, str]  # by stream
+    key_changed_at: int | None = None  # the privacy key's, until that is confirmed
+    shops: Sequence[Shop] = ()
+
+
+POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
+
+
+def read_state(database: Database) -> State:
+    require_current(database)
+    with database.snapshot() as sql:
+        sql.execute(
+            f"SELECT stream, read_from, goal, read_through, moved_at FROM {database.table('sync_cursor')} "
+            "WHERE name LIKE 'backfill %' AND goal IS NOT NULL ORDER BY name, stream"
+        )
+        backfills = [
+            Backfill(stream, Window(to_second(start), to_second(goal)), to_second(through), to_second(moved_at))
+            for stream, start, goal, through, moved_at in sql.fetchall()
+        ]
+        sql.execute(
+            f"SELECT (SELECT COUNT(*) FROM {database.table('sync_call')} "
+            "WHERE called_at > NOW(6) - INTERVAL 1 MINUTE), "
+            f"(SELECT banned_until FROM {database.table('sync_budget')} WHERE banned_until > NOW(6))"
+        )
+        [(calls, ban)] = sql.fetchall()
+        listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
+        streams, unknown = _streams(database, sql), codes.unknown(database, sql)
+        tables, refused = _tables(database, sql), refusals.standing(database, sql)
+        key_changed_at, shops = privacy_key.changed_at(database, sql), read_shops(database, sql)
+        return State(
+            streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at, shops
+        )
+
+
+def read_shops(database: Database, sql: Cursor) -> list[Shop]:
+    """Those that the ERP has listed."""
+    sql.execute(f"SELECT {', '.join(Shop._fields)} FROM {database.table('shop')} WHERE NOT is_placeholder ORDER BY 1")
+    return [Shop(number, name, platform, bool(disabled)) for number, name, platform, disabled in sql.fetchall()]
+
+
+def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:
+    entries = catalogue.entries(database, sql)
+    positions = {stream: cursor.saved(database, sql, stream) for stream in entries}
+    return {name: TableState(entries[name], at.place.download if at else None) for name, at in positions.items()}
+
+
+def _directory(database: Database, sql: Cursor, directory: Directory) -> DirectoryState:
+    sql.execute(
+        f"SELECT COUNT(*), MAX(last_seen_at), (SELECT COUNT(*) FROM {database.table('sync_dead_letter')} "
+        f"WHERE state = 'open' AND stream = %s) FROM {database.table(directory.table)} WHERE NOT is_placeholder",
+        [directory.name],
+    )
+    [(rows, last_seen, letters)] = sql.fetchall()
+    read_at = last_seen and to_second(last_seen)
+    return DirectoryState(directory.name, rows, directories.placeholders(database, sql, directory), read_at, letters)
+
+
+def _streams(database: Database, sql: Cursor) -> list[StreamState]:
+    sql.execute(
+        f"SELECT stream, cause, window_start, window_end FROM {database.table('sync_doubt')} "
+        "WHERE cause IN ('dead_letter', 'unproven', 'lost_range') ORDER BY window_start"
+    )
+    doubts = sql.fetchall()
+
+    sql.execute(f"SELECT stream, reason FROM {database.table('sync_unproven')} ORDER BY window_start DESC")
+    reasons = dict(sql.fetchall())
+
+    def doubted(stream: str, cause: str) -> list[Window]:
+        return [Window(to_second(start), to_second(end)) for *key, start, end in doubts if key == [stream, cause]]
+
+    cursors = database.table("sync_cursor")
+    sql.execute(
+        "SELECT s.stream, s.held_by, lease.holder, live.read_from, s.history_from, "
+        # A cursor that stands in the future must not look fresh.
+        "IF(live.read_through >= live.read_from, LEAST(live.read_through, live.moved_at), NULL), "
+        "IF(sweep.read_through >= sweep.read_from, LEAST(sweep.read_through, sweep.moved_at), NULL), "
+        f"s.landed_through, s.complete_from, s.complete_through FROM {database.table('sync_status')} s "
+        f"LEFT JOIN {cursors} live ON live.stream = s.stream AND live.name = %s "
+        f"LEFT JOIN {cursors} sweep ON sweep.stream = s.stream AND sweep.name = %s "
+        f"LEFT JOIN {database.table('sync_lease')} lease ON lease.stream = s.stream AND lease.expires_at > NOW(6) "
+        "ORDER BY s.stream",
+        [LIVE, SWEEP],
+    )
+    return [
+        StreamState(
+            name,
+            read_from and to_second(read_from),
+            {position: moment and to_second(moment) for position, moment in zip(POSITIONS, moments, strict=True)},
+            held_by,
+            holder,
+            len(doubted(name, "dead_letter")),
+            doubted(name, "unproven"),
+            doubted(name, "lost_range"),
+            history_from and to_second(history_from),
+            reasons.get(name) or "",
+        )
+        for name, held_by, holder, read_from, history_from, *moments in sql.fetchall()
+    ]

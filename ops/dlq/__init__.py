@@ -1,0 +1,1 @@
+"""Lists, retries and dismisses dead letters: `wdtsync dlq`."""

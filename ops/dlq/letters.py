@@ -1,0 +1,72 @@
+"""Dead letters as an operator sees them: listed in MySQL, with their records in Kafka."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from confluent_kafka import Message
+
+from core.errors import Failure
+from core.kafka.clients import Kafka
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.kafka.partitions import Partitions
+from core.model import avro
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+
+
+class Letter(NamedTuple):
+    id: str
+    state: str
+    stream: str
+    source: str
+    number: str | None
+    reason: str
+    origin: str
+    set_aside_at: str
+
+
+class LetterBox:
+    def __init__(self, kafka: Kafka, database: Database) -> None:
+        require_current(database)
+        self._kafka = kafka
+        self._database = database
+        self._table = database.table("sync_dead_letter")
+
+    def letters(self) -> list[Letter]:
+        with self._database.transaction() as sql:
+            sql.execute(f"SELECT {', '.join(Letter._fields)} FROM {self._table} ORDER BY set_aside_at, id")
+            return [Letter._make([*row, f"{at:%Y-%m-%d %H:%M:%S}"]) for *row, at in sql.fetchall()]
+
+    def choose(self, names: Sequence[str]) -> list[Letter]:
+        """Those with these ids or order numbers; with no names, every open one."""
+        letters = self.letters()
+        known, wanted = {name for one in letters for name in (one.id, one.number)}, set(names)
+        if unknown := [name for name in names if name not in known]:
+            raise Failure(f"No dead letter has the id or number {', '.join(unknown)}. See `wdtsync dlq list --all`.")
+        return [one for one in letters if ({one.id, one.number} & wanted if names else one.state == "open")]
+
+    def close(self, letter: Letter, state: Literal["retried", "dismissed"]) -> None:
+        with self._database.transaction() as sql:
+            sql.execute(f"UPDATE {self._table} SET state = %s, closed_at = NOW() WHERE id = %s", [state, letter.id])
+
+    def records(self, ids: Collection[str]) -> dict[str, bytes]:
+        """Leaves out any that Kafka no longer has in full."""
+        keys = {key.encode() for key in ids}
+        parts: dict[str, dict[int, bytes]] = defaultdict(dict)
+        whole = {}
+        for message in self._messages() if keys else ():
+            if message.key() in keys:
+                with suppress(avro.UnreadableMessage):
+                    part = avro.decode(DEAD_LETTERS, message.value() or b"")
+                    pieces = parts[part["id"]]
+                    pieces[part["part"]] = part["record"]
+                    if part["part"] + 1 == part["parts"] == len(pieces):
+                        whole[part["id"]] = b"".join(piece for _, piece in sorted(parts.pop(part["id"]).items()))
+        return whole
+
+    def _messages(self) -> Iterator[Message]:
+        logs = Partitions(self._kafka, [DEAD_LETTERS])
+        partitions = logs.topic_ids()
+        return (message for _, message in logs.messages(logs.starts(partitions), logs.ends(partitions)))

@@ -1,0 +1,71 @@
+"""Gives a dead letter another chance, once its cause has been mended."""
+
+from functools import cached_property
+
+from consumer.sinks.prepared import read
+from consumer.sinks.writer import Writer
+from core.errors import Failure, SettingsError, Unavailable
+from core.model.avro import UnreadableMessage
+from core.model.orders import Order
+from core.model.streams import SOURCES, STREAMS
+from core.mysql.database import Database
+from core.runtime.lifecycle import Lifecycle
+from core.settings.loader import load_settings
+from core.settings.sections import PollerSettings, ProgramSettings
+from core.tables.rows import Decoder
+from ops.dlq.letters import Letter
+from producer.cleaning.cleaner import Unusable
+from producer.connections import Connections
+from producer.erp.budget import Priority
+from producer.lookup import look_up, publish_one
+
+
+class Retrier:
+    def __init__(self, settings: ProgramSettings, lifecycle: Lifecycle, database: Database) -> None:
+        self._settings, self._lifecycle = settings, lifecycle
+        self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
+
+    def retry(self, letter: Letter, message: bytes | None) -> str | None:
+        """With no message, asks the ERP for the order. Returns why it failed again, if it did."""
+        try:
+            if message is not None:
+                # It has been in Kafka already, and only MySQL can say whether it now fits.
+                self._writer.write([read(letter.stream, message, Decoder())])
+            elif letter.stream not in SOURCES:
+                self._read_row_again(letter)
+            else:
+                order = self._fetch(letter)
+                publish_one(self._connections, order, "retry")
+        except (SettingsError, Unavailable):
+            raise  # as it would for every other letter
+        except (UnreadableMessage, Unusable, Failure) as problem:
+            return str(problem)
+        return None
+
+    @cached_property
+    def _connections(self) -> Connections:
+        """On demand, because the consumer's letters need no ERP credentials."""
+        connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
+        connections.check_setup(STREAMS.values())
+        return connections
+
+    def _read_row_again(self, letter: Letter) -> None:
+        from producer.tables.extractor import TableExtractor
+        from producer.tables.mending import publish_again
+
+        if letter.stream not in self._settings.tables or letter.number is None:
+            raise Unusable(f"only a read of [tables.{letter.stream}] can mend it")
+        extractor = TableExtractor(self._settings, self._lifecycle, letter.stream)
+        publish_again(extractor, extractor.open(), [letter.number], delete=False)
+        if reason := extractor.refused.get(letter.number):
+            raise Unusable(reason)
+
+    def _fetch(self, letter: Letter) -> Order:
+        """The record as received is as unusable as before, but the ERP may have a better one by now."""
+        if letter.stream not in STREAMS:
+            raise Unusable(f"Kafka no longer has it; the next read of the {letter.stream} replaces it")
+        if not letter.number:
+            raise Unusable(f"{letter.reason}, and no number to ask the ERP for")
+        if not (found := look_up(self._connections, [STREAMS[letter.stream]], letter.number)):
+            raise Unusable("the ERP shows no order of that number now")
+        return found.order

@@ -1,0 +1,119 @@
+"""The orders that the gateway or a filter keeps us from seeing. A report that left them unsaid would claim too much."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+from core.errors import Failure, SettingsError
+from core.model.streams import TRADES, Stream
+from core.mysql.database import Database
+from core.settings.loader import validate
+from core.settings.sections import BaseSettings, PollerSettings, TradeSettings, TransferSettings
+from core.settings.sources import read_values, variable
+from core.settings.types import AnyCase, Section
+from core.status.stored_state import Shop, read_shops
+from ops.reporting.terminal import say
+
+_ONLY_ON_QIMEN = (1, 2, 125)  # Taobao and Tmall, Taobao distribution, and the ERP's own distribution platform
+_PINDUODUO = 39
+_OMISSION = "leaves out Taobao and Tmall orders, and those of distribution platforms"
+_NO_LIST = "The list of shops is not available, so the shops that this affects cannot be named."
+
+
+class BlindSpot(NamedTuple):
+    stream: str
+    cause: Literal["gateway", "unknown_gateway", "pinduoduo", "filter", "archive"]
+    text: str
+    shops: list[Shop] | None = None  # None if they cannot be named
+
+
+class _Gateway(Section):
+    gateway: Annotated[Literal["qimen", "direct"], AnyCase] | None = None
+
+
+class Reach(BaseSettings):
+    """The settings that decide what is read, for the commands that need no ERP credentials."""
+
+    erp: _Gateway
+    trades: TradeSettings
+    transfers: TransferSettings
+
+
+def reach_if_set() -> Reach | None:
+    """None if those settings are wrong, which is for the poller to refuse."""
+    try:
+        return validate(Reach, read_values())
+    except SettingsError:
+        return None
+
+
+def shops_in(database: Database) -> list[Shop]:
+    """Empty if MySQL cannot tell."""
+    try:
+        with database.transaction() as sql:
+            return read_shops(database, sql)
+    except Failure:
+        return []
+
+
+def find(
+    settings: PollerSettings | Reach | None, shops: Sequence[Shop], streams: Sequence[Stream], *, archive: bool = True
+) -> list[BlindSpot]:
+    """With no `shops`, it says that they cannot be named."""
+    found: list[BlindSpot] = []
+    for stream in streams:
+        if stream is TRADES:
+            found += _of_gateway(settings.erp.gateway if settings else None, shops)
+        if settings:
+            found += _of_filters(settings, stream, shops)
+        if stream.archive_endpoints and not archive:
+            found.append(BlindSpot(stream.name, "archive", "With --no-archive, archived orders are not read."))
+    return found
+
+
+def show(spots: Sequence[BlindSpot]) -> None:
+    for spot in spots:
+        say(f"Not seen: {spot.text}", "yellow")
+
+
+def show_agreement(compared: str, spots: Sequence[BlindSpot]) -> None:
+    """The last line of a report that found no difference."""
+    if spots:
+        say(f"What could be seen agrees: {compared}. That says nothing of what was not seen, above.", "bold yellow")
+    else:
+        say(f"No differences in {compared}.", "bold green")
+
+
+def as_json(spots: Sequence[BlindSpot]) -> list[dict[str, Any]]:
+    return [spot._asdict() | {"shops": [*map(Shop._asdict, spot.shops)] if spot.shops else None} for spot in spots]
+
+
+def _of_gateway(gateway: str | None, shops: Sequence[Shop]) -> Iterator[BlindSpot]:
+    # A shop of unknown platform may be one of them.
+    hidden = [shop for shop in shops if shop.platform_id in (*_ONLY_ON_QIMEN, None)] if shops else None
+    if gateway == "direct" and hidden != []:
+        yield BlindSpot(TRADES.name, "gateway", f"The direct gateway {_OMISSION}. {_named(hidden)}", hidden)
+    elif gateway is None and hidden != []:
+        text = f"WDTSYNC_ERP_GATEWAY is not known here. If the poller's is direct, it {_OMISSION}. {_named(hidden)}"
+        yield BlindSpot(TRADES.name, "unknown_gateway", text, hidden)
+    if doubtful := [shop for shop in shops if shop.platform_id == _PINDUODUO]:
+        text = f"Either gateway may leave out Pinduoduo orders. {_named(doubtful)}"
+        yield BlindSpot(TRADES.name, "pinduoduo", text, doubtful)
+
+
+def _of_filters(settings: PollerSettings | Reach, stream: Stream, shops: Sequence[Shop]) -> Iterator[BlindSpot]:
+    lists = {name: codes for name in stream.filters if (codes := getattr(getattr(settings, stream.name), name))}
+    if not lists:
+        return
+    matches = " or ".join(f"{variable(stream.name, name)} ({', '.join(codes)})" for name, codes in lists.items())
+    text = f"A filter leaves out the {stream.name} that do not match {matches}."
+    if "shop_no" not in lists:
+        yield BlindSpot(stream.name, "filter", text)
+    elif (others := [shop for shop in shops if shop.shop_no not in lists["shop_no"]] if shops else None) != []:
+        yield BlindSpot(stream.name, "filter", f"{text} {_named(others)}", others)
+
+
+def _named(shops: Sequence[Shop] | None) -> str:
+    if shops is None:
+        return _NO_LIST
+    names = (" ".join(filter(None, [s.shop_no, s.shop_name, "(disabled)" if s.is_disabled else ""])) for s in shops)
+    return f"This affects {', '.join(names)}."

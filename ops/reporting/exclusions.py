@@ -1,0 +1,25 @@
+"""The settings that keep an order out of the tables on purpose, in words."""
+
+from core.model.orders import Order
+from core.settings.sections import PollerSettings
+from core.settings.sources import variable
+
+
+def excluded_by_filter(settings: PollerSettings, order: Order) -> str | None:
+    stream = order.stream
+    lists = {name: codes for name in stream.filters if (codes := getattr(settings.of_stream(stream.name), name))}
+    if not lists or any(order.header.get(name) in codes for name, codes in lists.items()):
+        return None
+    misses = " and ".join(
+        f"its {name} {order.header.get(name)} is not in {variable(stream.name, name)}" for name in lists
+    )
+    return f"A filter keeps the poller from reading it: {misses}."
+
+
+def excluded_by_status(settings: PollerSettings, order: Order) -> str | None:
+    if order.belongs_in_tables(least := settings.transfers.min_status):
+        return None
+    return (
+        f"The status guard keeps it out of the tables: its status {order.header.get('status')} is below "
+        f"WDTSYNC_TRANSFERS_MIN_STATUS, {least}."
+    )

@@ -1,0 +1,48 @@
+"""Reports on standard output. Text from the ERP or a server is shown as it is, never as markup or control codes."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from core.runtime.logs import printable
+
+console = Console(highlight=False, markup=False, emoji=False)
+if not console.is_terminal:
+    console.width = 200  # nothing is cut or folded for a file or a pipe
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style)
+
+
+def say(text: object = "", style: str = "") -> None:
+    console.print(plain(text, style), soft_wrap=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers_from: int | None = None) -> Table:
+    columns = [
+        Column(heading, justify="right" if numbers_from and place >= numbers_from else "left", overflow="fold")
+        for place, heading in enumerate(headings)
+    ]
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return grid
+
+
+def print_json(value: object) -> None:
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    click.echo("\n".join(map(printable, lines)))
+
+
+@contextmanager
+def working(what: str) -> Iterator[None]:
+    """A spinner, if standard error is a terminal."""
+    with Console(stderr=True).status(plain(what)):
+        yield

@@ -1,0 +1,1 @@
+"""Creates the tables and topics: `wdtsync init`."""

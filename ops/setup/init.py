@@ -1,0 +1,50 @@
+"""`wdtsync init`: creates what is missing, and brings the code dictionary up to date."""
+
+from functools import partial
+
+import structlog
+
+from consumer.offsets.loss_check import LossCheck
+from core.kafka.clients import Kafka
+from core.mysql.database import Database
+from core.mysql.migrations import migrate
+from core.runtime.command import run_each
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import CommonSettings
+from core.state import codes, gaps
+from core.tables import catalogue
+from core.tables.settings import TableSettings
+from ops.setup.topics import CREATE_SECONDS, create_topics
+from ops.tables.retiring import retire
+
+log = structlog.get_logger()
+
+
+def initialise(settings: CommonSettings) -> None:
+    kafka = Kafka(settings.kafka)
+    database = Database(settings.mysql)
+    applied = migrate(database)
+    with database.transaction() as sql:
+        codes.fill(database, sql, codes.shipped_labels())
+    log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
+    retire(database, keep=settings.tables)
+    created = create_topics(kafka, [*settings.tables, *catalogue.streams(database)])
+    log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
+    try:
+        run_each(partial(_prepare_table, database, *table) for table in settings.tables.items())
+    finally:
+        _audit(kafka, database)
+
+
+def _prepare_table(database: Database, stream: str, settings: TableSettings) -> None:
+    from ops.tables.init import prepare
+
+    prepare(database, stream, settings)
+
+
+def _audit(kafka: Kafka, database: Database) -> None:
+    # Notes each topic's id, or finds that a topic was recreated. A new one takes a moment to get its leaders.
+    audit = LossCheck(kafka, database)
+    Lifecycle().wait_out(audit.run, patience=CREATE_SECONDS, quiet=True)
+    if audit.gaps:
+        log.warning(gaps.describe(audit.gaps))

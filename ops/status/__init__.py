@@ -1,0 +1,1 @@
+"""Reports how the pipeline stands: `wdtsync status`."""

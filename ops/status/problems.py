@@ -1,0 +1,74 @@
+"""What counts as unhealthy, and what to do about each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from core.state import privacy_key
+from core.status.pipeline import PipelineStatus
+from core.status.stored_state import StreamState
+from core.times import duration, to_text
+from core.words import counted
+
+HELD_BY = {
+    "sweep": "the sweep",
+    "poller": "the poller's next poll",
+    "consumer": "messages in Kafka",
+    "replay": "a replay",
+    "unproven": "an unproven window",
+    "dead_letter": "a dead letter",
+    "lost_range": "messages that Kafka lost",
+}
+_PAST_UNPROVEN = "It is read again by itself. To accept it as it is, see docs/how-to/operate.md."
+_OPEN_LETTERS = "{:,} open dead letter(s). See `wdtsync dlq list`."
+
+
+class Problem(NamedTuple):
+    kind: str
+    stream: str | None
+    text: str
+
+
+def problems(status: PipelineStatus) -> list[Problem]:
+    found = [Problem(f"{server}_down", None, error) for server, error in status.errors.items() if error]
+    if group := status.group:
+        found += [Problem("kafka_stuck", name, f"{name}: {why}") for name, why in group.stuck.items()]
+        if group.members == [] and group.lag:
+            waiting = counted(group.lag, "message waits", "messages wait")
+            found.append(Problem("no_consumer", None, f"{waiting} in Kafka, and no consumer is running."))
+    if state := status.state:
+        found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
+        if state.key_changed_at:
+            found.append(Problem("privacy_key", None, privacy_key.describe(state.key_changed_at)))
+        # One stream alone may be left unread on purpose.
+        if all(stream.read_from is None for stream in state.streams):
+            found.append(Problem("never_read", None, "No poller has run yet. Start `poller`."))
+        found += [
+            Problem("stopped", name, f"{name}: {why}") for name, t in state.tables.items() if (why := t.entry.stopped)
+        ]
+        for stream in state.streams:
+            found += [Problem(kind, stream.name, f"{stream.name}: {text}") for kind, text in _of_stream(status, stream)]
+        found += [
+            Problem("dead_letters", one.name, f"{one.name}: {_OPEN_LETTERS.format(one.dead_letters)}")
+            for one in state.directories
+            if one.dead_letters
+        ]
+    return found
+
+
+def _of_stream(status: PipelineStatus, stream: StreamState) -> Iterator[tuple[str, str]]:
+    late = {name: duration(age) for name, age in status.ages(stream).items() if age > status.age_limits[name]}
+    # Each of these makes the next late too, so only the first is news.
+    if age := late.get("read_through"):
+        cause = f"See the log of {stream.poller}." if stream.poller else "No poller is running."
+        yield "poller_behind", f"reading is {age} behind. {cause}"
+    elif age := late.get("landed_through"):
+        yield "consumers_behind", f"the tables are {age} behind, though reading is not. See the consumers' logs."
+    elif age := late.get("complete_through"):
+        yield "incomplete", f"completeness is {age} behind, held back by {HELD_BY[stream.held_by]}."
+    if stream.dead_letters:
+        yield "dead_letters", _OPEN_LETTERS.format(stream.dead_letters)
+    if windows := stream.unproven:
+        which = f"{counted(len(windows), 'window is', 'windows are')} not proven complete, the first {windows[0]}."
+        yield "unproven", " ".join(filter(None, [which, stream.why_unproven, _PAST_UNPROVEN]))
+    if ranges := stream.lost_ranges:
+        yield "lost_range", f"Kafka lost messages from {to_text(ranges[0].start)} on. Run `wdtsync recover`."

@@ -1,0 +1,225 @@
+"""`wdtsync status`, for people and as JSON."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from core.model.streams import DIRECTORIES, STREAMS
+from core.settings.sections import StatusSettings
+from core.status.pipeline import GroupState, PipelineStatus, StatusReader
+from core.status.stored_state import POSITIONS, Backfill, DirectoryState, StreamState
+from core.times import Window, duration, merge, to_text
+from core.words import counted
+from ops.reporting import blind_spots
+from ops.reporting.blind_spots import BlindSpot, Reach
+from ops.reporting.terminal import console, plain, print_json, table
+from ops.status.problems import HELD_BY, problems
+from ops.tables import status as table_status
+
+PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
+_WATCH_SECONDS = 2
+_FINISHED_SHOWN_SECONDS = 86400
+_MOST_NAMED = 8
+
+
+def show(settings: StatusSettings, *, as_json: bool) -> bool:
+    """Returns whether all is well."""
+    status = StatusReader(settings, with_members=True).status(patience=PATIENCE)
+    if as_json:
+        print_json(_as_json(status, settings, blind_spots.reach_if_set()))
+    else:
+        console.print(_view(status, settings, blind_spots.reach_if_set()))
+    return not problems(status)
+
+
+def watch(settings: StatusSettings) -> None:
+    status_reader, reach = StatusReader(settings, with_members=True), blind_spots.reach_if_set()
+    with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
+        while True:
+            view = Group(_view(status_reader.status(patience=PATIENCE), settings, reach), "")
+            if console.is_terminal:
+                live.update(view, refresh=True)
+            else:
+                console.print(view)
+            time.sleep(_WATCH_SECONDS)
+
+
+def _unseen(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:
+    spots = blind_spots.find(reach, status.state.shops if status.state else (), [*STREAMS.values()])
+    return [spot for spot in spots if spot.cause != "unknown_gateway"]  # `status` need not have the ERP's settings
+
+
+def _view(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> RenderableType:
+    found = problems(status)
+    verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
+    parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(status.at)}, Beijing time")]
+    parts += [plain(f"  ! {problem.text}", "red") for problem in found]
+    tables = status.state.tables if status.state else {}
+    orders = [stream for stream in (status.state.streams if status.state else ()) if stream.name in STREAMS]
+    with_orders = not tables or any(stream.read_from for stream in orders)
+    rows = [*_state_rows(status, orders)] if status.state else []
+    if group := status.group:
+        lags = [[lag.messages for lag in group.lags[name]] for name in STREAMS]
+        totals = ("unknown" if name in group.stuck else f"{sum(of):,}" for name, of in zip(STREAMS, lags, strict=True))
+        rows.append(["Lag", *totals])
+        rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
+    if rows and with_orders:
+        parts += ["", table(["", *STREAMS], rows), ""]
+        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _unseen(status, reach)]
+    if status.state and tables:
+        parts += [*([] if with_orders else [""]), table_status.view(status, status.state), ""]
+    return Group(*parts, *map(plain, _footer(status, settings, with_orders=with_orders)))
+
+
+def _state_rows(status: PipelineStatus, streams: list[StreamState]) -> Iterator[list[object]]:
+    def row(title: str, cell: Callable[[StreamState], object]) -> list[object]:
+        return [title, *map(cell, streams)]
+
+    def moment(stream: StreamState, position: str) -> Text:
+        if (second := stream.positions[position]) is None:
+            return plain("not yet", "dim")
+        ago = "" if position == "complete_from" else f"  {duration(status.at - second)}"
+        return Text.assemble((to_text(second), "bold" if position == "complete_through" else ""), (ago, "dim"))
+
+    yield row("Poller", lambda stream: (stream.poller or "none running:").rpartition(":")[0])
+    for position in POSITIONS:
+        yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in streams)]
+    yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
+    yield row("History from", lambda stream: _text(stream.history_from) or plain("not yet", "dim"))
+    yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
+    yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
+
+
+def _directory_line(status: PipelineStatus, directory: DirectoryState) -> str:
+    read = directory.read_at and f"{directory.rows:,}, read {duration(status.at - directory.read_at)} ago"
+    parts = [read or "none yet"]
+    if lag := status.group and sum(lag.messages for lag in status.group.lags[directory.name]):
+        parts.append(f"lag {lag:,}")
+    if directory.placeholders:
+        parts.append(f"placeholders for {_some(directory.placeholders)}")
+    return f"{directory.name.capitalize()}: {'; '.join(parts)}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (" and more, see --json" if len(names) > _MOST_NAMED else "")
+
+
+def _footer(status: PipelineStatus, settings: StatusSettings, *, with_orders: bool) -> Iterator[str]:
+    if status.state and with_orders:
+        yield from (_directory_line(status, directory) for directory in status.state.directories)
+        if unknown := [f"{field} {code}" for field, code in status.state.unknown_codes]:
+            yield f"Codes with no label in {settings.mysql.table_prefix}code: {_some(unknown)}"
+    if status.group:
+        members = status.group.members or []
+        yield f"Group {settings.kafka.group}: {len(members)} member(s)"
+        yield from (
+            f"  {member.id[:16]} on {member.host}, {counted(len(member.partitions), 'partition')}" for member in members
+        )
+    if (state := status.state) and with_orders:
+        ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
+        yield f"ERP calls in the last minute: {state.calls_last_minute} of {settings.erp.calls_per_minute}{ban}"
+        yield from _backfill_lines(status, state.backfills)
+
+
+def _backfill_lines(status: PipelineStatus, backfills: list[Backfill]) -> Iterator[str]:
+    finished = defaultdict(list)
+    for backfill in backfills:
+        idle = status.at - backfill.moved_at
+        if backfill.share < 1:
+            progress = f"{int(100 * backfill.share)}%, at {to_text(backfill.through)}, moved {duration(idle)} ago"
+            yield f"Backfill of {backfill.stream} {backfill.range}: {progress}"
+        elif idle < _FINISHED_SHOWN_SECONDS:
+            finished[backfill.stream].append(backfill.range)
+    for stream, ranges in finished.items():
+        yield from (f"Backfill of {stream} {joined}: done" for joined in merge(ranges, apart=0))
+
+
+def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> dict[str, Any]:
+    """Every key is always there. What a server could not tell is null."""
+    state, found = status.state, problems(status)
+    streams = {stream.name: stream for stream in state.streams} if state else {}
+    listed = {directory.name: directory for directory in state.directories} if state else {}
+    return {
+        "healthy": not found,
+        "at": to_text(status.at),
+        "problems": [problem._asdict() for problem in found],
+        "servers": {server: {"up": error is None, "error": error} for server, error in status.errors.items()},
+        "streams": {
+            name: _stream_json(status, streams.get(name)) | _lag_json(status.group, name)
+            for name in [*STREAMS, *(state.tables if state else settings.tables)]
+        },
+        "tables": state and {name: table_status.as_json(table) for name, table in state.tables.items()},
+        "directories": {
+            name: _directory_json(listed.get(name)) | _lag_json(status.group, name) for name in DIRECTORIES
+        },
+        "blind_spots": blind_spots.as_json(_unseen(status, reach)),
+        "unknown_codes": state and [code._asdict() for code in state.unknown_codes],
+        "group": {
+            "name": settings.kafka.group,
+            "lag": status.group and status.group.lag,
+            "members": status.group
+            and [
+                member._asdict() | {"partitions": [{"topic": t, "partition": n} for t, n in member.partitions]}
+                for member in status.group.members or ()
+            ],
+        },
+        "erp_calls": {
+            "last_minute": state and state.calls_last_minute,
+            "limit": settings.erp.calls_per_minute,
+            "banned_until": _text(state.banned_until if state else None),
+        },
+        "backfills": state
+        and [
+            {"stream": one.stream, **_window_json(one.range), "read_through": to_text(one.through)}
+            | {"percent": int(1000 * one.share) / 10, "moved_at": to_text(one.moved_at)}
+            for one in state.backfills
+        ],
+    }
+
+
+def _stream_json(status: PipelineStatus, stream: StreamState | None) -> dict[str, Any]:
+    return {
+        "poller": stream and stream.poller,
+        "read_from": stream and _text(stream.read_from),
+        **{position: stream and _text(stream.positions[position]) for position in POSITIONS},
+        "held_by": stream and stream.held_by,
+        "history_from": stream and _text(stream.history_from),
+        "freshness_seconds": stream and status.ages(stream).get("landed_through"),
+        "dead_letters": stream and stream.dead_letters,
+        "unproven_windows": stream and [*map(_window_json, stream.unproven)],
+        "lost_ranges": stream and [*map(_window_json, stream.lost_ranges)],
+    }
+
+
+def _directory_json(directory: DirectoryState | None) -> dict[str, Any]:
+    return {
+        "rows": directory and directory.rows,
+        "placeholders": directory and directory.placeholders,
+        "read_at": directory and _text(directory.read_at),
+        "dead_letters": directory and directory.dead_letters,
+    }
+
+
+def _lag_json(group: GroupState | None, stream: str) -> dict[str, Any]:
+    return {
+        "lag": sum(lag.messages for lag in group.lags[stream]) if group and stream not in group.stuck else None,
+        "partitions": group
+        and [
+            {"partition": lag.partition.number, "committed": lag.committed, "end": lag.end, "lag": lag.messages}
+            for lag in group.lags[stream]
+        ],
+    }
+
+
+def _window_json(window: Window) -> dict[str, str]:
+    return {"since": to_text(window.start), "until": to_text(window.end)}
+
+
+def _text(second: int | None) -> str | None:
+    return None if second is None else to_text(second)

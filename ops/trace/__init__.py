@@ -1,0 +1,1 @@
+"""Follows one order through the ERP, Kafka and MySQL: `wdtsync trace`."""

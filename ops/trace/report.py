@@ -1,0 +1,115 @@
+"""A trace in words: what each place holds, then the conclusion. It shows no buyer's details."""
+
+from collections.abc import Iterator
+
+from core.model.orders import Row
+from core.model.streams import Stream
+from core.settings.sections import PollerSettings
+from core.state.differences import Comparison
+from core.times import to_second, to_text
+from ops.reporting import blind_spots
+from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
+from ops.reporting.terminal import say
+from ops.trace.tracing import Trace
+from ops.verify.findings import describe
+from ops.verify.report import in_words
+
+_MOST_MESSAGES = 10
+
+
+def show(trace: Trace, settings: PollerSettings) -> None:
+    say(f"{trace.number} ({trace.stream.key} {trace.id})" if trace.stream else trace.number, "bold")
+    for place, lines in (("ERP", _erp), ("Kafka", _kafka), ("MySQL", _mysql)):
+        failed = place in trace.errors
+        for row, line in enumerate([f"could not ask: {trace.errors[place]}"] if failed else lines(trace)):
+            say(f"  {'' if row else place:6} {line}", "red" if failed else "")
+    say()
+    blind_spots.show(trace.unseen)
+    say(_conclusion(trace, settings), "bold green" if trace.compared and trace.compared.equal else "bold yellow")
+
+
+def _summary(stream: Stream, header: Row, lines: int) -> str:
+    values = ", ".join(
+        f"{name} {'NULL' if header.get(name) is None else header[name]}" for name in (stream.status, stream.amount)
+    )
+    return f"modified {header['modified']}, {values}, {lines} line(s)"
+
+
+def _erp(trace: Trace) -> Iterator[str]:
+    if trace.found:
+        order, archived = trace.found
+        yield _summary(order.stream, order.header, len(order.lines)) + (", in the archive" if archived else "")
+    else:
+        yield f"has it, but {trace.unusable}" if trace.unusable else "not found"
+
+
+def _kafka(trace: Trace) -> Iterator[str]:
+    if not trace.passages:
+        yield "no message within the topic's retention" if trace.id else "not searched: the order's id is unknown"
+        return
+    topic, partition = trace.passages[0].partition
+    yield f"{len(trace.passages)} message(s) in {topic} partition {partition}"
+    for one in trace.passages[-_MOST_MESSAGES:]:
+        state = "consumed" if one.ahead is None else "waiting"
+        yield f"offset {one.offset} at {to_text(one.published_at)}: modified {one.modified}, {state}"
+
+
+def _mysql(trace: Trace) -> Iterator[str]:
+    header, lines = trace.stored
+    if trace.stream and header:
+        yield _summary(trace.stream, header, len(lines))
+        imported = ", by `wdtsync import`" if trace.entry and trace.entry.version.is_imported else ""
+        yield f"written at {trace.synced_at}{imported}"
+    else:
+        yield "not in the tables" + (f"; the ledger has version {trace.entry.version.modified}" if trace.entry else "")
+    for letter in trace.letters:
+        yield f"dead letter {letter.id} ({letter.state}): {letter.reason}"
+
+
+def _conclusion(trace: Trace, settings: PollerSettings) -> str:
+    if trace.compared:
+        return _explain(trace, trace.compared, settings)
+    if trace.errors:
+        return f"No conclusion without {' and '.join(trace.errors)}."
+    if trace.unusable:
+        return "The ERP's record cannot become rows, so it is a dead letter once polled. Mend it in the ERP."
+    if trace.stored.header and trace.unseen:
+        return "Only MySQL has it. It is among those not seen, or the ERP has deleted it or merged it away."
+    if trace.stored.header:
+        return "Only MySQL has it. The ERP has deleted it or merged it away, and wdtsync deletes no order."
+    caveat = " It may also be among those not seen." if trace.unseen else ""
+    names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
+    return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
+
+
+def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> str:
+    order = compared.order
+    resync = f"`wdtsync resync {trace.number}` fetches it again."
+    filtered, guarded = excluded_by_filter(settings, order), excluded_by_status(settings, order)
+    if compared.equal:
+        return " ".join(filter(None, [guarded or "MySQL has the ERP's current version, field for field.", filtered]))
+    if waiting := [one for one in trace.passages if one.ahead is not None and one.digest == order.digest]:
+        return f"Consumer lag: it waits in Kafka behind {waiting[0].ahead:,} message(s). See `wdtsync status`."
+    if letters := [letter for letter in trace.letters if letter.state != "retried" and not compared.has_landed]:
+        return f"It was set aside as a dead letter. Mend the cause, then `wdtsync dlq retry {letters[-1].id}`."
+    if compared.has_landed:
+        details = describe(compared, repaired=False).details[:3]
+        what = f"changed ({'; '.join(map(in_words, details))})" if details else "changed or deleted"
+        return f"This version was written, and its rows were {what} afterwards. {resync}"
+    return filtered or _explain_by_cursors(trace, to_second(order.header["modified"]), resync)
+
+
+def _explain_by_cursors(trace: Trace, modified: int, resync: str) -> str:
+    if not (live := trace.live):
+        return f"No poller has read this stream yet. {resync}"
+    if modified > live.through:
+        return f"Not polled yet: the poller has read through {to_text(live.through)}."
+    if modified < live.start:
+        return (
+            f"It is from before the poller's start, {to_text(live.start)}. `wdtsync backfill` reads history; {resync}"
+        )
+    if "Kafka" in trace.errors:
+        return "The poller has passed its time, so it may be waiting in Kafka."
+    if (trace.swept_through or 0) < modified:
+        return f"The poller passed its time without seeing this version; the sweep is still to come. {resync}"
+    return f"Poller and sweep have passed its time without seeing this version. {resync} Also run `wdtsync verify`."

@@ -1,0 +1,157 @@
+"""`wdtsync trace`: one order in the ERP, in Kafka and in MySQL, or why it is not there."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from confluent_kafka import murmur2
+
+from core.errors import Failure
+from core.kafka.partitions import Partition, Partitions
+from core.model.avro import UnreadableMessage
+from core.model.orders import Order, Row
+from core.model.streams import Stream
+from core.state import ledger
+from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
+from core.state.differences import Comparison, Rows, compare, stored_rows
+from core.times import to_second
+from ops.dlq.letters import Letter, LetterBox
+from ops.reporting import blind_spots
+from ops.reporting.blind_spots import BlindSpot
+from ops.reporting.terminal import working
+from producer.cleaning.cleaner import Unusable
+from producer.connections import Connections
+from producer.lookup import Found, likeliest_first, look_up_typed
+
+_CLOCK_MARGIN = 3600
+
+
+class Passage(NamedTuple):
+    """One of the order's messages."""
+
+    partition: Partition
+    offset: int
+    published_at: int
+    modified: str
+    digest: str
+    ahead: int | None  # how many messages the group must write first; None once it is past this one
+
+
+@dataclass
+class Trace:
+    number: str
+    searched: Sequence[Stream]
+    errors: dict[str, str] = field(default_factory=dict)  # by the place that could not be asked
+    found: Found | None = None
+    unusable: str | None = None
+    stream: Stream | None = None
+    id: int | None = None
+    passages: list[Passage] = field(default_factory=list)
+    stored: Rows = field(default_factory=lambda: Rows(None, {}))
+    synced_at: str | None = None
+    entry: ledger.Entry | None = None
+    compared: Comparison | None = None
+    letters: list[Letter] = field(default_factory=list)
+    live: CursorPosition | None = None
+    swept_through: int | None = None
+    unseen: list[BlindSpot] = field(default_factory=list)  # where it may be, if the ERP did not show it
+
+    @property
+    def header(self) -> Row | None:
+        return self.found.order.header if self.found else self.stored.header
+
+
+def trace(connections: Connections, streams: Sequence[Stream], number: str, *, archive: bool) -> Trace:
+    result = Trace(number, streams)
+    streams = likeliest_first(streams, number)
+    # In the order's own direction, so that it cannot pass between two looks unseen.
+    steps: list[tuple[str, Callable[[], None]]] = [
+        ("ERP", partial(_ask_erp, connections, result, streams, archive)),
+        ("MySQL", partial(_find_id, connections, result, streams)),
+        ("Kafka", partial(_ask_kafka, connections, result)),
+        ("MySQL", partial(_ask_mysql, connections, result)),
+    ]
+    for place, ask in steps:
+        try:
+            with working(f"Asking {place}"):
+                if place not in result.errors:
+                    ask()
+        except Failure as failure:
+            result.errors[place] = str(failure)
+    if not (result.found or result.unusable or "ERP" in result.errors):
+        result.unseen = _hiding_places(connections, result, archive)
+    return result
+
+
+def _hiding_places(connections: Connections, result: Trace, archive: bool) -> list[BlindSpot]:
+    shops = [] if "MySQL" in result.errors else blind_spots.shops_in(connections.database)
+    streams = [result.stream] if result.stream else result.searched
+    shop_no = (result.stored.header or {}).get("shop_no")
+    return [
+        spot
+        for spot in blind_spots.find(connections.settings, shops, streams, archive=archive)
+        if spot.cause != "filter"  # a look-up by number heeds none
+        and (not (shop_no and spot.shops) or any(shop.shop_no == shop_no for shop in spot.shops))
+    ]
+
+
+def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream], archive: bool) -> None:
+    try:
+        if found := look_up_typed(connections, streams, result.number, archive=archive):
+            result.found, result.stream, result.id = found, found.order.stream, found.order.id
+    except Unusable as problem:
+        result.unusable = str(problem)
+
+
+def _find_id(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
+    database = connections.database
+    with database.snapshot() as sql:
+        for stream in [] if result.id else streams:
+            table = database.table(stream.table)
+            if sql.execute(f"SELECT {stream.key} FROM {table} WHERE {stream.number} = %s", [result.number]):
+                result.stream, result.id = stream, (order_id := sql.fetchall()[0][0])
+                result.stored = stored_rows(database, sql, stream, [order_id])[order_id]
+                return
+
+
+def _ask_kafka(connections: Connections, result: Trace) -> None:
+    if not (result.stream and result.id):
+        return
+    logs, key = Partitions(connections.kafka, [result.stream.name]), b"%d" % result.id
+    partitions = list(logs.topic_ids())
+    partition = partitions[murmur2(key, len(partitions))]
+    # No message is older than its order, which spares most of a long log.
+    created = (result.header or {}).get("created")
+    starts, ends = logs.starts([partition]), logs.ends([partition])
+    since = logs.first_after({partition: max(to_second(created) - _CLOCK_MARGIN, 0) * 1000}) if created else starts
+    group_at = max(logs.committed([partition])[partition], starts[partition])
+    for _, message in logs.messages(since, ends):
+        connections.lifecycle.check()
+        if message.key() == key:
+            with suppress(UnreadableMessage):
+                order, offset = Order.decode(result.stream, message.value() or b""), message.offset() or 0
+                ahead = offset - group_at if offset >= group_at else None
+                at = message.timestamp()[1] // 1000
+                result.passages.append(Passage(partition, offset, at, order.header["modified"], order.digest, ahead))
+
+
+def _ask_mysql(connections: Connections, result: Trace) -> None:
+    database, stream, order_id = connections.database, result.stream, result.id
+    wanted = result.number.casefold()
+    result.letters = [
+        one for one in LetterBox(connections.kafka, database).letters() if (one.number or "").casefold() == wanted
+    ]
+    if not (stream and order_id):
+        return
+    with database.snapshot() as sql:
+        result.stored = stored_rows(database, sql, stream, [order_id])[order_id]
+        result.entry = ledger.entries(database, sql, stream, [order_id]).get(order_id)
+        if sql.execute(f"SELECT synced_at FROM {database.table(stream.table)} WHERE {stream.key} = %s", [order_id]):
+            result.synced_at = str(sql.fetchall()[0][0])[:19]
+        result.live = saved_position(database, sql, stream.name, LIVE)
+        sweep = saved_position(database, sql, stream.name, SWEEP)
+        result.swept_through = sweep.through if sweep else None
+    if result.found:
+        [result.compared] = compare(database, [result.found.order], connections.settings.transfers.min_status)

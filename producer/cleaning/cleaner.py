@@ -1,0 +1,168 @@
+"""Turns a record from the ERP into an `Order` or a `Listing`. This is the only place where values are cleaned."""
+
+import json
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from core.model.listings import Listing
+from core.model.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
+from core.model.streams import LINE_KEY, Directory, Stream
+from core.settings.sections import PrivacySettings
+from core.times import Window
+from producer.cleaning.privacy import Privacy
+from producer.cleaning.values import Unfit, converted, is_text, lines_in, value_in
+
+_DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
+_MOST_COUNTED_NAMES = 1000
+_NO_FIT = (KeyError, TypeError, Unfit)  # no such column, a list or object, or a value that would be altered
+_TOO_LARGE = f"it is past the limit of {MOST_BYTES >> 20} MiB for an order"
+
+
+class Unusable(Exception):
+    """The record cannot become a message. The text says why, and quotes no value."""
+
+
+class Cleaner:
+    def __init__(self, stream: Stream, sid: str, privacy: PrivacySettings) -> None:
+        self.hide = Privacy(privacy, stream).hide
+        self.extra_counts: Counter[str] = Counter()
+        self._stream = stream
+        self._sid = sid
+        self._bytes_left = 0
+        self._header = _Columns(stream.header_columns)
+        self._line = _Columns(stream.line_columns)
+
+    def peek(self, record: Any, name: str) -> Any:
+        """One cleaned header field, or None, for a record that may be anything."""
+        return value_in(record, name, self._stream.header_columns)
+
+    def id_of(self, record: Any) -> int | None:
+        # The ERP writes 0 for "no id", and `true` is not order 1.
+        order_id: int | None = self.peek(record, self._stream.key)
+        return order_id if order_id and record[self._stream.key] is not True else None
+
+    def lacks_lines(self, record: Any) -> bool:
+        """Says whether the record itself shows that some of its lines are missing."""
+        return isinstance(record, dict) and lines_in(record, self._stream)[1] is False
+
+    def clean(self, record: Any, fetched_at: int, *, asked: Window | None = None) -> Order:
+        """`asked` is the window that the record came in."""
+        stream = self._stream
+        if not (order_id := self.id_of(record)):
+            raise Unusable(f"it has no usable {stream.key}")
+        if not (modified := self.peek(record, "modified")):
+            raise Unusable("it has no usable modified")
+
+        record = self.hide(record)
+        self._bytes_left = MOST_BYTES
+        header, extra = self._header.split(record)
+        received = extra.pop(stream.line_list, None)
+        lines, are_all = lines_in(record, stream)
+        if len(lines) > MOST_LINES:
+            raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
+        if are_all is None or (received and not are_all):
+            extra[stream.line_list] = received
+        self._attach_extra(header, extra, self._header, "")
+        lines = self._clean_lines(order_id, lines)
+        version = Version(modified, fetched_at).believable(asked)
+        return Order.digested(stream, self._sid, version, header, lines)
+
+    def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:
+        lines: dict[int, Row] = {}
+        for position, record in enumerate(received, start=1):
+            line, extra = self._line.split(record)
+            line_id = line[LINE_KEY] or 0
+            if line_id <= 0 or line_id in lines:
+                line_id = -position  # negative, so that it meets no real id
+            for name, value in ((LINE_KEY, line_id), (self._stream.key, order_id)):
+                if line[name] not in (None, value):
+                    extra[name] = record[name]
+                line[name] = value
+            self._attach_extra(line, extra, self._line, f"{self._stream.line_list}.")
+            lines[line_id] = line
+        return [lines[line_id] for line_id in sorted(lines)]
+
+    def _attach_extra(self, row: Row, extra: Row, columns: "_Columns", path: str) -> None:
+        # Refused before any copy is made: those of a huge order would take many times its size.
+        self._bytes_left -= columns.text_length(row)
+        self._bytes_left -= _least_json_bytes(extra) if extra else 0
+        if self._bytes_left < 0:
+            raise Unusable(_TOO_LARGE)
+        if extra:
+            if len(self.extra_counts) < _MOST_COUNTED_NAMES:
+                self.extra_counts.update(path + name[:64] for name in islice(extra, _MOST_COUNTED_NAMES))
+            row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
+
+
+class ListingCleaner:
+    """Lets only the schema's fields through, with no `extra` and no dead letter: a row can hold credentials."""
+
+    def __init__(self, directory: Directory, sid: str) -> None:
+        self._directory = directory
+        self._sid = sid
+        self._columns = _Columns(directory.header_columns)
+        self._unfit: set[str] = set()
+
+    def clean(self, record: Any, fetched_at: int, disabled: int) -> Listing | None:
+        """None for a record with no usable code, to which no order can refer."""
+        row, left_out = self._columns.split(record if isinstance(record, dict) else {})
+        row = {name: value for name, value in row.items() if value is not None}
+        self._unfit |= left_out.keys() & self._columns.converted.keys()
+        if self._directory.key not in row:
+            self._unfit.add(self._directory.key)
+            return None
+        return Listing(self._directory, self._sid, fetched_at, {"is_disabled": disabled} | row)
+
+    def take_unfit(self) -> list[str]:
+        names, self._unfit = sorted(self._unfit), set()
+        return names
+
+
+def to_message(order: Order) -> bytes:
+    if len(message := order.encode()) > MOST_BYTES:
+        raise Unusable(_TOO_LARGE)
+    return message
+
+
+class _Columns:
+    def __init__(self, columns: dict[str, str]) -> None:
+        self.converted = {name: converted(sql_type) for name, sql_type in columns.items() if name != "extra"}
+        self._blank: Row = dict.fromkeys(self.converted)
+        self._texts = [name for name, sql_type in columns.items() if is_text(sql_type)]
+
+    def split(self, record: Row) -> tuple[Row, Row]:
+        """Into its columns, and what fits none."""
+        row, extra, converted = self._blank.copy(), {}, self.converted
+        for name, value in record.items():
+            try:
+                row[name] = converted[name][value]
+            except _NO_FIT:
+                extra[name] = value
+        return row, extra
+
+    def text_length(self, row: Row) -> int:
+        return sum(map(len, filter(None, map(row.get, self._texts))))
+
+
+def _least_json_bytes(value: Any, depth: int = 1) -> int:
+    if depth > _DEEPEST_EXTRA:
+        raise Unusable(f"it is past the limit of {_DEEPEST_EXTRA} levels of nesting for an order")
+    if isinstance(value, dict):
+        return sum(len(name) + 6 + _least_json_bytes(item, depth + 1) for name, item in value.items())
+    if isinstance(value, list):
+        return sum(2 + _least_json_bytes(item, depth + 1) for item in value)
+    return len(value) if isinstance(value, str) else 1
+
+
+def _storable(value: Any) -> Any:
+    """Spells out as text what MySQL's JSON would refuse or round."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()  # half of an emoji
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return str(value)
+    if isinstance(value, dict):
+        return {_storable(name): _storable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item) for item in value]
+    return value

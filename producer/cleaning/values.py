@@ -1,0 +1,150 @@
+"""Turns one value from the ERP into its column's form. None is NULL; `Unfit` means that it would be altered."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from core.memo import Memo
+from core.model.streams import LINE_COUNT, Stream
+
+Converter = Callable[[Any], Any]
+
+_NUMBER = re.compile(r"\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?\s*", re.ASCII)
+_TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d:\d\d:\d\d)(?:\.0+)?)?", re.ASCII)
+_LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MEDIUMTEXT_CHARACTERS = (2**24 - 1) // 4
+_LONGEST_NUMBER = 100
+
+
+class Unfit(Exception):
+    pass
+
+
+@cache
+def converted(sql_type: str) -> Memo[Any]:
+    """Looking a value up converts it. A list or an object is a `TypeError`."""
+    convert = _converter(sql_type)
+    return Memo(lambda value: None if value is None or value == "" else convert(value), integers=not is_text(sql_type))
+
+
+def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
+    """Returns one converted field, or None, of a record that may be anything."""
+    try:
+        return converted(columns[name])[record[name]]
+    except (KeyError, TypeError, Unfit):
+        return None
+
+
+def lines_in(record: dict[str, Any], stream: Stream) -> tuple[list[dict[str, Any]], bool | None]:
+    """Returns the lines that can be read, and whether they are all: False if the header says no, None if unknown."""
+    received = record.get(stream.line_list)
+    if isinstance(received, dict) and all(key.isdecimal() for key in received):
+        received = list(received.values())  # how PHP writes a list that has lost an item
+    lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+    if lines and lines == received:
+        return lines, True
+    count = value_in(record, LINE_COUNT, stream.header_columns)
+    if count and float(count):
+        return lines, False
+    return lines, True if received == [] or (received is None and count is not None) else None
+
+
+def is_text(sql_type: str) -> bool:
+    return sql_type.startswith(("varchar", "mediumtext"))
+
+
+def _converter(sql_type: str) -> Converter:
+    kind, *sizes = re.findall(r"\w+", sql_type)
+    match kind, [int(size) for size in sizes]:
+        case "varchar", [length]:
+            return _text(length)
+        case "mediumtext", []:
+            return _text(_MEDIUMTEXT_CHARACTERS)
+        case "int", []:
+            return _integer(32)
+        case "bigint", []:
+            return _integer(64)
+        case "decimal", [digits, places]:
+            return _decimal(digits, places)
+        case "datetime", []:
+            return _from_text(_time)
+    raise ValueError(f"no converter for {sql_type}")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str | int):
+        return str(value)
+    raise Unfit
+
+
+def _text(length: int) -> Converter:
+    def convert(value: Any) -> str:
+        text = _as_text(value)
+        if len(text) > length or (not text.isascii() and _LONE_SURROGATE.search(text)):
+            raise Unfit
+        return text
+
+    return convert
+
+
+def _from_text(parse: Callable[[str], Any]) -> Converter:
+    def convert(value: Any) -> Any:
+        text = _as_text(int(value) if isinstance(value, bool) else value)
+        if len(text) > _LONGEST_NUMBER:
+            raise Unfit
+        return parse(text) if text.strip() else None
+
+    return convert
+
+
+def _scaled(text: str, places: int) -> int:
+    """The number times 10**places, if that is whole."""
+    if not _NUMBER.fullmatch(text):
+        raise Unfit
+    numerator, denominator = Decimal(text).as_integer_ratio()
+    scaled, remainder = divmod(numerator * 10**places, denominator)
+    if remainder:
+        raise Unfit
+    return int(scaled)
+
+
+def _integer(bits: int) -> Converter:
+    def parse(text: str) -> int:
+        number = int(text) if text.isascii() and text.isdecimal() else _scaled(text, 0)
+        if not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
+            raise Unfit
+        return number
+
+    return _from_text(parse)
+
+
+def _decimal(digits: int, places: int) -> Converter:
+    as_stored = re.compile(rf"(?:0|[1-9][0-9]{{0,{digits - places - 1}}})\.[0-9]{{{places}}}")
+
+    def parse(text: str) -> str:
+        if as_stored.fullmatch(text):
+            return text
+        scaled = _scaled(text, places)
+        if abs(scaled) >= 10**digits:
+            raise Unfit
+        whole, fraction = divmod(abs(scaled), 10**places)
+        return f"{'-' * (scaled < 0)}{whole}.{fraction:0{places}}"
+
+    return _from_text(parse)
+
+
+def _time(text: str) -> str | None:
+    if not (match := _TIME.fullmatch(text.strip())):
+        raise Unfit
+    year, month, day, clock = match.groups("00:00:00")
+    if 0 in (int(year), int(month), int(day)):
+        return None
+    try:
+        return str(datetime.fromisoformat(f"{year}-{month}-{day} {clock}"))
+    except ValueError:
+        raise Unfit from None

@@ -1,0 +1,72 @@
+"""One thread's connections to the ERP, Kafka and MySQL."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+
+import structlog
+
+from core.kafka.clients import Kafka
+from core.kafka.dead_letters import DEAD_LETTERS, DeadLetters
+from core.kafka.publisher import Publisher
+from core.model.streams import Declaration
+from core.mysql.database import Database
+from core.mysql.migrations import require_current
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import PollerSettings
+from core.state import in_flight
+from core.state.account import check_account
+from core.state.in_flight import Published
+from producer.cleaning.privacy_guard import check_privacy
+from producer.erp.budget import Budget, Priority
+from producer.erp.client import ErpClient
+from producer.erp.clock import ErpClock
+
+# The last second to read. A function, because any reply may correct the clock that it comes from.
+Horizon = Callable[[], int]
+DIRECT_GATEWAY_WARNING = "The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen"
+
+log = structlog.get_logger()
+
+
+class Connections:
+    def __init__(
+        self, settings: PollerSettings, lifecycle: Lifecycle, priority: Priority, clock: ErpClock | None = None
+    ) -> None:
+        self.settings = settings
+        self.lifecycle = lifecycle
+        self.priority = priority
+        self.kafka = Kafka(settings.kafka)
+        self.database = Database(settings.mysql, impatient=priority is Priority.LIVE)
+        budget = Budget(self.database, settings.erp.calls_per_minute, priority, lifecycle.sleep)
+        self.erp = ErpClient(settings.erp, lifecycle, budget, clock or ErpClock())
+        self.publisher = Publisher(self.kafka, lifecycle)
+        self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
+
+    def check_setup(self, streams: Iterable[Declaration], *, every_topic: bool = True) -> None:
+        require_current(self.database)
+        with self.database.transaction() as sql:
+            check_account(self.database, sql, self.settings.erp.sid)
+            check_privacy(self.database, sql, self.settings.privacy)
+        self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)], every=every_topic)
+        if self.settings.erp.gateway == "direct":
+            log.warning(DIRECT_GATEWAY_WARNING)
+
+    def note_in_flight(self, name: str, published: Published) -> None:
+        """For a window that no cursor saves."""
+        with self.database.transaction() as sql:
+            in_flight.record(self.database, sql, name, [published])
+
+    def horizon(self, seconds_ago: float, *, at_most: float = math.inf) -> Horizon:
+        """So long before this moment, by the ERP's clock."""
+        moment = time.time()
+        return lambda: math.floor(min(self.erp.clock.at(moment) - seconds_ago, at_most))
+
+    def aged_horizon(self, *, at_most: float = math.inf) -> Horizon:
+        """Is the sweep delay before this moment. A clock that jumps ahead makes no late row show up sooner."""
+        moment, delay = time.time(), self.settings.poll.sweep_delay
+        return lambda: math.floor(min(self.erp.clock.at(moment, for_at_least=delay) - delay, at_most))
+
+    def wait_for_kafka(self) -> None:
+        """Reading with nowhere to publish would only spend ERP calls."""
+        self.lifecycle.wait_out(self.kafka.topics, patience=math.inf)

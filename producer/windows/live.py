@@ -1,0 +1,150 @@
+"""Live reading: a stream's cursor, kept a few seconds behind the ERP's clock."""
+
+import math
+import time
+from datetime import datetime
+
+import structlog
+from cronsim import CronSim
+
+from core.errors import Unavailable
+from core.model.streams import Stream
+from core.state.cursors import LIVE
+from core.state.in_flight import Published
+from core.times import BEIJING, to_text
+from producer.connections import Connections, Horizon
+from producer.windows.extractor import Extractor
+from producer.windows.scan import Scan
+
+# An idle stream is polled half as often after so many empty windows, and a third as often after twice that.
+_IDLE_WINDOWS = 6
+_LONGEST_IDLE_INTERVAL = 30
+# A poll has caught up if it ends within so many seconds of where a new one would.
+_CAUGHT_UP_SECONDS = 60
+# What a one-shot run will spend on vouching for what it read. Past that, the next run does it.
+_MOST_LOOKS = 5
+_LONGEST_WAIT = 10
+_CLOCK_NOISE = 3  # seconds; `Date` and `moved_at` are whole ones
+_FURTHEST_BACK = 86400  # before this machine's time, which covers a wrong time zone
+
+log = structlog.get_logger()
+
+
+class Live:
+    def __init__(self, connections: Connections, stream: Stream, since: int | None) -> None:
+        self.stream = stream.name
+        self.scan = Scan(connections, Extractor(connections, stream), LIVE, since=since)
+        self._connections = connections
+        self._poll = connections.settings.poll
+        self._cron = connections.settings.of_stream(stream.name).cron
+        self._empty_windows = 0
+        self._owes_a_look = self._behind = False
+        start = self.scan.cursor.position.start
+        log.info("Reading", stream=stream.name, since=to_text(self.scan.cursor.through + 1))
+        if since not in (None, start):
+            log.warning(
+                "--since is ignored: the cursor exists. `wdtsync backfill` reads what came before it",
+                stream=stream.name,
+                cursor_started=to_text(start),
+            )
+
+    def catch_up(self) -> None:
+        self._read_to_now()
+        self.scan.revisit()
+
+    def look_again(self) -> None:
+        """Ends a one-shot run with the poll that lets `complete_through` move, if that is still to come."""
+        for _ in range(_MOST_LOOKS):
+            wait = self._next_look() - self._connections.erp.clock.now()
+            if wait > _LONGEST_WAIT or not (self._owes_a_look or self._behind):
+                return
+            self._connections.lifecycle.sleep(wait)
+            self._read_to_now()
+
+    def take_over(self) -> float:
+        """Goes on from the last holder's progress, and returns when the stream is due."""
+        self.save()
+        return self.next_poll()
+
+    def take_turn(self) -> float:
+        """Reads one window, and returns when the stream is next due, by the ERP's clock."""
+        horizon = self._connections.horizon(self._poll.settle)
+        if published := self._advance(horizon, self._connections.aged_horizon()):
+            self._empty_windows = 0 if published.records else self._empty_windows + 1
+        if self.save() and self.scan.cursor.through >= horizon():
+            self.scan.revisit(first_wait=self._poll.interval, at_most=1)
+        return self.next_poll() if self.scan.cursor.through >= horizon() else self._connections.erp.clock.now()
+
+    def save(self) -> bool:
+        try:
+            self.scan.save()
+        except Unavailable as error:
+            log.warning("Publishing goes on, and the cursor is saved later", reason=str(error))
+            return False
+        return True
+
+    def next_poll(self) -> float:
+        if self._behind or self._is_ahead():
+            return self._connections.erp.clock.now()
+        return min(self._next_on_schedule(), self._next_look() if self._owes_a_look else math.inf)
+
+    def _read_to_now(self) -> None:
+        horizon, aged = self._connections.horizon(self._poll.settle), self._connections.aged_horizon()
+        while self._advance(horizon, aged):
+            self.scan.save()
+
+    def _advance(self, horizon: Horizon, aged: Horizon) -> Published | None:
+        cursor, poll = self.scan.cursor, self._poll
+        self._follow_the_clock_back()
+        published = self.scan.advance(horizon, aged)
+        if not published and self._follow_the_clock_back():  # that window's reply showed it
+            published = self.scan.advance(horizon, aged)
+        now = self._connections.erp.clock.now()
+        self._behind = cursor.through < max(horizon(), now - poll.settle - _CAUGHT_UP_SECONDS)
+        if published and not self._behind:
+            # A row may show up as late as the sweep delay, and be edited at once.
+            wanted = cursor.through - math.ceil(max(poll.sweep_delay - poll.settle, 0))
+            cursor.note_caught_up(int(now), vouch_through=wanted)
+            self._owes_a_look = cursor.position.vouched < wanted and not self._owes_a_look
+        return published
+
+    def _last_moved(self) -> float:
+        """Returns when the cursor last moved, as the ERP's clock now tells that moment."""
+        return self._connections.erp.clock.now() - self.scan.cursor.seconds_since_moved
+
+    def _is_ahead(self) -> bool:
+        cursor = self.scan.cursor
+        return cursor.through >= max(self._last_moved() + _CLOCK_NOISE, cursor.position.start)
+
+    def _follow_the_clock_back(self) -> bool:
+        """Takes the cursors back if they have passed times that the ERP has since stamped again, or will."""
+        if not self._is_ahead():
+            return False
+        self.scan.extractor.ask_the_time()  # it may be our own clock that is wrong
+        if not self._is_ahead():
+            return False
+        cursor, clock = self.scan.cursor, self._connections.erp.clock
+        if clock.now() < time.time() - _FURTHEST_BACK:
+            raise Unavailable(f"The ERP's clock went back to {to_text(clock.now())}. Reading waits until it is set.")
+        moved = self._last_moved() - _CLOCK_NOISE
+        was_through, through = cursor.through, int(moved - self._poll.settle)
+        cursor.go_back(through, swept_through=max(min(through, int(moved - self._poll.sweep_delay)), 0))
+        log.warning(
+            "The ERP's clock went back, and the cursors with it",
+            stream=self.stream,
+            was_through=to_text(was_through),
+            since=to_text(cursor.through + 1),
+        )
+        return True
+
+    def _next_look(self) -> float:
+        """When a poll can take in all that was edited during the last one."""
+        return self.scan.cursor.position.caught_up.at + self._poll.settle
+
+    def _next_on_schedule(self) -> float:
+        """Counted from the cursor, so that a poll missed while we were down is made up at once."""
+        last_poll = self.scan.cursor.through + math.ceil(self._poll.settle)
+        if self._cron:
+            return next(CronSim(self._cron, datetime.fromtimestamp(last_poll, BEIJING))).timestamp()
+        stretched = self._poll.interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
+        return last_poll + max(min(stretched, _LONGEST_IDLE_INTERVAL), self._poll.interval, 1)

@@ -1,0 +1,129 @@
+"""One query's pages as the proof needs them, whichever way this ERP counts and caps them."""
+
+import json
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from core.times import Window, to_second
+from producer.cleaning.cleaner import Cleaner
+from producer.erp.client import ErpClient, Page, Query
+from producer.erp.refusals import PageTooLarge, QueryFailed
+from producer.windows.proof import Opening, Sighting
+
+# Page caps of older ERP releases, largest first.
+_OLDER_CAPS = (40, 30)
+_ENDS_TO_BE_SURE = 3  # one odd row must not cost every later window its last second
+
+log = structlog.get_logger()
+
+
+class ErpPages:
+    def __init__(self, erp: ErpClient, query: Query, cleaner: Cleaner, size: int) -> None:
+        self._erp = erp
+        self.query = query
+        self._cleaner = cleaner
+        self.size = self._usual_size = size
+        self.doubts: dict[Window, str] = {}  # of the pages since `restore`
+        # Until rows show that the ERP includes `end_time`, each question reaches one second further.
+        self.asks_past_end = True
+        self._included_ends: set[int] = set()
+        self._longest_page = 0
+        self._insisted: bool | None = None
+        self._retry_failed = True
+
+    @property
+    def _includes_end(self) -> bool:
+        return len(self._included_ends) >= _ENDS_TO_BE_SURE
+
+    def reaches(self, end: int) -> bool:
+        """Says whether the last questions surely took in this second, their window's last."""
+        return self.asks_past_end or self._includes_end or end in self._included_ends
+
+    def open(self, window: Window) -> Opening:
+        """Settles how the window is asked for, until it is opened again."""
+        self.asks_past_end = not self._includes_end if self._insisted is None else self._insisted
+        page = self._first_page(window)
+        # While the extra second is not over, a new order in it could stand in for a skipped one.
+        if page.fetched_at // 10**6 == self._asked(window).end and (page.total or 0) > len(page.records):
+            self._erp.wait_until(self._asked(window).end + 1)
+            page = self._first_page(window)
+        total = page.total
+        if total is None and len(page.records) < min(self.size, *_OLDER_CAPS):
+            total = len(page.records)  # below every cap, so this is the whole window
+        elif total is None:
+            # Some releases count 0 on the last page. A page of one is not the last. The count has to be
+            # older than the rows that it proves, so fetch those again.
+            total = self._fetch(window, 0, 1).total
+            if total is None:
+                raise QueryFailed(f"The ERP gave no total_count for {window}, so it cannot be proven complete.")
+            page = self._first_page(window)
+        # A first page that is short of both our size and the count shows the ERP's own cap.
+        # One as long as an older cap may be full too, whatever the count says.
+        served, self._longest_page = len(page.records), max(self._longest_page, len(page.records))
+        is_capped = 0 < served < total or (served in _OLDER_CAPS and served == self._longest_page)
+        size = min(served, self.size) if is_capped else self.size
+        return Opening(self._sightings(window, page), total, size)
+
+    def page(self, window: Window, number: int, size: int) -> list[Sighting]:
+        return self._sightings(window, self._fetch(window, number, size))
+
+    def shrink(self) -> bool:
+        """Asks for fewer orders at a time until `restore`, if it can: a page of wholesale orders may be huge."""
+        size, self.size = self.size, max(1, self.size // 10)
+        return self.size < size
+
+    def restore(self, *, past_end: bool | None = None) -> None:
+        """Comes before each window. `past_end` insists on one way to ask for it."""
+        self.size, self.doubts, self._insisted = self._usual_size, {}, past_end
+        self.asks_past_end = not self._includes_end if past_end is None else past_end
+
+    @contextmanager
+    def without_retries(self) -> Iterator[None]:
+        """Is for questions that are expected to fail."""
+        self._retry_failed = False
+        try:
+            yield
+        finally:
+            self._retry_failed = True
+
+    def _first_page(self, window: Window) -> Page:
+        while True:
+            try:
+                return self._fetch(window, 0, self.size)
+            except PageTooLarge:
+                if self.size <= min(_OLDER_CAPS):
+                    raise
+                self.size = self._usual_size = next(cap for cap in _OLDER_CAPS if cap < self.size)
+                log.info("The ERP wants smaller pages", stream=self.query.stream.name, page_size=self.size)
+
+    def _fetch(self, window: Window, number: int, size: int) -> Page:
+        page = self._erp.fetch(self.query, self._asked(window), number, size, retry_failed=self._retry_failed)
+        if page.doubt:
+            self.doubts[window] = page.doubt
+        return page
+
+    def _asked(self, window: Window) -> Window:
+        if self.asks_past_end:
+            return Window(window.start, window.end + 1)
+        # The ERP may refuse equal bounds, so a single second borrows the one before it.
+        return Window(min(window.start, window.end - 1), window.end)
+
+    def _sightings(self, window: Window, page: Page) -> list[Sighting]:
+        sightings, asked = [], self._asked(window)
+        copies: Counter[str] = Counter()
+        for record in page.records:
+            identity: Hashable = self._cleaner.id_of(record)
+            if identity is None:
+                # Known by its content. Copies on one page are surely different rows.
+                content = json.dumps(record, sort_keys=True)
+                copies[content] += 1
+                identity = (content, copies[content])
+            modified = self._cleaner.peek(record, "modified")
+            second = to_second(modified) if modified else None
+            if second == asked.end and not (page.doubt or self._includes_end):
+                self._included_ends.add(asked.end)
+            sightings.append(Sighting(identity, second, record, page.fetched_at, asked))
+        return sightings

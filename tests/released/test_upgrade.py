@@ -1,0 +1,114 @@
+"""That what a released version stored opens whole, and that a migration can be cut short anywhere."""
+
+import base64
+import gzip
+import hashlib
+import json
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from core.errors import Unavailable
+from core.model import avro
+from core.model.streams import DIRECTORIES, STREAMS
+from core.mysql import migrations
+from tests.released.record import dump
+from tests.support.pipeline import wait_until
+
+RECORDINGS = sorted(Path(__file__).parent.glob("*.json.gz"))
+LINED = [table for stream in STREAMS.values() for table in (stream.table, stream.line_table)]
+FROM_MESSAGES = [*LINED, *(f"{table}_history" for table in LINED), *(one.table for one in DIRECTORIES.values())]
+
+
+def restore(pipeline, recording):
+    """Returns its messages."""
+    recorded = json.loads(gzip.decompress(recording.read_bytes()))
+    with pipeline.mysql.connect() as connection:
+        connection.query(f"CREATE DATABASE {pipeline.name}")
+        connection.select_db(pipeline.name)
+        for statement in recorded["sql"]:
+            connection.query(statement)
+    return [(stream, key, base64.b64decode(value)) for stream, key, value in recorded["messages"]]
+
+
+def contents(pipeline, like=None):
+    """Of every table and view; with `like`, of only its columns."""
+    tables = like or dict.fromkeys(pipeline.column("SHOW TABLES"))
+    found = {}
+    for table, rows in tables.items():
+        names = [name for name in pipeline.column(f"SHOW COLUMNS FROM {table}") if name != "synced_at"]
+        columns = "`, `".join(rows[0] if rows else names)
+        found[table] = sorted(pipeline.rows(f"SELECT `{columns}` FROM {table}"), key=str)
+    return found
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name[:4])
+def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_pipeline, recording):
+    pipeline = bare_pipeline
+    messages = restore(pipeline, recording)
+    for table in ("sales_trade", "sync_cursor"):
+        pipeline.rows(f"ALTER TABLE @{table} ADD note VARCHAR(9) DEFAULT 'mine', ADD KEY by_note (note)")
+    before = contents(pipeline)
+    del before["jry_wdt_sync_migration"], before["jry_wdt_sync_offset"]  # which grow
+    if recording != RECORDINGS[-1]:
+        assert "wdtsync init" in pipeline.run("consumer", "--drain", status=1).output
+    pipeline.run("wdtsync", "init")
+    assert contents(pipeline, before) == before
+    assert pipeline.rows("SHOW INDEX FROM @sync_cursor WHERE key_name = 'by_note'")
+    assert pipeline.report("status")["streams"]["trades"]["read_through"]
+
+    tables = [f"jry_wdt_{name}" for name in FROM_MESSAGES] + [name for name in before if "jry_wdt_" not in name]
+    for table in tables:
+        assert before[table]
+        pipeline.rows(f"DELETE FROM {table}")
+    pipeline.publish_bytes(messages)
+    assert [letter["record"] for letter in pipeline.dead_letters()] == [b"no order"]
+    pipeline.run("consumer", "--drain")
+    refilled = {table: before[table] for table in tables}
+    assert contents(pipeline, refilled) == refilled
+
+
+def test_todays_formats_are_recorded():
+    assert RECORDINGS[-1].name[:4] == max(path.name[:4] for path in (Path(__file__).parents[2]).glob("*/*/0*.sql"))
+    recorded = json.loads(gzip.decompress(RECORDINGS[-1].read_bytes()))["messages"]
+    names = {path.name.partition(".")[0] for path in Path(__file__).parents[2].glob("schemas/avro/*")}
+    assert {avro.newest_schema(name).header for name in names} <= {base64.b64decode(m[2])[:10] for m in recorded}
+
+
+def test_a_migration_that_is_cut_off_after_any_statement_ends_with_the_same_tables(bare_pipeline, monkeypatch):
+    pipeline, whole, done = bare_pipeline, migrations.statements, set()
+
+    def one_more_then_killed(database, chosen):
+        for statement in whole(database, chosen):
+            yield statement
+            if statement not in done:
+                done.add(statement)
+                pipeline.rows(f"KILL {database._connection.thread_id()}")
+
+    monkeypatch.setattr(migrations, "statements", one_more_then_killed)
+    for cuts in count():
+        try:
+            migrations.migrate(pipeline.database)
+            break
+        except Unavailable:
+            assert cuts < 200
+    assert cuts > 40
+    cut_short = [statement for statement in dump(pipeline) if statement.startswith("CREATE")]
+    monkeypatch.undo()
+    pipeline.rows(f"DROP DATABASE {pipeline.name}")
+    pipeline.initialise()
+    assert cut_short == [statement for statement in dump(pipeline) if statement.startswith("CREATE")]
+
+
+def test_a_second_init_waits_for_the_first_ones_lock(pipeline):
+    pipeline.rows("DELETE FROM @sync_migration WHERE version = 8")
+    as_released = hashlib.md5(f"wdtsync{pipeline.name}jry_wdt_".encode()).hexdigest()
+    pipeline.rows("DO GET_LOCK(%s, 0)", as_released)
+    second = pipeline.start("wdtsync", "init")
+    waiting = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User lock'"
+    wait_until(lambda: pipeline.rows(waiting))
+    assert 8 not in pipeline.column("SELECT version FROM @sync_migration")
+    pipeline.rows("DO RELEASE_ALL_LOCKS()")
+    pipeline.finish(second)
+    assert 8 in pipeline.column("SELECT version FROM @sync_migration")

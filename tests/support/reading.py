@@ -1,0 +1,62 @@
+"""The poller's reading half, in this process and with no Kafka."""
+
+from core.model.streams import TRADES
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import PollerSettings, PrivacySettings
+from core.times import Window
+from producer.cleaning.cleaner import Cleaner
+from producer.erp.client import ErpClient, Query
+from producer.erp.clock import ErpClock
+from producer.windows.reader import WindowReader, queries_for
+from sandbox.erp.server import client_settings
+from sandbox.ports import HOST
+from tests.support.records import HOUR
+
+
+class NoWaiting(Lifecycle):
+    def __init__(self):
+        super().__init__()
+        self.waits = []
+
+    def sleep(self, seconds):
+        self.waits.append(seconds)
+
+
+class NoBudget:
+    """The budget needs MySQL, and has tests of its own."""
+
+    def take(self):
+        pass
+
+    def hold_everyone(self, seconds):
+        pass
+
+
+def poller_settings(erp, gateway, /, **sections):
+    given = {n.removeprefix("WDTSYNC_ERP_").lower(): v for n, v in client_settings(gateway, HOST, erp.port).items()}
+    unused = {"kafka": {"bootstrap_servers": HOST}, "mysql": {"url": f"mysql://unused@{HOST}/unused"}}
+    sections["erp"] = given | sections.get("erp", {})
+    return PollerSettings.model_validate({name: {} for name in PollerSettings.model_fields} | unused | sections)
+
+
+def client(erp, gateway="qimen", lifecycle=None, **settings):
+    erp_settings = poller_settings(erp, gateway, erp=settings).erp
+    return ErpClient(erp_settings, lifecycle or NoWaiting(), NoBudget(), ErpClock())
+
+
+def fetch(erp_client, stream=TRADES, window=HOUR, size=None, **filters):
+    query = Query(stream, stream.endpoints[erp_client._settings.gateway], filters)
+    return erp_client.fetch(query, window, 0, size or stream.page_size)
+
+
+def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", archive=False, max_reply_mb=64, **settings):
+    """Returns the ids that were delivered, in order, and the windows that were not proven."""
+    queries = queries_for(stream, poller_settings(erp, gateway, **{stream.name: settings}), archive=archive)
+    erp_client = client(erp, gateway, max_reply_mb=max_reply_mb)
+    reader = WindowReader(erp_client, queries, Cleaner(stream, "sid", PrivacySettings()), settings.get("page_size"))
+    delivered, unproven, start = [], [], wanted.start
+    while start <= wanted.end:
+        reading = reader.read(Window(start, wanted.end), lambda sighting: delivered.append(sighting.identity))
+        unproven += reading.unproven
+        start = reading.window.end + 1
+    return delivered, unproven
