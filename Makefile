@@ -3,10 +3,14 @@ JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
+.PHONY: demo check test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
+
+# Lint, and the tests that need no server.
+check: lint
+	$(BIN)/pytest -n 3 --dist worksteal -m "not servers" tests/unit tests/released
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal

@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,7 @@ from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import start, throwaway
 from tests.support.databases import Databases, new_name
 from tests.support.pipeline import Pipeline
+from tests.support.robots import Robots
 from tests.support.sources import MysqlSource, PostgresqlSource
 
 settings.register_profile(
@@ -23,9 +25,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if "installed_servers" in item.fixturenames:
+        item.add_marker("servers")
+
+
 def pytest_collection_modifyitems(items):
     """A broker restarts slowly once it holds many tests' topics."""
     items.sort(key=lambda item: item.path.name != "test_outages.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Fails a test that is in the wrong folder, before it starts anything."""
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    proper = "integration" if item.get_closest_marker("servers") else "unit"
+    if folder not in (proper, "released"):
+        pytest.fail(
+            f"This test belongs in tests/{proper}. A test needs a server if it asks for one through a fixture, "
+            "or is marked `servers` because it starts its own.",
+            pytrace=False,
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +83,12 @@ def since():
 def erp():
     with SimulatedErp(Quirks(calls_per_minute=100_000), seed=7) as simulated:
         yield simulated
+
+
+@pytest.fixture
+def robots():
+    with Robots() as running:
+        yield running
 
 
 @pytest.fixture
@@ -108,5 +134,5 @@ def postgresql_source(bare_pipeline, postgresql):
 
 
 @pytest.fixture(params=["mysql", "postgresql"])
-def source(request):
+def source(request, bare_pipeline):
     return request.getfixturevalue(f"{request.param}_source")

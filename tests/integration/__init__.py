@@ -1,0 +1,1 @@
+"""Tests that need Kafka, MySQL or another installed server."""

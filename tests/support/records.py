@@ -9,6 +9,7 @@ from sandbox.erp.gate import SID
 
 TEN = unstamp("2025-03-01 10:00:00")
 HOUR = Window(TEN, TEN + 3599)
+NEXT_HOUR = Window(HOUR.end + 1, HOUR.end + 3600)
 ONE_WINDOW = HOUR.first(3599)  # its question reaches a second further
 
 

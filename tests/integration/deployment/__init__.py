@@ -1,0 +1,1 @@
+"""Monitoring, cron, managed servers and Kafka's own tools."""

@@ -1,0 +1,1 @@
+"""Both programs together, and what a reader of the tables may rely on."""

@@ -1,0 +1,143 @@
+"""`sync_status`: it never claims an order that is not in the tables, and it does move."""
+
+import time
+from unittest.mock import ANY
+
+from sandbox.erp.books import Entry
+from sandbox.erp.contract import TRADE, stamp, unstamp
+from sandbox.erp.server import Reply
+from tests.support.pipeline import wait_until
+from tests.support.records import place, place_trades, trade
+from tests.support.topics import expire_all, recreate_topic
+
+UNKNOWN = {"complete_from": None, "complete_through": None, "landed_through": None, "history_from": None}
+
+
+def poll(pipeline, since, **settings):
+    pipeline.run("poller", "--window", "--since", stamp(since), **{"POLL_SWEEP_DELAY": 0} | settings)
+
+
+def test_it_waits_for_the_consumer_and_then_advances_also_on_an_idle_stream(pipeline, erp, since):
+    assert pipeline.completeness() == UNKNOWN | {"stream": "trades", "held_by": "poller"}
+    place_trades(erp, [since + 10] * 5)
+    began = int(time.time())
+    poll(pipeline, since)
+    assert pipeline.completeness() == UNKNOWN | {"stream": "trades", "held_by": "consumer", "history_from": ANY}
+    assert pipeline.completeness("transfers")["complete_through"] >= began
+
+    pipeline.run("consumer", "--drain")
+    first = pipeline.completeness()
+    assert first["complete_from"] == since
+    assert began <= first["complete_through"] <= first["landed_through"] == pipeline.cursor()
+
+    edited = first["landed_through"] + 1
+    place(erp, trade(9), edited)
+    wait_until(lambda: time.time() > edited)
+    poll(pipeline, since)
+    assert first["complete_through"] <= pipeline.completeness()["complete_through"] < edited
+    pipeline.run("consumer", "--drain")
+    assert pipeline.completeness()["complete_through"] >= edited
+
+
+def test_it_trails_by_the_sweep_delay_and_waits_for_what_the_sweep_found(pipeline, erp, since):
+    pipeline.catch_up(since, POLL_SWEEP_DELAY=500)
+    assert since + 100 <= pipeline.completeness()["complete_through"] <= time.time() - 500
+    place(erp, trade(1), since + 300)  # shows up late
+    poll(pipeline, since, POLL_SWEEP_DELAY=5)
+    assert pipeline.completeness()["complete_through"] < since + 300
+    pipeline.run("consumer", "--drain")
+    assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] > since + 300) == ({1}, True)
+
+
+def test_an_old_order_edited_during_the_run_is_in_the_tables_before_its_time_is_claimed(pipeline, erp):
+    since = int(time.time()) - 3 * 3600
+    place(erp, trade(1), since + 4000)
+    erp.intercept = lambda call: erp.books.save(TRADE, trade(1)) if len(erp.calls) == 1 else None
+    pipeline.catch_up(since, POLL_SWEEP_DELAY=900, POLL_SETTLE=2)
+    assert pipeline.completeness()["complete_through"] > since + 4000
+    assert pipeline.trade_ids() == {1}
+
+
+def test_it_stands_still_while_the_poller_is_catching_up(pipeline, erp):
+    since = int(time.time()) - 5 * 3600
+    erp.intercept = lambda call: Reply(b"", 503) if unstamp(call.parameters["start_time"]) >= since + 7200 else None
+    pipeline.start("poller", "--stream", "trades", "--since", stamp(since))
+    wait_until(lambda: pipeline.cursor(name="sweep") >= since + 7199)
+    assert pipeline.completeness() == UNKNOWN | {
+        "stream": "trades",
+        "landed_through": pipeline.cursor(),
+        "held_by": "poller",
+    }
+    erp.intercept = lambda call: None
+    wait_until(lambda: (pipeline.completeness()["complete_through"] or 0) > time.time() - 920)
+
+
+def test_a_stream_on_a_rare_schedule_does_not_wait_for_the_next_one(pipeline):
+    now = int(time.time())
+    hourly = f"{(now // 60 - 30) % 60} * * * *"
+    pipeline.start("poller", "--stream", "trades", "--since", stamp(now - 7200), TRADES_CRON=hourly)
+    wait_until(lambda: (pipeline.completeness()["complete_through"] or 0) >= now - 901)
+
+
+def test_it_stops_short_of_an_open_dead_letter_from_either_program(pipeline, erp, since):
+    pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+    place(erp, trade(1, paid="500"), since + 100)
+    erp.books.plant(TRADE, Entry(2, since + 200, {"trade_no": "JY2", "modified": stamp(since + 200)}))
+    pipeline.catch_up(since)
+    for number, second in (("JY1", since + 100), ("JY2", since + 200)):
+        found = pipeline.completeness()
+        assert (found["complete_through"], found["held_by"]) == (second - 1, "dead_letter")
+        pipeline.run("wdtsync", "dlq", "dismiss", number)
+    assert pipeline.completeness()["complete_through"] >= since + 600
+
+
+def test_it_stops_short_of_an_unproven_window_and_of_messages_that_kafka_lost(pipeline, erp, since):
+    pipeline.catch_up(since)
+    pipeline.rows(
+        "INSERT INTO @sync_unproven (stream, name, window_start, window_end, attempts) VALUES (%s, %s, %s, %s, 0)",
+        *("trades", "live", stamp(since + 50), stamp(since + 50)),
+    )
+    assert [pipeline.completeness()[key] for key in ("complete_through", "held_by")] == [since + 49, "unproven"]
+
+    edited = pipeline.cursor() + 1
+    place(erp, trade(1), edited)
+    wait_until(lambda: time.time() > edited)
+    poll(pipeline, since)  # which also proves the window
+    expire_all(pipeline)
+    pipeline.run("consumer", "--drain", status=1)
+    found = pipeline.completeness()
+    assert since + 49 < found["complete_through"] <= found["landed_through"] < edited
+    pipeline.run("wdtsync", "recover")
+    assert pipeline.completeness()["complete_through"] < edited
+    pipeline.run("consumer", "--drain")
+    assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] >= edited) == ({1}, True)
+    assert pipeline.completeness()["history_from"] >= edited
+
+
+def test_old_offsets_do_not_vouch_for_a_recreated_topic(pipeline, erp, since):
+    place_trades(erp, [since] * 20)
+    pipeline.catch_up(since)
+    recreate_topic(pipeline)
+    edited = pipeline.cursor() + 1
+    place(erp, trade(21), edited)
+    wait_until(lambda: time.time() > edited)
+    poll(pipeline, since)
+    assert pipeline.completeness()["landed_through"] < edited
+
+
+def test_backfills_extend_the_start_once_they_have_landed_and_join_on(pipeline, erp, since):
+    def backfill(start, end):
+        pipeline.run("wdtsync", "backfill", "--stream", "trades", "--since", stamp(start), "--until", stamp(end))
+
+    place_trades(erp, [since - 100, since - 5000])
+    erp.books.plant(TRADE, Entry(3, since - 6000, {"trade_no": "JY3", "modified": stamp(since - 6000)}))
+    pipeline.catch_up(since)
+    through = pipeline.completeness()["complete_through"]
+    backfill(since - 7200, since - 3601)
+    pipeline.run("consumer", "--drain")
+    backfill(since - 3600, since + 100)
+    assert [pipeline.completeness()[key] for key in ("complete_from", "complete_through")] == [since, through]
+    pipeline.run("consumer", "--drain")
+    assert [pipeline.completeness()[key] for key in ("complete_from", "complete_through")] == [since - 5999, through]
+    pipeline.run("wdtsync", "dlq", "dismiss")
+    assert pipeline.completeness()["complete_from"] == since - 7200

@@ -1,0 +1,1 @@
+"""Tables copied from another database."""

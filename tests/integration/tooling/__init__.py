@@ -1,0 +1,1 @@
+"""The sandbox, the benchmark and the suite's own fixtures."""

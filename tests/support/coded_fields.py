@@ -1,0 +1,11 @@
+"""The table, column and code list of each field that holds a code."""
+
+from core.model.streams import STREAMS
+
+CODED = [
+    (table, field["name"], field["codes"])
+    for stream in STREAMS.values()
+    for table, fields in ((stream.table, stream.header_fields), (stream.line_table, stream.line_fields))
+    for field in fields
+    if "codes" in field
+]
