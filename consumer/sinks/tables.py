@@ -35,6 +35,14 @@ def prepare_row(stream: str, row: TableRow) -> PreparedRow:
     return PreparedRow(stream, row.head, row.key, row_literals(row.values), row_literals([key]))
 
 
+class TableSink:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def write(self, sql: Cursor, messages: Sequence[object]) -> int:
+        return write_rows(self._database, sql, [message for message in messages if isinstance(message, PreparedRow)])
+
+
 def write_rows(database: Database, sql: Cursor, rows: Sequence[PreparedRow]) -> int:
     """Returns how many were not outdated."""
     by_stream: dict[str, list[PreparedRow]] = defaultdict(list)

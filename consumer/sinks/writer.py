@@ -1,104 +1,53 @@
-"""Writes a batch of orders in one transaction."""
+"""Hands a batch of messages to every sink, inside one transaction."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from pymysql.cursors import Cursor
 
 from consumer.offsets import stored_offsets
 from consumer.offsets.stored_offsets import Stretch
-from consumer.sinks import history
-from consumer.sinks.prepared import Prepared, PreparedOrder, prepare
-from consumer.sinks.tables import PreparedRow, write_rows
-from core.model.listings import Listing
+from consumer.sinks.account import AccountSink
+from consumer.sinks.codes import CodeSink
+from consumer.sinks.directories import DirectorySink
+from consumer.sinks.orders import OrderSink
+from consumer.sinks.prepared import Prepared, prepare
+from consumer.sinks.tables import TableSink
 from core.model.orders import Order
-from core.model.streams import DIRECTORIES, LINE_KEY, STREAMS, Stream
-from core.mysql.database import Database, Rejected
-from core.mysql.upsert import overwrite, upsert
-from core.state import codes, directories, history_start, ledger
-from core.state.account import claim_account
+from core.mysql.database import Database
+
+
+class Sink(Protocol):
+    """Keeps one group of MySQL's tables up to date."""
+
+    def write(self, sql: Cursor, messages: Sequence[object]) -> int:
+        """Picks the messages that concern it out of a whole batch, and writes them without committing.
+
+        It must be safe to repeat, with batches in any order, and beside other consumers. It raises `Rejected` if a
+        message can never be written. It returns how many orders or copied rows it wrote that were not outdated.
+        """
 
 
 class Writer:
     def __init__(self, database: Database, min_transfer_status: int, *, keep_history: bool = True) -> None:
         self._database = database
-        self._keep_history = keep_history
-        self._min_transfer_status = min_transfer_status
+        # Locks are taken in this order. Rows that all consumers share come last, so that they are locked briefly.
+        self._sinks: list[Sink] = [
+            AccountSink(database),
+            OrderSink(database, min_transfer_status, keep_history=keep_history),
+            TableSink(database),
+            DirectorySink(database),
+            CodeSink(database),
+        ]
 
     def write(self, messages: Sequence[Order | Prepared], stretches: Iterable[Stretch] = ()) -> int:
-        """Safe to repeat, in any order, beside other writers. Returns how many were not outdated."""
-        database = self._database
-        orders = [message for message in map(prepare, messages) if isinstance(message, PreparedOrder)]
-        listings = [message for message in messages if isinstance(message, Listing)]
-        rows = [message for message in messages if isinstance(message, PreparedRow)]
-        with database.transaction() as sql:
-            for sid in {order.sid for order in orders} | {listing.sid for listing in listings}:
-                claim_account(database, sql, sid)
-            written = sum(self._write_orders(sql, s, [o for o in orders if o.stream is s]) for s in STREAMS.values())
-            written += write_rows(database, sql, rows)
-            # What all members share comes last, so that its locks are held briefly.
-            for directory in DIRECTORIES.values():
-                directories.store(database, sql, directory, (one for one in listings if one.stream is directory))
-                directories.add_placeholders(database, sql, directory, orders)
-            codes.note_seen(database, sql, _codes_used(orders, listings))
-            stored_offsets.advance(database, sql, stretches)
+        """Writes the messages in a transaction of their own. Returns how many were not outdated."""
+        prepared = [prepare(message) for message in messages]
+        with self._database.transaction() as sql:
+            written = self.write_within(sql, prepared)
+            stored_offsets.advance(self._database, sql, stretches)
         return written
 
-    def _write_orders(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> int:
-        admitted = ledger.admit(self._database, sql, stream, orders)
-        _refuse_to_drop_lines(admitted, {order.id for order in orders if order.lines and not order.may_lack_lines})
-        kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
-        self._store(sql, stream, list(kept.values()))
-        self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
-        if self._keep_history:
-            history.record(self._database, sql, stream, orders)
-        elif orders:
-            history_start.note_disabled(self._database, sql, stream.name)
-        return len(admitted)
-
-    def _store(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
-        if not orders:
-            return
-        headers = [order.header_values for order in orders]
-        columns = [*stream.header_columns]
-        updates = [*overwrite(columns), "synced_at = NOW(6)"]
-        upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
-        self._delete_vanished_lines(sql, stream, orders)
-        lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
-        columns = [*stream.line_columns, "header_modified"]
-        table = self._database.table(stream.line_table)
-        upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, LINE_KEY])
-
-    def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
-        table = self._database.table(stream.line_table)
-        current = {(order.id, line[LINE_KEY]) for order in orders for line in order.lines}
-        sql.execute(
-            f"SELECT {stream.key}, {LINE_KEY} FROM {table} WHERE {stream.key} IN %s",
-            [[order.id for order in orders]],
-        )
-        vanished = defaultdict(list)
-        for order_id, line_id in set(sql.fetchall()) - current:
-            vanished[order_id].append(line_id)
-        _refuse_to_drop_lines(orders, vanished)
-        # Order by order: one wide DELETE may scan the table and wait on other members' rows.
-        sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {LINE_KEY} IN %s", list(vanished.items()))
-
-    def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
-        for table in (stream.line_table, stream.table):
-            sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
-
-
-def _refuse_to_drop_lines(orders: Sequence[PreparedOrder], with_lines: Container[int]) -> None:
-    """The ERP may leave out an empty list. That is believed only of an order that has no lines to lose."""
-    for order in orders:
-        if order.may_lack_lines and order.id in with_lines:
-            raise Rejected(f"the ERP sent it without a readable {order.stream.line_list}, so the stored lines are kept")
-
-
-def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[codes.Code]:
-    used = set[codes.Code]().union(*(codes.used_in(one.stream.header_fields, [one.header]) for one in listings))
-    for stream in STREAMS.values():
-        ours = [order for order in orders if order.stream is stream]
-        used |= codes.used_in(stream.header_fields, [order.header for order in ours])
-        used |= codes.used_in(stream.line_fields, [line for order in ours for line in order.lines])
-    return used
+    def write_within(self, sql: Cursor, messages: Sequence[Prepared]) -> int:
+        """Writes the messages in the caller's transaction. Returns how many were not outdated."""
+        return sum(sink.write(sql, messages) for sink in self._sinks)
