@@ -9,7 +9,7 @@ import fastavro
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec, PartitionMetadata
 
-from core.model.avro import newest_schema
+from schemas.avro_files import newest_schema
 
 _GROUP = "wdtsync"
 ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}

@@ -7,11 +7,11 @@ from consumer.offsets.loss_check import LossCheck
 from core.errors import Failure
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Offsets, Partition, SoundPartitions
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.state import in_flight
 from core.state.gaps import Gap
 from core.tables import catalogue
+from schemas.streams import DECLARATIONS
 
 _STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
 
@@ -30,7 +30,7 @@ class Drain:
         self._database = database
         self._patience = patience
         self._audit = LossCheck(kafka, database)
-        self._logs = SoundPartitions(kafka, SOURCES)
+        self._logs = SoundPartitions(kafka, DECLARATIONS)
         self._published: Offsets | None = None
         self._goals: Offsets = {}
         self._committed: Offsets = {}

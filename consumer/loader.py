@@ -20,7 +20,6 @@ from core.kafka.partitions import Offsets
 from core.kafka.publisher import Publisher
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order
-from core.model.streams import SOURCES
 from core.mysql.database import Database, Rejected
 from core.settings.sections import ConsumerSettings
 from core.state import gaps
@@ -28,6 +27,7 @@ from core.status import metrics
 from core.tables import catalogue
 from core.tables.rows import Decoder
 from core.times import to_text
+from schemas.streams import DECLARATIONS
 
 _REMINDER_SECONDS = 600
 _BRIEF_LOCK_WAITS = "SET innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"
@@ -188,7 +188,7 @@ class Loader:
             content, number = delivery.value, message.number if message else None
         key = letter_id(stream, content)
         letter = DeadLetter(key, stream, "consumer", origin, number, reason, modified, delivery.value)
-        if stream in SOURCES:
+        if stream in DECLARATIONS:
             self._dead_letters.set_aside(letter)
             return
         try:

@@ -18,13 +18,13 @@ from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS
 from core.kafka.partitions import Offsets
 from core.kafka.publisher import Publisher
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import ConsumerSettings
 from core.state import gaps
 from core.tables import catalogue
+from schemas.streams import DECLARATIONS
 
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
@@ -41,7 +41,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
 
     def check_setup() -> None:
         require_current(database)
-        kafka.require_topics([*SOURCES, *catalogue.streams(database)], every=False)
+        kafka.require_topics([*DECLARATIONS, *catalogue.streams(database)], every=False)
         loader.audit.find_tables()
 
     def topics() -> list[str]:

@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from core.model.streams import Stream
 from core.runtime.command import command, program, reported
 from core.settings.sections import PollerSettings, StatusSettings
 from ops.doctor.probe import probe as run_probe
@@ -16,6 +15,7 @@ from ops.trace import tracing
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.options import stream_option
+from schemas.declaration import Stream
 
 
 @click.command()

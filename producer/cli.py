@@ -4,7 +4,6 @@ from functools import partial
 
 import click
 
-from core.model.streams import SOURCES
 from core.runtime.command import HELP_OPTIONS, program, reported, run_each
 from core.runtime.lifecycle import Lifecycle
 from core.settings.loader import has_only_tables, tables_in
@@ -15,6 +14,7 @@ from core.status.metrics_server import serve_metrics
 from core.times import Window
 from producer import poller
 from producer.options import any_stream_option, choose, not_in_the_future, past_time
+from schemas.streams import DECLARATIONS
 
 _UP_TO_NOW = "now"
 
@@ -61,9 +61,12 @@ def main(names: list[str], since: int | None, window: Window | str | None) -> No
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
     with reported():
         values = read_values()
-        known = [*(SOURCES if names or not has_only_tables(values) else ()), *tables_in(values)]
+        known = [*(DECLARATIONS if names or not has_only_tables(values) else ()), *tables_in(values)]
         chosen = choose(names, known)
-    sources, tables = [SOURCES[n] for n in chosen if n in SOURCES], [n for n in chosen if n not in SOURCES]
+    sources, tables = (
+        [DECLARATIONS[n] for n in chosen if n in DECLARATIONS],
+        [n for n in chosen if n not in DECLARATIONS],
+    )
     if isinstance(window, Window) and tables and (names or not sources):
         raise click.UsageError(f"{tables[0]} is a copied table, which has no ranges. Use a bare --window.")
     with program(PollerSettings if sources else ProgramSettings, one_shot=window is not None) as (settings, lifecycle):

@@ -9,7 +9,6 @@ import structlog
 from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS, DeadLetters
 from core.kafka.publisher import Publisher
-from core.model.streams import Declaration
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
@@ -21,6 +20,7 @@ from producer.cleaning.privacy_guard import check_privacy
 from producer.erp.budget import Budget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
+from schemas.declaration import Declaration
 
 # The last second to read. A function, because any reply may correct the clock that it comes from.
 Horizon = Callable[[], int]

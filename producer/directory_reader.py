@@ -9,13 +9,13 @@ import structlog
 
 from core.errors import Failure, Unavailable
 from core.model.listings import Listing
-from core.model.streams import Directory
 from core.settings.sources import variable
 from core.state import directories
 from core.status import metrics
 from producer.cleaning.cleaner import ListingCleaner
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
+from schemas.declaration import Directory
 
 # Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
 _POLLS_BETWEEN_LOOKS = 3

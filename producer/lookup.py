@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from core.errors import Unavailable
 from core.model.orders import Order
-from core.model.streams import TRANSFERS, Stream
 from core.state.in_flight import Published
 from core.times import Window, to_second
 from producer.cleaning.cleaner import Cleaner, Unusable, to_message
 from producer.connections import Connections
 from producer.erp.client import Query
 from producer.windows.reader import queries_for
+from schemas.declaration import Stream
+from schemas.streams.transfers import TRANSFERS
 
 
 class Found(NamedTuple):

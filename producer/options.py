@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import click
 
 from core.errors import SettingsError
-from core.model.streams import STREAMS
 from core.times import parse_time, to_text
+from schemas.streams import STREAMS
 
 _TOLERATED_SKEW = 600
 

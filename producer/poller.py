@@ -9,7 +9,6 @@ import structlog
 
 from core.errors import SettingsError, Unavailable
 from core.kafka.dead_letters import DEAD_LETTERS
-from core.model.streams import Declaration, Directory, Stream
 from core.mysql.database import Database
 from core.runtime.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.settings.sections import PollerSettings
@@ -25,6 +24,7 @@ from producer.windows.extractor import Extractor
 from producer.windows.live import Live
 from producer.windows.scan import require_proven, require_scans_proven
 from producer.windows.sweep import Sweep, keep_sweeping
+from schemas.declaration import Declaration, Directory, Stream
 
 log = structlog.get_logger()
 

@@ -8,10 +8,11 @@ from typing import Self
 import structlog
 
 from core.errors import Failure
-from core.model.streams import STREAMS, Stream
 from core.state import refusals
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, RateLimited, Refused
+from schemas.declaration import Stream
+from schemas.streams import STREAMS
 
 _LONGEST_WAIT = 300
 _TRIES, _TRIES_IF_ONCE_ACCEPTED = 2, 4

@@ -11,12 +11,12 @@ from consumer.offsets.stored_offsets import StoredOffset
 from core.errors import Unavailable
 from core.kafka.clients import Kafka
 from core.kafka.partitions import ASK_AGAIN_SECONDS, Offsets, Partition, SoundPartitions
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.state import cursors, gaps, in_flight, replays
 from core.state.cursors import LIVE, saved_position
 from core.tables import catalogue
 from core.times import Window
+from schemas.streams import DECLARATIONS
 
 _EVERY_OFFSET = 2**63 - 1
 
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 class LossCheck:
     def __init__(self, kafka: Kafka, database: Database) -> None:
-        self.partitions = SoundPartitions(kafka, SOURCES)
+        self.partitions = SoundPartitions(kafka, DECLARATIONS)
         self.gaps: list[gaps.Gap] = []
         self._database = database
         self._stream_of = kafka.settings.stream
@@ -126,14 +126,14 @@ class LossCheck:
         log.warning(f"A partition {cause}", topic=partition.topic, partition=partition.number)
 
     def _have_read_again(self, sql: Cursor, stream: str, windows: list[Window]) -> None:
-        if stream in SOURCES:
+        if stream in DECLARATIONS:
             gaps.add(self._database, sql, stream, windows)
         else:
             cursors.forget(self._database, sql, stream, LIVE)  # the source has it all, and its next read is a download
 
     def _not_yet_on_record(self, sql: Cursor, stream: str) -> list[Window]:
         """A poller goes on publishing past its saved cursor while MySQL is away."""
-        live = saved_position(self._database, sql, stream, LIVE) if stream in SOURCES else None
+        live = saved_position(self._database, sql, stream, LIVE) if stream in DECLARATIONS else None
         return [Window(live.through + 1, max(live.through + 1, int(time.time())))] if live else []
 
 

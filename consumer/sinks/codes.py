@@ -6,9 +6,9 @@ from pymysql.cursors import Cursor
 
 from core.model.listings import Listing
 from core.model.orders import Order
-from core.model.streams import STREAMS
 from core.mysql.database import Database
 from core.state import codes
+from schemas.streams import STREAMS
 
 
 class CodeSink:

@@ -6,9 +6,9 @@ from pymysql.cursors import Cursor
 
 from core.model.listings import Listing
 from core.model.orders import Order
-from core.model.streams import DIRECTORIES
 from core.mysql.database import Database
 from core.state import directories
+from schemas.streams import DIRECTORIES
 
 
 class DirectorySink:

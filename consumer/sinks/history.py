@@ -8,11 +8,12 @@ from pymysql.cursors import Cursor
 
 from consumer.sinks.prepared import PreparedOrder
 from core.errors import Failure
-from core.model.streams import LINE_KEY, STREAMS, Stream
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.state import history_start
 from core.times import from_microseconds, to_second
+from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.streams import STREAMS
 
 # With a step at every audit, this outruns what the ERP's call budget can bring.
 _PRUNED_AT_ONCE = 1000
@@ -46,8 +47,8 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
         lines,
         [*stream.line_columns, "valid_from", "digest"],
         (row for key, order in versions.items() for row in order.lines_with(*key[1:])),
-        [f"{LINE_KEY} = {LINE_KEY}"],
-        key=[stream.key, "valid_from", "digest", LINE_KEY],
+        [f"{USUAL_LINE_KEY} = {USUAL_LINE_KEY}"],
+        key=[stream.key, "valid_from", "digest", USUAL_LINE_KEY],
     )
     _link(sql, stream, headers, {order_id for order_id, *_ in versions})
 

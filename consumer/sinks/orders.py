@@ -7,10 +7,11 @@ from pymysql.cursors import Cursor
 
 from consumer.sinks import history
 from consumer.sinks.prepared import PreparedOrder
-from core.model.streams import LINE_KEY, STREAMS, Stream
 from core.mysql.database import Database, Rejected
 from core.mysql.upsert import overwrite, upsert
 from core.state import history_start, ledger
+from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.streams import STREAMS
 
 
 class OrderSink:
@@ -49,13 +50,13 @@ class OrderSink:
         lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
         columns = [*stream.line_columns, "header_modified"]
         table = self._database.table(stream.line_table)
-        upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, LINE_KEY])
+        upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, USUAL_LINE_KEY])
 
     def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
         table = self._database.table(stream.line_table)
-        current = {(order.id, line[LINE_KEY]) for order in orders for line in order.lines}
+        current = {(order.id, line[USUAL_LINE_KEY]) for order in orders for line in order.lines}
         sql.execute(
-            f"SELECT {stream.key}, {LINE_KEY} FROM {table} WHERE {stream.key} IN %s",
+            f"SELECT {stream.key}, {USUAL_LINE_KEY} FROM {table} WHERE {stream.key} IN %s",
             [[order.id for order in orders]],
         )
         vanished = defaultdict(list)
@@ -63,7 +64,9 @@ class OrderSink:
             vanished[order_id].append(line_id)
         _refuse_to_drop_lines(orders, vanished)
         # Order by order: one wide DELETE may scan the table and wait on other members' rows.
-        sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {LINE_KEY} IN %s", list(vanished.items()))
+        sql.executemany(
+            f"DELETE FROM {table} WHERE {stream.key} = %s AND {USUAL_LINE_KEY} IN %s", list(vanished.items())
+        )
 
     def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
         for table in (stream.line_table, stream.table):

@@ -6,9 +6,10 @@ from functools import cache
 from consumer.sinks.tables import PreparedRow, prepare_row
 from core.model.listings import Listing, decode_message
 from core.model.orders import Order
-from core.model.streams import LINE_KEY, SOURCES, Stream
 from core.mysql.upsert import literals, order_literals
 from core.tables.rows import Decoder
+from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.streams import DECLARATIONS
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ Prepared = PreparedOrder | Listing | PreparedRow
 
 
 def read(stream: str, value: bytes, rows: Decoder) -> Prepared:
-    return prepare(decode_message(stream, value)) if stream in SOURCES else prepare_row(stream, rows.decode(value))
+    return prepare(decode_message(stream, value)) if stream in DECLARATIONS else prepare_row(stream, rows.decode(value))
 
 
 def prepare(message: Order | Prepared) -> Prepared:
@@ -57,4 +58,4 @@ def _deciding_columns(stream: Stream) -> tuple[set[str], set[str]]:
     header, line = (
         {f["name"] for f in fields if "codes" in f} for fields in (stream.header_fields, stream.line_fields)
     )
-    return header | {stream.key, stream.number, stream.status, "modified", *stream.references}, line | {LINE_KEY}
+    return header | {stream.key, stream.number, stream.status, "modified", *stream.references}, line | {USUAL_LINE_KEY}

@@ -10,9 +10,9 @@ import structlog
 
 from core.errors import Failure, Unavailable
 from core.kafka.publisher import Publisher
-from core.model import avro
 from core.mysql.database import Database
 from core.words import counted
+from schemas.avro_files import newest_schema
 
 DEAD_LETTERS = "dead-letters"
 _FLOOD_MINUTES = 10
@@ -72,7 +72,7 @@ class DeadLetters:
         starts = range(0, len(letter.record) or 1, _PART_BYTES)
         for number, start in enumerate(starts):
             part = {"part": number, "parts": len(starts), "record": letter.record[start : start + _PART_BYTES]}
-            message = avro.newest_schema(DEAD_LETTERS).encode(asdict(letter) | part)
+            message = newest_schema(DEAD_LETTERS).encode(asdict(letter) | part)
             self._publisher.publish(DEAD_LETTERS, letter.id, message)
         log.warning(
             "Set a record aside as a dead letter; see `wdtsync dlq list`",

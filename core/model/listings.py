@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from core.model import avro
 from core.model.orders import Order, Row
-from core.model.streams import DIRECTORIES, STREAMS, Directory
+from schemas.declaration import Directory
+from schemas.streams import DIRECTORIES, STREAMS
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from core.model import avro
-from core.model.streams import TRANSFERS, Stream
 from core.times import LAST_SECOND, Window, to_second, to_text
+from schemas.declaration import Stream
+from schemas.streams.transfers import TRANSFERS
 
 Row = dict[str, Any]
 

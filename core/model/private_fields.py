@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from core.model.streams import STREAMS
+from schemas.streams import STREAMS
 
 # Stands for whatever has no column: a field that the ERP has added may well be personal.
 EXTRA = "extra"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from pymysql.cursors import Cursor
 
 from core.model.orders import Row
-from core.model.streams import Field
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
+from schemas.declaration import AvroField
 
 _MOST_LISTED = 200
 _MASK_BITS = 63
@@ -37,7 +37,7 @@ def fill(database: Database, sql: Cursor, labels: Iterable[dict[str, str]]) -> N
     upsert(sql, database.table("code"), columns, rows, updates, key=["field", "code"])
 
 
-def used_in(fields: Iterable[Field], rows: Sequence[Row]) -> set[Code]:
+def used_in(fields: Iterable[AvroField], rows: Sequence[Row]) -> set[Code]:
     """Leaves out 0, which the ERP sends for any code that is not set."""
     used = set()
     for name, field in ((field["name"], field["codes"]) for field in fields if "codes" in field):

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from pymysql.cursors import Cursor
 
 from core.model.orders import Order, Row, Version
-from core.model.streams import LINE_KEY, Stream
 from core.mysql.database import Database
 from core.state import ledger
+from schemas.declaration import USUAL_LINE_KEY, Stream
 
 
 class Rows(NamedTuple):
@@ -71,14 +71,14 @@ def differences(
 def stored_rows(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Rows]:
     headers = _rows(sql, stream, database.table(stream.table), stream.header_columns, ids)
     lines = _rows(sql, stream, database.table(stream.line_table), [*stream.line_columns, "header_modified"], ids)
-    return {i: Rows(next(iter(headers[i]), None), {line[LINE_KEY]: line for line in lines[i]}) for i in ids}
+    return {i: Rows(next(iter(headers[i]), None), {line[USUAL_LINE_KEY]: line for line in lines[i]}) for i in ids}
 
 
 def _as_rows(order: Order, min_transfer_status: int) -> Rows:
     if not order.belongs_in_tables(min_transfer_status):
         return Rows(None, {})
     stamp = {"header_modified": order.header["modified"]}
-    lines = {line[LINE_KEY]: _comparable((line | stamp).items()) for line in order.lines}
+    lines = {line[USUAL_LINE_KEY]: _comparable((line | stamp).items()) for line in order.lines}
     return Rows(_comparable(order.header.items()), lines)
 
 

@@ -6,10 +6,10 @@ from pymysql.cursors import Cursor
 
 from core.model.listings import Listing
 from core.model.orders import Order
-from core.model.streams import Directory
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.times import from_microseconds
+from schemas.declaration import Directory
 
 
 def store(database: Database, sql: Cursor, directory: Directory, listings: Iterable[Listing]) -> None:

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 from pymysql.cursors import Cursor
 
 from core.model.orders import Order, Version
-from core.model.streams import Stream
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.times import Window, to_text
+from schemas.declaration import Stream
 
 _IS_NEWER = "(VALUES(modified), VALUES(fetched_at)) >= (modified, fetched_at)"
 

@@ -2,9 +2,9 @@
 
 from pymysql.cursors import Cursor
 
-from core.model.streams import STREAMS
 from core.mysql.database import Database
 from core.state.cursors import LIVE, storable
+from schemas.streams import STREAMS
 
 
 def record(database: Database, stream: str, reason: str) -> None:

@@ -12,11 +12,11 @@ from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS
 from core.kafka.group import GroupMember, Lag, lags, readers
 from core.kafka.partitions import SoundPartitions, trouble_with
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.runtime.lifecycle import in_background
 from core.settings.sections import StatusSettings
 from core.status.stored_state import State, StreamState, read_state
+from schemas.streams import DECLARATIONS
 
 _CATALOGUE_SECONDS = 1.5
 
@@ -48,7 +48,7 @@ class PipelineStatus:
         if stream.read_from is None:
             return {}
         # A copied table's completeness trails by its own overlap, which says nothing of its health.
-        watched = [name for name in self.age_limits if stream.name in SOURCES or name != "complete_through"]
+        watched = [name for name in self.age_limits if stream.name in DECLARATIONS or name != "complete_through"]
         return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
 
 
@@ -77,7 +77,7 @@ class _Question(Generic[T]):
 class StatusReader:
     def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
         database, kafka = Database(settings.mysql), Kafka(settings.kafka)
-        logs = SoundPartitions(kafka, SOURCES)
+        logs = SoundPartitions(kafka, DECLARATIONS)
 
         def read_group() -> GroupState:
             state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the copied tables

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
-from core.model.streams import DIRECTORIES, Directory
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.state import codes, directories, privacy_key, refusals
@@ -14,6 +13,8 @@ from core.state.cursors import LIVE, SWEEP
 from core.tables import catalogue, cursor
 from core.tables.cursor import Download
 from core.times import Window, to_second
+from schemas.declaration import Directory
+from schemas.streams import DIRECTORIES
 
 
 class Backfill(NamedTuple):

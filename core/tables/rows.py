@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from core.model import avro
 from core.tables.layout import Values
+from schemas.avro_files import newest_schema
 
 SCHEMA = "table-rows"
 
@@ -25,7 +26,7 @@ class TableRow(NamedTuple):
     values: Values = ()
 
 
-_FIELDS = avro.newest_schema(SCHEMA).source["fields"]
+_FIELDS = newest_schema(SCHEMA).source["fields"]
 _HEAD, _REST = avro.Part(_FIELDS[:1]), avro.Part(_FIELDS[1:])
 
 
@@ -34,7 +35,7 @@ class Encoder:
 
     def __init__(self, head: Head) -> None:
         self.head = head
-        self.start = avro.newest_schema(SCHEMA).header + _HEAD.encode({"head": head._asdict()})
+        self.start = newest_schema(SCHEMA).header + _HEAD.encode({"head": head._asdict()})
 
     def encode(self, key: str, values: Values = ()) -> bytes:
         texts, nulls, binaries = list(values), [], []

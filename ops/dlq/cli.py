@@ -10,7 +10,6 @@ import structlog
 from core.errors import Failure
 from core.kafka.clients import Kafka
 from core.model.avro import UnreadableMessage, decode
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.runtime.command import command, program
 from core.runtime.logs import printable
@@ -19,6 +18,7 @@ from core.tables import rows
 from ops.dlq.letters import Letter, LetterBox
 from ops.dlq.retry import Retrier
 from ops.reporting.terminal import print_json
+from schemas.streams import DECLARATIONS
 
 _names = click.argument("names", nargs=-1, metavar="[ID_OR_NUMBER]...")
 
@@ -133,7 +133,7 @@ def _readable(letter: Letter, record: bytes | None) -> object:
     try:
         if letter.source == "poller":
             return json.loads(record)
-        if letter.stream in SOURCES:
+        if letter.stream in DECLARATIONS:
             return decode(letter.stream, record)
         row = decode(rows.SCHEMA, record)
         return row | {"values": [{"hex": v.hex()} if isinstance(v, bytes) else v for v in row["values"]]}

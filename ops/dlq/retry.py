@@ -7,7 +7,6 @@ from consumer.sinks.writer import Writer
 from core.errors import Failure, SettingsError, Unavailable
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order
-from core.model.streams import SOURCES, STREAMS
 from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.loader import load_settings
@@ -18,6 +17,7 @@ from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lookup import look_up, publish_one
+from schemas.streams import DECLARATIONS, STREAMS
 
 
 class Retrier:
@@ -31,7 +31,7 @@ class Retrier:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
                 self._writer.write([read(letter.stream, message, Decoder())])
-            elif letter.stream not in SOURCES:
+            elif letter.stream not in DECLARATIONS:
                 self._read_row_again(letter)
             else:
                 order = self._fetch(letter)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from core.errors import Failure, Unavailable
-from core.model.streams import DIRECTORIES, STREAMS
 from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
@@ -17,6 +16,7 @@ from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
 from producer.erp.refusals import BadCredentials
 from producer.windows.reader import queries_for
+from schemas.streams import DIRECTORIES, STREAMS
 
 
 def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:

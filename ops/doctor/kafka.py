@@ -11,16 +11,16 @@ from core.kafka.dead_letters import DEAD_LETTERS
 from core.kafka.group import lags
 from core.kafka.partitions import Partitions
 from core.model.orders import MOST_BYTES
-from core.model.streams import SOURCES
 from core.settings.sections import KafkaSettings
 from core.times import duration
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.replicas import Replication, check_replicas
 from ops.setup.replicas import count_brokers
+from schemas.streams import DECLARATIONS
 
 
 def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Check]:
-    subject, streams = "Kafka", [*SOURCES, *tables]
+    subject, streams = "Kafka", [*DECLARATIONS, *tables]
     try:
         kafka = Kafka(settings)
         existing = kafka.topics()

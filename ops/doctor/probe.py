@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any
 
 from core.errors import Failure, Unavailable
-from core.model.streams import LINE_KEY, STREAMS
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.times import Window, to_second
@@ -20,6 +19,8 @@ from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Page, Query
 from producer.erp.refusals import PageTooLarge, WindowTooLong
 from producer.windows.reader import queries_for
+from schemas.declaration import USUAL_LINE_KEY
+from schemas.streams import STREAMS
 
 _SIZES = (100, 40, 30)
 # How long ago each window that is tried ends. A recent one loses rows to edits between our calls.
@@ -150,11 +151,11 @@ class _Probe:
     def _line_keys(self) -> str:
         if not (lines := self._lines()):
             return _FEW
-        keys = [str(line[LINE_KEY]) for line in lines if line.get(LINE_KEY) not in (None, "", 0, "0")]
+        keys = [str(line[USUAL_LINE_KEY]) for line in lines if line.get(USUAL_LINE_KEY) not in (None, "", 0, "0")]
         spread = "no line" if not keys else "every line" if len(keys) == len(lines) else "some lines"
         unique = "" if not keys else ", unique" if len(set(keys)) == len(keys) else ", with repeats"
         parent = "every" if all(self._stream.key in line for line in lines) else "not every"
-        return f"{LINE_KEY} on {spread}{unique}; {self._stream.key} on {parent} line"
+        return f"{USUAL_LINE_KEY} on {spread}{unique}; {self._stream.key} on {parent} line"
 
     def _lines(self) -> list[dict[str, Any]]:
         lists = [record.get(self._stream.line_list) for record in self._records]

@@ -8,7 +8,6 @@ from functools import partial
 import structlog
 
 from consumer.offsets.loss_check import LossCheck
-from core.model.streams import STREAMS, Stream
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.state import cursors, gaps, history_start
@@ -22,6 +21,8 @@ from producer.refused_streams import Step, run_streams
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
 from producer.windows.scan import Scan, require_scans_proven
+from schemas.declaration import Stream
+from schemas.streams import STREAMS
 
 # Hours of work should outlast a server's restart. Past this, the same command goes on later.
 PATIENCE = 60

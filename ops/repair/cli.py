@@ -2,7 +2,6 @@
 
 import click
 
-from core.model.streams import Stream
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.command import command, program
@@ -13,6 +12,7 @@ from ops.repair import backfill as past_ranges
 from ops.repair.replay import replay as run_replay
 from ops.repair.resync import resync as run_resync
 from producer.options import any_stream_option, past_time, stream_option
+from schemas.declaration import Stream
 
 
 @click.command()

@@ -10,7 +10,6 @@ from core.errors import Failure
 from core.kafka import group
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Offsets, Partitions
-from core.model.streams import SOURCES
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.settings.sections import CommonSettings
@@ -19,6 +18,7 @@ from core.tables import catalogue
 from core.times import to_text
 from ops.reporting.terminal import console, say, table
 from producer.options import choose
+from schemas.streams import DECLARATIONS
 
 _GROUP_IS_LIVE = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
 
@@ -26,7 +26,7 @@ _GROUP_IS_LIVE = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS
 def replay(settings: CommonSettings, names: list[str], since: int | None, *, confirmed: bool) -> None:
     kafka, database, name = Kafka(settings.kafka), Database(settings.mysql), settings.kafka.group
     require_current(database)
-    logs = Partitions(kafka, choose(names, [*SOURCES, *catalogue.streams(database)]))
+    logs = Partitions(kafka, choose(names, [*DECLARATIONS, *catalogue.streams(database)]))
     partitions = list(logs.topic_ids())
     if group.members(kafka):
         raise _live(name)

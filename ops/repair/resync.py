@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from core.errors import Failure
 from core.model.orders import Order, Version
-from core.model.streams import Stream
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.state import ledger
@@ -14,6 +13,7 @@ from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lookup import likeliest_first, look_up_typed, publish_one
+from schemas.declaration import Stream
 
 
 def resync(

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from core.errors import Failure, SettingsError
-from core.model.streams import TRADES, Stream
 from core.mysql.database import Database
 from core.settings.loader import validate
 from core.settings.sections import BaseSettings, PollerSettings, TradeSettings, TransferSettings
@@ -12,6 +11,8 @@ from core.settings.sources import read_values, variable
 from core.settings.types import AnyCase, Section
 from core.status.stored_state import Shop, read_shops
 from ops.reporting.terminal import say
+from schemas.declaration import Stream
+from schemas.streams.trades import TRADES
 
 _ONLY_ON_QIMEN = (1, 2, 125)  # Taobao and Tmall, Taobao distribution, and the ERP's own distribution platform
 _PINDUODUO = 39

@@ -10,9 +10,9 @@ from confluent_kafka.admin import NewTopic
 from core.errors import Failure
 from core.kafka.clients import MAX_MESSAGE_BYTES, Kafka
 from core.kafka.dead_letters import DEAD_LETTERS
-from core.model.streams import DIRECTORIES, STREAMS
 from core.settings.sections import KafkaSettings
 from ops.setup.replicas import ENOUGH_REPLICAS, Brokers, count_brokers, safeguards
+from schemas.streams import DIRECTORIES, STREAMS
 
 CREATE_SECONDS = 30
 _FOREVER = -1

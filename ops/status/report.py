@@ -10,7 +10,6 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from core.model.streams import DIRECTORIES, STREAMS
 from core.settings.sections import StatusSettings
 from core.status.pipeline import GroupState, PipelineStatus, StatusReader
 from core.status.stored_state import POSITIONS, Backfill, DirectoryState, StreamState
@@ -21,6 +20,7 @@ from ops.reporting.blind_spots import BlindSpot, Reach
 from ops.reporting.terminal import console, plain, print_json, table
 from ops.status.problems import HELD_BY, problems
 from ops.tables import status as table_status
+from schemas.streams import DIRECTORIES, STREAMS
 
 PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
 _WATCH_SECONDS = 2

@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from core.model.streams import Stream
 from core.mysql.database import Database
 from core.runtime.command import program
 from core.settings.sections import SwitchSettings
@@ -12,6 +11,7 @@ from ops.options import Period, TypedTime, json_option, since_option, until_opti
 from ops.reporting import blind_spots
 from ops.reporting.terminal import print_json
 from producer.options import stream_option
+from schemas.declaration import Stream
 
 
 @click.command()

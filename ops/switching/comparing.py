@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from core.errors import Failure
 from core.model.orders import Row
-from core.model.streams import TRANSFERS, Stream
 from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import SwitchSettings
@@ -21,6 +20,8 @@ from ops.reporting.terminal import working
 from ops.switching.explaining import Cause, Kind, blanks, explain
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
 from ops.verify.findings import Total
+from schemas.declaration import Stream
+from schemas.streams.transfers import TRANSFERS
 
 # Twice as long as the usual schedule of the old job can take.
 OLD_JOBS_DELAY = 1800

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from core.model.orders import CANCELLED_TRANSFER, Row
-from core.model.streams import LINE_KEY, TRANSFERS, Stream
 from core.state.differences import Rows
 from ops.switching.old_orders import OldOrder, OldOrders
 from ops.verify.findings import shown
+from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.streams.transfers import TRANSFERS
 
 Kind = Literal[
     "missing_in_old",
@@ -61,8 +62,8 @@ def explain(source: OldOrders, old: OldOrder | None, ours: Rows, *, ours_left_it
 def _of_one_version(source: OldOrders, old: OldOrder, header: Row, lines: dict[int, Row]) -> Iterator[Cause]:
     stream = source.stream
     changed = [*_changed("", source.header_columns, stream.header_columns, old.order.header, header)]
-    if any(line[LINE_KEY] > 0 for line in old.order.lines):
-        theirs = {line[LINE_KEY]: line for line in old.order.lines}
+    if any(line[USUAL_LINE_KEY] > 0 for line in old.order.lines):
+        theirs = {line[USUAL_LINE_KEY]: line for line in old.order.lines}
         stale, missing = _some(theirs.keys() - lines.keys()), _some(lines.keys() - theirs.keys())
         for line in sorted(theirs.keys() & lines.keys()):
             changed += _changed(f"line {line} ", source.line_columns, stream.line_columns, theirs[line], lines[line])
@@ -94,7 +95,7 @@ def blanks(stream: Stream, old: OldOrder, ours: Rows) -> Iterator[tuple[str, str
     """The table and column of each '', zero date or 0 for which ours have NULL."""
     pairs = [(stream.table, old.record, ours.header)]
     for line in old.record[stream.line_list]:
-        line_id = str(line.get(LINE_KEY))
+        line_id = str(line.get(USUAL_LINE_KEY))
         pairs.append((stream.line_table, line, ours.lines.get(int(line_id)) if line_id.isdecimal() else None))
     for table, theirs, own in pairs:
         yield from ((table, name) for name, value in theirs.items() if own and name not in own and _is_blank(value))

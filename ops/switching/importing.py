@@ -12,7 +12,6 @@ from core.kafka import group
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Partitions
 from core.kafka.publisher import Publisher
-from core.model.streams import Stream
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
@@ -25,6 +24,7 @@ from ops.repair.backfill import PATIENCE
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
 from producer.cleaning.cleaner import Unusable, to_message
 from producer.cleaning.privacy_guard import check_privacy
+from schemas.declaration import Stream
 
 # Live orders queue behind ours, and short retention could lose a long backlog.
 MOST_WAITING = 10_000

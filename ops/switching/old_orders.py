@@ -9,7 +9,6 @@ import structlog
 
 from core.errors import SettingsError
 from core.model.orders import Order, Row
-from core.model.streams import LINE_KEY, TRANSFERS, Stream
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import SwitchSettings
 from core.settings.sources import variable
@@ -17,6 +16,8 @@ from core.times import Window, to_text
 from ops.switching.old_table import OldTable, scratch
 from producer.cleaning.cleaner import Cleaner, Unusable
 from producer.tables.source import SourceDatabase
+from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.streams.transfers import TRANSFERS
 
 _ORDERS_AT_ONCE = 200
 _PARENT = "order_id"  # where a line has only the auto-increment id of its header
@@ -153,7 +154,7 @@ class OldOrders:
 
 def _line_id(line: Row) -> str | None:
     """A column that was never filled may hold 0."""
-    return str(line.get(LINE_KEY) or "").strip().lstrip("0") or None
+    return str(line.get(USUAL_LINE_KEY) or "").strip().lstrip("0") or None
 
 
 def _shared(table: OldTable, ours: Iterable[str]) -> list[str]:

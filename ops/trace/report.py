@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from core.model.orders import Row
-from core.model.streams import Stream
 from core.settings.sections import PollerSettings
 from core.state.differences import Comparison
 from core.times import to_second, to_text
@@ -13,6 +12,7 @@ from ops.reporting.terminal import say
 from ops.trace.tracing import Trace
 from ops.verify.findings import describe
 from ops.verify.report import in_words
+from schemas.declaration import Stream
 
 _MOST_MESSAGES = 10
 

@@ -12,7 +12,6 @@ from core.errors import Failure
 from core.kafka.partitions import Partition, Partitions
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order, Row
-from core.model.streams import Stream
 from core.state import ledger
 from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
 from core.state.differences import Comparison, Rows, compare, stored_rows
@@ -24,6 +23,7 @@ from ops.reporting.terminal import working
 from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.lookup import Found, likeliest_first, look_up_typed
+from schemas.declaration import Stream
 
 _CLOCK_MARGIN = 3600
 

@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from core.model.streams import STREAMS
 from core.mysql.database import Database
 from core.runtime.command import program, reported
 from core.settings.loader import has_only_tables, tables_in
@@ -18,6 +17,7 @@ from ops.tables import report as table_report
 from ops.verify import report
 from ops.verify.run import verify as verify_orders
 from producer.options import any_stream_option, choose
+from schemas.streams import STREAMS
 
 
 @click.command()

@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from core.model.orders import Row
-from core.model.streams import Stream
 from core.state.differences import Comparison, Rows
 from core.times import Window, to_second
 from producer.connections import Horizon
+from schemas.declaration import Stream
 
 Kind = Literal["missing", "stale", "different", "only_in_mysql", "unusable"]
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import structlog
 
-from core.model.streams import Stream
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.times import Window
@@ -16,6 +15,7 @@ from ops.verify.findings import Tally
 from ops.verify.verifier import Verifier
 from producer.connections import Connections
 from producer.erp.budget import Priority
+from schemas.declaration import Stream
 
 log = structlog.get_logger()
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from core.model.orders import Order
-from core.model.streams import Stream
 from core.state.cursors import LIVE, saved_position
 from core.state.differences import Comparison, compare, stored_rows
 from core.times import LAST_SECOND, Window, to_second, to_text
@@ -16,6 +15,7 @@ from producer.lookup import look_up, publish_one
 from producer.windows.extractor import Extractor
 from producer.windows.proof import Sighting
 from producer.windows.reader import WindowResult
+from schemas.declaration import Stream
 
 _MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every one differ
 

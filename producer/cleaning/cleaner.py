@@ -7,11 +7,11 @@ from typing import Any
 
 from core.model.listings import Listing
 from core.model.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
-from core.model.streams import LINE_KEY, Directory, Stream
 from core.settings.sections import PrivacySettings
 from core.times import Window
 from producer.cleaning.privacy import Privacy
 from producer.cleaning.values import Unfit, converted, is_text, lines_in, value_in
+from schemas.declaration import USUAL_LINE_KEY, Directory, Stream
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
 _MOST_COUNTED_NAMES = 1000
@@ -72,10 +72,10 @@ class Cleaner:
         lines: dict[int, Row] = {}
         for position, record in enumerate(received, start=1):
             line, extra = self._line.split(record)
-            line_id = line[LINE_KEY] or 0
+            line_id = line[USUAL_LINE_KEY] or 0
             if line_id <= 0 or line_id in lines:
                 line_id = -position  # negative, so that it meets no real id
-            for name, value in ((LINE_KEY, line_id), (self._stream.key, order_id)):
+            for name, value in ((USUAL_LINE_KEY, line_id), (self._stream.key, order_id)):
                 if line[name] not in (None, value):
                     extra[name] = record[name]
                 line[name] = value

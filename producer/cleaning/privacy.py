@@ -6,8 +6,8 @@ from collections.abc import Container
 from typing import Any
 
 from core.model.private_fields import EXTRA
-from core.model.streams import Stream
 from core.settings.sections import PrivacySettings
+from schemas.declaration import Stream
 
 _HASH_CHARACTERS = 32
 _STARS = frozenset("*＊")

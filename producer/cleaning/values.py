@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from core.memo import Memo
-from core.model.streams import LINE_COUNT, Stream
+from schemas.declaration import USUAL_LINE_COUNT, Stream
 
 Converter = Callable[[Any], Any]
 
@@ -46,7 +46,7 @@ def lines_in(record: dict[str, Any], stream: Stream) -> tuple[list[dict[str, Any
     lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
     if lines and lines == received:
         return lines, True
-    count = value_in(record, LINE_COUNT, stream.header_columns)
+    count = value_in(record, USUAL_LINE_COUNT, stream.header_columns)
     if count and float(count):
         return lines, False
     return lines, True if received == [] or (received is None and count is not None) else None

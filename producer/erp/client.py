@@ -13,7 +13,6 @@ import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
 from core.errors import Failure, Unavailable
-from core.model.streams import TRANSFERS, Directory, Stream
 from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings.sections import ErpSettings
 from core.settings.sources import variable
@@ -34,6 +33,8 @@ from producer.erp.refusals import (
     UnknownCode,
 )
 from producer.erp.replies import PastLimit, parse, read_body
+from schemas.declaration import Directory, Stream
+from schemas.streams.transfers import TRANSFERS
 
 _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass

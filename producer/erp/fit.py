@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from core.model.streams import Declaration, Stream
 from core.settings.sources import variable
 from core.times import Window, to_text
 from producer.cleaning.values import lines_in, value_in
 from producer.erp.gateways import Body
 from producer.erp.refusals import MaybeRefused, QueryFailed
+from schemas.declaration import Declaration, Stream
 
 MOST_ASKS = 3
 _LONGEST_COUNT = 18

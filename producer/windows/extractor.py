@@ -7,7 +7,6 @@ import structlog
 
 from core.kafka.dead_letters import DeadLetter, letter_id
 from core.model.orders import Order
-from core.model.streams import Stream
 from core.state.in_flight import Published
 from core.status import metrics
 from core.times import Window, to_text
@@ -15,6 +14,7 @@ from producer.cleaning.cleaner import Cleaner, Unusable, to_message
 from producer.connections import Connections, Horizon
 from producer.windows.proof import Sighting
 from producer.windows.reader import WindowReader, WindowResult, queries_for
+from schemas.declaration import Stream
 
 # Takes an order and its message.
 Outlet = Callable[[Order, bytes], None]

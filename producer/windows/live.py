@@ -8,13 +8,13 @@ import structlog
 from cronsim import CronSim
 
 from core.errors import Unavailable
-from core.model.streams import Stream
 from core.state.cursors import LIVE
 from core.state.in_flight import Published
 from core.times import BEIJING, to_text
 from producer.connections import Connections, Horizon
 from producer.windows.extractor import Extractor
 from producer.windows.scan import Scan
+from schemas.declaration import Stream
 
 # An idle stream is polled half as often after so many empty windows, and a third as often after twice that.
 _IDLE_WINDOWS = 6

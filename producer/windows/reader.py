@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from core.model.streams import Stream
 from core.settings.sections import PollerSettings
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
@@ -16,6 +15,7 @@ from producer.windows.narrowing import ANY_FAILURE, MAYBE_THE_WINDOW, Doubts, Na
 from producer.windows.pages import ErpPages
 from producer.windows.proof import Opening, Proof, Sighting
 from producer.windows.sizing import TARGET_PAGES, Traffic, cheapest_span
+from schemas.declaration import Stream
 
 _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000

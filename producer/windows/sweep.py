@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 import structlog
 
 from core.errors import Unavailable
-from core.model.streams import Stream
 from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.scan import Scan
+from schemas.declaration import Stream
 
 _INTERVALS_AFTER_A_REFUSAL = 6
 

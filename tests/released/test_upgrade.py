@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from core.errors import Unavailable
-from core.model import avro
-from core.model.streams import DIRECTORIES, STREAMS
 from core.mysql import migrations
+from schemas.avro_files import newest_schema
+from schemas.streams import DIRECTORIES, STREAMS
 from tests.released.record import dump
 from tests.support.pipeline import wait_until
 
@@ -73,7 +73,7 @@ def test_todays_formats_are_recorded():
     assert RECORDINGS[-1].name[:4] == max(path.name[:4] for path in (Path(__file__).parents[2]).glob("*/*/0*.sql"))
     recorded = json.loads(gzip.decompress(RECORDINGS[-1].read_bytes()))["messages"]
     names = {path.name.partition(".")[0] for path in Path(__file__).parents[2].glob("schemas/avro/*")}
-    assert {avro.newest_schema(name).header for name in names} <= {base64.b64decode(m[2])[:10] for m in recorded}
+    assert {newest_schema(name).header for name in names} <= {base64.b64decode(m[2])[:10] for m in recorded}
 
 
 def test_a_migration_that_is_cut_off_after_any_statement_ends_with_the_same_tables(bare_pipeline, monkeypatch):

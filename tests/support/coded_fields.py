@@ -1,6 +1,6 @@
 """The table, column and code list of each field that holds a code."""
 
-from core.model.streams import STREAMS
+from schemas.streams import STREAMS
 
 CODED = [
     (table, field["name"], field["codes"])

@@ -16,7 +16,6 @@ from core.kafka.clients import Kafka
 from core.kafka.publisher import Publisher
 from core.model import avro
 from core.model.orders import Order
-from core.model.streams import STREAMS
 from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import CommonSettings
@@ -28,6 +27,7 @@ from sandbox.erp.server import client_settings
 from sandbox.ports import HOST
 from sandbox.programs import Program, Programs
 from sandbox.servers import start
+from schemas.streams import STREAMS
 from tests.support.forked import ForkedProgram
 from tests.support.pages import page
 from tests.support.records import HOUR

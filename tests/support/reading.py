@@ -1,6 +1,5 @@
 """The poller's reading half, in this process and with no Kafka."""
 
-from core.model.streams import TRADES
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings, PrivacySettings
 from core.times import Window
@@ -10,6 +9,7 @@ from producer.erp.clock import ErpClock
 from producer.windows.reader import WindowReader, queries_for
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST
+from schemas.streams.trades import TRADES
 from tests.support.records import HOUR
 
 

@@ -1,11 +1,12 @@
 """Small records with only what a test cares about."""
 
-from core.model.streams import TRADES, TRANSFERS
 from core.settings.sections import PrivacySettings
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.contract import TRADE, TRANSFER, stamp, unstamp
 from sandbox.erp.gate import SID
+from schemas.streams.trades import TRADES
+from schemas.streams.transfers import TRANSFERS
 
 TEN = unstamp("2025-03-01 10:00:00")
 HOUR = Window(TEN, TEN + 3599)

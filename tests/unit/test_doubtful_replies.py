@@ -3,11 +3,12 @@
 import pytest
 
 from core.errors import Failure, Unavailable
-from core.model.streams import TRADES, TRANSFERS
 from core.times import Window, merge
 from producer.windows import reader
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import Reply
+from schemas.streams.trades import TRADES
+from schemas.streams.transfers import TRANSFERS
 from tests.support.reading import client, fetch, read
 from tests.support.records import HOUR, ONE_WINDOW, TEN, place, place_trades, trade, transfer
 

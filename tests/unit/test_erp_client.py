@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from core.errors import Failure, Unavailable
-from core.model.streams import TRADES, TRANSFERS
 from core.settings.sections import PrivacySettings
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.clock import ErpClock
@@ -15,6 +14,8 @@ from producer.erp.signing import sign_direct, sign_qimen
 from sandbox.erp import gate
 from sandbox.erp.server import Reply
 from sandbox.ports import HOST, free_port
+from schemas.streams.trades import TRADES
+from schemas.streams.transfers import TRANSFERS
 from tests.support.reading import NoWaiting, client, fetch
 from tests.support.records import place, trade, transfer
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from core.memo import Memo
 from core.model.orders import Order, Version
-from core.model.streams import STREAMS
 from producer.cleaning.values import Unfit, converted
 from producer.erp.replies import DEEPEST_NESTING, PastLimit, parse
+from schemas.streams import STREAMS
 from tests.support.records import order, trade
 
 VALUES = {

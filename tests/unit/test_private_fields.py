@@ -6,12 +6,13 @@ import pytest
 
 from core.errors import SettingsError
 from core.model.private_fields import private_fields
-from core.model.streams import SOURCES, TRADES
 from core.settings.loader import validate
 from core.settings.sections import PollerSettings, PrivacySettings
 from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
+from schemas.streams import DECLARATIONS
+from schemas.streams.trades import TRADES
 from tests.support.buyers import HASHED, KEY, PHONE, marked
 from tests.support.pages import page
 from tests.support.pipeline import variables
@@ -27,8 +28,8 @@ def test_the_private_fields_are_the_contracts_and_the_pages():
     of_orders = set().union(*map(marked, ["trade", "trade_goods", "transfer", "transfer_detail"]))
     listed = page("how-to/privacy").partition("| Of | Fields |")[2].partition("\n\n")[0]
     assert private_fields() == of_orders | {"extra"} == set(re.findall(r"`(\w+)`", listed))
-    assert not marked("shop") & SOURCES["shops"].header_columns.keys()
-    assert not marked("warehouse") & SOURCES["warehouses"].header_columns.keys()
+    assert not marked("shop") & DECLARATIONS["shops"].header_columns.keys()
+    assert not marked("warehouse") & DECLARATIONS["warehouses"].header_columns.keys()
 
 
 @pytest.mark.parametrize(

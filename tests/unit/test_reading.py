@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.errors import Failure
-from core.model.streams import TRANSFERS
 from core.times import Window
 from producer.windows.proof import Opening, Proof, cut
 from producer.windows.sizing import Traffic, cheapest_span
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.server import Reply
+from schemas.streams.transfers import TRANSFERS
 from tests.support.reading import read
 from tests.support.records import HOUR, ONE_WINDOW, TEN, place, place_trades, trade, transfer
 

@@ -9,12 +9,12 @@ import psutil
 import pytest
 
 from core.errors import Failure
-from core.model.streams import TRANSFERS
 from core.times import Window
 from producer.erp.refusals import PageTooLarge, RateLimited, WindowTooLong
 from sandbox.erp.contract import TRADE
 from sandbox.ports import HOST, PORTS, free_port
 from sandbox.servers import Server, start
+from schemas.streams.transfers import TRANSFERS
 from tests.support.reading import client, fetch
 from tests.support.records import HOUR, TEN, place, trade
 

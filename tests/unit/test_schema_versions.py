@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.model import avro
+from schemas import avro_files
 
 
 @pytest.mark.parametrize("versions", [(1, 2, 10), (10, 2, 1)])
@@ -19,6 +19,6 @@ def test_of_schemas_with_one_fingerprint_the_newest_wins(tmp_path, monkeypatch, 
         def __truediv__(self, _):
             return SimpleNamespace(iterdir=lambda: paths)
 
-    monkeypatch.setattr(avro, "files", lambda _: Package())
-    [schema] = avro._released_schemas.__wrapped__().values()
+    monkeypatch.setattr(avro_files, "files", lambda _: Package())
+    [schema] = avro_files.schemas_by_header.__wrapped__().values()
     assert (schema.version, schema.source["fields"][0]["sql"]) == (10, "VARCHAR(10)")

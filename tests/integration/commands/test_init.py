@@ -3,8 +3,9 @@
 import pytest
 from confluent_kafka.admin import ConfigResource
 
-from core.model.streams import TRADES, TRANSFERS
 from sandbox.erp.contract import TRADE, TRANSFER
+from schemas.streams.trades import TRADES
+from schemas.streams.transfers import TRANSFERS
 from tests.support.records import order, place, trade
 
 COLUMNS = (

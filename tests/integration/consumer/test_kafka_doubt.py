@@ -15,12 +15,12 @@ from core.kafka import partitions
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Partitions
 from core.kafka.publisher import Publisher
-from core.model.streams import SOURCES
 from core.runtime.lifecycle import Lifecycle
 from core.settings.loader import validate
 from core.settings.sections import KafkaSettings, StatusSettings
 from core.status.pipeline import StatusReader
 from sandbox.erp.contract import stamp
+from schemas.streams import DECLARATIONS
 from tests.support.mock_cluster import DROPPED, LIST_OFFSETS, MockCluster
 from tests.support.pipeline import Pipeline, wait_for_log, wait_until
 from tests.support.records import TEN, place, place_trades, transfer
@@ -35,7 +35,7 @@ def mocked(pipeline, tmp_path):
         closing(MockCluster(3)) as cluster,
         Pipeline(cluster, pipeline.mysql, pipeline.erp, tmp_path, pipeline.name, "mock") as mocked,
     ):
-        for name in [*SOURCES, "dead-letters"]:
+        for name in [*DECLARATIONS, "dead-letters"]:
             cluster.create(f"mock.{name}", 2)
         yield mocked
 

@@ -4,9 +4,9 @@ import pytest
 
 from consumer.sinks.writer import Writer
 from core.model.listings import Listing
-from core.model.streams import DIRECTORIES
 from core.mysql.database import Rejected
 from core.state import directories
+from schemas.streams import DIRECTORIES
 from tests.support.pipeline import wait_until
 from tests.support.records import TEN, order, place, trade
 

@@ -11,10 +11,10 @@ import pytest
 import requests
 import yaml
 
-from core.model.streams import STREAMS
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST, free_port
+from schemas.streams import STREAMS
 from tests.support.compose import check_health
 from tests.support.monitoring import ALERTS, DEPLOY, GROUP, PANELS, TARGETS
 from tests.support.pipeline import wait_for_log, wait_until

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from core.model.streams import STREAMS
 from core.times import Window
+from schemas.streams import STREAMS
 from tests.support.records import HOUR, TEN, place, place_trades, transfer
 from tests.support.tools import kafka_consumer_groups, run
 

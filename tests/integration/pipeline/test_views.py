@@ -4,9 +4,11 @@ import pytest
 
 from consumer.sinks.writer import Writer
 from core.model.listings import Listing
-from core.model.streams import SHOPS, STREAMS, WAREHOUSES
 from core.state import codes
 from sandbox.erp.gate import SID
+from schemas.streams import STREAMS
+from schemas.streams.shops import SHOPS
+from schemas.streams.warehouses import WAREHOUSES
 from tests.support.coded_fields import CODED
 from tests.support.pages import run_documented
 from tests.support.records import order, trade, transfer

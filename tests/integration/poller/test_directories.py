@@ -7,9 +7,10 @@ import pytest
 
 from consumer.sinks.writer import Writer
 from core.model.listings import Listing
-from core.model.streams import SHOPS, WAREHOUSES
 from sandbox.erp.contract import SHOP, TRADE, WAREHOUSE, stamp
 from sandbox.erp.gate import SID
+from schemas.streams.shops import SHOPS
+from schemas.streams.warehouses import WAREHOUSES
 from tests.support.pipeline import WITH_DIRECTORIES, events, wait_for_log, wait_until
 from tests.support.records import HOUR, order, place, trade, transfer
 

@@ -1,0 +1,196 @@
+"""Defines what a stream's declaration can say. The declarations themselves are in `schemas/streams/`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from schemas.avro_files import Schema, newest_schema
+
+USUAL_LINE_KEY = "rec_id"
+USUAL_LINE_COUNT = "goods_type_count"
+EXTRA = "extra"
+
+AvroField = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One field of the ERP's record, which becomes one column."""
+
+    name: str
+    type: str  # int, bigint, decimal(19,4), datetime, varchar(255), mediumtext, or json for anything nested
+    doc: str  # the column's comment
+    _: KW_ONLY
+    codes: str = ""  # the `field` in codes.tsv that has its labels
+    private: bool = False  # it may hold personal data, so the privacy mode covers it
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type in ("int", "bigint")
+
+    def as_avro(self, *, required: bool, null_text: bool = False) -> AvroField:
+        """Returns its entry in a schema. Text is NULL when it is empty, unless `null_text` gives it a real null."""
+        kind = "long" if self.is_integer else "string"
+        if required:
+            shape: AvroField = {"type": kind}
+        elif self.is_integer or null_text:
+            shape = {"type": ["null", kind], "default": None}
+        else:
+            shape = {"type": kind, "default": ""}
+        marks = {name: value for name, value in (("codes", self.codes), ("private", self.private)) if value}
+        return {"name": self.name, **shape, "sql": self.type, **marks, "doc": self.doc}
+
+
+_EXTRA_FIELD = Field(EXTRA, "json", "未知字段和放不进本列类型的值，按收到的样子保存")
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """A list of lines in a document, which becomes a table of its own."""
+
+    name: str  # as the ERP calls the list
+    _: KW_ONLY
+    title: str  # the table's comment
+    fields: Sequence[Field]  # they include `key`, and the header's key
+    key: str = USUAL_LINE_KEY  # a line that comes without it is numbered by its place in the list
+    count: str = ""  # the header's field that is above 0 whenever the list has lines
+    optional: bool = False  # the ERP leaves the list out when it is empty
+    partial: bool = False  # the ERP may send only the lines that changed, so no stored line is ever deleted
+    indexes: Sequence[str] = ()
+    from_header: Sequence[str] = ()  # more of the header's columns for the view, beside number, status and references
+
+    @cached_property
+    def stored_fields(self) -> list[Field]:
+        return [*self.fields, _EXTRA_FIELD]
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Maps each column's name to its SQL type."""
+        return {one.name: one.type for one in self.stored_fields}
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """What every stream has: an endpoint, a topic and a table."""
+
+    name: str  # of the topic, the settings' section, and the stream in every report
+    endpoints: Mapping[str, str]  # by gateway
+    reply_list: str  # the key in a reply that holds the records
+    page_size: int
+    key: str
+    table: str
+    _: KW_ONLY
+    title: str = ""  # the table's comment
+    noun: str = ""  # one record, in English
+    record: str = ""  # the name of the Avro record
+    fields: Sequence[Field] = ()
+    enabled: bool = False  # by default. A new stream is off, so that an upgrade spends no call unasked.
+
+    def __post_init__(self) -> None:
+        if not self.fields:  # as version 0.1.0 made a stream: its fields were only in its schema
+            object.__setattr__(self, "fields", _fields_in(self.schema.source))
+
+    @property
+    def schema(self) -> Schema:
+        return newest_schema(self.name)
+
+    @cached_property
+    def stored_fields(self) -> list[Field]:
+        return [*self.fields]
+
+    @cached_property
+    def header_fields(self) -> list[AvroField]:
+        return [one.as_avro(required=one.name == self.key, null_text=True) for one in self.stored_fields]
+
+    @cached_property
+    def header_columns(self) -> dict[str, str]:
+        """Maps each column's name to its SQL type."""
+        return {one.name: one.type for one in self.stored_fields}
+
+
+@dataclass(frozen=True, eq=False)
+class Directory(Declaration):
+    """A short list, such as the shops, that is read whole. Documents refer to its rows by `key`."""
+
+    _: KW_ONLY
+    label: str = "name"  # the field that views show beside a reference
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Declaration):
+    """A stream of documents, which are read by windows of time. The code calls any such document an order."""
+
+    archive_endpoints: Mapping[str, str] = field(default_factory=dict)
+    fixed_parameters: Mapping[str, str] = field(default_factory=dict)  # sent with every call
+    filters: tuple[str, ...] = ()  # parameters that a user may set to lists of codes
+    longest_window: int = 30 * 86400  # seconds
+    number: str = ""  # the field that people know a document by, and that the ERP can look one up by
+    status: str = ""
+    amount: str = ""  # what `verify` adds up
+    line_list: str = ""  # is set to the name of the first of `lines`
+    references: Mapping[str, Directory] = field(default_factory=dict)  # by header column
+    _: KW_ONLY
+
+    lines: Sequence[Lines] = ()
+    time: str = "modified"  # the field that says when the document last changed
+    key_from: tuple[str, ...] = ()  # for a document with no id: `key` is then a hash of these fields
+    indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
+
+    window: tuple[str, str] = ("start_time", "end_time")  # the parameters for a window's two ends
+    window_is_on_time: bool = True  # False if the window may select by something other than `time`
+    passes: Sequence[Mapping[str, str]] = ({},)  # the parameters of each query that it takes to see every document
+    archive_window: tuple[str, str] | None = None  # if the archive's differ
+    archive_passes: Sequence[Mapping[str, str]] | None = None  # likewise
+    interval: float | None = None  # seconds between polls, if it need not be as fresh as the others
+
+    history: bool = True  # whether every version is kept, or only the newest
+    min_status: int | None = None  # by default, a document below it has no rows
+    cancelled_status: int | None = None  # is kept all the same, or the document would go on looking approved
+
+    number_prefix: str = ""  # how its numbers usually start
+    omits_platforms: bool = False  # a gateway leaves out the documents of some platforms
+    unfiltered_hint: str = ""  # advice for when the ERP refuses a query that has no filter
+
+    def __post_init__(self) -> None:
+        if not self.fields and self.line_list:
+            [items] = [one["type"]["items"] for one in self.schema.source["fields"] if one["name"] == self.line_list]
+            object.__setattr__(self, "lines", [Lines(self.line_list, title="", fields=_fields_in(items))])
+        object.__setattr__(self, "line_list", self.lines[0].name if self.lines else "")
+        super().__post_init__()
+
+    @cached_property
+    def stored_fields(self) -> list[Field]:
+        return [*self.fields, _EXTRA_FIELD]
+
+    @cached_property
+    def header_fields(self) -> list[AvroField]:
+        return [one.as_avro(required=one.name in (self.key, self.time)) for one in self.stored_fields]
+
+    def fields_of(self, lines: Lines) -> list[AvroField]:
+        return [one.as_avro(required=one.name in (self.key, lines.key)) for one in lines.stored_fields]
+
+    def table_of(self, lines: Lines) -> str:
+        return lines.name if lines.name.startswith(f"{self.table}_") else f"{self.table}_{lines.name}"
+
+    # These three describe the first list of lines, for code that knows of only one.
+
+    @property
+    def line_table(self) -> str:
+        return self.table_of(self.lines[0])
+
+    @property
+    def line_fields(self) -> list[AvroField]:
+        return self.fields_of(self.lines[0])
+
+    @property
+    def line_columns(self) -> dict[str, str]:
+        return self.lines[0].columns
+
+
+def _fields_in(record: dict[str, Any]) -> list[Field]:
+    return [
+        Field(one["name"], one["sql"], one["doc"], codes=one.get("codes", ""), private=one.get("private", False))
+        for one in record["fields"]
+        if "sql" in one and one["name"] != EXTRA
+    ]

@@ -1,0 +1,18 @@
+"""Collects the declarations. Each module in this folder declares the stream that it is named after."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from schemas.declaration import Declaration, Directory, Stream
+
+
+def _declared() -> list[Declaration]:
+    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+    found = {one for module in modules for one in vars(module).values() if isinstance(one, Declaration)}
+    # Those that are on by default come first in every report.
+    return sorted(found, key=lambda one: (not one.enabled, one.name))
+
+
+STREAMS = {one.name: one for one in _declared() if isinstance(one, Stream)}
+DIRECTORIES = {one.name: one for one in _declared() if isinstance(one, Directory)}
+DECLARATIONS: dict[str, Declaration] = {**STREAMS, **DIRECTORIES}
