@@ -46,9 +46,11 @@ class Group(CollectorRegistry):
 
 PIPELINE = Group(
     "The pipeline",
-    "Every poller and every consumer serves these, read from MySQL and Kafka at each scrape. So lag stays visible\n"
-    "while all consumers are dead, and freshness while the poller is. Aggregate them with `max`, never `sum`, over\n"
-    "instances. A series is absent while its server does not answer, or its time is not yet known.",
+    "These metrics describe the whole pipeline. Every poller and every consumer serves them, and reads them from\n"
+    "MySQL and Kafka each time Prometheus asks. So you can still see the lag when all consumers are down, and the\n"
+    "age of the data when the poller is down.\n\n"
+    "Because all processes report the same values, combine them with `max`, and never with `sum`. A metric is\n"
+    "missing while its server does not answer, or while the time that it reports is not known yet.",
 )
 SERVER_UP = PIPELINE.gauge("wdtsync_server_up", "1 if `kafka` or `mysql` answered this process, else 0", "server")
 LAG = PIPELINE.gauge("wdtsync_consumer_lag", "Messages that the group has not committed", "stream", "partition")
@@ -60,25 +62,25 @@ POSITION = PIPELINE.gauge(
 )
 AGE = PIPELINE.gauge(
     "wdtsync_age_seconds",
-    "How far `read_through`, `landed_through` and `complete_through` are behind now; until one is known, its "
-    "cursor's start counts",
+    "How far `read_through`, `landed_through` and `complete_through` are behind the present. While one is not "
+    "known yet, the start of the cursor is used instead",
     "stream",
     "position",
 )
 AGE_LIMIT = PIPELINE.gauge(
-    "wdtsync_age_limit_seconds", "The age past which `wdtsync status --check` fails, by the settings", "position"
+    "wdtsync_age_limit_seconds", "The age above which `wdtsync status --check` fails", "position"
 )
 OPEN_LETTERS = PIPELINE.gauge("wdtsync_open_dead_letters", "Dead letters not yet retried or dismissed", "stream")
 UNPROVEN = PIPELINE.gauge("wdtsync_unproven_windows", "Windows that could not be proven complete", "stream")
 GAPS = PIPELINE.gauge("wdtsync_lost_ranges", "Ranges that Kafka lost, waiting for `wdtsync recover`", "stream")
-STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table waits for someone to mend it", "stream")
+STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table is stopped and needs fixing", "stream")
 REFUSED = PIPELINE.gauge("wdtsync_erp_refused", "1 while the ERP refuses to serve the stream", "stream")
-STUCK = PIPELINE.gauge("wdtsync_kafka_stuck", "1 while its topic is missing, or a partition has no leader", "stream")
+STUCK = PIPELINE.gauge("wdtsync_kafka_stuck", "1 while the topic is missing or a partition has no leader", "stream")
 BUDGET = PIPELINE.gauge(
     "wdtsync_erp_budget_calls", "ERP calls of the last minute by all processes (`used`), and their `limit`", "kind"
 )
 
-POLLER = Group("The poller", "Counted by each process since it started.")
+POLLER = Group("The poller", "Each process reports its own values. Counters start at 0 when it starts.")
 ERP_CALLS = POLLER.counter("wdtsync_erp_calls_total", "ERP calls: `ok`, `rate_limited` or `failed`", "outcome")
 for _outcome in ("ok", "rate_limited", "failed"):
     ERP_CALLS.labels(_outcome)  # at 0 from the start, or `rate()` would miss the first
@@ -89,16 +91,16 @@ PUBLISHED = POLLER.counter(
     "stream",
     "reader",
 )
-EXTRA_VALUES = POLLER.counter("wdtsync_extra_values_total", "Unknown or unfit values kept in `extra`", "stream")
+EXTRA_VALUES = POLLER.counter("wdtsync_extra_values_total", "Values that fit no column and went to `extra`", "stream")
 LEASE_HELD = POLLER.gauge("wdtsync_lease_held", "1 if this poller reads the stream, 0 if it stands by", "stream")
 
-CONSUMER = Group("The consumer", "Counted by each process since it started.")
-MESSAGES = CONSUMER.counter("wdtsync_consumed_total", "Messages dealt with: written, outdated or set aside")
+CONSUMER = Group("The consumer", "Each process reports its own values. Counters start at 0 when it starts.")
+MESSAGES = CONSUMER.counter("wdtsync_consumed_total", "Messages that were written, outdated or made dead letters")
 WRITTEN = CONSUMER.counter("wdtsync_written_total", "Orders, and rows of copied tables, written to MySQL")
 BATCH_SECONDS = CONSUMER.histogram("wdtsync_batch_seconds", "How long one attempt to write a batch took")
-ASSIGNED = CONSUMER.gauge("wdtsync_assigned_partitions", "Partitions that this member holds")
+ASSIGNED = CONSUMER.gauge("wdtsync_assigned_partitions", "Partitions that this consumer reads")
 PAUSED = CONSUMER.gauge(
-    "wdtsync_consumer_paused", "1 while it has stopped fetching, because MySQL is slow or away, or one stream waits"
+    "wdtsync_consumer_paused", "1 while reading is paused, because MySQL is slow or down or a stream must wait"
 )
 
 _INTRODUCTION = """\
@@ -106,16 +108,18 @@ _INTRODUCTION = """\
 
 <!-- Made by `make docs` from core/status/metrics.py. -->
 
-With [`WDTSYNC_METRICS_PORT`](settings.md#operation) set, a running poller or consumer serves two paths. One-shot
-commands do not listen; watch those with `wdtsync status --check`.
+If you set [`WDTSYNC_METRICS_PORT`](settings.md#operation), a running poller or consumer serves two HTTP paths. A
+one-shot command, such as `poller --window`, serves nothing. To watch those, use `wdtsync status --check`.
 
-| Path | Answers |
+| Path | What it returns |
 |---|---|
-| `/metrics` | The metrics below, and the usual `process_*` ones, in Prometheus's text format |
-| `/health` | 200, or 503 once the main loop has stood still for longer than any call to a server may take |
+| `/metrics` | The metrics below, and the usual `process_*` metrics, in Prometheus's text format. |
+| `/health` | Status 200, or 503 if the main loop has not moved for longer than any call to a server may take. |
 
-**Healthy means not hung.** A program that is waiting out an outage is healthy, since a restart would not help it.
-[Alerts](../how-to/operate.md#alerts) tell you about the outage.
+**"Healthy" means only that the program is not hung.** A program that waits for a server to come back is healthy,
+because a restart would not help it. The [alerts](../how-to/operate.md#alerts) tell you about the outage itself.
+
+The [glossary](../concepts/glossary.md) explains the terms in the tables below.
 """
 
 
