@@ -20,7 +20,8 @@ from core.kafka.partitions import Offsets
 from core.kafka.publisher import Publisher
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order
-from core.mysql.database import Database, Rejected
+from core.mysql.database import Database
+from core.mysql.errors import Rejected
 from core.settings.sections import ConsumerSettings
 from core.state import gaps
 from core.status import metrics

@@ -4,13 +4,16 @@ import click
 
 from core.runtime.command import HELP_OPTIONS, command
 from core.settings.sections import BaseSettings, CommonSettings
-from ops import inspect_cli, sandbox_cli
 from ops.alerts.cli import alerts
 from ops.dlq import cli as dlq_cli
+from ops.doctor.cli import doctor
 from ops.repair import cli as repair_cli
+from ops.sandbox.cli import demo, sandbox
 from ops.setup import dba_script
 from ops.setup.init import initialise
+from ops.status.cli import status
 from ops.switching.cli import compare, import_
+from ops.trace.cli import trace
 from ops.verify.cli import verify
 
 
@@ -46,10 +49,10 @@ def init(print_sql: bool) -> None:
 
 
 for subcommand in (
-    inspect_cli.status,
+    status,
     verify,
-    inspect_cli.trace,
-    inspect_cli.doctor,
+    trace,
+    doctor,
     repair_cli.backfill,
     repair_cli.recover,
     repair_cli.replay,
@@ -59,7 +62,7 @@ for subcommand in (
     alerts,
     compare,
     import_,
-    sandbox_cli.demo,
-    sandbox_cli.sandbox,
+    demo,
+    sandbox,
 ):
     main.add_command(subcommand)

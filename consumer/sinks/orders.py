@@ -7,7 +7,8 @@ from pymysql.cursors import Cursor
 
 from consumer.sinks import history
 from consumer.sinks.prepared import PreparedOrder
-from core.mysql.database import Database, Rejected
+from core.mysql.database import Database
+from core.mysql.errors import Rejected
 from core.mysql.upsert import overwrite, upsert
 from core.state import history_start, ledger
 from schemas.declaration import USUAL_LINE_KEY, Stream

@@ -10,7 +10,8 @@ from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
 from core.errors import Failure
-from core.mysql.database import Database, describe, meaning, quoted, taking_zero_dates
+from core.mysql.database import Database, quoted, taking_zero_dates
+from core.mysql.errors import describe, meaning
 from core.mysql.upsert import literals, overwrite, row_literals, upsert
 from core.tables import catalogue
 from core.tables.catalogue import STAGE_VERSION

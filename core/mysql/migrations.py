@@ -11,7 +11,8 @@ from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, Unavailable
-from core.mysql.database import Database, NoDatabase
+from core.mysql.database import Database
+from core.mysql.errors import NoDatabase
 
 OWN_MARK = "wdtsync:"
 _LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (

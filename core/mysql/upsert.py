@@ -10,7 +10,8 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.memo import Memo
-from core.mysql.database import Rejected, quoted
+from core.mysql.database import quoted
+from core.mysql.errors import Rejected
 
 # One more than the largest number is an error in every SQL mode, and SQL has no plainer way to fail in an expression.
 _LARGEST = str(2**64 - 1)

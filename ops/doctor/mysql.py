@@ -9,7 +9,8 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.model.orders import MOST_BYTES
-from core.mysql.database import ROW_LOGGING_REMEDY, Database
+from core.mysql.database import Database
+from core.mysql.errors import ROW_LOGGING_REMEDY
 from core.mysql.migrations import require_current
 from core.state.account import check_account
 from ops.doctor import Check, fail, ok, warn

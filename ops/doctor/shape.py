@@ -9,7 +9,8 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.mysql import expected_schema
-from core.mysql.database import Database, meaning, quoted
+from core.mysql.database import Database, quoted
+from core.mysql.errors import meaning
 from core.tables.types import holds
 from ops.doctor import Check, fail, ok
 

@@ -7,7 +7,8 @@ import structlog
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError
-from core.mysql.database import Database, Rejected, quoted, taking_zero_dates
+from core.mysql.database import Database, quoted, taking_zero_dates
+from core.mysql.errors import Rejected
 from core.mysql.upsert import literals
 from core.state import cursors
 from core.tables import catalogue, collation

@@ -139,7 +139,7 @@ def test_a_program_that_waits_for_a_server_is_healthy_and_says_which_is_down(pip
 def test_a_hung_main_loop_is_unhealthy(pipeline, monkeypatch):
     port, lifecycle = free_port(), Lifecycle()
     monkeypatch.setattr(
-        "core.status.metrics_server.Surveyor", lambda *_, **__: SimpleNamespace()
+        "core.status.metrics_server.StatusReader", lambda *_, **__: SimpleNamespace()
     )  # or its client outlives the test
     settings = validate(ConsumerSettings, pipeline.programs.settings | {"WDTSYNC_METRICS_PORT": port})
     serve_metrics(settings, lifecycle, metrics.CONSUMER)

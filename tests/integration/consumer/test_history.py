@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from consumer.sinks.writer import Writer
-from core.mysql.database import Rejected
+from core.mysql.errors import Rejected
 from sandbox.erp.contract import stamp
 from tests.support.records import HOUR, TEN, order, trade, transfer
 

@@ -4,7 +4,7 @@ import pytest
 
 from consumer.sinks.writer import Writer
 from core.errors import Failure, SettingsError, Unavailable
-from core.mysql.database import Rejected
+from core.mysql.errors import Rejected
 from core.tables.settings import TableSettings
 from ops.doctor.tables import check_copied_table
 from ops.tables.init import prepare

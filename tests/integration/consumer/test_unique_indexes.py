@@ -4,7 +4,7 @@ import pytest
 
 from consumer.sinks.writer import Writer
 from core.model.listings import Listing
-from core.mysql.database import Rejected
+from core.mysql.errors import Rejected
 from core.state import directories
 from schemas.streams import DIRECTORIES
 from tests.support.pipeline import wait_until

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from consumer.sinks.writer import Writer
 from core.errors import Failure, SettingsError
-from core.mysql.database import Database, Rejected
+from core.mysql.database import Database
+from core.mysql.errors import Rejected
 from core.mysql.upsert import literals, upsert
 from tests.support.records import TEN, order, trade, transfer
 
