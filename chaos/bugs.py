@@ -37,18 +37,18 @@ class Bug:
 
 # The automatic rewind would read again what a premature offset skipped, and its guard would refuse to go on.
 _NO_REWIND = (
-    Patch("consumer/loader.py", "if reading_at.get(partition, 0) > offset}", "if False}"),
-    Patch("consumer/offsets/stored_offsets.py", "if not mark or mark.next_offset < start:", "if not mark:"),
+    Patch("consumer/offsets/rewinds.py", "if reading_at.get(partition, 0) > offset}", "if False}"),
+    Patch("consumer/offsets/stored_offsets.py", "if not stored or stored.next_offset < start:", "if not stored:"),
 )
 
 BUGS = {
     "offsets-before-mysql": Bug(
         Patch(
             "consumer/member.py",
-            "        self._writing = _Write(deliveries, ",
-            "        self._written |= {delivery.partition: delivery.offset + 1 for delivery in deliveries}\n"
-            "        self._commit()\n"
-            "        self._writing = _Write(deliveries, ",
+            "        self._writing = _Write(messages, ",
+            "        self._group_offsets.next_offsets |= {one.partition: one.offset + 1 for one in messages}\n"
+            "        self._group_offsets.commit()\n"
+            "        self._writing = _Write(messages, ",
         ),
         (programs.kill_consumer_before_its_commit,),
     ),

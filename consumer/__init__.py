@@ -1,3 +1,3 @@
-"""The consumer group: writes Kafka's orders to MySQL."""
+"""The consumer group, which writes Kafka's messages to MySQL. Its guarantee is in `checkpoint.py`."""
 
 import core  # noqa: F401  # installs the aliases of moved modules

@@ -1,3 +1,5 @@
+"""Starts the `consumer` command."""
+
 from core.runtime.start import start
 
 

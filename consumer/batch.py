@@ -1,4 +1,4 @@
-"""Messages that are waiting to be written together."""
+"""Collects the messages that will be written together, and says when there are enough of them."""
 
 import time
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from consumer.offsets import receipts
-from consumer.offsets.stored_offsets import ReadStretch, Stretch
+from consumer.offsets.stored_offsets import OffsetRange, RangeWithReceipts
 from consumer.sinks.prepared import Prepared
 from consumer.sinks.tables import PreparedRow
 from core.kafka.partitions import Partition
@@ -15,15 +15,17 @@ from core.model.avro import UnreadableMessage
 from core.settings.sections import BatchSettings
 
 _MOST_BYTES = 8 * 2**20
-_ROWS_AN_ORDER = 10  # a copied table's row costs far less, and a commit costs the same
+_ROWS_PER_ORDER = 10  # a copied table's row costs far less to write than an order, but a commit costs the same
 
-Content = Prepared | UnreadableMessage
+Content = Prepared | UnreadableMessage  # what a message says, or why it cannot be decoded
 
 
-class Delivery(NamedTuple):
+class ReceivedMessage(NamedTuple):
+    """A message as Kafka gave it to us, together with its decoded content."""
+
     partition: Partition
     offset: int
-    expected_offset: int  # differs when the log has lost messages, or started again
+    expected_offset: int  # follows the previous message; `offset` differs if the log lost messages or started again
     timestamp: int
     value: bytes
     content: Content
@@ -31,45 +33,46 @@ class Delivery(NamedTuple):
 
 class Batch:
     def __init__(self, settings: BatchSettings) -> None:
-        self.deliveries: list[Delivery] = []
+        self.messages: list[ReceivedMessage] = []
         self._settings = settings
         self._bytes = self._weight = 0
         self._opened_at = 0.0
 
-    def add(self, delivery: Delivery) -> None:
-        if not self.deliveries:
+    def add(self, message: ReceivedMessage) -> None:
+        if not self.messages:
             self._opened_at = time.monotonic()
-        self._take(delivery)
+        self.messages.append(message)
+        self._bytes += len(message.value)
+        self._weight += 1 if isinstance(message.content, PreparedRow) else _ROWS_PER_ORDER
 
     def drop(self, partitions: Collection[Partition]) -> None:
-        kept = [delivery for delivery in self.deliveries if delivery.partition not in partitions]
-        self.deliveries, self._bytes, self._weight = [], 0, 0
-        for delivery in kept:
-            self._take(delivery)
-
-    def _take(self, delivery: Delivery) -> None:
-        self.deliveries.append(delivery)
-        self._bytes += len(delivery.value)
-        self._weight += 1 if isinstance(delivery.content, PreparedRow) else _ROWS_AN_ORDER
+        """Removes the messages of these partitions. The rest are due no later than before."""
+        kept = [message for message in self.messages if message.partition not in partitions]
+        opened_at = self._opened_at
+        self.messages, self._bytes, self._weight = [], 0, 0
+        for message in kept:
+            self.add(message)
+        self._opened_at = opened_at
 
     @property
     def full(self) -> bool:
-        return self._weight >= _ROWS_AN_ORDER * self._settings.size or self._bytes >= _MOST_BYTES
+        return self._weight >= _ROWS_PER_ORDER * self._settings.size or self._bytes >= _MOST_BYTES
 
     @property
     def due(self) -> bool:
-        return bool(self.deliveries) and (self.full or time.monotonic() - self._opened_at >= self._settings.wait)
+        return bool(self.messages) and (self.full or time.monotonic() - self._opened_at >= self._settings.wait)
 
 
-def stretches(deliveries: Iterable[Delivery]) -> list[Stretch]:
-    runs: dict[Partition, list[Delivery]] = defaultdict(list)
-    for delivery in deliveries:
-        runs[delivery.partition].append(delivery)
-    return [_stretch(partition, run) for partition, run in runs.items()]
+def offset_ranges(messages: Iterable[ReceivedMessage]) -> list[OffsetRange]:
+    """Returns the range of offsets that the messages cover in each partition."""
+    by_partition: dict[Partition, list[ReceivedMessage]] = defaultdict(list)
+    for message in messages:
+        by_partition[message.partition].append(message)
+    return [_offset_range(partition, run) for partition, run in by_partition.items()]
 
 
-def _stretch(partition: Partition, run: list[Delivery]) -> Stretch:
-    newest = max(delivery.timestamp for delivery in run)
-    stretch = ReadStretch(partition, run[0].expected_offset, run[-1].offset + 1, newest)
-    stretch.receipts = receipts.for_messages((delivery.offset, checksum(delivery.value)) for delivery in run)
-    return stretch
+def _offset_range(partition: Partition, run: list[ReceivedMessage]) -> OffsetRange:
+    newest = max(message.timestamp for message in run)
+    covered = RangeWithReceipts(partition, run[0].expected_offset, run[-1].offset + 1, newest)
+    covered.receipts = receipts.for_messages((message.offset, checksum(message.value)) for message in run)
+    return covered

@@ -1,4 +1,4 @@
-"""The `consumer` command."""
+"""Defines the `consumer` command and its options."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""When `consumer --drain` is over."""
+"""Decides when `consumer --drain` has written everything that it can."""
 
 import time
 from collections.abc import Callable
@@ -22,40 +22,40 @@ class Drain:
     def __init__(
         self, kafka: Kafka, database: Database, patience: float, waiting: Callable[[], dict[Partition, str]] = dict
     ) -> None:
-        """`patience` is how long to wait for what is in doubt or `waiting`, once all else has landed."""
+        """Waits `patience` seconds for partitions that cannot be read or are `waiting`, once the rest is written."""
         self._waiting = waiting
         self._unwritten: dict[Partition, str] = {}
         self._stream_of = kafka.settings.stream
         self.stuck: dict[str, str] = {}
         self._database = database
         self._patience = patience
-        self._audit = LossCheck(kafka, database)
+        self._loss_check = LossCheck(kafka, database)
         self._logs = SoundPartitions(kafka, DECLARATIONS)
         self._published: Offsets | None = None
         self._goals: Offsets = {}
         self._committed: Offsets = {}
-        self._moved_at = self._sure_at = time.monotonic()
+        self._moved_at = self._busy_at = time.monotonic()
 
     @property
     def gaps(self) -> list[Gap]:
-        return self._audit.gaps
+        return self._loss_check.gaps
 
     def is_over(self) -> bool:
-        """Goes by the group's offsets and MySQL's, so it holds whichever members did the work."""
-        if not self._has_landed():
-            self._sure_at = time.monotonic()
+        """Returns whether to stop. It reads the group's offsets and MySQL's, so other members' work counts too."""
+        if not self._is_written():
+            self._busy_at = time.monotonic()
             return False
-        looks = self._logs, self._audit.partitions
+        views = self._logs, self._loss_check.partitions
         unwritten = {self._stream_of(partition.topic): reason for partition, reason in self._unwritten.items()}
-        self.stuck = unwritten | looks[1].stuck | looks[0].stuck
+        self.stuck = unwritten | views[1].stuck | views[0].stuck
         # A topic that has been missing from the start will not come back by itself.
         hopeless = self._logs.missing - {partition.topic for partition in self._goals}
-        if not unwritten and all(look.doubts.keys() <= hopeless for look in looks):
+        if not unwritten and all(view.doubts.keys() <= hopeless for view in views):
             return True
-        return time.monotonic() > self._sure_at + self._patience and not any(look.undecided for look in looks)
+        return time.monotonic() > self._busy_at + self._patience and not any(view.undecided for view in views)
 
-    def _has_landed(self) -> bool:
-        """Of the partitions that are neither in doubt nor waiting."""
+    def _is_written(self) -> bool:
+        """Returns whether every partition has reached its goal, apart from those that cannot be read or that wait."""
         logs = self._logs
         if self._published is None:
             logs.follow(catalogue.streams(self._database))
@@ -64,7 +64,7 @@ class Drain:
         partitions = list(logs.topic_ids())
         starts, ends = logs.starts(partitions), logs.ends(partitions, self._published | self._goals)
         committed = logs.committed(partitions)
-        # The lesser, as a topic may be recreated meanwhile.
+        # Keep the lower end, because a topic may be recreated meanwhile.
         self._goals |= {p: min(end, self._goals.get(p, end)) for p, end in ends.items()}
         partitions = logs.sound(partitions)
         if not committed.items() <= self._committed.items():
@@ -76,5 +76,5 @@ class Drain:
         if behind - self._unwritten.keys():
             return False
         partitions = [p for p in partitions if p not in behind]
-        landed = self._audit.check()
-        return all(landed.get(p, 0) >= self._goals[p] for p in self._audit.partitions.sound(partitions))
+        stored = self._loss_check.check()
+        return all(stored.get(p, 0) >= self._goals[p] for p in self._loss_check.partitions.sound(partitions))

@@ -1,4 +1,4 @@
-"""One member of the consumer group: fills a batch while the one before is written, and commits offsets."""
+"""One member of the consumer group: polls Kafka, and fills a batch while a thread writes the one before."""
 
 import math
 import time
@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from consumer.batch import Batch, Content, Delivery
-from consumer.waiting import RETRY_SECONDS
+from consumer.batch import Batch, Content, ReceivedMessage
+from consumer.checkpoint import GroupOffsets
+from consumer.failures.commit_retries import CommitRetry
+from consumer.failures.waiting_streams import RETRY_SECONDS
 from core.errors import Failure, SettingsError, Stopped
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Offsets, Partition
@@ -20,8 +22,9 @@ from core.status import metrics
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0
-_SPELL_SECONDS = 0.0003  # about one order, or a few dozen rows of a copied table
-_AUDIT_SECONDS = 5.0
+# How long to decode before the writing thread gets a turn: about one order, or a few dozen rows of a copied table.
+_TIME_SLICE_SECONDS = 0.0003
+_LOSS_CHECK_SECONDS = 5.0
 _LEAVE_SECONDS = 3.0
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
@@ -30,9 +33,9 @@ log = structlog.get_logger()
 
 @dataclass
 class _Write:
-    deliveries: Sequence[Delivery]
+    messages: Sequence[ReceivedMessage]
     outcome: Future[Offsets]
-    audits: bool
+    with_loss_check: bool
 
 
 class Member:
@@ -42,26 +45,30 @@ class Member:
         self,
         kafka: Kafka,
         prepare: Callable[[str, bytes], Content],
-        land: Callable[[Sequence[Delivery], bool], Offsets],
+        load: Callable[[Sequence[ReceivedMessage], bool], Offsets],
         settings: BatchSettings,
         lifecycle: Lifecycle,
         waiting: Callable[[], Collection[Partition]] = tuple,
     ) -> None:
-        """`waiting` gives the partitions that could not be written. They rest before they are read again."""
+        """Takes the functions that do the work.
+
+        `prepare` decodes a message. `load` writes a batch, after a loss check if its second argument is true, and
+        returns the partitions to read again. `waiting` returns those of them that must rest for a while first.
+        """
         self._waiting = waiting
         self._resting: dict[Partition, float] = {}  # until when
-        self.landed = 0
-        self._consumer = kafka.consumer(on_commit=self._on_commit)
+        self.messages_written = 0
+        self._commit_retry = CommitRetry()
+        self._consumer = kafka.consumer(on_commit=self._commit_retry.on_commit)
+        self._group_offsets = GroupOffsets(self._consumer)
         self._prepare = prepare
-        self._land = land
+        self._load = load
         self._settings = settings
         self._lifecycle = lifecycle
         self._filling = Batch(settings)
         self._writing: _Write | None = None
         self._expected: Offsets = {}
-        self._written: Offsets = {}
-        self._audit_at = 0.0
-        self._commit_again_at = math.inf
+        self._loss_check_at = 0.0
         self._paused = False
 
     def run(self, topics: Callable[[], list[str]], *, done: Callable[[], bool], eager: bool) -> None:
@@ -74,10 +81,11 @@ class Member:
             self._lifecycle.check(grace=GRACE_SECONDS)
             received = self._receive()
             self._collect_write()
-            audit_due = time.monotonic() >= self._audit_at
-            if self._filling.due or (eager and not received) or audit_due:
+            loss_check_due = time.monotonic() >= self._loss_check_at
+            if self._filling.due or (eager and not received) or loss_check_due:
                 self._start_write()
-            if (audit_due or not received) and done():  # seldom while messages flow, as it may ask the broker
+            # `done` may ask the broker, so it is seldom called while messages flow.
+            if (loss_check_due or not received) and done():
                 return
         self._finish()
         raise Stopped
@@ -87,24 +95,25 @@ class Member:
         wait([in_background(self._consumer.close)], _LEAVE_SECONDS)
 
     def _receive(self) -> bool:
+        """Adds messages to the batch for one time slice. Returns False if Kafka had none to give."""
         if self._filling.full and self._writing and not self._paused:
             wait([self._writing.outcome], _PAUSE_AFTER_SECONDS)
             if self._writing.outcome.done():
                 return True
         self._set_paused(self._filling.full)
         # Polling goes on while paused: it is what keeps us in the group.
-        until = time.monotonic() + _SPELL_SECONDS
-        if not self._take(TICK_SECONDS):
+        until = time.monotonic() + _TIME_SLICE_SECONDS
+        if not self._poll(TICK_SECONDS):
             return False
-        while not self._filling.full and time.monotonic() < until and self._take(0):
+        while not self._filling.full and time.monotonic() < until and self._poll(0):
             pass
         if self._writing:
             # Hands the GIL to the write, which needs it after every 16 kB sent and would else wait 5 ms each time.
             time.sleep(1e-6)
         return True
 
-    def _take(self, patience: float) -> bool:
-        if (message := self._consumer.poll(patience)) is None:
+    def _poll(self, timeout: float) -> bool:
+        if (message := self._consumer.poll(timeout)) is None:
             return False
         if error := message.error():
             if error.code() == KafkaError.INVALID_SESSION_TIMEOUT:
@@ -118,7 +127,7 @@ class Member:
         expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
         value = message.value() or b""
         self._filling.add(
-            Delivery(partition, offset, expected, timestamp, value, self._prepare(partition.topic, value))
+            ReceivedMessage(partition, offset, expected, timestamp, value, self._prepare(partition.topic, value))
         )
         return True
 
@@ -135,32 +144,36 @@ class Member:
         metrics.PAUSED.set(paused or bool(self._resting))
 
     def _start_write(self) -> None:
-        """An audit goes with a write, even of nothing, so that it never runs beside one."""
-        audit = time.monotonic() >= self._audit_at
-        if self._writing or not ((deliveries := self._filling.deliveries) or audit):
+        """Hands the batch to a thread. A loss check is part of a write, even an empty one, so the two never overlap."""
+        loss_check_due = time.monotonic() >= self._loss_check_at
+        if self._writing or not ((messages := self._filling.messages) or loss_check_due):
             return
-        if audit:
-            self._audit_at = time.monotonic() + _AUDIT_SECONDS
+        if loss_check_due:
+            self._loss_check_at = time.monotonic() + _LOSS_CHECK_SECONDS
         self._filling = Batch(self._settings)
-        self._writing = _Write(deliveries, in_background(lambda: self._land(deliveries, audit)), audit)
+        self._writing = _Write(messages, in_background(lambda: self._load(messages, loss_check_due)), loss_check_due)
 
     def _collect_write(self) -> None:
-        """The consumer's half of the guarantee: an offset is committed only after MySQL has committed."""
+        """Hands a write that has ended to the last step of the checkpoint."""
         if self._writing and self._writing.outcome.done():
             write, self._writing = self._writing, None
             rewinds = write.outcome.result()
-            if write.audits and self._audit_at:  # one that waits for a silent broker must leave time for writes
-                self._audit_at = max(self._audit_at, time.monotonic() + _AUDIT_SECONDS / 2)
-            landed = [delivery for delivery in write.deliveries if delivery.partition not in rewinds]
-            self.landed += len(landed)
-            self._written |= {delivery.partition: delivery.offset + 1 for delivery in landed}
+            if write.with_loss_check and self._loss_check_at:
+                # A loss check that waits for a silent broker must leave time for writes.
+                self._loss_check_at = max(self._loss_check_at, time.monotonic() + _LOSS_CHECK_SECONDS / 2)
             self._rewind(rewinds)
-            if landed or rewinds:
-                self._commit()
-        elif time.monotonic() >= self._commit_again_at:
-            self._commit()
+            if write.messages or rewinds:
+                self._commit_retry.cancel()
+                self.messages_written += self._group_offsets.advance(write.outcome, write.messages)
+        elif self._commit_retry.due:
+            self._commit_again()
+
+    def _commit_again(self) -> None:
+        self._commit_retry.cancel()
+        self._group_offsets.commit()
 
     def _rewind(self, rewinds: Offsets) -> None:
+        """Goes back to these offsets, and drops what was read after them."""
         ours = {Partition(p.topic, p.partition) for p in self._consumer.assignment()} if rewinds else set()
         for partition in ours & rewinds.keys():
             offset = rewinds[partition]
@@ -170,7 +183,7 @@ class Member:
             try:
                 self._consumer.seek(TopicPartition(*partition, offset))
             except KafkaException:
-                continue  # not fetching yet; the next write or audit asks again
+                continue  # it is not being fetched yet; the next write or loss check asks again
             if not waits:
                 log.warning(
                     "MySQL is behind the group, as after a restore; reading from its offset again",
@@ -179,24 +192,12 @@ class Member:
                     offset=offset,
                 )
             self._filling.drop([partition])
-            self._expected[partition] = self._written[partition] = offset
-
-    def _commit(self) -> None:
-        self._commit_again_at = math.inf
-        if offsets := [TopicPartition(*partition, offset) for partition, offset in self._written.items()]:
-            # A synchronous commit can block for as long as the broker is away.
-            self._consumer.commit(offsets=offsets, asynchronous=True)
-
-    def _on_commit(self, error: KafkaError | None, results: list[TopicPartition]) -> None:
-        if errors := [problem for problem in (error, *(result.error for result in results)) if problem]:
-            # Usual in a rebalance. If the partition moves, its next owner writes these messages again.
-            log.info("Offsets were not committed", reason=errors[0].str())
-            self._commit_again_at = time.monotonic() + 1
+            self._expected[partition] = self._group_offsets.next_offsets[partition] = offset
 
     def _finish(self) -> None:
         """Writes what we hold. What MySQL does not take in time stays in Kafka for the next member."""
-        self._audit_at = math.inf
-        self._commit()
+        self._loss_check_at = math.inf
+        self._commit_again()
         self._start_write()
         while self._writing:
             wait([self._writing.outcome], TICK_SECONDS)
@@ -207,7 +208,7 @@ class Member:
     def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         log.info("Joined the group", partitions=len(partitions))
         metrics.ASSIGNED.inc(len(partitions))
-        self._audit_at = 0
+        self._loss_check_at = 0
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
@@ -217,7 +218,7 @@ class Member:
         revoked = {Partition(p.topic, p.partition) for p in partitions}
         self._filling.drop(revoked)
         for partition in revoked:
-            self._written.pop(partition, None)
+            self._group_offsets.next_offsets.pop(partition, None)
             self._expected.pop(partition, None)
         if self._writing:
-            self._writing.deliveries = [d for d in self._writing.deliveries if d.partition not in revoked]
+            self._writing.messages = [m for m in self._writing.messages if m.partition not in revoked]

@@ -1,4 +1,4 @@
-"""Puts a consumer together and runs it."""
+"""Builds a consumer from its parts, and runs it until it is stopped or has drained Kafka."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from contextlib import closing
 
 import structlog
 
-from consumer.batch import Delivery
+from consumer.batch import ReceivedMessage
 from consumer.drain import Drain
 from consumer.loader import Loader
 from consumer.member import Member
@@ -42,30 +42,32 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     def check_setup() -> None:
         require_current(database)
         kafka.require_topics([*DECLARATIONS, *catalogue.streams(database)], every=False)
-        loader.audit.find_tables()
+        loader.loss_check.find_tables()
 
     def topics() -> list[str]:
-        """Leaves out a missing one, so that we subscribe again as soon as it is back."""
-        logs = loader.audit.partitions
+        """Returns the topics to read. A missing one is left out, so that we subscribe again as soon as it is back."""
+        logs = loader.loss_check.partitions
         return [topic for topic in logs.topics if topic not in logs.missing] or logs.topics
 
-    def prune(through: Database) -> bool:
-        more_versions = bool(days := settings.history.retention_days) and history.prune(through, days)
-        return dead_letters.prune(through) or more_versions
+    def prune(connection: Database) -> bool:
+        """Deletes some old history and old dead letters. Returns whether more are left."""
+        more_versions = bool(days := settings.history.retention_days) and history.prune(connection, days)
+        return dead_letters.prune(connection) or more_versions
 
-    def land(deliveries: Sequence[Delivery], audit: bool) -> Offsets:
-        loader.audit_due |= audit
-        rewinds = lifecycle.wait_out(lambda: loader.land(deliveries), patience=patience)
-        if audit:
+    def load(messages: Sequence[ReceivedMessage], with_loss_check: bool) -> Offsets:
+        """Loads a batch, and tries again while MySQL or Kafka is unavailable."""
+        loader.loss_check_due |= with_loss_check
+        rewinds = lifecycle.wait_out(lambda: loader.load(messages), patience=patience)
+        if with_loss_check:
             prune(database)
         return rewinds
 
-    with closing(Member(kafka, loader.prepare, land, settings.batch, lifecycle, loader.waiting.reasons)) as member:
+    with closing(Member(kafka, loader.prepare, load, settings.batch, lifecycle, loader.waiting.reasons)) as member:
         lifecycle.wait_out(check_setup, patience=0 if drain else math.inf)
         if not drain:
             member.run(topics, done=lambda: False, eager=False)
             return
-        own_database = Database(settings.mysql)  # the other is the writing thread's
+        own_database = Database(settings.mysql)  # the other connection belongs to the writing thread
         backlog = Drain(kafka, own_database, patience, loader.waiting.reasons)
 
         def drained() -> bool:
@@ -76,13 +78,14 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
         while prune(own_database):
             lifecycle.check()
         outcome = "Wrote all that can be written now" if backlog.stuck else "Caught up"
-        log.info(outcome, messages=member.landed, dead_letters=loader.letters_set_aside)
+        log.info(outcome, messages=member.messages_written, dead_letters=loader.letters_set_aside)
         if reasons := [*backlog.stuck.values(), *([gaps.describe(backlog.gaps)] if backlog.gaps else [])]:
             raise Failure(" ".join(reasons))
         kafka.require_topics([DEAD_LETTERS])
 
 
 def _at_most_every(seconds: float, ask: Callable[[], bool]) -> Callable[[], bool]:
+    """Limits how often `ask` is called. In between, the answer is False."""
     next_time = time.monotonic() + seconds
 
     def ask_if_due() -> bool:

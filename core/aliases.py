@@ -17,7 +17,6 @@ from functools import reduce, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
-from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -83,8 +82,13 @@ def _add_old_names(module: ModuleType) -> None:
             setattr(owner, name, _taking_old_parameters(found, renamed))
     for old, new in attributes.items():
         owner, name = _owner(module, old)
-        setattr(owner, name, getattr(owner, new, property(attrgetter(new))))
+        setattr(owner, name, getattr(owner, new, _forwarding_to(new)))
     vars(module)["__getattr__"] = lambda name: _look_up(module, name, names)
+
+
+def _forwarding_to(name: str) -> property:
+    """Returns a property that reads and sets another attribute of the same object."""
+    return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
 def _look_up(module: ModuleType, name: str, names: Mapping[str, str]) -> Any:

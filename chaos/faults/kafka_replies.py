@@ -36,7 +36,7 @@ def _trap(stage: Stage, rng: Random, api: Api, late_by: float | None) -> Trap:
     # `status` asks the most and decides nothing, so it would draw the faults away from those that do.
     if api is Api.DescribeGroups or rng.random() < 0.2:
         slots.append(stage.status)
-    # A consumer's audit asks these several times in a row, and believes each answer in a different way.
+    # A consumer's loss check asks these several times in a row, and believes each answer in a different way.
     spares = rng.randint(0, 2) if api in (Api.ListOffsets, Api.Metadata) else 0
     return Trap(api, late_by, {slot.name for slot in slots}, spares)
 

@@ -1,4 +1,7 @@
-"""What the consumers really read at each offset. A log that loses its tail gives the same offsets to other messages."""
+"""Records a checksum of the message that was read at each offset, to compare with what the poller published there.
+
+Offsets alone prove nothing, because a log that loses its tail gives the same offsets to other messages.
+"""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,18 +15,18 @@ from core.state import in_flight
 from core.times import Window
 
 _TABLE = "sync_receipt"
-_MARKS = "sync_offset"
+_OFFSETS = "sync_offset"
 _OF_PARTITION = "topic = %s AND partition_no = %s"
 _MOST_IN_A_ROW = 1000
 _MOST_PRUNED = 1000
-# A window goes on record only after its last message, which may be long after its first has landed.
+# A window goes on record only after its last message, which may be long after its first was written.
 _KEPT_HOURS = 6
 # A window that went on record sooner than this has kept all its receipts from being pruned.
 _PROMPT_SECONDS = (_KEPT_HOURS - 1) * 3600
 
 
 class Receipt(NamedTuple):
-    """For messages at consecutive offsets."""
+    """The checksums of messages at consecutive offsets."""
 
     first_offset: int
     checksums: list[int]
@@ -56,7 +59,7 @@ def record(database: Database, sql: Cursor, receipts: Iterable[tuple[Partition, 
 def contradicted(
     database: Database, sql: Cursor, partition: Partition, passed: Sequence[in_flight.Flight]
 ) -> Iterator[Window]:
-    """Yields the windows at whose offsets other messages landed."""
+    """Yields the windows at whose offsets the consumers read other messages than the poller published."""
     if not passed:
         return
     sql.execute(
@@ -64,27 +67,28 @@ def contradicted(
         f"WHERE {_OF_PARTITION} AND last_offset >= %s AND first_offset <= %s",
         [*partition, min(one.first_offset for one in passed), max(one.last_offset for one in passed)],
     )
-    landed: dict[int, int] = {}
+    read: dict[int, int] = {}
     for _, first, text in sorted(sql.fetchall()):  # of two readings of an offset, the later counts
-        landed.update(enumerate(struct.unpack(f">{len(text) // 8}I", bytes.fromhex(text)), first))
-    sql.execute(f"SELECT receipts_from FROM {database.table(_MARKS)} WHERE {_OF_PARTITION}", [*partition])
+        read.update(enumerate(struct.unpack(f">{len(text) // 8}I", bytes.fromhex(text)), first))
+    sql.execute(f"SELECT receipts_from FROM {database.table(_OFFSETS)} WHERE {_OF_PARTITION}", [*partition])
     receipts_from = max((offset for (offset,) in sql.fetchall()), default=0)
-    yield from (flight.window for flight in passed if _is_lost(flight, landed, receipts_from))
+    yield from (flight.window for flight in passed if _is_lost(flight, read, receipts_from))
 
 
-def _is_lost(flight: in_flight.Flight, landed: dict[int, int], receipts_from: int) -> bool:
+def _is_lost(flight: in_flight.Flight, read: dict[int, int], receipts_from: int) -> bool:
     if flight.checksum in (None, in_flight.MATCHES_NOTHING):
         return flight.checksum is not None
     try:
-        return flight.checksum != sum(map(landed.__getitem__, range(flight.first_offset, flight.last_offset + 1)))
+        return flight.checksum != sum(map(read.__getitem__, range(flight.first_offset, flight.last_offset + 1)))
     except KeyError as missing:
         # Before `receipts_from`, the offset was passed before this message was published. From there on, it may
-        # have been compacted away, or landed by a release that keeps no receipts.
+        # have been compacted away, or written by a release that keeps no receipts.
         return missing.args[0] < receipts_from and flight.delay_seconds < _PROMPT_SECONDS
 
 
 def forget(database: Database, sql: Cursor, partition: Partition) -> None:
-    sql.execute(f"UPDATE {database.table(_MARKS)} SET receipts_from = 0 WHERE {_OF_PARTITION}", [*partition])
+    """Deletes the receipts of a partition whose offsets have started again."""
+    sql.execute(f"UPDATE {database.table(_OFFSETS)} SET receipts_from = 0 WHERE {_OF_PARTITION}", [*partition])
     sql.execute(f"DELETE FROM {database.table(_TABLE)} WHERE {_OF_PARTITION}", [*partition])
 
 
@@ -100,7 +104,7 @@ def prune(database: Database, sql: Cursor) -> None:
     if old := sql.fetchall():
         ends = {(topic, number): last + 1 for topic, number, last, _ in sorted(old)}
         sql.executemany(
-            f"UPDATE {database.table(_MARKS)} SET receipts_from = GREATEST(receipts_from, LEAST(%s, next_offset)) "
+            f"UPDATE {database.table(_OFFSETS)} SET receipts_from = GREATEST(receipts_from, LEAST(%s, next_offset)) "
             f"WHERE {_OF_PARTITION}",
             [(end, *partition) for partition, end in ends.items()],
         )

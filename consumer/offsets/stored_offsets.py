@@ -1,4 +1,4 @@
-"""MySQL's own note of each partition's offset. It is written with the orders, so a backup holds both or neither."""
+"""Stores in MySQL how far each partition has been written. A restore takes this offset back with the rows."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -17,13 +17,15 @@ _ROW = "topic = %s AND partition_no = %s"
 
 
 class StoredOffset(NamedTuple):
+    """MySQL's record of one partition."""
+
     topic_id: str | None
     next_offset: int  # every message before it has been dealt with
-    newest_timestamp: int  # of those messages
+    newest_timestamp: int  # the latest Kafka timestamp among those messages
 
 
-class Stretch(NamedTuple):
-    """What a batch covers of one partition."""
+class OffsetRange(NamedTuple):
+    """The offsets that a batch covers in one partition, from `start` up to but not including `end`."""
 
     partition: Partition
     start: int
@@ -31,8 +33,8 @@ class Stretch(NamedTuple):
     newest_timestamp: int
 
 
-class ReadStretch(Stretch):
-    """A stretch that also knows what was read in it."""
+class RangeWithReceipts(OffsetRange):
+    """A range of offsets, with the checksums of the messages that were read there."""
 
     receipts: Sequence[Receipt] = ()
 
@@ -41,46 +43,50 @@ class Behind(Unavailable):
     """MySQL lacks messages from before this batch."""
 
 
-def marks(database: Database, sql: Cursor) -> dict[Partition, StoredOffset]:
+def read_all(database: Database, sql: Cursor) -> dict[Partition, StoredOffset]:
     sql.execute(f"SELECT topic, partition_no, topic_id, next_offset, newest_timestamp FROM {database.table(_TABLE)}")
-    return {Partition(topic, number): StoredOffset(*mark) for topic, number, *mark in sql.fetchall()}
+    return {Partition(topic, number): StoredOffset(*values) for topic, number, *values in sql.fetchall()}
 
 
-def advance(database: Database, sql: Cursor, stretches: Iterable[Stretch]) -> None:
-    """Never leaves a hole behind a mark, so the evidence of a restore cannot be written over."""
-    stretches = sorted(stretches)
-    for partition, start, end, newest in stretches:
-        mark = lock(database, sql, partition)
-        if not mark or mark.next_offset < start:
+def advance(database: Database, sql: Cursor, ranges: Iterable[OffsetRange]) -> None:
+    """Moves each stored offset to the end of its range, and records the receipts.
+
+    It raises `Behind` rather than skip any offsets, so that the evidence of a restore cannot be written over.
+    """
+    ranges = sorted(ranges)
+    for partition, start, end, newest in ranges:
+        stored = lock(database, sql, partition)
+        if not stored or stored.next_offset < start:
             raise Behind(f"MySQL's offset for {partition.topic} partition {partition.number} is behind the group's.")
-        further = StoredOffset(mark.topic_id, max(mark.next_offset, end), max(mark.newest_timestamp, newest))
+        further = StoredOffset(stored.topic_id, max(stored.next_offset, end), max(stored.newest_timestamp, newest))
         _update(database, sql, partition, further)
-    read = [one for one in stretches if isinstance(one, ReadStretch)]
+    read = [one for one in ranges if isinstance(one, RangeWithReceipts)]
     receipts.record(database, sql, [(one.partition, receipt) for one in read for receipt in one.receipts])
 
 
 def swap(
-    database: Database, sql: Cursor, partition: Partition, seen: StoredOffset | None, mark: StoredOffset | None
+    database: Database, sql: Cursor, partition: Partition, seen: StoredOffset | None, new: StoredOffset | None
 ) -> bool:
-    """Does nothing, and returns False, if another process has moved the mark since it was seen."""
+    """Replaces `seen` with `new`, where None means no row. Returns False if another process changed it first."""
     table = database.table(_TABLE)
     if lock(database, sql, partition) != seen:
         return False
-    if mark is None:
+    if new is None:
         sql.execute(f"DELETE FROM {table} WHERE {_ROW}", [*partition])
     elif seen is None:
         insert = f"INSERT IGNORE INTO {table} SET {_VALUES}, topic = %s, partition_no = %s"
-        return bool(sql.execute(insert, [*mark, *partition]))
+        return bool(sql.execute(insert, [*new, *partition]))
     else:
-        _update(database, sql, partition, mark)
+        _update(database, sql, partition, new)
     return True
 
 
 def lock(database: Database, sql: Cursor, partition: Partition) -> StoredOffset | None:
+    """Returns the partition's stored offset, and locks it until the transaction ends."""
     columns = ", ".join(StoredOffset._fields)
     sql.execute(f"SELECT {columns} FROM {database.table(_TABLE)} WHERE {_ROW} FOR UPDATE", [*partition])
     return StoredOffset(*row) if (row := sql.fetchone()) else None
 
 
-def _update(database: Database, sql: Cursor, partition: Partition, mark: StoredOffset) -> None:
-    sql.execute(f"UPDATE {database.table(_TABLE)} SET {_VALUES} WHERE {_ROW}", [*mark, *partition])
+def _update(database: Database, sql: Cursor, partition: Partition, new: StoredOffset) -> None:
+    sql.execute(f"UPDATE {database.table(_TABLE)} SET {_VALUES} WHERE {_ROW}", [*new, *partition])

@@ -24,11 +24,13 @@ _DAMAGE = {ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.NO_DEFAULT_FOR_FIELD}
 
 
 class PreparedRow(NamedTuple):
+    """A row of a copied table, with its values already escaped for SQL."""
+
     stream: str
     head: Head
     key: str
-    values: bytes  # as SQL
-    ledger_key: bytes  # likewise
+    values: bytes
+    ledger_key: bytes  # the escaped key
 
 
 def prepare_row(stream: str, row: TableRow) -> PreparedRow:
@@ -45,7 +47,7 @@ class TableSink:
 
 
 def write_rows(database: Database, sql: Cursor, rows: Sequence[PreparedRow]) -> int:
-    """Returns how many were not outdated."""
+    """Writes each row to the copy of its table. Returns how many were not outdated."""
     by_stream: dict[str, list[PreparedRow]] = defaultdict(list)
     for row in rows:
         by_stream[row.stream].append(row)
@@ -54,7 +56,7 @@ def write_rows(database: Database, sql: Cursor, rows: Sequence[PreparedRow]) -> 
     entries, written = catalogue.entries(database, sql), 0
     with taking_zero_dates(sql):
         for stream in sorted(by_stream.keys() & entries.keys()):
-            # `wdtsync init` has a table downloaded afresh whenever it enters a layout, so the others are not missed.
+            # Rows of another layout can be skipped: whenever `wdtsync init` enters a layout, the table is read afresh.
             layout = entries[stream].layout
             if layout and (fitting := [row for row in by_stream[stream] if row.head.layout == layout.id]):
                 written += _write_or_withdraw(database, sql, stream, layout, fitting)
@@ -64,6 +66,7 @@ def write_rows(database: Database, sql: Cursor, rows: Sequence[PreparedRow]) -> 
 def _write_or_withdraw(
     database: Database, sql: Cursor, stream: str, layout: Layout, rows: Sequence[PreparedRow]
 ) -> int:
+    """Writes one table's rows. If its copy is gone or damaged, it stops copying that table and records why."""
     reason = f"{layout.target} is gone, or has lost wdtsync's comment."
     if catalogue.has_target(database, sql, stream, layout):
         sql.execute("SAVEPOINT one_table")
@@ -80,7 +83,7 @@ def _write_or_withdraw(
 
 
 class _Target:
-    """Locks the table against other members for the rest of the transaction."""
+    """The copy of one table. Creating this locks out other members until the transaction ends."""
 
     def __init__(self, database: Database, sql: Cursor, stream: str, layout: Layout) -> None:
         self._sql, self._layout, self._stream = sql, layout, stream
@@ -92,7 +95,7 @@ class _Target:
         [(self._version,)] = sql.fetchall()
 
     def update(self, rows: Sequence[PreparedRow]) -> int:
-        """An equal version is written again, so that a replay mends a damaged table."""
+        """Writes or deletes single rows. An equal version is written again, so that a replay mends a damaged table."""
         newest = {row.ledger_key: row for row in sorted(rows, key=lambda row: row.head.version)}
         held = self._held_versions([key for key, row in newest.items() if row.head.version < self._version])
         admitted = [row for key, row in newest.items() if row.head.version >= held.get(key, 0)]
@@ -108,7 +111,10 @@ class _Target:
         return len(admitted)
 
     def replace(self, rows: Sequence[PreparedRow]) -> int:
-        """Parts wait in the stage, in whatever order they come, until there are as many as their END counted."""
+        """Collects the rows of a snapshot in a staging table, and replaces the copy once all of them have come.
+
+        The rows may come in any order. The snapshot's END message says how many there are.
+        """
         sql, current = self._sql, [row for row in rows if row.head.version >= self._version]
         parts = [b"%d,%b" % (row.head.version, row.values) for row in current if row.head.kind == "PART"]
         self._upsert(self._stage, [STAGE_VERSION, *self._layout.names], parts)
@@ -128,7 +134,7 @@ class _Target:
         return len(parts)
 
     def _swap_in(self, version: int) -> None:
-        """Row by row within our transaction, so that readers, and users' own columns and indexes, are undisturbed."""
+        """Makes the copy match the snapshot row by row, so as not to disturb readers or users' columns and indexes."""
         table, stage, names = self._table, self._stage, ", ".join(map(quoted, self._layout.names))
         ours = f"{STAGE_VERSION} = {version}"
         same_key = " AND ".join(f"{stage}.{name} = {table}.{name}" for name in map(quoted, self._layout.key))

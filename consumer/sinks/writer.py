@@ -6,7 +6,7 @@ from typing import Protocol
 from pymysql.cursors import Cursor
 
 from consumer.offsets import stored_offsets
-from consumer.offsets.stored_offsets import Stretch
+from consumer.offsets.stored_offsets import OffsetRange
 from consumer.sinks.account import AccountSink
 from consumer.sinks.codes import CodeSink
 from consumer.sinks.directories import DirectorySink
@@ -40,12 +40,12 @@ class Writer:
             CodeSink(database),
         ]
 
-    def write(self, messages: Sequence[Order | Prepared], stretches: Iterable[Stretch] = ()) -> int:
+    def write(self, messages: Sequence[Order | Prepared], ranges: Iterable[OffsetRange] = ()) -> int:
         """Writes the messages in a transaction of their own. Returns how many were not outdated."""
         prepared = [prepare(message) for message in messages]
         with self._database.transaction() as sql:
             written = self.write_within(sql, prepared)
-            stored_offsets.advance(self._database, sql, stretches)
+            stored_offsets.advance(self._database, sql, ranges)
         return written
 
     def write_within(self, sql: Cursor, messages: Sequence[Prepared]) -> int:

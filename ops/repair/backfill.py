@@ -65,8 +65,8 @@ def backfill(
 def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
     connections = Connections(settings, lifecycle, Priority.BACKFILL)
     connections.check_setup(STREAMS.values())
-    audit = LossCheck(connections.kafka, connections.database)
-    audit.run(STREAMS)
+    loss_check = LossCheck(connections.kafka, connections.database)
+    loss_check.run(STREAMS)
     tried: set[str] = set()
 
     def fetch(gap: gaps.Gap) -> None:
@@ -85,10 +85,10 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
 
     def steps() -> Iterator[Step]:
         """Each range is a step of its own, so that one which stays unproven holds back no other."""
-        while gap := next((gap for gap in audit.gaps if gap.id not in tried), None):
+        while gap := next((gap for gap in loss_check.gaps if gap.id not in tried), None):
             tried.add(gap.id)
             yield gap.id, partial(fetch, gap)
-            lifecycle.wait_out(lambda: audit.run(STREAMS), patience=PATIENCE)
+            lifecycle.wait_out(lambda: loss_check.run(STREAMS), patience=PATIENCE)
 
     run_streams(steps())
     log.info("Nothing is at risk now", ranges_fetched=len(tried))

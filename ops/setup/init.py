@@ -33,7 +33,7 @@ def initialise(settings: CommonSettings) -> None:
     try:
         run_each(partial(_prepare_table, database, *table) for table in settings.tables.items())
     finally:
-        _audit(kafka, database)
+        _check_for_loss(kafka, database)
 
 
 def _prepare_table(database: Database, stream: str, settings: TableSettings) -> None:
@@ -42,9 +42,9 @@ def _prepare_table(database: Database, stream: str, settings: TableSettings) -> 
     prepare(database, stream, settings)
 
 
-def _audit(kafka: Kafka, database: Database) -> None:
+def _check_for_loss(kafka: Kafka, database: Database) -> None:
     # Notes each topic's id, or finds that a topic was recreated. A new one takes a moment to get its leaders.
-    audit = LossCheck(kafka, database)
-    Lifecycle().wait_out(audit.run, patience=CREATE_SECONDS, quiet=True)
-    if audit.gaps:
-        log.warning(gaps.describe(audit.gaps))
+    loss_check = LossCheck(kafka, database)
+    Lifecycle().wait_out(loss_check.run, patience=CREATE_SECONDS, quiet=True)
+    if loss_check.gaps:
+        log.warning(gaps.describe(loss_check.gaps))

@@ -22,11 +22,13 @@ class Backlog:
         logs = self._logs
         partitions = list(logs.topic_ids())
         with self._database.transaction() as sql:
-            marks, published = stored_offsets.marks(self._database, sql), in_flight.ends(self._database, sql)
+            stored, published = stored_offsets.read_all(self._database, sql), in_flight.ends(self._database, sql)
         committed, starts = logs.committed(partitions), logs.starts(partitions)
         ends = logs.ends(partitions, {p: max(published.get(p, 0), self._scanned.get(p, 0)) for p in partitions})
         # The group is behind MySQL in a replay, and MySQL behind the group after a restore.
-        written = {p: max(starts[p], min(committed[p], marks[p].next_offset if p in marks else 0)) for p in partitions}
+        written = {
+            p: max(starts[p], min(committed[p], stored[p].next_offset if p in stored else 0)) for p in partitions
+        }
         if any(written[p] < self._written.get(p, 0) for p in partitions):
             self._scanned = {}
         elif written != self._written:

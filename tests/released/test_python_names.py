@@ -84,6 +84,12 @@ print(core.ledger is core.state.ledger, Station is Connections, isinstance(TRADE
     assert (done.stderr, done.stdout) == ("", "True True True `a`\n")
 
 
+def test_a_renamed_attribute_can_be_read_and_set_by_its_released_name():
+    batch = import_module("consumer.batch").Batch(settings=None)
+    batch.deliveries = ["one"]
+    assert batch.deliveries == batch.messages == ["one"]
+
+
 def test_a_moved_module_still_runs_as_a_script():
     page = subprocess.run([sys.executable, "-m", "core.metrics"], capture_output=True, encoding="utf-8", check=True)
     assert page.stdout == (ROOT / "docs/reference/metrics.md").read_text("utf-8")

@@ -162,11 +162,11 @@ def test_a_recreated_topic_is_noticed_on_a_broker_with_no_topic_ids(pipeline, er
     place_trades(erp, [window.start + n for window in (HOUR, NEXT_HOUR) for n in range(10)])
     pipeline.sync(HOUR)
     pipeline.run("poller", "--window", NEXT_HOUR)
-    audit = LossCheck(pipeline.kafka, pipeline.database)
-    assert (sum(audit.run().values()), audit.gaps) == (10, [])
+    loss_check = LossCheck(pipeline.kafka, pipeline.database)
+    assert (sum(loss_check.run().values()), loss_check.gaps) == (10, [])
     assert set(pipeline.column("SELECT topic_id FROM @sync_offset")) == {None}
 
     recreate_topic(pipeline)
     publish_trades(pipeline, [*range(1, 21)] * (refill // 20))
-    assert sum(audit.run().values()) == 0
-    assert [gap.window for gap in audit.gaps] == [NEXT_HOUR]
+    assert sum(loss_check.run().values()) == 0
+    assert [gap.window for gap in loss_check.gaps] == [NEXT_HOUR]

@@ -48,16 +48,16 @@ def group_state(pipeline):
 def test_a_late_dropped_or_refused_reply_is_no_offset(mocked, erp, monkeypatch):
     place_trades(erp, [TEN] * 10)
     mocked.run("poller", "--window", f"{stamp(TEN)}/{stamp(TEN)}")
-    cluster, audit = mocked.kafka_server, LossCheck(mocked.kafka, mocked.database)
-    audit.run()
+    cluster, loss_check = mocked.kafka_server, LossCheck(mocked.kafka, mocked.database)
+    loss_check.run()
     monkeypatch.setattr(partitions, "REQUEST_SECONDS", 1)
     fine = (0, 0)
     for replies in ([(DROPPED, 0)], [fine, (DROPPED, 0)], [fine, fine, (DROPPED, 0)], [fine, (0, 1500)]):
         cluster.spoil_next(LIST_OFFSETS, *replies)
         with pytest.raises(Unavailable, match="did not give the offsets"):
-            audit.run()
-        Lifecycle().wait_out(audit.run, patience=30)
-        assert audit.gaps == []
+            loss_check.run()
+        Lifecycle().wait_out(loss_check.run, patience=30)
+        assert loss_check.gaps == []
 
     logs = Partitions(mocked.kafka, ["trades"])
     refused = SimpleNamespace(topic="mock.trades", partition=0, offset=-1001, error=KafkaError(KafkaError.UNKNOWN))
@@ -76,16 +76,16 @@ def test_a_log_that_is_short_for_a_moment_in_a_cluster_is_neither_lost_nor_drain
         return dict.fromkeys(asked, empty) if time.monotonic() < until else ask(asked, **options)
 
     monkeypatch.setattr(mocked.kafka.admin, "list_offsets", lagging)
-    audit, until = LossCheck(mocked.kafka, mocked.database), float("inf")
+    loss_check, until = LossCheck(mocked.kafka, mocked.database), float("inf")
     assert not Drain(mocked.kafka, mocked.database, patience=0).is_over()
     until = time.monotonic() + 1
-    audit.run()
-    assert audit.gaps == []
+    loss_check.run()
+    assert loss_check.gaps == []
 
     until = float("inf")
     monkeypatch.setattr(partitions, "_SHORT_SECONDS_IN_A_CLUSTER", 0.5)
-    audit.run()
-    assert [gap.window.start for gap in audit.gaps] == [TEN]
+    loss_check.run()
+    assert [gap.window.start for gap in loss_check.gaps] == [TEN]
 
 
 def test_a_partition_with_no_leader_holds_back_only_itself(mocked):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from consumer.batch import Delivery
+from consumer.batch import ReceivedMessage
 from consumer.loader import Loader
 from consumer.offsets.loss_check import LossCheck
 from core.kafka.partitions import Partition, Partitions
@@ -29,15 +29,15 @@ def lose_the_log(pipeline):
     pipeline.rows("UPDATE @sync_offset SET topic_id = NULL")
 
 
-def audited(pipeline):
-    audit = LossCheck(pipeline.kafka, pipeline.database)
-    audit.run()
-    return [gap.window for gap in audit.gaps]
+def lost_windows(pipeline):
+    loss_check = LossCheck(pipeline.kafka, pipeline.database)
+    loss_check.run()
+    return [gap.window for gap in loss_check.gaps]
 
 
 def prune_receipts(pipeline):
     pipeline.rows("UPDATE @sync_receipt SET landed_at = landed_at - INTERVAL 7 HOUR")
-    assert (audited(pipeline), pipeline.rows("SELECT 1 FROM @sync_receipt")) == ([], [])
+    assert (lost_windows(pipeline), pipeline.rows("SELECT 1 FROM @sync_receipt")) == ([], [])
 
 
 @pytest.mark.parametrize("refilled_by", ["a poller", "a writer with no record"])
@@ -67,17 +67,17 @@ def test_messages_that_a_running_consumer_passes_over_are_a_lost_range(pipeline,
         read.update((m.partition(), m.offset()) for m in fresh)
         places = [(Partition(m.topic(), m.partition()), m.offset(), m.offset(), m.timestamp()[1]) for m in fresh]
         values = [(m.value(), loader.prepare(m.topic(), m.value())) for m in fresh]
-        assert loader.land([Delivery(*place, *value) for place, value in zip(places, values, strict=True)]) == {}
+        assert loader.load([ReceivedMessage(*place, *value) for place, value in zip(places, values, strict=True)]) == {}
 
     pipeline.run("poller", "--window", HOUR)
     read_on()
     if quiet_hours:
-        assert audited(pipeline) == []
+        assert lost_windows(pipeline) == []
         prune_receipts(pipeline)
     lose_the_log(pipeline)
     pipeline.run("poller", "--window", NEXT_HOUR)
     read_on()
-    assert (len(pipeline.trade_ids()), [lost.start for lost in audited(pipeline)]) == (40, [NEXT_HOUR.start])
+    assert (len(pipeline.trade_ids()), [lost.start for lost in lost_windows(pipeline)]) == (40, [NEXT_HOUR.start])
 
 
 def test_interleaved_writers_a_replay_and_rows_with_no_checksum_raise_no_alarm(pipeline):
@@ -98,7 +98,7 @@ def test_interleaved_writers_a_replay_and_rows_with_no_checksum_raise_no_alarm(p
     pipeline.rows("UPDATE @sync_receipt SET landed_at = landed_at - INTERVAL 1 DAY")
     with pipeline.database.transaction() as sql:
         in_flight.record(pipeline.database, sql, "range", published[2:])
-    assert audited(pipeline) == audited(pipeline) == []
+    assert lost_windows(pipeline) == lost_windows(pipeline) == []
     assert pipeline.rows("SELECT 1 FROM @sync_in_flight UNION SELECT 1 FROM @sync_receipt") == []
 
 
@@ -110,19 +110,19 @@ def test_a_missing_receipt_is_no_loss_where_it_has_another_cause(pipeline):
     assert tuple(span) == (0, 0)
     pipeline.run("consumer", "--drain")
 
-    def audited_with_it(change="DO 0"):
+    def lost_with_it(change="DO 0"):
         with pipeline.database.transaction() as sql:
             in_flight.record(pipeline.database, sql, "range", [published])
         pipeline.rows(change)
-        return audited(pipeline)
+        return lost_windows(pipeline)
 
     pipeline.rows("CREATE TABLE kept SELECT * FROM @sync_receipt")
-    assert audited_with_it("DELETE FROM @sync_receipt") == []  # an earlier release landed it, or it was compacted
+    assert lost_with_it("DELETE FROM @sync_receipt") == []  # an earlier release landed it, or it was compacted
     pipeline.rows("INSERT INTO @sync_receipt SELECT * FROM kept")
     prune_receipts(pipeline)
     span.runs[0].confirmed_at -= 7 * 3600
-    assert audited_with_it() == []  # it went on record late
-    assert audited_with_it("UPDATE @sync_in_flight SET checksum = -1") == [HOUR]
+    assert lost_with_it() == []  # it went on record late
+    assert lost_with_it("UPDATE @sync_in_flight SET checksum = -1") == [HOUR]
 
 
 def test_forget_landed_removes_the_windows_before_an_offset(pipeline):

@@ -62,9 +62,9 @@ def test_a_member_whose_write_hangs_pauses_with_two_batches_in_hand(pipeline):
     pipeline.publish(*(order(trade(trade_id)) for trade_id in range(1, 1001)))
     lifecycle, taken = Lifecycle(), []
 
-    def hang(deliveries, audit):
-        taken.extend(deliveries)
-        lifecycle.sleep(600 if deliveries else 0)
+    def hang(messages, with_loss_check):
+        taken.extend(messages)
+        lifecycle.sleep(600 if messages else 0)
         return {}
 
     member = Member(pipeline.kafka, lambda *_: None, hang, BatchSettings(size=10, wait=60), lifecycle)
@@ -75,7 +75,7 @@ def test_a_member_whose_write_hangs_pauses_with_two_batches_in_hand(pipeline):
         return len(polls_while_paused) == 10
 
     member.run(lambda: [f"{pipeline.prefix}.trades"], done=polled_ten_times_while_paused, eager=False)
-    waiting = len(member._filling.deliveries)
+    waiting = len(member._filling.messages)
     lifecycle.stop()
     member.close()
     assert (0 < len(taken) <= 10, waiting) == (True, 10)
