@@ -1,4 +1,4 @@
-"""Many rows in few statements."""
+"""Inserts or updates many rows in few statements, from values that were escaped beforehand."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,27 +16,32 @@ from core.mysql.errors import Rejected
 # One more than the largest number is an error in every SQL mode, and SQL has no plainer way to fail in an expression.
 _LARGEST = str(2**64 - 1)
 
-_literals = Memo(lambda value: escape_item(value, "utf8mb4").encode())
-_order_literals = Memo(lambda value: escape_item(None if value == "" else value, "utf8mb4").encode())
+
+def _literal(value: Any) -> bytes:
+    return escape_item(value, "utf8mb4").encode()
+
+
+_literals = Memo(_literal)
+_order_literals = Memo(lambda value: _literal(None if value == "" else value))
 
 
 def literals(values: Iterable[Any]) -> bytes:
-    """With commas between them. It is PyMySQL's escaping and needs no connection, so it can be done beforehand."""
+    """Returns the values as SQL, with commas between them. It uses PyMySQL's escaping and needs no connection."""
     return b",".join(map(_literals.__getitem__, values))
 
 
 def order_literals(values: Iterable[Any]) -> bytes:
-    """The same for an order's row, in which empty text is NULL."""
+    """Works like `literals`, but turns empty text into NULL, as an order's row needs."""
     return b",".join(map(_order_literals.__getitem__, values))
 
 
 def row_literals(values: Iterable[Any]) -> bytes:
-    """The same for a copied table's row, most of whose values are seen only once."""
+    """Works like `literals`, but with no cache, because most values of a copied table are seen only once."""
     return ",".join([encoders[type(value)](value) for value in values]).encode()
 
 
 def overwrite(columns: Iterable[str]) -> list[str]:
-    """Names only our columns, so that users' own keep their values."""
+    """Returns the assignments that give these columns their new values. Columns that users added keep theirs."""
     return [f"{column} = VALUES({column})" for column in map(quoted, columns)]
 
 
@@ -50,11 +55,12 @@ def upsert(
     key: Sequence[str] = (),
     unchecked: bool = False,
 ) -> None:
-    """Each row is made by `literals`. `updates` are the assignments for a row that exists.
+    """Inserts the rows, each made by `literals`. A row that exists already gets the assignments in `updates`.
 
     `key` is the primary key of a table that users may index. MySQL would take a match in any unique index for the
     row to update. With `key`, a match with another row is a duplicate error that names the index.
-    `unchecked` is for values that nothing has measured against their columns. Even a strict MySQL rounds decimals.
+    With `unchecked`, a value that MySQL would round or cut raises `Rejected`. Use it for values that nothing has
+    measured against their columns, because even a strict MySQL rounds decimals.
     """
     if sql.mogrify("%s", ["'"]).encode() != literals(["'"]):
         raise Failure("MySQL's session is in NO_BACKSLASH_ESCAPES mode, though wdtsync set another. Is it a proxy's?")
@@ -81,7 +87,10 @@ def upsert(
 
 
 def _fail_on_another_row(key: Sequence[str]) -> list[str]:
-    """An assignment that changes nothing. It must come first, while the row found still has its own key."""
+    """Returns an assignment that fails if the row found has another key, and otherwise changes nothing.
+
+    It must come first, while that row still has its own key.
+    """
     if not key:
         return []
     names = [*map(quoted, key)]
