@@ -12,12 +12,31 @@ from core.state.account import claim_account
 from core.state.in_flight import Published
 from core.times import LAST_SECOND, Window, start_of_day, to_second, to_text
 
+# The kinds of cursor. A stream has one live cursor and one sweep cursor, and each is named after its kind.
 LIVE = "live"
 SWEEP = "sweep"
+BACKFILL = "backfill"
+RECOVER = "recover"
+_OTHER = "other"
 _LONGEST_REVISIT_WAIT = 3600
 _OWN_ROWS = "stream = %s AND name = %s"
 
 log = structlog.get_logger()
+
+
+class CursorKind(NamedTuple):
+    """What a cursor is for. Only a backfill makes time before the live cursor's start count as complete."""
+
+    name: str
+    with_archive: bool = False  # whether a backfill also reads the ERP's archive
+
+    @classmethod
+    def from_cursor_name(cls, name: str) -> "CursorKind":
+        """Returns the kind of a cursor that was given none. Earlier releases put it in the cursor's name."""
+        first_word, space, _ = name.partition(" ")
+        if first_word not in ((BACKFILL, RECOVER) if space else (LIVE, SWEEP)):
+            return cls(_OTHER)
+        return cls(first_word, with_archive=first_word == BACKFILL and not name.endswith("no-archive"))
 
 
 class CaughtUp(NamedTuple):
@@ -53,15 +72,19 @@ def saved_position(
 class StreamCursor:
     """Moves in memory first and is saved when MySQL allows: a stale saved cursor costs only duplicates."""
 
-    def __init__(self, database: Database, sid: str, stream: str, name: str, *, since: int | None) -> None:
+    def __init__(
+        self, database: Database, sid: str, stream: str, name: str, *, since: int | None, kind: CursorKind | None = None
+    ) -> None:
         """Opens the saved cursor, or places a new one so that `since`, or else midnight, is read first."""
         self._database = database
         self._sid = sid
         self._key = self._stream, self._name = stream, name
+        self._kind = kind or CursorKind.from_cursor_name(name)
         self._cursors = database.table("sync_cursor")
         self._unproven = database.table("sync_unproven")
         self._unsaved: list[Published] = []
         with database.transaction() as sql:
+            fill_kinds(database, sql)
             if since is not None:
                 # A first run that failed, say on a wrong secret, must not pin the start of the next.
                 sql.execute(
@@ -194,10 +217,10 @@ class StreamCursor:
     def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> CursorPosition:
         while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
             sql.execute(
-                f"INSERT INTO {self._cursors} "
-                "(stream, name, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
-                "VALUES (%s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
-                [*self._key, *map(to_text, (start, start - 1, start - 1, 0, 0))],
+                f"INSERT INTO {self._cursors} (stream, name, kind, with_archive, "
+                "read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
+                "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
+                [*self._key, *self._kind, *map(to_text, (start, start - 1, start - 1, 0, 0))],
             )
         return saved
 
@@ -239,11 +262,21 @@ def ranges_read(database: Database, stream: str) -> list[Window]:
     with database.transaction() as sql:
         sql.execute(
             f"SELECT name, read_from, read_through FROM {database.table('sync_cursor')} WHERE stream = %s "
-            "AND (name = %s OR name LIKE 'backfill %%' AND name NOT LIKE '%%no-archive')",
-            [stream, LIVE],
+            "AND (name = %s OR kind = %s AND with_archive)",
+            [stream, LIVE, BACKFILL],
         )
         rows = sql.fetchall()
     return [Window(to_second(start), LAST_SECOND if name == LIVE else to_second(end)) for name, start, end in rows]
+
+
+def fill_kinds(database: Database, sql: pymysql.cursors.Cursor) -> None:
+    """Gives a kind to each cursor that an earlier release, still running after an upgrade, has added without one."""
+    table = database.table("sync_cursor")
+    sql.execute(f"SELECT stream, name FROM {table} WHERE kind IS NULL ORDER BY stream, name")
+    sql.executemany(
+        f"UPDATE {table} SET kind = %s, with_archive = %s, moved_at = moved_at WHERE {_OWN_ROWS} AND kind IS NULL",
+        [(*CursorKind.from_cursor_name(name), stream, name) for stream, name in sql.fetchall()],
+    )
 
 
 def forget(database: Database, sql: pymysql.cursors.Cursor, stream: str, name: str) -> None:

@@ -9,7 +9,7 @@ from pymysql.cursors import Cursor
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.state import codes, directories, privacy_key, refusals
-from core.state.cursors import LIVE, SWEEP
+from core.state.cursors import BACKFILL, LIVE, SWEEP
 from core.tables import catalogue, cursor
 from core.tables.cursor import Download
 from core.times import Window, to_second
@@ -86,7 +86,8 @@ def read_state(database: Database) -> State:
     with database.snapshot() as sql:
         sql.execute(
             f"SELECT stream, read_from, goal, read_through, moved_at FROM {database.table('sync_cursor')} "
-            "WHERE name LIKE 'backfill %' AND goal IS NOT NULL ORDER BY name, stream"
+            "WHERE kind = %s AND goal IS NOT NULL ORDER BY name, stream",
+            [BACKFILL],
         )
         backfills = [
             Backfill(stream, Window(to_second(start), to_second(goal)), to_second(through), to_second(moved_at))

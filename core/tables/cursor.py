@@ -69,9 +69,9 @@ def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -
 def begin(database: Database, sql: Cursor, stream: str, now: int, place: Place) -> None:
     sql.execute(
         f"INSERT IGNORE INTO {database.table('sync_cursor')} "
-        "(stream, name, place, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
-        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
-        [stream, LIVE, place.model_dump_json(), *map(to_text, (now, now - 1, 0, 0, 0))],
+        "(stream, name, kind, place, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        [stream, LIVE, LIVE, place.model_dump_json(), *map(to_text, (now, now - 1, 0, 0, 0))],
     )
 
 

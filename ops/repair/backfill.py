@@ -11,6 +11,7 @@ from consumer.offsets.loss_check import LossCheck
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.state import cursors, gaps, history_start
+from core.state.cursors import BACKFILL, RECOVER, CursorKind
 from core.times import to_text
 from ops.options import Period
 from ops.reporting.progress import RangeProgress
@@ -34,6 +35,7 @@ log = structlog.get_logger()
 class _Range:
     stream: Stream
     cursor_name: str
+    kind: CursorKind
     since: int
     until: float
 
@@ -59,7 +61,8 @@ def backfill(
             if restart or (saved and saved.through < since.second - 1):
                 cursors.forget(connections.database, sql, stream.name, name)
     end = until.second if until else math.inf
-    _read(connections, [_Range(stream, name, since.second, end) for stream in streams], Extractor, archive)
+    kind = CursorKind(BACKFILL, with_archive=archive)
+    _read(connections, [_Range(stream, name, kind, since.second, end) for stream in streams], Extractor, archive)
 
 
 def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
@@ -73,7 +76,7 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
         name = f"recover {gap.id}"
         _read(
             connections,
-            [_Range(STREAMS[gap.stream], name, gap.window.start, gap.window.end)],
+            [_Range(STREAMS[gap.stream], name, CursorKind(RECOVER), gap.window.start, gap.window.end)],
             DifferenceExtractor,
             archive,
         )
@@ -96,7 +99,13 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
 
 def _read(connections: Connections, ranges: Sequence[_Range], extractor: type[Extractor], archive: bool) -> None:
     scans = [
-        Scan(connections, extractor(connections, r.stream, archive=archive, quiet=True), r.cursor_name, since=r.since)
+        Scan(
+            connections,
+            extractor(connections, r.stream, archive=archive, quiet=True),
+            r.cursor_name,
+            since=r.since,
+            kind=r.kind,
+        )
         for r in ranges
     ]
     for scan, wanted in zip(scans, ranges, strict=True):

@@ -11,11 +11,12 @@ from core.mysql.migrations import migrate
 from core.runtime.command import run_each
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import CommonSettings
-from core.state import codes, gaps
+from core.state import codes, cursors, gaps, streams
 from core.tables import catalogue
 from core.tables.settings import TableSettings
 from ops.setup.topics import CREATE_SECONDS, create_topics
 from ops.tables.retiring import retire
+from schemas.streams import STREAMS
 
 log = structlog.get_logger()
 
@@ -26,6 +27,8 @@ def initialise(settings: CommonSettings) -> None:
     applied = migrate(database)
     with database.transaction() as sql:
         codes.fill(database, sql, codes.shipped_labels())
+        streams.add_missing(database, sql, dict.fromkeys(STREAMS, True))
+        cursors.fill_kinds(database, sql)
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
     retire(database, keep=settings.tables)
     created = create_topics(kafka, [*settings.tables, *catalogue.streams(database)])

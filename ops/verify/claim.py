@@ -1,6 +1,6 @@
 """Lets imported time count as complete, once a repair has read it from the ERP."""
 
-from core.state.cursors import StreamCursor
+from core.state.cursors import BACKFILL, CursorKind, StreamCursor
 from core.state.in_flight import Published
 from core.times import to_text
 from producer.connections import Connections
@@ -11,7 +11,14 @@ class Claim:
 
     def __init__(self, connections: Connections, stream: str, since: int) -> None:
         name = f"backfill by verify {to_text(since)}"
-        self._cursor = StreamCursor(connections.database, connections.settings.erp.sid, stream, name, since=since)
+        self._cursor = StreamCursor(
+            connections.database,
+            connections.settings.erp.sid,
+            stream,
+            name,
+            since=since,
+            kind=CursorKind(BACKFILL, with_archive=True),
+        )
 
     @classmethod
     def if_imported(cls, connections: Connections, stream: str, since: int) -> "Claim | None":

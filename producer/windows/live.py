@@ -8,7 +8,7 @@ import structlog
 from cronsim import CronSim
 
 from core.errors import Unavailable
-from core.state.cursors import LIVE
+from core.state.cursors import LIVE, CursorKind
 from core.state.in_flight import Published
 from core.times import BEIJING, to_text
 from producer.connections import Connections, Horizon
@@ -33,7 +33,7 @@ log = structlog.get_logger()
 class Live:
     def __init__(self, connections: Connections, stream: Stream, since: int | None) -> None:
         self.stream = stream.name
-        self.scan = Scan(connections, Extractor(connections, stream), LIVE, since=since)
+        self.scan = Scan(connections, Extractor(connections, stream), LIVE, since=since, kind=CursorKind(LIVE))
         self._connections = connections
         self._poll = connections.settings.poll
         self._cron = connections.settings.of_stream(stream.name).cron

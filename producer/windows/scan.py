@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from core.errors import Failure
-from core.state.cursors import StreamCursor
+from core.state.cursors import CursorKind, StreamCursor
 from core.state.in_flight import Published
 from core.times import Window
 from producer.connections import Connections, Horizon
@@ -13,12 +13,22 @@ _LONGEST_WAIT = 10
 
 
 class Scan:
-    def __init__(self, connections: Connections, extractor: Extractor, name: str, *, since: int | None) -> None:
+    def __init__(
+        self,
+        connections: Connections,
+        extractor: Extractor,
+        name: str,
+        *,
+        since: int | None,
+        kind: CursorKind | None = None,
+    ) -> None:
         self._dead_letters = connections.dead_letters
         self._clock = connections.erp.clock
         self.extractor = extractor
         self.stream = extractor.stream.name
-        self.cursor = StreamCursor(connections.database, connections.settings.erp.sid, self.stream, name, since=since)
+        self.cursor = StreamCursor(
+            connections.database, connections.settings.erp.sid, self.stream, name, since=since, kind=kind
+        )
 
     def advance(self, horizon: Horizon, aged: Horizon = lambda: 0) -> Published | None:
         """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import structlog
 
 from core.errors import Unavailable
-from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
+from core.state.cursors import LIVE, SWEEP, CursorKind, CursorPosition, saved_position
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
 from producer.windows.difference_extractor import DifferenceExtractor
@@ -28,7 +28,13 @@ class Sweep:
     def __init__(self, connections: Connections, stream: Stream) -> None:
         self._connections = connections
         self._stream = stream
-        self.scan = Scan(connections, DifferenceExtractor(connections, stream), SWEEP, since=self._live().start)
+        self.scan = Scan(
+            connections,
+            DifferenceExtractor(connections, stream),
+            SWEEP,
+            since=self._live().start,
+            kind=CursorKind(SWEEP),
+        )
 
     def step(self, *, on_cron: bool = False) -> bool:
         """Sweeps one window, and returns whether more is due."""

@@ -22,6 +22,7 @@ def put_cursors(pipeline, *cursors, moved_at=None):
             "vouched_through, moved_at) VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
             [("trades", *row) for row in rows],
         )
+        sql.execute("UPDATE jry_wdt_sync_cursor SET kind = SUBSTRING_INDEX(name, ' ', 1), moved_at = moved_at")
 
 
 def test_thousands_of_backfills_join_on_quickly_and_a_break_of_one_second_does_not(pipeline, since):
