@@ -49,6 +49,8 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
     messages = restore(pipeline, recording)
     for table in ("sales_trade", "sync_cursor"):
         pipeline.rows(f"ALTER TABLE @{table} ADD note VARCHAR(9) DEFAULT 'mine', ADD KEY by_note (note)")
+    if "jry_wdt_sync_receipt" in pipeline.column("SHOW TABLES"):  # `init` prunes those that are some hours old
+        pipeline.rows("UPDATE @sync_receipt SET landed_at = NOW(6) + INTERVAL 1 DAY")
     before = contents(pipeline)
     del before["jry_wdt_sync_migration"], before["jry_wdt_sync_offset"]  # which grow
     if recording != RECORDINGS[-1]:
