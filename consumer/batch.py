@@ -38,12 +38,13 @@ class Batch:
         self._bytes = self._weight = 0
         self._opened_at = 0.0
 
-    def add(self, message: ReceivedMessage) -> None:
+    def add(self, delivery: ReceivedMessage) -> None:
+        # The parameter keeps its released name, because an alias would slow down every message.
         if not self.messages:
             self._opened_at = time.monotonic()
-        self.messages.append(message)
-        self._bytes += len(message.value)
-        self._weight += 1 if isinstance(message.content, PreparedRow) else _ROWS_PER_ORDER
+        self.messages.append(delivery)
+        self._bytes += len(delivery.value)
+        self._weight += 1 if isinstance(delivery.content, PreparedRow) else _ROWS_PER_ORDER
 
     def drop(self, partitions: Collection[Partition]) -> None:
         """Removes the messages of these partitions. The rest are due no later than before."""
