@@ -20,7 +20,7 @@ from ops.verify.cli import verify
 @click.group("wdtsync", context_settings=HELP_OPTIONS)
 @click.version_option(package_name="wdtsync")
 def main() -> None:
-    """Set up, watch and mend the Wangdiantong to MySQL pipeline.
+    """Set up, watch and repair the Wangdiantong to MySQL pipeline.
 
     \b
     Examples:

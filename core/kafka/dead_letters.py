@@ -65,9 +65,9 @@ class DeadLetters:
         self._recent.move_to_end(letter.id)
         if len(self._recent) > self._limit:
             raise Flood(
-                f"More than {counted(self._limit, 'dead letter')} in {_FLOOD_MINUTES} minutes; the last, "
-                f"from {letter.origin}, because {letter.reason}. "
-                "Mend the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
+                f"More than {counted(self._limit, 'dead letter')} in {_FLOOD_MINUTES} minutes. The last one "
+                f"came from {letter.origin}, and was set aside because {letter.reason}. "
+                "Fix the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
             )
         starts = range(0, len(letter.record) or 1, _PART_BYTES)
         for number, start in enumerate(starts):
@@ -99,7 +99,7 @@ class DeadLetters:
         if not self._unlisted:
             return
         with self._database.transaction() as sql:
-            # A record that was retried and then refused again is news. A dismissed one is not.
+            # A record that was retried and then refused again is opened again. A dismissed one stays dismissed.
             sql.executemany(
                 f"INSERT INTO {self._database.table('sync_dead_letter')} "
                 "(id, stream, source, origin, number, reason, modified) VALUES (%s, %s, %s, %s, %s, %s, %s) "
@@ -134,7 +134,7 @@ def prune(database: Database) -> bool:
                 dismissed = [[key] for key, state in old.items() if state == "dismissed"]
                 sql.executemany(f"INSERT IGNORE INTO {database.table('sync_dismissed')} (id) VALUES (%s)", dismissed)
                 sql.execute(f"DELETE FROM {letters} WHERE id IN %s", [list(old)])
-    except Failure as failure:  # never a reason for orders to wait
-        log.warning("Old dead letters are deleted later", reason=str(failure))
+    except Failure as failure:  # orders must not wait for this
+        log.warning("Could not delete old dead letters, and will try again later", reason=str(failure))
         return False
     return len(old) == _PRUNED_AT_ONCE

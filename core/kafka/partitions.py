@@ -37,10 +37,10 @@ Offsets = dict[Partition, int]
 
 def trouble_with(topic: str, metadata: TopicMetadata | None) -> str | None:
     """Says why the topic cannot take every message now, if that is so."""
-    return _absence(topic, metadata) or next(iter(_leaderless(topic, metadata).values()), None)
+    return _why_missing(topic, metadata) or next(iter(_leaderless(topic, metadata).values()), None)
 
 
-def _absence(topic: str, metadata: TopicMetadata | None) -> str | None:
+def _why_missing(topic: str, metadata: TopicMetadata | None) -> str | None:
     if metadata is None:
         return f"Kafka has no topic {topic}. Run `wdtsync init`."
     if metadata.error or not metadata.partitions:
@@ -82,7 +82,7 @@ class Partitions:
             raise
         listed = {}
         for topic in self.topics:
-            if absence := _absence(topic, existing.get(topic)):
+            if absence := _why_missing(topic, existing.get(topic)):
                 self._doubt(topic, absence)
             else:
                 listed[topic] = existing[topic]
@@ -104,8 +104,8 @@ class Partitions:
         ends = self._offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
         if reached is None:
             return ends
-        undecided = [p for p, end in ends.items() if not self._is_settled(p, short=end < reached.get(p, 0))]
-        return self._decide(ends, undecided, reached) if undecided else ends
+        undecided = [p for p, end in ends.items() if not self._is_believable(p, short=end < reached.get(p, 0))]
+        return self._handle_undecided(ends, undecided, reached) if undecided else ends
 
     def first_after(self, timestamps: Mapping[Partition, int]) -> Offsets:
         """Leaves out a partition that has no later message."""
@@ -122,13 +122,13 @@ class Partitions:
         if not (asked := [TopicPartition(*partition) for partition in self.sound(partitions)]):
             return {}
         try:
-            self._onlooker.poll(0)  # or its log would pile up
-            found = once_ready(lambda: self._onlooker.committed(asked, REQUEST_SECONDS), REQUEST_SECONDS)
+            self._offset_reader.poll(0)  # or its log would pile up
+            found = once_ready(lambda: self._offset_reader.committed(asked, REQUEST_SECONDS), REQUEST_SECONDS)
         except KafkaException as error:
             raise self._kafka.unavailable(error.args[0]) from None
         for p in found:
             if p.error:  # its offset then reads as "none"
-                self._unanswered(Partition(p.topic, p.partition), "the group's offset", p.error.str())
+                self._note_unanswered(Partition(p.topic, p.partition), "the group's offset", p.error.str())
         return {Partition(p.topic, p.partition): p.offset for p in found if p.offset >= 0 and not p.error}
 
     def sound(self, partitions: Iterable[Partition]) -> list[Partition]:
@@ -154,7 +154,7 @@ class Partitions:
                     raise Unavailable(f"Kafka stopped sending {next(iter(left)).topic}.")
 
     @cached_property
-    def _onlooker(self) -> Consumer:
+    def _offset_reader(self) -> Consumer:
         """Never joins. The admin client's call for a group's offsets can abort or hang when a broker restarts."""
         return self._kafka.consumer()
 
@@ -181,15 +181,15 @@ class Partitions:
             try:
                 offset = reply.result().offset
             except KafkaException as error:
-                self._unanswered(partition, "the offsets", error.args[0].str())
+                self._note_unanswered(partition, "the offsets", error.args[0].str())
                 continue
             if offset >= least:
                 found[partition] = offset
             else:  # librdkafka gives -1001, and no error
-                self._unanswered(partition, "the offsets", "the reply was late or lost")
+                self._note_unanswered(partition, "the offsets", "the reply was late or lost")
         return found
 
-    def _is_settled(self, partition: Partition, *, short: bool) -> bool:
+    def _is_believable(self, partition: Partition, *, short: bool) -> bool:
         """Notes an answer, and returns False while it is short and has not been so for long enough."""
         if not short:
             self._short_since.pop(partition, None)
@@ -201,12 +201,12 @@ class Partitions:
         self._short_since[partition] = leader, since
         return now - since >= (_SHORT_SECONDS_IN_A_CLUSTER if self._in_a_cluster else _SHORT_SECONDS_ALONE)
 
-    def _decide(self, ends: Offsets, undecided: list[Partition], reached: Mapping[Partition, int]) -> Offsets:
+    def _handle_undecided(self, ends: Offsets, undecided: list[Partition], reached: Mapping[Partition, int]) -> Offsets:
         time.sleep(ASK_AGAIN_SECONDS)
         self.topic_ids()  # for the leaders
         return ends | self.ends(undecided, reached)
 
-    def _unanswered(self, partition: Partition, what: str, cause: str) -> None:
+    def _note_unanswered(self, partition: Partition, what: str, cause: str) -> None:
         said = (
             f"Kafka at {self._kafka.settings.bootstrap_servers} did not give {what} of {partition.topic} "
             f"partition {partition.number}: {cause}. If this lasts, check its brokers."
@@ -254,10 +254,10 @@ class SoundPartitions(Partitions):
     def vanished(self, known: Iterable[Partition]) -> list[Partition]:
         """Those that their topic keeps leaving out, as when it has come back with fewer."""
         unlisted = [p for p in self.sound(known) if p.topic in self.topics and p not in self._leaders]
-        self._decide({}, [p for p in unlisted if not self._is_settled(p, short=True)], {})
+        self._handle_undecided({}, [p for p in unlisted if not self._is_believable(p, short=True)], {})
         return sorted(self.sound(unlisted))
 
-    def _decide(self, ends: Offsets, undecided: list[Partition], reached: Mapping[Partition, int]) -> Offsets:
+    def _handle_undecided(self, ends: Offsets, undecided: list[Partition], reached: Mapping[Partition, int]) -> Offsets:
         self.undecided.update(undecided)
         for p in undecided:
             self._doubt(p, f"Partition {p.number} of {p.topic} is shorter than it was. This may pass in a moment.")

@@ -13,7 +13,7 @@ from core.kafka.clients import Kafka
 from core.kafka.partitions import Partition, trouble_with
 from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
 
-_NO_IDEMPOTENCE = "Set WDTSYNC_KAFKA_ENABLE_IDEMPOTENCE=false; the guarantee does not rest on it."
+_NO_IDEMPOTENCE = "Set WDTSYNC_KAFKA_ENABLE_IDEMPOTENCE=false; wdtsync loses nothing without it."
 _PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
 _NO_TOPIC = "If the topic was deleted, run `wdtsync init`."
 _REMEDIES = {
@@ -39,8 +39,8 @@ class Run:
 
     first_offset: int
     last_offset: int
-    checksum: int  # the sum of theirs
-    confirmed_at: float = field(default_factory=time.monotonic)  # the first of them
+    checksum: int  # the sum of the messages' checksums
+    confirmed_at: float = field(default_factory=time.monotonic)  # when the first was confirmed
 
 
 class Span(NamedTuple):
@@ -81,7 +81,7 @@ class Publisher:
     def publish_all(self, name: str, messages: Iterable[tuple[str, bytes]]) -> None:
         topic = self._kafka.settings.topic(name)
         if topic in self._failed_topics:
-            self._require_mended(topic)
+            self._require_usable(topic)
         for key, value in messages:
             while True:
                 try:
@@ -102,7 +102,7 @@ class Publisher:
         confirmed, self._runs = self._runs, {}
         return {Partition(str(topic), number or 0): SpanOfRuns.of(runs) for (topic, number), runs in confirmed.items()}
 
-    def _require_mended(self, topic: str) -> None:
+    def _require_usable(self, topic: str) -> None:
         """Fails at once where a delivery would time out again, while the caller's other streams wait."""
         if trouble := trouble_with(topic, self._kafka.topics().get(topic)):
             self._failure = self._failure or trouble

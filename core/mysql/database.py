@@ -82,7 +82,7 @@ class Database:
         self._impatient = impatient
         self._max_packet = 0
         self._has_worked = False
-        self._resting: tuple[float, str] = (0, "")  # until when, and why
+        self._paused: tuple[float, str] = (0, "")  # until when, and why
 
     def table(self, name: str) -> str:
         return f"`{self.prefix}{name}`"
@@ -94,10 +94,10 @@ class Database:
         `patient` is for DDL on a large table, which may take any time. It holds for as long as the connection.
         """
         started = time.monotonic()
-        if started < self._resting[0]:
-            raise Unavailable(self._resting[1])
+        if started < self._paused[0]:
+            raise Unavailable(self._paused[1])
         try:
-            with self._sorted_errors():
+            with self._translating_errors():
                 if not (self._connection and _is_alive(self._connection)):
                     self._connection = self._connect(self.address.database)
                 if patient:
@@ -108,7 +108,7 @@ class Database:
         except BaseException as error:
             self.close()  # which rolls back, and unlike rollback() works on a dead connection
             if self._impatient and isinstance(error, Unavailable):
-                self._resting = (time.monotonic() + min(time.monotonic() - started, 20), str(error))
+                self._paused = (time.monotonic() + min(time.monotonic() - started, 20), str(error))
             raise
 
     @contextmanager
@@ -120,7 +120,7 @@ class Database:
 
     def create(self) -> None:
         name = quoted(self.address.database)
-        with self._sorted_errors(), self._connect(None) as connection:
+        with self._translating_errors(), self._connect(None) as connection:
             connection.cursor().execute(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4")
 
     def close(self) -> None:
@@ -159,7 +159,7 @@ class Database:
         return connection
 
     @contextmanager
-    def _sorted_errors(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except pymysql.Error as error:

@@ -11,12 +11,10 @@ from core.errors import Failure, SettingsError, Unavailable
 _TLS_REQUIRED = 3159
 _STATEMENT_LOGGING = 1665
 ROW_LOGGING_REMEDY = "Set the server's binlog_format to ROW (or MIXED), then restart wdtsync."
-_USERS_CODE_REMEDY = "Mend or drop the trigger or view that causes it."
-_LASTING_REMEDY = (
-    "Waiting cannot mend this. Check the triggers and views on wdtsync's tables, and run `wdtsync doctor`."
-)
+_USERS_CODE_REMEDY = "Fix or drop the trigger or view that causes it."
+_LASTING_REMEDY = "Waiting cannot fix this. Check the triggers and views on wdtsync's tables, and run `wdtsync doctor`."
 
-# What passes by itself. MySQL's own errors wait only if they are listed here.
+# These errors pass by themselves. A program waits after one of MySQL's own errors only if it is listed here.
 _OUTAGE_STATES = ("08", "40", "70")  # SQL's classes for connections, rolled-back transactions and interruptions
 _OUTAGES = {
     *(ER.SERVER_SHUTDOWN, 1077, 1079, ER.QUERY_INTERRUPTED, 1927, 3024, 3032, 3168, 3169, 4031),  # stopped or killed
@@ -32,21 +30,23 @@ _OUTAGES = {
     *(1412, 1615, 1684),  # someone is changing the table
     ER.UNKNOWN_ERROR,  # what many proxies say when they have no server
 }
-# The operating system's, the client's, and those of proxies and managed editions, such as ProxySQL's 9001.
+# These codes come from the operating system, the client, proxies and managed editions, such as ProxySQL's 9001.
 _OUTAGE_RANGES = (range(1000), range(2000, 3000), range(7000, 2**16))
 # Where an error's text names a table or column.
 _NAMED = re.compile(r"(?:^Table|^Unknown column|for table) '(?:[^']*\.)?([^'.]+)'")
 
 _REMEDIES = {
-    ER.BAD_DB_ERROR: "Mend the name, or run `wdtsync init` to create it.",
+    ER.BAD_DB_ERROR: "Correct the database's name, or run `wdtsync init` to create the database.",
     ER.NO_SUCH_TABLE: "Run `wdtsync init`, or restore the table if it was dropped.",
     CR.CR_SSL_CONNECTION_ERROR: "Check WDTSYNC_MYSQL_SSL_CA and WDTSYNC_MYSQL_SSL_MODE, and that the server has TLS.",
-    ER.ACCESS_DENIED_ERROR: "In a URL, %XX is decoded; WDTSYNC_MYSQL_PASSWORD is taken as typed.",
-    _TLS_REQUIRED: "Take WDTSYNC_MYSQL_SSL_MODE off `disabled`.",
+    ER.ACCESS_DENIED_ERROR: (
+        "Check the user and the password. In a URL, %XX is decoded; WDTSYNC_MYSQL_PASSWORD is taken as typed."
+    ),
+    _TLS_REQUIRED: "The server requires TLS. Remove WDTSYNC_MYSQL_SSL_MODE=disabled.",
     ER.BAD_FIELD_ERROR: "Restore the column.",
     ER.NO_DEFAULT_FOR_FIELD: "Give the added column a default, or let it be NULL.",
-    ER.TABLEACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
-    ER.COLUMNACCESS_DENIED_ERROR: "Grant it to the user in WDTSYNC_MYSQL_URL.",
+    ER.TABLEACCESS_DENIED_ERROR: "Grant this right to the user in WDTSYNC_MYSQL_URL.",
+    ER.COLUMNACCESS_DENIED_ERROR: "Grant this right to the user in WDTSYNC_MYSQL_URL.",
     _STATEMENT_LOGGING: ROW_LOGGING_REMEDY,
     ER.VIEW_INVALID: _USERS_CODE_REMEDY,
     1442: _USERS_CODE_REMEDY,  # a trigger that writes to its own table
@@ -95,7 +95,8 @@ class TriggerError(pymysql.OperationalError):
     """About a table or column that our statement does not name, so it comes from a trigger."""
 
 
-# What each means at the start. Once the settings have worked, it may be a restore or a locked, full server, and waits.
+# What each error means at the start. Once the settings have worked, the cause may be a restore or a locked, full
+# server, so the program waits.
 _SETUP_ERRORS: dict[int, type[Failure]] = {
     ER.BAD_DB_ERROR: NoDatabase,
     CR.CR_SSL_CONNECTION_ERROR: SettingsError,
@@ -136,7 +137,8 @@ def describe(error: pymysql.Error) -> str:
     kind = meaning(error)
     if kind is Rejected:
         if index := code in (ER.DUP_ENTRY, 1586) and re.search(r"for key '([^']*)'$", text):
-            return f"MySQL refused a duplicate in the unique index {index[1]} (error {code}); make that index plain"
+            remedy = "replace that index with one that is not unique"
+            return f"MySQL refused a duplicate in the unique index {index[1]} (error {code}); {remedy}"
         return f"MySQL refused {_VALUE_ERRORS.get(code, 'a value')} (error {code})"
     if code not in _REMEDIES | _SETUP_ERRORS and code != CR.CR_CONN_HOST_ERROR:
         text = re.sub(r"(?s)(?<!\w)'.*", "…", text)

@@ -52,7 +52,7 @@ def pending(database: Database, sql: Cursor) -> dict[int, str]:
         sql.execute(f"SELECT version FROM {database.table('sync_migration')}")
         applied = {version for (version,) in sql.fetchall()}
     if applied - known.keys():
-        raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade this one.")
+        raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade wdtsync.")
     return {version: script for version, script in known.items() if version not in applied}
 
 
@@ -87,8 +87,8 @@ def _apply_pending(database: Database) -> list[int]:
             if error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR):
                 raise
             raise Failure(
-                f"The tables in MySQL at {database.address} must be made or changed, and this user may not: "
-                f"{error.args[1]}. Grant it, or have a DBA run what `wdtsync init --print-sql` prints."
+                f"The tables in MySQL at {database.address} must be made or changed, but this user may not do that: "
+                f"{error.args[1]}. Grant the right, or have a DBA run what `wdtsync init --print-sql` prints."
             ) from None
         return list(chosen)
 

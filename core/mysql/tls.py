@@ -29,5 +29,5 @@ def context(mode: TlsMode, authority: Path | None = None) -> ssl.SSLContext:
         try:
             made.load_verify_locations(authority)
         except OSError as error:
-            raise SettingsError(f"WDTSYNC_MYSQL_SSL_CA: {authority} is no readable PEM file ({error}).") from None
+            raise SettingsError(f"WDTSYNC_MYSQL_SSL_CA: {authority} is not a readable PEM file ({error}).") from None
     return made

@@ -27,7 +27,7 @@ T = TypeVar("T")
 class GroupState:
     lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
     members: list[GroupMember] | None  # those that read our topics; None if not asked for
-    # By stream, or `dead-letters`: why Kafka cannot serve all of it, and the way past. `lags` leaves such parts out.
+    # By stream, or `dead-letters`: why Kafka cannot serve all of it, and what to do. `lags` leaves such parts out.
     stuck: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -52,7 +52,7 @@ class PipelineStatus:
         return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
 
 
-class _Question(Generic[T]):
+class _BackgroundQuery(Generic[T]):
     """Is put to its server by one thread at a time, so that a hung server piles nothing up."""
 
     def __init__(self, server: str, ask: Callable[[], T]) -> None:
@@ -60,7 +60,7 @@ class _Question(Generic[T]):
         self._ask = ask
         self._reply: Future[T] | None = None
 
-    def put(self) -> Future[Any]:
+    def start(self) -> Future[Any]:
         if not self._reply or self._reply.done():
             self._reply = in_background(self._ask)
         return self._reply
@@ -90,15 +90,15 @@ class StatusReader:
                 stuck[DEAD_LETTERS] = trouble
             return GroupState(by_stream, readers(kafka) if with_members else None, stuck)
 
-        self._mysql = _Question(f"MySQL at {database.address}", lambda: read_state(database))
-        self._kafka = _Question(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)
+        self._mysql = _BackgroundQuery(f"MySQL at {database.address}", lambda: read_state(database))
+        self._kafka = _BackgroundQuery(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)
         fresh = settings.health.max_age + round(settings.poll.settle)
         # Completeness trails by the sweep delay, and by up to two polls more.
         complete = 2 * fresh + round(settings.poll.sweep_delay)
         self._age_limits = {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
 
     def status(self, *, patience: float) -> PipelineStatus:
-        wait([self._mysql.put(), self._kafka.put()], patience)
+        wait([self._mysql.start(), self._kafka.start()], patience)
         (state, mysql_error), (group, kafka_error) = self._mysql.answer(), self._kafka.answer()
         return PipelineStatus(
             int(time.time()), state, group, {"mysql": mysql_error, "kafka": kafka_error}, self._age_limits

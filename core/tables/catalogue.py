@@ -60,10 +60,10 @@ def enter(database: Database, sql: Cursor, stream: str, layout: Layout | None, k
 
 def withdraw(database: Database, sql: Cursor, stream: str, reason: str) -> None:
     """So that a table which cannot be written holds up no other stream. `wdtsync init` has it downloaded again."""
-    stopped = f"[tables.{stream}]: {reason} Once that is mended, run `wdtsync init`."
+    stopped = f"[tables.{stream}]: {reason} When you have fixed that, run `wdtsync init`."
     change = f"UPDATE {database.table(_TABLE)} SET layout = NULL, stopped = %s WHERE stream = %s AND layout IS NOT NULL"
     if sql.execute(change, [stopped, stream]):
-        cursors.forget(database, sql, stream, cursors.LIVE)  # and so its claim, as rows are passed over from now on
+        cursors.forget(database, sql, stream, cursors.LIVE)  # rows are skipped from now on, so it is not complete
         log.error("Stopped this stream", stream=stream, reason=stopped)
 
 

@@ -23,11 +23,11 @@ def sizes(column_type: str) -> list[int]:
 
 def holds(column_type: str, other: str) -> bool:
     """Whether it takes every value of the other, unchanged."""
-    (family, room), (other_family, needed) = _room(column_type), _room(other)
+    (family, room), (other_family, needed) = _capacity(column_type), _capacity(other)
     return family == other_family and all(has >= needs for has, needs in zip(room, needed, strict=True))
 
 
-def _room(column_type: str) -> tuple[str, tuple[int, ...]]:
+def _capacity(column_type: str) -> tuple[str, tuple[int, ...]]:
     kind, (size, scale, *_) = base(column_type), [*sizes(column_type), 0, 0]
     if bits := INTEGERS.get(kind):
         return "integer", (0, bits) if "unsigned" in column_type else (bits - 1, bits - 1)

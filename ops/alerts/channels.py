@@ -15,7 +15,7 @@ from core.settings.sources import variable
 from ops.alerts.message import Message
 
 _TIMEOUT = 10
-_MOST_SAID = 200
+_LONGEST_QUOTE = 200
 
 
 class NotSent(Failure):
@@ -53,9 +53,9 @@ class Channel(ABC):
             said = reply.json()
             code = int(said["errcode"] if "errcode" in said else said["code"])
         except (ValueError, TypeError, KeyError):
-            raise NotSent(f"{where} did not answer as a robot of {self.name} does.") from None
+            raise NotSent(f"{where} did not answer as a robot of {self.name} does. Check the URL.") from None
         if code:
-            text = str(said.get("errmsg") or said.get("msg"))[:_MOST_SAID]
+            text = str(said.get("errmsg") or said.get("msg"))[:_LONGEST_QUOTE]
             raise NotSent(f"{where} refused the message with code {code}: {text}", self.waits.get(code, 0))
 
 

@@ -8,7 +8,7 @@ from ops.alerts.message import TITLES
 from ops.status.problems import Problem
 
 _SERVERS = ("mysql_down", "kafka_down")
-_OFTEN_PASS = (*_SERVERS, "kafka_stuck", "unproven")
+_OFTEN_BRIEF = (*_SERVERS, "kafka_stuck", "unproven")
 
 
 class Incident(BaseModel):
@@ -36,12 +36,12 @@ class Memory(BaseModel):
         for key, problem in seen.items():
             incident = self.incidents.setdefault(key, Incident(problem=problem, since=now))
             incident.problem, incident.gone_since = problem, None
-            incident.is_open |= problem.kind not in _OFTEN_PASS or now - incident.since >= patience
+            incident.is_open |= problem.kind not in _OFTEN_BRIEF or now - incident.since >= patience
         for key, incident in list(self.incidents.items()):
-            # A recovery needs the server that would show the problem.
+            # While the server that would show the problem is down, nobody knows whether it is over.
             kind = incident.problem.kind
-            blind = kind not in _SERVERS and ("kafka_down" if kind == "kafka_stuck" else "mysql_down") in down
-            if key not in seen and not blind:
+            cannot_tell = kind not in _SERVERS and ("kafka_down" if kind == "kafka_stuck" else "mysql_down") in down
+            if key not in seen and not cannot_tell:
                 incident.gone_since = incident.gone_since or now
                 if not incident.is_open or now - incident.gone_since >= patience:
                     del self.incidents[key]

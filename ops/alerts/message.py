@@ -10,8 +10,8 @@ from core.times import to_text
 from ops.status.problems import Problem
 
 _BEHIND = "数据延迟 Data is behind"
-# Each with its title. Those with one title are one incident. The kinds left out are usual under cron, or mend
-# themselves, and end in one of these if they last.
+# The title of each kind of problem. Kinds that share a title are one incident. The kinds that are left out are normal
+# under cron or pass by themselves, and they lead to one of these if they last.
 TITLES = {
     "poller_behind": _BEHIND,
     "consumers_behind": _BEHIND,

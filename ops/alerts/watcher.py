@@ -35,13 +35,13 @@ def send_test(settings: AlertSettings) -> None:
 def watch(settings: AlertingSettings, lifecycle: Lifecycle, *, once: bool) -> None:
     alert, wanted = settings.alert, channels(settings.alert)
     status_reader = StatusReader(settings, with_members=False)
-    with _alone_with(alert.state):
-        memory = _recall(alert.state)
+    with _locked(alert.state):
+        memory = _load(alert.state)
         log.info("Watching", channels=[channel.name for channel in wanted])
         while True:
             memory.take_in(problems(status_reader.status(patience=PATIENCE)), time.time(), alert.patience)
             failed = [channel.name for channel in wanted if not tell(channel, memory, alert.name, time.time())]
-            _remember(alert.state, memory)
+            _save(alert.state, memory)
             if once:
                 break
             lifecycle.sleep(alert.interval)
@@ -72,7 +72,7 @@ def _kinds(found: Sequence[Problem]) -> list[str]:
 
 
 @contextmanager
-def _alone_with(state: Path) -> Iterator[None]:
+def _locked(state: Path) -> Iterator[None]:
     lock = FileLock(f"{state}.lock", blocking=False)
     try:
         lock.acquire()
@@ -86,16 +86,16 @@ def _alone_with(state: Path) -> Iterator[None]:
         lock.release()
 
 
-def _recall(state: Path) -> Memory:
+def _load(state: Path) -> Memory:
     try:
         return Memory.model_validate_json(state.read_bytes()) if state.exists() else Memory()
     except (OSError, ValidationError):
         raise SettingsError(
-            f"{state} (WDTSYNC_ALERT_STATE) is not what `wdtsync alerts` saved. Choose another."
+            f"{state} (WDTSYNC_ALERT_STATE) is not a file that `wdtsync alerts` saved. Choose another file."
         ) from None
 
 
-def _remember(state: Path, memory: Memory) -> None:
+def _save(state: Path, memory: Memory) -> None:
     try:
         (fresh := Path(f"{state}.new")).write_text(memory.model_dump_json(), "utf-8")
         fresh.replace(state)

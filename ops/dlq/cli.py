@@ -15,6 +15,7 @@ from core.runtime.command import command, program
 from core.runtime.logs import printable
 from core.settings.sections import CommonSettings, ProgramSettings
 from core.tables import rows
+from core.words import counted
 from ops.dlq.letters import Letter, LetterBox
 from ops.dlq.retry import Retrier
 from ops.reporting.terminal import print_json
@@ -33,7 +34,7 @@ def _letter_box() -> Iterator[LetterBox]:
 
 @click.group()
 def dlq() -> None:
-    """Dead letters: records that could not become rows.
+    """List, retry or dismiss dead letters, the records that could not be stored.
 
     \b
     Example:
@@ -106,13 +107,16 @@ def retry(names: tuple[str, ...]) -> None:
                 letter_box.close(letter, "retried")
         log.info("Retried", closed=len(letters) - failed, failed=failed)
         if failed:
-            raise Failure(f"{failed} dead letter(s) failed again. Mend the cause, or `wdtsync dlq dismiss` them.")
+            raise Failure(
+                f"{counted(failed, 'dead letter')} failed again, and the log says why. Fix the cause and retry, "
+                "or run `wdtsync dlq dismiss` to give up."
+            )
 
 
 @dlq.command()
 @_names
 def dismiss(names: tuple[str, ...]) -> None:
-    """Close these dead letters, or every open one, without landing them.
+    """Close these dead letters, or every open one, without writing them to MySQL.
 
     For 90 days `list --all` shows them, and `retry` still takes their ids.
 

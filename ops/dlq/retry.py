@@ -54,7 +54,7 @@ class Retrier:
         from producer.tables.mending import publish_again
 
         if letter.stream not in self._settings.tables or letter.number is None:
-            raise Unusable(f"only a read of [tables.{letter.stream}] can mend it")
+            raise Unusable(f"it cannot be fetched alone; only a read of [tables.{letter.stream}] can replace it")
         extractor = TableExtractor(self._settings, self._lifecycle, letter.stream)
         publish_again(extractor, extractor.open(), [letter.number], delete=False)
         if reason := extractor.refused.get(letter.number):
@@ -65,7 +65,7 @@ class Retrier:
         if letter.stream not in STREAMS:
             raise Unusable(f"Kafka no longer has it; the next read of the {letter.stream} replaces it")
         if not letter.number:
-            raise Unusable(f"{letter.reason}, and no number to ask the ERP for")
+            raise Unusable(f"{letter.reason}, and it has no number to ask the ERP for")
         if not (found := look_up(self._connections, [STREAMS[letter.stream]], letter.number)):
             raise Unusable("the ERP shows no order of that number now")
         return found.order

@@ -11,7 +11,7 @@ from ops.doctor.run import examine
 @click.command()
 @click.option("--probe", is_flag=True, help="Instead, find out how this ERP pages, sorts and counts, for a bug report.")
 def doctor(probe: bool) -> None:
-    """Check the settings, MySQL, Kafka and the ERP, and say how to mend each. Changes nothing.
+    """Check the settings, MySQL, Kafka and the ERP, and say how to fix each problem. Changes nothing.
 
     \b
     Examples:

@@ -33,7 +33,7 @@ def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClien
 
 
 def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:
-    yield from _unseen(settings)
+    yield from _check_blind_spots(settings)
     erp, accepted = impatient_client(settings, lifecycle), False
     for query in (query for stream in STREAMS.values() for query in queries_for(stream, settings, archive=True)):
         now = int(erp.clock.now())
@@ -54,19 +54,19 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
             accepted = True
             yield ok("Endpoint", " ".join([query.endpoint, *(f"for {n} {c}" for n, c in query.filter.items())]))
     if accepted:
-        yield from _directories(settings, erp)
+        yield from _check_directories(settings, erp)
     if erp.clock.has_seen_a_date or accepted:
-        yield _clock(erp.clock)
+        yield _check_clock(erp.clock)
 
 
-def _unseen(settings: PollerSettings) -> Iterator[Check]:
+def _check_blind_spots(settings: PollerSettings) -> Iterator[Check]:
     if settings.erp.gateway == "direct":
         yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
     shops = blind_spots.shops_in(Database(settings.mysql, impatient=True))
     yield from (warn("Not seen", spot.text) for spot in blind_spots.find(settings, shops, [*STREAMS.values()]))
 
 
-def _directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
+def _check_directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
     for name, directory in DIRECTORIES.items():
         if not (own := settings.of_directory(name)).enabled:
             continue
@@ -79,10 +79,11 @@ def _directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
             yield ok("Endpoint", endpoint)
 
 
-def _clock(clock: ErpClock) -> Check:
+def _check_clock(clock: ErpClock) -> Check:
     if not clock.has_seen_a_date:
-        return warn("Clock", "The ERP sends no Date header, so this machine's clock is trusted. Keep it on NTP.")
+        return warn("Clock", "The ERP sends no Date header, so this machine's clock is trusted. Run NTP on it.")
     if abs(clock.offset) > 5:
         side = "ahead of" if clock.offset > 0 else "behind"
-        return warn("Clock", f"The ERP's is {abs(clock.offset):.0f} s {side} this machine's, and is followed. Run NTP.")
+        text = f"The ERP's clock is {abs(clock.offset):.0f} s {side} this machine's, so wdtsync follows the ERP's."
+        return warn("Clock", f"{text} Run NTP on this machine.")
     return ok("Clock", "within 5 s of the ERP's")

@@ -13,6 +13,7 @@ from core.kafka.partitions import Partitions
 from core.model.orders import MOST_BYTES
 from core.settings.sections import KafkaSettings
 from core.times import duration
+from core.words import counted
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.replicas import Replication, check_replicas
 from ops.setup.replicas import count_brokers
@@ -33,16 +34,16 @@ def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Chec
             try:
                 config = _config(kafka, settings.topic(name))
             except KafkaException as error:
-                yield _unread(settings.topic(name), error.args[0])
+                yield _unreadable_config(settings.topic(name), error.args[0])
             else:
-                yield from _topic(kafka, name, len(topic.partitions), config)
+                yield from _check_topic(kafka, name, len(topic.partitions), config)
             replications.append(Replication.of(topic, config))
         subject = "Replicas"
         yield from check_replicas(replications, count_brokers(kafka))
         subject = "Group"
         found = lags(Partitions(kafka, streams))
         behind = sum(lag.messages for lag in found)
-        text = f"{settings.group} is {behind:,} message(s) behind"
+        text = f"{settings.group} is {counted(behind, 'message')} behind"
         if behind and all(lag.committed is None for lag in found):
             yield warn(subject, f"{text}, and has never committed. Start `consumer`, or check WDTSYNC_KAFKA_GROUP.")
         else:
@@ -57,34 +58,31 @@ def _config(kafka: Kafka, topic: str) -> dict[str, str]:
     return {key: entry.value for key, entry in entries.items() if entry.value is not None}
 
 
-def _unread(topic: str, error: KafkaError) -> Check:
+def _unreadable_config(topic: str, error: KafkaError) -> Check:
     refused = error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
     remedy = "Grant DescribeConfigs." if refused else "Run `wdtsync doctor` again."
     return warn("Topics", f"Cannot read the settings of {topic}: {error.str()}. {remedy}")
 
 
-def _topic(kafka: Kafka, name: str, partitions: int, config: Mapping[str, str]) -> Iterator[Check]:
+def _check_topic(kafka: Kafka, name: str, partitions: int, config: Mapping[str, str]) -> Iterator[Check]:
     topic = kafka.settings.topic(name)
     kept, most_bytes = int(config.get("retention.ms", -1)) // 1000, int(config.get("retention.bytes", -1))
     wanted = kafka.settings.retention_days * 86400
     wrong = []
     if "compact" in config.get("cleanup.policy", ""):
-        wrong.append(
-            fail("Topics", f"{topic} is compacted, which can keep an older version. Set cleanup.policy=delete.")
-        )
+        text = f"{topic} is compacted, so Kafka may keep an order's older version and delete the newer one."
+        wrong.append(fail("Topics", f"{text} Set cleanup.policy=delete."))
     if kept >= 0 and name == DEAD_LETTERS:
         wrong.append(warn("Retention", f"{topic} forgets dead letters after {duration(kept)}. Set retention.ms=-1."))
     elif 0 <= kept < wanted:
-        text = f"{topic} keeps {duration(kept)}, which bounds a replay and a consumer outage."
+        text = f"{topic} keeps {duration(kept)} of messages. No replay or stopped consumer can go back further."
         wrong.append(
             warn("Retention", f"{text} Set retention.ms={wanted * 1000}, or lower WDTSYNC_KAFKA_RETENTION_DAYS.")
         )
     if most_bytes >= 0:
-        wrong.append(
-            warn("Retention", f"{topic} is cut at {most_bytes:,} bytes, whatever their age. Set retention.bytes=-1.")
-        )
+        text = f"{topic} deletes messages, however new, when a partition grows past {most_bytes:,} bytes."
+        wrong.append(warn("Retention", f"{text} Set retention.bytes=-1."))
     if name != DEAD_LETTERS and int(config.get("max.message.bytes", MOST_BYTES)) < MOST_BYTES:
         wrong.append(warn("Topics", f"A very large order would block {topic}. Set max.message.bytes={MOST_BYTES}."))
-    yield from wrong or [
-        ok("Topics", f"{topic}: {partitions} partition(s), kept {'for ever' if kept < 0 else duration(kept)}")
-    ]
+    how_long = "for ever" if kept < 0 else duration(kept)
+    yield from wrong or [ok("Topics", f"{topic}: {counted(partitions, 'partition')}, kept {how_long}")]

@@ -17,7 +17,7 @@ from ops.doctor import Check, fail, ok, warn
 from ops.doctor.shape import check_shape
 from ops.doctor.shape import check_table as check_table
 
-_NEEDING = {
+_STATEMENT_BY_GRANT = {
     "SELECT": "SELECT 1 FROM {table} WHERE FALSE",
     "INSERT": "EXPLAIN INSERT INTO {table} () VALUES ()",
     "UPDATE": "EXPLAIN UPDATE {table} SET `{column}` = DEFAULT",
@@ -30,13 +30,13 @@ def check_mysql(database: Database, sid: str | None) -> Iterator[Check]:
     subject = "MySQL"
     try:
         with database.transaction() as sql:
-            yield from list(_server(database, sql))
+            yield from list(_check_server(database, sql))
         subject = "Migrations"
         require_current(database)
         yield ok(subject, "all applied")
         subject = "Tables"
         with database.transaction() as sql:
-            yield from [*_grants(database, sql), *check_shape(database, sql)]
+            yield from [*_check_grants(database, sql), *check_shape(database, sql)]
         if sid:
             subject = "Account"
             with database.transaction() as sql:
@@ -46,7 +46,7 @@ def check_mysql(database: Database, sid: str | None) -> Iterator[Check]:
         yield fail(subject, failure)
 
 
-def _server(database: Database, sql: Cursor) -> Iterator[Check]:
+def _check_server(database: Database, sql: Cursor) -> Iterator[Check]:
     sql.execute("SELECT VERSION(), @@read_only, @@max_allowed_packet, UNIX_TIMESTAMP()")
     [(version, read_only, packet, now)] = sql.fetchall()
     if read_only:
@@ -57,7 +57,7 @@ def _server(database: Database, sql: Cursor) -> Iterator[Check]:
         yield ok("MySQL", f"{version} at {database.address}")
     sql.execute("SHOW VARIABLES WHERE variable_name IN ('log_bin', 'binlog_format')")
     if dict(sql.fetchall()) == {"log_bin": "ON", "binlog_format": "STATEMENT"}:
-        yield fail("MySQL", f"binlog_format is STATEMENT, so every write of ours is refused. {ROW_LOGGING_REMEDY}")
+        yield fail("MySQL", f"binlog_format is STATEMENT, so MySQL refuses every write. {ROW_LOGGING_REMEDY}")
     sql.execute("SHOW SESSION STATUS LIKE 'Ssl_version'")
     [(_, tls)] = sql.fetchall()
     unchecked = "" if database.checks_certificate else ", and the certificate is not checked; see WDTSYNC_MYSQL_SSL_CA"
@@ -65,12 +65,10 @@ def _server(database: Database, sql: Cursor) -> Iterator[Check]:
     if packet < MOST_BYTES:
         yield warn("MySQL", f"max_allowed_packet is {packet:,}, so a very large row is set aside. Raise it to 16M.")
     if abs(skew := now - time.time()) > 60:
-        yield warn(
-            "MySQL", f"its clock is {skew:+.0f} s off this machine's, which shifts `synced_at`. Run NTP on both."
-        )
+        yield warn("MySQL", f"Its clock is {skew:+.0f} s off this machine's, so `synced_at` is too. Run NTP on both.")
 
 
-def _grants(database: Database, sql: Cursor) -> Iterator[Check]:
+def _check_grants(database: Database, sql: Cursor) -> Iterator[Check]:
     """By having statements planned, since roles and patterns make SHOW GRANTS hard to read."""
     sql.execute(
         "SELECT table_name, MIN(column_name) FROM information_schema.columns JOIN information_schema.tables "
@@ -80,15 +78,15 @@ def _grants(database: Database, sql: Cursor) -> Iterator[Check]:
     )
     lacking = set()
     for table, column in sql.fetchall():
-        for right, statement in _NEEDING.items():
+        for right, statement in _STATEMENT_BY_GRANT.items():
             try:
                 sql.execute(statement.format(table=f"`{table}`", column=column))
             except pymysql.Error as error:
                 lacking.update([right] if error.args[0] in _DENIED else [])
     if not lacking:
-        yield ok("Grants", ", ".join(_NEEDING))
+        yield ok("Grants", ", ".join(_STATEMENT_BY_GRANT))
         return
     sql.execute("SELECT CURRENT_USER()")
     user, _, host = sql.fetchall()[0][0].rpartition("@")
-    rights = ", ".join(right for right in _NEEDING if right in lacking)
+    rights = ", ".join(right for right in _STATEMENT_BY_GRANT if right in lacking)
     yield fail("Grants", f"Run: GRANT {rights} ON `{database.address.database}`.* TO '{user}'@'{host}';")

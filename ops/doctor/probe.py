@@ -25,7 +25,7 @@ from schemas.streams import STREAMS
 _SIZES = (100, 40, 30)
 # How long ago each window that is tried ends. A recent one loses rows to edits between our calls.
 _AGES = (3600, 7200, 60, 12 * 3600, 24 * 3600)
-_FEW = "not settled: too few records"
+_TOO_FEW_RECORDS = "not settled: too few records"
 _FIELD_NAME = re.compile(r"[A-Za-z_]{2}[A-Za-z_]*\d{0,2}[A-Za-z_]*", re.ASCII)
 
 
@@ -101,7 +101,7 @@ class _Probe:
 
     def _sort_order(self) -> str:
         if len(self._records) < 5:
-            return _FEW
+            return _TOO_FEW_RECORDS
         fitting = []
         for name in (self._stream.key, "modified", "created"):
             values = [self._cleaner.peek(record, name) for record in self._records]
@@ -133,7 +133,7 @@ class _Probe:
             return "absent or 0" if page.total is None else "present"
 
         if len(self._records) < 3:
-            return _FEW
+            return _TOO_FEW_RECORDS
         first, middle = (self._erp.fetch(self._query, self._window, number, 1) for number in (0, 1))
         last = self._erp.fetch(self._query, self._window, (first.total or len(self._records)) - 1, 1)
         moved = "" if last.records else " (the window shrank meanwhile)"
@@ -142,7 +142,7 @@ class _Probe:
     def _look_up(self) -> str:
         field = self._stream.number
         if not (number := next(filter(None, (self._cleaner.peek(record, field) for record in self._records)), None)):
-            return _FEW
+            return _TOO_FEW_RECORDS
         elsewhere = Window(self._window.start - 120, self._window.start - 60)
         page = self._erp.fetch(Query(self._stream, self._query.endpoint, {field: number}), elsewhere, 0, 1)
         found = any(self._cleaner.peek(record, field) == number for record in page.records)
@@ -150,7 +150,7 @@ class _Probe:
 
     def _line_keys(self) -> str:
         if not (lines := self._lines()):
-            return _FEW
+            return _TOO_FEW_RECORDS
         keys = [str(line[USUAL_LINE_KEY]) for line in lines if line.get(USUAL_LINE_KEY) not in (None, "", 0, "0")]
         spread = "no line" if not keys else "every line" if len(keys) == len(lines) else "some lines"
         unique = "" if not keys else ", unique" if len(set(keys)) == len(keys) else ", with repeats"
@@ -163,7 +163,7 @@ class _Probe:
 
     def _unknown(self, rows: list[dict[str, Any]], known: dict[str, str]) -> str:
         if not rows:
-            return _FEW
+            return _TOO_FEW_RECORDS
         names = {name for row in rows for name in row} - known.keys() - {self._stream.line_list}
         # A key that is no plain name may be data.
         plain = sorted(name for name in names if len(name) <= 64 and _FIELD_NAME.fullmatch(name))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from confluent_kafka.admin import TopicMetadata
 
+from core.words import counted
 from ops.doctor import Check, ok, warn
 from ops.setup.replicas import MIN_IN_SYNC, UNCLEAN_ELECTION, Brokers, in_sync_wanted
 
@@ -57,7 +58,7 @@ def _weaknesses(one: Replication, brokers: Brokers) -> Iterator[str]:
     allowed, wanted = brokers.replicas_allowed, in_sync_wanted(one.replicas)
     if one.replicas < allowed:
         yield (
-            f"{one.replicas} {'replica' if one.replicas == 1 else 'replicas'}, where the brokers allow {allowed}. "
+            f"{counted(one.replicas, 'replica')}, where the brokers allow {allowed}. "
             f"Raise it with kafka-reassign-partitions.sh or in the provider's console, "
             f"then set {MIN_IN_SYNC}={in_sync_wanted(allowed)}."
         )
@@ -76,7 +77,7 @@ def _weaknesses(one: Replication, brokers: Brokers) -> Iterator[str]:
 
 
 def _cost_of_a_disk(topics: Sequence[Replication], brokers: Brokers) -> Check:
-    if brokers.known == 1:  # nothing to mend, so no warning
+    if brokers.known == 1:  # nothing to fix, so no warning
         return ok(_SUBJECT, f"1, on the only broker. One lost disk would cost {_COST}")
     if alone := [one.topic for one in topics if one.in_sync < 2]:
         return warn(_SUBJECT, f"One lost disk may hold the only copy of {', '.join(alone)}. It would cost {_COST}")

@@ -13,6 +13,7 @@ from core.settings.loader import S, has_only_tables, spelled_like, unknown_names
 from core.settings.sections import CommonSettings, ConsumerSettings, PollerSettings
 from core.settings.sources import as_typed, read_values
 from core.state import privacy_key
+from core.words import counted
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka
@@ -29,12 +30,12 @@ def examine() -> None:
         level = plain(f"{check.level:5}", _STYLES[check.level])
         console.print(Text.assemble(level, plain(f" {check.subject:14}{check.text}")), soft_wrap=True)
     counts = Counter(check.level for check in checks)
-    summary = f"{counts['FAIL']} failed, {counts['warn']} warning(s), {counts['ok']} fine."
+    summary = f"{counts['FAIL']} failed, {counted(counts['warn'], 'warning')}, {counts['ok']} fine."
     say()
     say(summary, "bold")
     if counts["FAIL"]:
         bad_settings = any(check[:2] == ("FAIL", "Settings") for check in checks)
-        raise (SettingsError if bad_settings else Failure)("The set-up needs mending; see the lines marked FAIL.")
+        raise (SettingsError if bad_settings else Failure)("Some checks failed. The lines marked FAIL say what to fix.")
 
 
 def _checks() -> Iterator[Check]:
@@ -46,7 +47,7 @@ def _checks() -> Iterator[Check]:
         return
     for name, nearest in unknown_names(values).items():
         hint = f" Did you mean {spelled_like(name, nearest)}?" if nearest else ""
-        yield warn("Settings", f"{as_typed(name)} is unknown, and ignored.{hint}")
+        yield warn("Settings", f"{as_typed(name)} is unknown, so it is ignored.{hint}")
     errors: list[SettingsError] = []
 
     def if_valid(model: type[S]) -> S | None:
@@ -74,7 +75,8 @@ def _checks() -> Iterator[Check]:
 
 def _privacy(settings: PollerSettings) -> Iterator[Check]:
     modes = Counter(settings.privacy.hidden_fields().values())
-    yield ok("Privacy", f"mode {settings.privacy.mode}: {modes['hash']} field(s) hashed, {modes['drop']} dropped")
+    hashed = counted(modes["hash"], "field")
+    yield ok("Privacy", f"mode {settings.privacy.mode}: {hashed} hashed, {modes['drop']} dropped")
     database = Database(settings.mysql, impatient=True)
     try:
         require_current(database)

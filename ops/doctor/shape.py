@@ -12,9 +12,10 @@ from core.mysql import expected_schema
 from core.mysql.database import Database, quoted
 from core.mysql.errors import meaning
 from core.tables.types import holds
+from core.words import counted
 from ops.doctor import Check, fail, ok
 
-_OURS = "table_schema = DATABASE() AND table_name = %s"
+_IS_TABLE = "table_schema = DATABASE() AND table_name = %s"
 _HIDDEN = {ER.NO_SUCH_TABLE, ER.TABLEACCESS_DENIED_ERROR}
 
 
@@ -47,7 +48,8 @@ def _compare(sql: Cursor, table: str, as_made: expected_schema.Table) -> Iterato
     wanted = as_made.columns
     sql.execute(
         "SELECT column_name, column_type, character_set_name, is_nullable = 'YES', "
-        f"is_nullable = 'NO' AND column_default IS NULL AND extra = '' FROM information_schema.columns WHERE {_OURS}",
+        f"is_nullable = 'NO' AND column_default IS NULL AND extra = '' "
+        f"FROM information_schema.columns WHERE {_IS_TABLE}",
         [table],
     )
     spelled = {name.lower(): name for name in wanted}  # MySQL's names are the same in any case
@@ -56,7 +58,7 @@ def _compare(sql: Cursor, table: str, as_made: expected_schema.Table) -> Iterato
         yield fail("Tables", f"{table} is missing, or hidden from this user. Restore it, or grant access to it.")
         return
     if missing := [name for name in wanted if name not in columns]:
-        yield fail("Tables", f"{table} lacks {', '.join(missing)}. Restore the column(s).")
+        yield fail("Tables", f"{table} lacks {', '.join(missing)}. Add what is missing back to the table.")
     ours = {name: column for name, column in columns.items() if name in wanted}
     for name, column in ours.items():
         if not holds(column.type, wanted[name].type):
@@ -68,19 +70,22 @@ def _compare(sql: Cursor, table: str, as_made: expected_schema.Table) -> Iterato
             "Character set", f"Emoji would be refused. Run: ALTER TABLE {table} CONVERT TO CHARACTER SET utf8mb4;"
         )
     if required := [name for name, column in columns.items() if column.required and name not in wanted]:
-        yield fail("Tables", f"{table} has added column(s) {', '.join(required)}. Give each a default, or allow NULL.")
+        added = f"{counted(len(required), 'added column')} that wdtsync cannot fill: {', '.join(required)}"
+        yield fail("Tables", f"{table} has {added}. Give each a default, or allow NULL.")
     yield from _check_indexes(sql, table, as_made.key)
 
 
 def _check_indexes(sql: Cursor, table: str, key: Sequence[str]) -> Iterator[Check]:
     sql.execute(
-        f"SELECT index_name, column_name FROM information_schema.statistics WHERE {_OURS} AND NOT non_unique", [table]
+        f"SELECT index_name, column_name FROM information_schema.statistics WHERE {_IS_TABLE} AND NOT non_unique",
+        [table],
     )
     parts = sql.fetchall()
     if key and {column.lower() for index, column in parts if index == "PRIMARY"} != {name.lower() for name in key}:
         yield fail("Tables", f"{table} must have the primary key ({', '.join(key)}). Restore it.")
     for index in sorted({index for index, _ in parts} - {"PRIMARY"}):
-        yield fail("Tables", f"The unique index {index} of {table} keeps out rows that share a value. Make it plain.")
+        text = f"The unique index {index} of {table} keeps out rows that share a value."
+        yield fail("Tables", f"{text} Replace it with an index that is not unique.")
 
 
 def _check_view(sql: Cursor, view: str) -> Iterator[Check]:

@@ -8,6 +8,7 @@ from core.errors import Failure
 from core.mysql.database import Database
 from core.tables import catalogue, collation
 from core.tables.settings import TableSettings
+from core.words import counted
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.shape import check_table
 from producer.tables.planning import Plan
@@ -41,6 +42,6 @@ def _checks(database: Database, stream: str, settings: TableSettings, source: So
         entry, layout = catalogue.made(database, sql, stream)
         wrong = list(check_table(sql, layout.target, layout.types, key=layout.key))
     if new := plan.check(entry, layout):
-        text = f"the source has new column(s) {', '.join(new)}"
-        yield warn(_SUBJECT, f"{stream}: {text}. `wdtsync init` adds those that `columns` takes in.")
+        text = f"the source has {counted(len(new), 'new column')}: {', '.join(new)}"
+        yield warn(_SUBJECT, f"{stream}: {text}. Run `wdtsync init` to add those that the setting `columns` allows.")
     yield from wrong or [ok(_SUBJECT, f"{stream}: {layout.target} matches it")]

@@ -22,7 +22,7 @@ from schemas.declaration import Stream
 @archive_option
 @click.option("--restart", is_flag=True, help="Forget this command's progress and read the whole range again.")
 def backfill(since: TypedTime, until: TypedTime | None, streams: list[Stream], no_archive: bool, restart: bool) -> None:
-    """Publish history, archived orders included. Safe beside a running poller.
+    """Publish the orders of a past range, archived ones included. A poller may run at the same time.
 
     After a crash or Ctrl-C, the same command goes on where it stopped.
 
@@ -38,9 +38,9 @@ def backfill(since: TypedTime, until: TypedTime | None, streams: list[Stream], n
 @click.command()
 @archive_option
 def recover(no_archive: bool) -> None:
-    """Fetch again what Kafka lost before it reached MySQL, and mend MySQL's offsets.
+    """Fetch again what Kafka lost before it reached MySQL, and correct the offsets stored in MySQL.
 
-    For when retention overtook the consumers, or a topic was recreated.
+    Use it when Kafka deleted old messages before the consumers read them, or when a topic was recreated.
 
     \b
     Example:

@@ -16,11 +16,12 @@ from core.settings.sections import CommonSettings
 from core.state import replays
 from core.tables import catalogue
 from core.times import to_text
+from core.words import counted
 from ops.reporting.terminal import console, say, table
 from producer.options import choose
 from schemas.streams import DECLARATIONS
 
-_GROUP_IS_LIVE = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
+_GROUP_IS_RUNNING = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
 
 
 def replay(settings: CommonSettings, names: list[str], since: int | None, *, confirmed: bool) -> None:
@@ -29,7 +30,7 @@ def replay(settings: CommonSettings, names: list[str], since: int | None, *, con
     logs = Partitions(kafka, choose(names, [*DECLARATIONS, *catalogue.streams(database)]))
     partitions = list(logs.topic_ids())
     if group.members(kafka):
-        raise _live(name)
+        raise _consumers_running(name)
     if not (committed := logs.known_to_group(partitions)):
         raise Failure(
             f"Kafka has no offsets of a group {name!r} for these topics, so there is nothing to move back. Check "
@@ -46,7 +47,8 @@ def replay(settings: CommonSettings, names: list[str], since: int | None, *, con
     if not moves:
         say(f"Nothing to replay: the group {name} is not past any message of that time that Kafka still holds.")
         return
-    say(f"The group {name} will write {sum(committed[p] - to for p, to in moves.items()):,} messages again.")
+    messages = counted(sum(committed[p] - to for p, to in moves.items()), "message")
+    say(f"The group {name} will write {messages} again.")
     if not (confirmed or sys.stdin.isatty()):
         raise Failure("No offset was moved. Add --yes to go ahead without being asked.")
     if not (confirmed or click.confirm("Move the offsets back?")):
@@ -82,12 +84,12 @@ def _move(kafka: Kafka, moves: Offsets) -> None:
             if errors := [p.error for p in outsider.commit(offsets=asked, asynchronous=False) or () if p.error]:
                 raise KafkaException(errors[0])
         except KafkaException as error:
-            if error.args[0].code() in _GROUP_IS_LIVE:
-                raise _live(kafka.settings.group) from None
+            if error.args[0].code() in _GROUP_IS_RUNNING:
+                raise _consumers_running(kafka.settings.group) from None
             raise Failure(f"Kafka would not move the offsets: {error.args[0].str()}") from None
 
 
-def _live(name: str) -> Failure:
+def _consumers_running(name: str) -> Failure:
     return Failure(
         f"The group {name!r} has running consumers, and Kafka moves offsets only for a stopped group. Stop them all "
         "and try again, also those of any other installation with this WDTSYNC_KAFKA_GROUP. One that was killed "

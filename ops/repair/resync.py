@@ -35,7 +35,7 @@ def resync(
             remarks = filter(None, [excluded_by_filter(settings, order), excluded_by_status(settings, order)])
             say(" ".join([f"{title}: published as modified at {order.header['modified']}.", *remarks]))
     if failed:
-        raise Failure(f"{failed} of {len(numbers)} could not be published.")
+        raise Failure(f"{failed} of {len(numbers)} could not be published. The lines above say why.")
 
 
 def _fetch(connections: Connections, streams: Sequence[Stream], number: str, archive: bool) -> Order:
@@ -45,13 +45,13 @@ def _fetch(connections: Connections, streams: Sequence[Stream], number: str, arc
         return found.order
 
     order = fetch(likeliest_first(streams, number))
-    if (held := _held(connections, order)) and held > order.version:
+    if (held := _stored_version(connections, order)) and held > order.version:
         # Either it was edited just now, or its `modified` went backwards. What the ERP says after this is the latest.
         return fetch([order.stream]).above(held)
     return order
 
 
-def _held(connections: Connections, order: Order) -> Version | None:
+def _stored_version(connections: Connections, order: Order) -> Version | None:
     with connections.database.transaction() as sql:
         entry = ledger.entries(connections.database, sql, order.stream, [order.id]).get(order.id)
     return entry.version if entry else None

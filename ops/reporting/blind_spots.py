@@ -79,7 +79,7 @@ def show(spots: Sequence[BlindSpot]) -> None:
 def show_agreement(compared: str, spots: Sequence[BlindSpot]) -> None:
     """The last line of a report that found no difference."""
     if spots:
-        say(f"What could be seen agrees: {compared}. That says nothing of what was not seen, above.", "bold yellow")
+        say(f"What could be seen agrees: {compared}. What is listed above as not seen was not checked.", "bold yellow")
     else:
         say(f"No differences in {compared}.", "bold green")
 
@@ -94,7 +94,8 @@ def _of_gateway(gateway: str | None, shops: Sequence[Shop]) -> Iterator[BlindSpo
     if gateway == "direct" and hidden != []:
         yield BlindSpot(TRADES.name, "gateway", f"The direct gateway {_OMISSION}. {_named(hidden)}", hidden)
     elif gateway is None and hidden != []:
-        text = f"WDTSYNC_ERP_GATEWAY is not known here. If the poller's is direct, it {_OMISSION}. {_named(hidden)}"
+        risk = f"If the poller uses the direct gateway, it {_OMISSION}."
+        text = f"WDTSYNC_ERP_GATEWAY is not set for this command. {risk} {_named(hidden)}"
         yield BlindSpot(TRADES.name, "unknown_gateway", text, hidden)
     if doubtful := [shop for shop in shops if shop.platform_id == _PINDUODUO]:
         text = f"Either gateway may leave out Pinduoduo orders. {_named(doubtful)}"

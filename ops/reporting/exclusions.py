@@ -20,6 +20,6 @@ def excluded_by_status(settings: PollerSettings, order: Order) -> str | None:
     if order.belongs_in_tables(least := settings.transfers.min_status):
         return None
     return (
-        f"The status guard keeps it out of the tables: its status {order.header.get('status')} is below "
+        f"It is kept out of the tables on purpose: its status {order.header.get('status')} is below "
         f"WDTSYNC_TRANSFERS_MIN_STATUS, {least}."
     )

@@ -19,7 +19,7 @@ def script(settings: BaseSettings) -> str:
         with database.transaction() as sql:
             pending = migrations.pending(database, sql)
     except (SettingsError, Unavailable) as failure:
-        log.warning("Printing every migration, as MySQL cannot be asked which it has", reason=str(failure))
+        log.warning("Printing every migration, because MySQL did not say which it has", reason=str(failure))
         pending = migrations.scripts(database)
     if settings.tables:
         log.warning("The targets of copied tables are left out: `wdtsync init` makes them, with rights of its own")

@@ -11,6 +11,7 @@ from core.errors import Failure
 from core.kafka.clients import MAX_MESSAGE_BYTES, Kafka
 from core.kafka.dead_letters import DEAD_LETTERS
 from core.settings.sections import KafkaSettings
+from core.words import counted
 from ops.setup.replicas import ENOUGH_REPLICAS, Brokers, count_brokers, safeguards
 from schemas.streams import DIRECTORIES, STREAMS
 
@@ -28,7 +29,7 @@ _NOT_OURS_TO_SET = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, Kafk
 log = structlog.get_logger()
 
 
-class _Copies(NamedTuple):
+class _Replication(NamedTuple):
     replicas: int
     safeguarded: bool = True
 
@@ -41,7 +42,7 @@ def create_topics(kafka: Kafka, tables: Iterable[str]) -> list[str]:
         return []
     brokers = count_brokers(kafka)
     # Metadata omits a broker that is down, but the controller may still count it. So ask for the most, then for less.
-    copies, left = _Copies(settings.replication_factor or ENOUGH_REPLICAS), missing
+    copies, left = _Replication(settings.replication_factor or ENOUGH_REPLICAS), missing
     said = ""
     while refusals := _create(kafka, left, copies):
         left = {name: missing[name] for name in refusals}
@@ -55,7 +56,7 @@ def create_topics(kafka: Kafka, tables: Iterable[str]) -> list[str]:
     return [settings.topic(name) for name in missing]
 
 
-def _create(kafka: Kafka, partitions: Mapping[str, int], copies: _Copies) -> dict[str, KafkaError]:
+def _create(kafka: Kafka, partitions: Mapping[str, int], copies: _Replication) -> dict[str, KafkaError]:
     """Returns the refusals, by stream."""
     topics = [_topic(kafka.settings, name, count, copies) for name, count in partitions.items()]
     refusals = {}
@@ -68,7 +69,9 @@ def _create(kafka: Kafka, partitions: Mapping[str, int], copies: _Copies) -> dic
     return refusals
 
 
-def _ask_for_less(copies: _Copies, refusal: KafkaError, settings: KafkaSettings, brokers: Brokers) -> _Copies | None:
+def _ask_for_less(
+    copies: _Replication, refusal: KafkaError, settings: KafkaSettings, brokers: Brokers
+) -> _Replication | None:
     """Only a plain refusal is a reason: a timeout must not leave a topic with fewer replicas for good."""
     ours_to_choose = not settings.replication_factor
     if refusal.code() == KafkaError.INVALID_REPLICATION_FACTOR and ours_to_choose and copies.replicas > brokers.up:
@@ -84,23 +87,27 @@ def _explain(settings: KafkaSettings, name: str, refusal: KafkaError, left: Mapp
     said = f"Kafka would not create the topic {settings.topic(name)}: {refusal.str()}"
     if refusal.code() in _FORBIDDEN:
         wanted = ", ".join(f"{settings.topic(name)} ({count})" for name, count in left.items())
-        return f"{said} Have these made, with so many partitions, and let this user read and write them: {wanted}."
+        return (
+            f"{said} Ask Kafka's administrator to create these topics, with the number of partitions in brackets, "
+            f"and to let this user read and write them: {wanted}."
+        )
     if refusal.code() == KafkaError.INVALID_REPLICATION_FACTOR:
         return f"{said} Start the brokers that are down, or set WDTSYNC_KAFKA_REPLICATION_FACTOR to what Kafka allows."
     return said
 
 
-def _warn_if_weak(settings: KafkaSettings, copies: _Copies, brokers: Brokers) -> None:
-    advice = "`wdtsync doctor` says what that risks, and how to mend it."
+def _warn_if_weak(settings: KafkaSettings, copies: _Replication, brokers: Brokers) -> None:
+    advice = "`wdtsync doctor` says what that risks, and how to fix it."
     if not copies.safeguarded:
-        log.warning(f"Kafka refused our settings for replicas, so the new topics have its own. {advice}")
+        log.warning(f"Kafka refused our settings for replicas, so the new topics have its defaults. {advice}")
     elif not settings.replication_factor and copies.replicas < brokers.replicas_allowed:
-        log.warning(f"A broker is down, so the new topics have only {copies.replicas} replica(s). {advice}")
+        replicas = counted(copies.replicas, "replica")
+        log.warning(f"A broker is down, so the new topics have only {replicas}. {advice}")
     elif copies.replicas > brokers.up:
         log.warning(f"The new topics are on {copies.replicas} brokers, of which some are down. Start them.")
 
 
-def _topic(settings: KafkaSettings, name: str, partitions: int, copies: _Copies) -> NewTopic:
+def _topic(settings: KafkaSettings, name: str, partitions: int, copies: _Replication) -> NewTopic:
     # A dead letter may be the only copy that we will ever get.
     retention = _FOREVER if name == DEAD_LETTERS else settings.retention_days * 86_400_000
     config = {

@@ -25,7 +25,7 @@ def status(as_json: bool, watch: bool, check: bool) -> None:
       wdtsync status --check --json
     """
     if watch and (as_json or check):
-        raise click.UsageError("--watch is for a person, and goes with neither --json nor --check.")
+        raise click.UsageError("--watch cannot be used with --json or --check. Leave one of them out.")
     with command(StatusSettings) as settings:
         if watch:
             report.watch(settings)

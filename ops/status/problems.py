@@ -18,8 +18,7 @@ HELD_BY = {
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
 }
-_PAST_UNPROVEN = "It is read again by itself. To accept it as it is, see docs/how-to/operate.md."
-_OPEN_LETTERS = "{:,} open dead letter(s). See `wdtsync dlq list`."
+_UNPROVEN_REMEDY = "The poller will read it again. To accept it as it is, see docs/how-to/operate.md."
 
 
 class Problem(NamedTuple):
@@ -34,7 +33,8 @@ def problems(status: PipelineStatus) -> list[Problem]:
         found += [Problem("kafka_stuck", name, f"{name}: {why}") for name, why in group.stuck.items()]
         if group.members == [] and group.lag:
             waiting = counted(group.lag, "message waits", "messages wait")
-            found.append(Problem("no_consumer", None, f"{waiting} in Kafka, and no consumer is running."))
+            text = f"{waiting} in Kafka, and no consumer is running. Start `consumer`."
+            found.append(Problem("no_consumer", None, text))
     if state := status.state:
         found += [Problem("erp_refused", name, f"{name}: {why}") for name, why in state.refusals.items()]
         if state.key_changed_at:
@@ -48,27 +48,37 @@ def problems(status: PipelineStatus) -> list[Problem]:
         for stream in state.streams:
             found += [Problem(kind, stream.name, f"{stream.name}: {text}") for kind, text in _of_stream(status, stream)]
         found += [
-            Problem("dead_letters", one.name, f"{one.name}: {_OPEN_LETTERS.format(one.dead_letters)}")
+            Problem("dead_letters", one.name, f"{one.name}: {_open_letters(one.dead_letters)}")
             for one in state.directories
             if one.dead_letters
         ]
     return found
 
 
+def _open_letters(count: int) -> str:
+    letters = counted(count, "open dead letter")
+    return f"it has {letters}. Run `wdtsync dlq list` to see what could not be stored, and why."
+
+
 def _of_stream(status: PipelineStatus, stream: StreamState) -> Iterator[tuple[str, str]]:
     late = {name: duration(age) for name, age in status.ages(stream).items() if age > status.age_limits[name]}
-    # Each of these makes the next late too, so only the first is news.
+    # When one of these is late, so are the ones after it. Only the first is reported.
     if age := late.get("read_through"):
-        cause = f"See the log of {stream.poller}." if stream.poller else "No poller is running."
+        cause = f"See the log of the poller {stream.poller}." if stream.poller else "No poller is running. Start one."
         yield "poller_behind", f"reading is {age} behind. {cause}"
     elif age := late.get("landed_through"):
-        yield "consumers_behind", f"the tables are {age} behind, though reading is not. See the consumers' logs."
+        remedy = "Check that a consumer is running, and see its log."
+        yield "consumers_behind", f"the poller is up to date, but the tables are {age} behind. {remedy}"
     elif age := late.get("complete_through"):
-        yield "incomplete", f"completeness is {age} behind, held back by {HELD_BY[stream.held_by]}."
+        yield "incomplete", f"the complete range ends {age} ago. It is held back by {HELD_BY[stream.held_by]}."
     if stream.dead_letters:
-        yield "dead_letters", _OPEN_LETTERS.format(stream.dead_letters)
+        yield "dead_letters", _open_letters(stream.dead_letters)
     if windows := stream.unproven:
-        which = f"{counted(len(windows), 'window is', 'windows are')} not proven complete, the first {windows[0]}."
-        yield "unproven", " ".join(filter(None, [which, stream.why_unproven, _PAST_UNPROVEN]))
+        which = f"{counted(len(windows), 'window is', 'windows are')} not proven complete."
+        yield (
+            "unproven",
+            " ".join(filter(None, [which, f"The first is {windows[0]}.", stream.why_unproven, _UNPROVEN_REMEDY])),
+        )
     if ranges := stream.lost_ranges:
-        yield "lost_range", f"Kafka lost messages from {to_text(ranges[0].start)} on. Run `wdtsync recover`."
+        remedy = "Run `wdtsync recover` to read them from the ERP again."
+        yield "lost_range", f"Kafka lost messages from {to_text(ranges[0].start)} on. {remedy}"

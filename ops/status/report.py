@@ -18,6 +18,7 @@ from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot, Reach
 from ops.reporting.terminal import console, plain, print_json, table
+from ops.status.legend import legend
 from ops.status.problems import HELD_BY, problems
 from ops.tables import status as table_status
 from schemas.streams import DIRECTORIES, STREAMS
@@ -34,7 +35,7 @@ def show(settings: StatusSettings, *, as_json: bool) -> bool:
     if as_json:
         print_json(_as_json(status, settings, blind_spots.reach_if_set()))
     else:
-        console.print(_view(status, settings, blind_spots.reach_if_set()))
+        console.print(_view(status, settings, blind_spots.reach_if_set(), with_legend=True))
     return not problems(status)
 
 
@@ -42,7 +43,8 @@ def watch(settings: StatusSettings) -> None:
     status_reader, reach = StatusReader(settings, with_members=True), blind_spots.reach_if_set()
     with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
         while True:
-            view = Group(_view(status_reader.status(patience=PATIENCE), settings, reach), "")
+            # With the legend, the view would be taller than many terminals, and its end would be cut off.
+            view = Group(_view(status_reader.status(patience=PATIENCE), settings, reach, with_legend=False), "")
             if console.is_terminal:
                 live.update(view, refresh=True)
             else:
@@ -50,12 +52,14 @@ def watch(settings: StatusSettings) -> None:
             time.sleep(_WATCH_SECONDS)
 
 
-def _unseen(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:
+def _blind_spots(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:
     spots = blind_spots.find(reach, status.state.shops if status.state else (), [*STREAMS.values()])
     return [spot for spot in spots if spot.cause != "unknown_gateway"]  # `status` need not have the ERP's settings
 
 
-def _view(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> RenderableType:
+def _view(
+    status: PipelineStatus, settings: StatusSettings, reach: Reach | None, *, with_legend: bool
+) -> RenderableType:
     found = problems(status)
     verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
     parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(status.at)}, Beijing time")]
@@ -71,9 +75,12 @@ def _view(status: PipelineStatus, settings: StatusSettings, reach: Reach | None)
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows and with_orders:
         parts += ["", table(["", *STREAMS], rows), ""]
-        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _unseen(status, reach)]
     if status.state and tables:
         parts += [*([] if with_orders else [""]), table_status.view(status, status.state), ""]
+    if status.state and with_legend:
+        parts += [legend(with_orders=with_orders), ""]
+    if rows and with_orders:
+        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _blind_spots(status, reach)]
     return Group(*parts, *map(plain, _footer(status, settings, with_orders=with_orders)))
 
 
@@ -84,46 +91,48 @@ def _state_rows(status: PipelineStatus, streams: list[StreamState]) -> Iterator[
     def moment(stream: StreamState, position: str) -> Text:
         if (second := stream.positions[position]) is None:
             return plain("not yet", "dim")
-        ago = "" if position == "complete_from" else f"  {duration(status.at - second)}"
+        ago = "" if position == "complete_from" else f"  {duration(status.at - second)} ago"
         return Text.assemble((to_text(second), "bold" if position == "complete_through" else ""), (ago, "dim"))
 
     yield row("Poller", lambda stream: (stream.poller or "none running:").rpartition(":")[0])
     for position in POSITIONS:
         yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in streams)]
     yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
-    yield row("History from", lambda stream: _text(stream.history_from) or plain("not yet", "dim"))
+    yield row("History from", lambda stream: _time_text(stream.history_from) or plain("not yet", "dim"))
     yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
     yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
 
 
 def _directory_line(status: PipelineStatus, directory: DirectoryState) -> str:
-    read = directory.read_at and f"{directory.rows:,}, read {duration(status.at - directory.read_at)} ago"
-    parts = [read or "none yet"]
+    read = directory.read_at and f"{directory.rows:,}, last read {duration(status.at - directory.read_at)} ago"
+    parts = [read or "not read yet"]
     if lag := status.group and sum(lag.messages for lag in status.group.lags[directory.name]):
-        parts.append(f"lag {lag:,}")
+        parts.append(f"{counted(lag, 'message waits', 'messages wait')} in Kafka")
     if directory.placeholders:
-        parts.append(f"placeholders for {_some(directory.placeholders)}")
+        parts.append(f"placeholders for {_first_few(directory.placeholders)}, which are only known from orders")
     return f"{directory.name.capitalize()}: {'; '.join(parts)}"
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (" and more, see --json" if len(names) > _MOST_NAMED else "")
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (" and more (--json lists them)" if len(names) > _MOST_NAMED else "")
 
 
 def _footer(status: PipelineStatus, settings: StatusSettings, *, with_orders: bool) -> Iterator[str]:
     if status.state and with_orders:
         yield from (_directory_line(status, directory) for directory in status.state.directories)
         if unknown := [f"{field} {code}" for field, code in status.state.unknown_codes]:
-            yield f"Codes with no label in {settings.mysql.table_prefix}code: {_some(unknown)}"
+            yield f"These codes have no label in the table {settings.mysql.table_prefix}code: {_first_few(unknown)}"
     if status.group:
         members = status.group.members or []
-        yield f"Group {settings.kafka.group}: {len(members)} member(s)"
+        yield f"Consumers in the group {settings.kafka.group}: {len(members) or 'none running'}"
         yield from (
-            f"  {member.id[:16]} on {member.host}, {counted(len(member.partitions), 'partition')}" for member in members
+            f"  {member.id[:16]} on {member.host} reads {counted(len(member.partitions), 'partition')}"
+            for member in members
         )
     if (state := status.state) and with_orders:
         ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
-        yield f"ERP calls in the last minute: {state.calls_last_minute} of {settings.erp.calls_per_minute}{ban}"
+        calls = f"{state.calls_last_minute} of the {settings.erp.calls_per_minute} allowed"
+        yield f"ERP calls in the last minute: {calls}{ban}"
         yield from _backfill_lines(status, state.backfills)
 
 
@@ -132,8 +141,8 @@ def _backfill_lines(status: PipelineStatus, backfills: list[Backfill]) -> Iterat
     for backfill in backfills:
         idle = status.at - backfill.moved_at
         if backfill.share < 1:
-            progress = f"{int(100 * backfill.share)}%, at {to_text(backfill.through)}, moved {duration(idle)} ago"
-            yield f"Backfill of {backfill.stream} {backfill.range}: {progress}"
+            progress = f"{int(100 * backfill.share)}% done, read through {to_text(backfill.through)}"
+            yield f"Backfill of {backfill.stream} {backfill.range}: {progress}, last moved {duration(idle)} ago"
         elif idle < _FINISHED_SHOWN_SECONDS:
             finished[backfill.stream].append(backfill.range)
     for stream, ranges in finished.items():
@@ -158,7 +167,7 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
         "directories": {
             name: _directory_json(listed.get(name)) | _lag_json(status.group, name) for name in DIRECTORIES
         },
-        "blind_spots": blind_spots.as_json(_unseen(status, reach)),
+        "blind_spots": blind_spots.as_json(_blind_spots(status, reach)),
         "unknown_codes": state and [code._asdict() for code in state.unknown_codes],
         "group": {
             "name": settings.kafka.group,
@@ -172,7 +181,7 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
         "erp_calls": {
             "last_minute": state and state.calls_last_minute,
             "limit": settings.erp.calls_per_minute,
-            "banned_until": _text(state.banned_until if state else None),
+            "banned_until": _time_text(state.banned_until if state else None),
         },
         "backfills": state
         and [
@@ -186,10 +195,10 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
 def _stream_json(status: PipelineStatus, stream: StreamState | None) -> dict[str, Any]:
     return {
         "poller": stream and stream.poller,
-        "read_from": stream and _text(stream.read_from),
-        **{position: stream and _text(stream.positions[position]) for position in POSITIONS},
+        "read_from": stream and _time_text(stream.read_from),
+        **{position: stream and _time_text(stream.positions[position]) for position in POSITIONS},
         "held_by": stream and stream.held_by,
-        "history_from": stream and _text(stream.history_from),
+        "history_from": stream and _time_text(stream.history_from),
         "freshness_seconds": stream and status.ages(stream).get("landed_through"),
         "dead_letters": stream and stream.dead_letters,
         "unproven_windows": stream and [*map(_window_json, stream.unproven)],
@@ -201,7 +210,7 @@ def _directory_json(directory: DirectoryState | None) -> dict[str, Any]:
     return {
         "rows": directory and directory.rows,
         "placeholders": directory and directory.placeholders,
-        "read_at": directory and _text(directory.read_at),
+        "read_at": directory and _time_text(directory.read_at),
         "dead_letters": directory and directory.dead_letters,
     }
 
@@ -221,5 +230,5 @@ def _window_json(window: Window) -> dict[str, str]:
     return {"since": to_text(window.start), "until": to_text(window.end)}
 
 
-def _text(second: int | None) -> str | None:
+def _time_text(second: int | None) -> str | None:
     return None if second is None else to_text(second)

@@ -27,9 +27,10 @@ def show(tally: "TableTally") -> None:
         return
     steps = [", ".join(f"{count:,} {_in_words(kind)}" for kind, count in sorted(tally.counts.items())) + "."]
     if tally.repaired:
-        steps.append(f"Published {tally.repaired:,} repair(s); verify once more when the consumers have written them.")
+        repairs = counted(tally.repaired, "repair")
+        steps.append(f"Published {repairs}. Verify again when the consumers have caught up.")
     if tally.repaired < total:
-        steps.append(f"Add --repair{' --delete' if tally.counts['only_in_mysql'] else ''} to mend them.")
+        steps.append(f"Add --repair{' --delete' if tally.counts['only_in_mysql'] else ''} to fix them.")
     say(" ".join(steps), "bold red")
 
 

@@ -26,7 +26,7 @@ def retire(database: Database, *, keep: Collection[str]) -> None:
             sql.execute(f"DROP TABLE IF EXISTS {catalogue.stage(database, stream)}")
             for table in _BY_STREAM:
                 sql.execute(f"DELETE FROM {database.table(table)} WHERE stream = %s", [stream])
-        log.info("Forgot a table whose target is gone; its topic is left", stream=stream)
+        log.info("Forgot a copied table, because its target was dropped. Its Kafka topic still exists", stream=stream)
 
 
 def _forget_versions(database: Database, stream: str) -> None:

@@ -21,7 +21,7 @@ def view(status: PipelineStatus, state: State) -> RenderableType:
         return [stream.name, progress or moment(read), moment(landed), lag, f"{stream.dead_letters:,}"]
 
     def moment(second: int | None) -> str:
-        return "not yet" if second is None else f"{to_text(second)}  {duration(status.at - second)}"
+        return "not yet" if second is None else f"{to_text(second)}  {duration(status.at - second)} ago"
 
     headings = ["Table", "Read through", "Landed through", "Lag", "Dead letters"]
     rows = [row(stream) for stream in state.streams if stream.name in state.tables]
@@ -42,4 +42,5 @@ def as_json(table: TableState) -> dict[str, Any]:
 def _notes(state: State) -> Iterator[str]:
     for name, (entry, _) in state.tables.items():
         if entry.new_columns:
-            yield f"{name}: the source has new column(s) {', '.join(entry.new_columns)}. See `wdtsync doctor`."
+            columns = f"{counted(len(entry.new_columns), 'new column')}: {', '.join(entry.new_columns)}"
+            yield f"{name}: the source has {columns}. Run `wdtsync doctor` to see what to do."

@@ -54,14 +54,14 @@ class TableTally:
     differences: list[Difference] = field(default_factory=list)  # the first MOST_LISTED
 
 
-class _Seen(NamedTuple):
+class _RowDigest(NamedTuple):
     """As little as tells two rows apart, however large they are."""
 
     hashes: tuple[int, ...]
     updated: str | None
 
 
-Rows = dict[str, _Seen]
+Rows = dict[str, _RowDigest]
 
 
 def verify_table(
@@ -93,26 +93,25 @@ class _Comparison:
 
     def run(self) -> TableTally:
         extractor, tally = self._extractor, self._tally
-        self._last_mark()
-        if (
-            lag := sum(lag.messages for lag in lags(Partitions(extractor.kafka, [extractor.stream])))
-        ) > _LONGEST_BACKLOG:
+        self._last_watermark()
+        lag = sum(one.messages for one in lags(Partitions(extractor.kafka, [extractor.stream])))
+        if lag > _LONGEST_BACKLOG:
             raise Failure(
                 f"{extractor.stream} has {counted(lag, 'row')} still in Kafka. Let the consumers catch up first."
             )
-        for rows in self._in_turn(self._source):
+        for rows in self._chunks(self._source):
             tally.source_rows += len(rows)
             held = self._digest(self._target.with_keys(list(rows)))
-            self._settle([key for key in rows if rows[key] != held.get(key)], ("missing", "different"))
-        for rows in self._in_turn(self._target):
+            self._recheck([key for key in rows if rows[key] != held.get(key)], ("missing", "different"))
+        for rows in self._chunks(self._target):
             tally.mysql_rows += len(rows)
-            self._settle(sorted(rows.keys() - self._digest(self._source.with_keys(list(rows)))), ("only_in_mysql",))
+            self._recheck(sorted(rows.keys() - self._digest(self._source.with_keys(list(rows)))), ("only_in_mysql",))
         if self._repair and tally.counts and not self._layout.updated:
             publish_again(extractor, self._source, [], delete=True)
             tally.repaired = tally.counts.total()
         return tally
 
-    def _in_turn(self, table: SourceTable) -> Iterator[Rows]:
+    def _chunks(self, table: SourceTable) -> Iterator[Rows]:
         last = None
         while rows := self._digest(table.after(last, _ROWS_AT_ONCE)):
             self._extractor.lifecycle.check()
@@ -123,11 +122,11 @@ class _Comparison:
                 tally = self._tally
                 log.info("Progress", stream=tally.stream, source_rows=tally.source_rows, mysql_rows=tally.mysql_rows)
 
-    def _settle(self, suspects: Sequence[str], kinds: Sequence[Kind]) -> None:
+    def _recheck(self, suspects: Sequence[str], kinds: Sequence[Kind]) -> None:
         """In this order, a change is after the mark, or in the backlog, or in the target when that is read."""
         if not suspects:
             return
-        mark = self._last_mark()
+        mark = self._last_watermark()
         self._backlog.refresh(ignoring=self._just_repaired)  # or a million repairs would all be held
         held, rows = (self._digest(table.with_keys(suspects)) for table in (self._target, self._source))
         tally, found, clock = self._tally, [], self._source.clock()[1]
@@ -150,7 +149,7 @@ class _Comparison:
             self._just_repaired = wanted
             tally.repaired += len(wanted)
 
-    def _last_mark(self) -> Watermark | None:
+    def _last_watermark(self) -> Watermark | None:
         with self._extractor.database.transaction() as sql:
             position = cursor.saved(self._extractor.database, sql, self._extractor.stream)
         if not position or position.place.download:
@@ -164,11 +163,11 @@ class _Comparison:
         for row in rows:
             texts = [None if value is None else spell(value) for spell, value in zip(self._spellings, row, strict=True)]
             hashes = tuple(-1 if text is None else hash(text) for text in texts)
-            found[layout.key_of(row)] = _Seen(hashes, None if place is None else texts[place])
+            found[layout.key_of(row)] = _RowDigest(hashes, None if place is None else texts[place])
         return found
 
 
-def _is_unpolled(ours: _Seen | None, theirs: _Seen | None, mark: Watermark | None, clock: datetime) -> bool:
+def _is_unpolled(ours: _RowDigest | None, theirs: _RowDigest | None, mark: Watermark | None, clock: datetime) -> bool:
     """Whether the source's row was stamped since the last read began. Times in ISO form sort as text."""
     if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
         return False

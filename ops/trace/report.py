@@ -6,6 +6,7 @@ from core.model.orders import Row
 from core.settings.sections import PollerSettings
 from core.state.differences import Comparison
 from core.times import to_second, to_text
+from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
 from ops.reporting.terminal import say
@@ -32,7 +33,7 @@ def _summary(stream: Stream, header: Row, lines: int) -> str:
     values = ", ".join(
         f"{name} {'NULL' if header.get(name) is None else header[name]}" for name in (stream.status, stream.amount)
     )
-    return f"modified {header['modified']}, {values}, {lines} line(s)"
+    return f"modified {header['modified']}, {values}, {counted(lines, 'line')}"
 
 
 def _erp(trace: Trace) -> Iterator[str]:
@@ -48,7 +49,7 @@ def _kafka(trace: Trace) -> Iterator[str]:
         yield "no message within the topic's retention" if trace.id else "not searched: the order's id is unknown"
         return
     topic, partition = trace.passages[0].partition
-    yield f"{len(trace.passages)} message(s) in {topic} partition {partition}"
+    yield f"{counted(len(trace.passages), 'message')} in {topic} partition {partition}"
     for one in trace.passages[-_MOST_MESSAGES:]:
         state = "consumed" if one.ahead is None else "waiting"
         yield f"offset {one.offset} at {to_text(one.published_at)}: modified {one.modified}, {state}"
@@ -70,14 +71,14 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
     if trace.compared:
         return _explain(trace, trace.compared, settings)
     if trace.errors:
-        return f"No conclusion without {' and '.join(trace.errors)}."
+        return f"No conclusion without {' and '.join(trace.errors)}. Fix the error above, and try again."
     if trace.unusable:
-        return "The ERP's record cannot become rows, so it is a dead letter once polled. Mend it in the ERP."
+        return "The ERP's record cannot be stored, so it becomes a dead letter when it is polled. Fix it in the ERP."
     if trace.stored.header and trace.unseen:
-        return "Only MySQL has it. It is among those not seen, or the ERP has deleted it or merged it away."
+        return "Only MySQL has it. It is among those not seen (above), or the ERP has deleted or merged it."
     if trace.stored.header:
-        return "Only MySQL has it. The ERP has deleted it or merged it away, and wdtsync deletes no order."
-    caveat = " It may also be among those not seen." if trace.unseen else ""
+        return "Only MySQL has it. The ERP has deleted it or merged it into another. wdtsync never deletes an order."
+    caveat = " It may also be among those not seen (above)." if trace.unseen else ""
     names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
     return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
 
@@ -89,9 +90,10 @@ def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> st
     if compared.equal:
         return " ".join(filter(None, [guarded or "MySQL has the ERP's current version, field for field.", filtered]))
     if waiting := [one for one in trace.passages if one.ahead is not None and one.digest == order.digest]:
-        return f"Consumer lag: it waits in Kafka behind {waiting[0].ahead:,} message(s). See `wdtsync status`."
+        ahead = counted(waiting[0].ahead or 0, "message")
+        return f"Consumer lag: it waits in Kafka behind {ahead}. Run `wdtsync status` to check the consumers."
     if letters := [letter for letter in trace.letters if letter.state != "retried" and not compared.has_landed]:
-        return f"It was set aside as a dead letter. Mend the cause, then `wdtsync dlq retry {letters[-1].id}`."
+        return f"It was set aside as a dead letter. Fix the cause, then run `wdtsync dlq retry {letters[-1].id}`."
     if compared.has_landed:
         details = describe(compared, repaired=False).details[:3]
         what = f"changed ({'; '.join(map(in_words, details))})" if details else "changed or deleted"
@@ -105,9 +107,8 @@ def _explain_by_cursors(trace: Trace, modified: int, resync: str) -> str:
     if modified > live.through:
         return f"Not polled yet: the poller has read through {to_text(live.through)}."
     if modified < live.start:
-        return (
-            f"It is from before the poller's start, {to_text(live.start)}. `wdtsync backfill` reads history; {resync}"
-        )
+        backfill = "`wdtsync backfill` reads all orders of an earlier time."
+        return f"It is from before the poller's start, {to_text(live.start)}. {backfill} {resync}"
     if "Kafka" in trace.errors:
         return "The poller has passed its time, so it may be waiting in Kafka."
     if (trace.swept_through or 0) < modified:

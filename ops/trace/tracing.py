@@ -66,7 +66,7 @@ class Trace:
 def trace(connections: Connections, streams: Sequence[Stream], number: str, *, archive: bool) -> Trace:
     result = Trace(number, streams)
     streams = likeliest_first(streams, number)
-    # In the order's own direction, so that it cannot pass between two looks unseen.
+    # The places are asked in the order that a message travels, so that it cannot slip by between two questions.
     steps: list[tuple[str, Callable[[], None]]] = [
         ("ERP", partial(_ask_erp, connections, result, streams, archive)),
         ("MySQL", partial(_find_id, connections, result, streams)),
@@ -81,18 +81,18 @@ def trace(connections: Connections, streams: Sequence[Stream], number: str, *, a
         except Failure as failure:
             result.errors[place] = str(failure)
     if not (result.found or result.unusable or "ERP" in result.errors):
-        result.unseen = _hiding_places(connections, result, archive)
+        result.unseen = _blind_spots(connections, result, archive)
     return result
 
 
-def _hiding_places(connections: Connections, result: Trace, archive: bool) -> list[BlindSpot]:
+def _blind_spots(connections: Connections, result: Trace, archive: bool) -> list[BlindSpot]:
     shops = [] if "MySQL" in result.errors else blind_spots.shops_in(connections.database)
     streams = [result.stream] if result.stream else result.searched
     shop_no = (result.stored.header or {}).get("shop_no")
     return [
         spot
         for spot in blind_spots.find(connections.settings, shops, streams, archive=archive)
-        if spot.cause != "filter"  # a look-up by number heeds none
+        if spot.cause != "filter"  # a look-up by number ignores the filters
         and (not (shop_no and spot.shops) or any(shop.shop_no == shop_no for shop in spot.shops))
     ]
 
@@ -122,7 +122,7 @@ def _ask_kafka(connections: Connections, result: Trace) -> None:
     logs, key = Partitions(connections.kafka, [result.stream.name]), b"%d" % result.id
     partitions = list(logs.topic_ids())
     partition = partitions[murmur2(key, len(partitions))]
-    # No message is older than its order, which spares most of a long log.
+    # No message is older than its order, so most of a long log need not be read.
     created = (result.header or {}).get("created")
     starts, ends = logs.starts([partition]), logs.ends([partition])
     since = logs.first_after({partition: max(to_second(created) - _CLOCK_MARGIN, 0) * 1000}) if created else starts

@@ -69,7 +69,7 @@ def test_topics_grants_and_tables(bare_pipeline):
         "jry_wdt_stock_transfer CONVERT TO CHARACTER SET utf8mb4",
         "lacks outer_no",
         "unique index mine",
-        "added column(s) note",
+        "1 added column that wdtsync cannot fill: note",
         "GRANT UPDATE, DELETE ON",
     ):
         assert remedy in found

@@ -114,6 +114,6 @@ def test_a_service_that_refuses_the_settings_for_replicas_still_gets_its_topics(
             assert "refused our settings for replicas" in pipeline.run("wdtsync", "init").output
             assert copies(pipeline, "trades") == ({1}, 1)
             refusal = pipeline.run("wdtsync", "init", status=1, KAFKA_TOPIC_PREFIX="forbidden").output
-            assert re.search(r"Not on this plan. Have these made.* forbidden.trades \(2\)", refusal)
+            assert re.search(r"Not on this plan. Ask Kafka's administrator.* forbidden.trades \(2\)", refusal)
     finally:
         kafka.stop(kill=True)

@@ -61,6 +61,8 @@ def test_check_fails_for_each_kind_of_trouble_and_passes_once_it_is_mended(pipel
     pipeline.run("consumer", "--drain")
     output = pipeline.run("wdtsync", "status", "--check", status=1, HEALTH_MAX_AGE=100, POLL_SWEEP_DELAY=60).output
     assert "held back by a dead letter" in output
+    assert "it has 1 open dead letter." in output
+    assert "Landed      What was read up to this time is in MySQL." in output
     pipeline.run("wdtsync", "dlq", "dismiss")
     assert pipeline.report("status", "--check")["healthy"]
     wait_until(lambda: time.time() > pipeline.cursor() + 2)

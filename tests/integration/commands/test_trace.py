@@ -22,7 +22,7 @@ def test_it_follows_an_order_through_every_stage(pipeline, erp, since):
     pipeline.run("consumer", "--drain")
     landed = trace(pipeline, " JY1 ")
     assert "MySQL has the ERP's current version" in landed
-    assert landed.count("receivable 12.5000, 1 line(s)") == 2
+    assert landed.count("receivable 12.5000, 1 line") == 2
     assert "张三" not in landed
     assert "MySQL has the ERP's current version" in trace(pipeline, "jy1，")
     assert "Nothing in transfers has" in pipeline.run("wdtsync", "trace", "JY1", "--stream=transfers", status=1).output
@@ -62,7 +62,7 @@ def test_it_shows_the_rest_when_the_erp_is_away(pipeline, erp):
     place_trades(erp, [TEN])
     pipeline.sync()
     output = trace(pipeline, "JY1", status=1, ERP_URL=f"http://{HOST}:{free_port()}/router/qm")
-    assert all(text in output for text in ("could not ask", "1 message(s)", "written at"))
+    assert all(text in output for text in ("could not ask", "1 message in", "written at"))
 
 
 def test_resync_fetches_orders_and_transfers_and_names_what_it_cannot(pipeline, erp):

@@ -61,7 +61,7 @@ def test_a_late_dropped_or_refused_reply_is_no_offset(mocked, erp, monkeypatch):
 
     logs = Partitions(mocked.kafka, ["trades"])
     refused = SimpleNamespace(topic="mock.trades", partition=0, offset=-1001, error=KafkaError(KafkaError.UNKNOWN))
-    logs._onlooker = SimpleNamespace(poll=lambda _: None, committed=lambda *_: [refused])
+    logs._offset_reader = SimpleNamespace(poll=lambda _: None, committed=lambda *_: [refused])
     with pytest.raises(Unavailable, match="the group's offset"):
         logs.committed(list(logs.topic_ids()))
 

@@ -100,7 +100,7 @@ def test_mysqls_certificate_is_checked_as_far_as_the_mode_says(pipeline, authori
         ({"SSL_CA": Authority(tmp_path / "other").ca}, "certificate failed the check"),
         ({"SSL_MODE": "verify_identity"}, "certificate failed the check"),
         ({"SSL_MODE": "required"}, None),
-        ({"SSL_CA": authority.store}, "no readable PEM file"),
+        ({"SSL_CA": authority.store}, "not a readable PEM file"),
         ({"SSL_CA": authority.ca, "SSL_MODE": "required"}, "checks no certificate"),
     ]:
         given = {f"MYSQL_{name}": value for name, value in settings.items()}

@@ -70,7 +70,7 @@ def test_a_new_column_is_reported_and_init_fills_it(source):
     assert events(source.sync(), "The source has new columns")[0]["columns"] == ["colour"]
     assert pipeline.report("status", "--check")["tables"]["goods"]["new_columns"] == ["colour"]
     said = pipeline.run("wdtsync", "doctor").output
-    assert ("new column(s) colour" in said, "no index" in said) == (True, False)
+    assert ("1 new column: colour" in said, "no index" in said) == (True, False)
     source.download()
     assert source.is_copied(columns="id, name, colour")
     source.init()
