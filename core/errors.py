@@ -1,8 +1,8 @@
-"""Errors, grouped by what the caller does next. Their text is for users and holds no secret."""
+"""Defines the errors, grouped by what the caller does next. Their text is for users and holds no secret."""
 
 
 class Failure(Exception):
-    """Waiting will not help: the command ends with this text and status."""
+    """An error that waiting will not fix. The command ends with this text and status."""
 
     exit_status = 1
 
@@ -14,7 +14,7 @@ class SettingsError(Failure):
 
 
 class Unavailable(Failure):
-    """Not now: a running program waits and tries again, a one-shot command fails."""
+    """An error that may pass. A running program waits and tries again, and a one-shot command fails."""
 
 
 class Stopped(Exception):

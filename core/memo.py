@@ -1,4 +1,4 @@
-"""Remembers what values turn into. An order has hundreds, and most were in the orders just before it."""
+"""Caches the result of converting a value. An order has hundreds of values, and most were in recent orders too."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,10 +10,14 @@ T = TypeVar("T")
 
 
 class Memo(dict[Any, T]):
-    """A dict, so that a whole row is looked up with no Python code for each value. `lru_cache` has no bound on size."""
+    """A cache of `compute`'s results for short values.
+
+    It is a dict, so that a whole row is looked up with no Python code for each value. `lru_cache` would not limit the
+    size of the values.
+    """
 
     def __init__(self, compute: Callable[[Any], T], *, integers: bool = True) -> None:
-        """`integers` must be off where `True` and 1, which are one key, turn into different things."""
+        """Starts empty. Turn `integers` off if `True` and 1, which are one key, convert to different things."""
         self._compute = compute
         self._integer = int if integers else None
 

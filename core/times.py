@@ -1,4 +1,4 @@
-"""Beijing time and windows of it. A time is whole Unix seconds in code, and text outside."""
+"""Reads and writes Beijing time, and ranges of it. A time is whole Unix seconds in code, and text outside."""
 
 import re
 import time
@@ -17,12 +17,12 @@ _EARLIEST = 365 * 86400  # 1971
 
 
 def to_text(second: float) -> str:
-    """The ERP's and MySQL's form, `2026-11-11 08:00:00`."""
+    """Returns the time as the ERP and MySQL write it: `2026-11-11 08:00:00`."""
     return datetime.fromtimestamp(second, BEIJING).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def to_second(moment: datetime | str) -> int:
-    """Takes a time with no offset as Beijing time."""
+    """Returns the time in Unix seconds. A time with no offset is taken as Beijing time."""
     if isinstance(moment, str):
         moment = datetime.fromisoformat(moment)
     return int(moment.replace(tzinfo=moment.tzinfo or BEIJING).timestamp())
@@ -37,14 +37,14 @@ def start_of_day(second: float) -> int:
 
 
 def seconds_ago(text: str) -> int | None:
-    """Reads `2h` or `now`, and nothing else."""
+    """Returns how many seconds ago `2h` or `now` is, or None for any other kind of text."""
     if not (match := re.fullmatch(_AGO, unicodedata.normalize("NFKC", text).strip())):
         return None
     return round(float(match[1]) * _UNITS[match[2].lower()]) if match[1] else 0
 
 
 def duration(seconds: float) -> str:
-    """Roughly, for people."""
+    """Returns a rough length of time for people to read, such as `15 min`."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
@@ -104,7 +104,7 @@ class Window:
 
 
 def merge(windows: Iterable[Window], *, apart: int) -> list[Window]:
-    """Joins those that overlap or have at most `apart` seconds between them."""
+    """Joins the windows that overlap or have at most `apart` seconds between them."""
     merged: list[Window] = []
     for window in sorted(windows):
         if merged and window.start <= merged[-1].end + 1 + apart:

@@ -1,3 +1,5 @@
+"""Starts the `wdtsync` command."""
+
 from core.runtime.start import start
 
 

@@ -1,4 +1,4 @@
-"""The `wdtsync` command."""
+"""Defines the `wdtsync` command, and lists its subcommands."""
 
 import click
 

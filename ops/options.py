@@ -1,4 +1,4 @@
-"""Options that several `wdtsync` commands share."""
+"""Defines the options that several `wdtsync` commands share."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -32,7 +32,7 @@ class Period(NamedTuple):
 
 
 def split_numbers(typed: Sequence[str]) -> list[str]:
-    """As pasted from a spreadsheet or a chat."""
+    """Returns the order numbers in text that was pasted from a spreadsheet or a chat, without repeats."""
     numbers = " ".join(typed).translate(str.maketrans(",，、;；", "     ")).split()
     if not numbers:
         raise click.BadParameter("give a trade_no or transfer_no")

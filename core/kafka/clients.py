@@ -1,4 +1,4 @@
-"""Kafka clients with the properties that the guarantee rests on, and a check that the broker answers."""
+"""Makes Kafka clients with the properties that the guarantee needs, and checks that the broker answers."""
 
 import logging
 import re
@@ -65,7 +65,10 @@ log = structlog.get_logger()
 
 
 class _DebugLog(logging.Handler):
-    """librdkafka logs every reconnect. Its errors reach users through `Kafka.unavailable` instead."""
+    """Sends librdkafka's log to the debug level, because it logs every reconnect.
+
+    Its errors reach users through `Kafka.unavailable` instead.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         log.debug("librdkafka", text=record.getMessage())
@@ -76,6 +79,8 @@ _client_log.addHandler(_DebugLog())
 
 
 class Kafka:
+    """Holds the admin client, and makes producers and consumers from the user's settings."""
+
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         self._last_error: KafkaError | None = None
@@ -89,7 +94,7 @@ class Kafka:
 
     @property
     def connection(self) -> dict[str, Any]:
-        """What a client needs to reach the brokers. It may hold a password."""
+        """Returns the properties that a client needs to reach the brokers. They may hold a password."""
         return {"bootstrap.servers": self.settings.bootstrap_servers, "client.id": "wdtsync"} | self._user_properties
 
     def producer(self) -> Producer:
@@ -112,7 +117,7 @@ class Kafka:
         return topics
 
     def require_topics(self, names: Iterable[str], *, every: bool = True) -> None:
-        """Fails if one is missing. Without `every`, only if all are, for a program that can go on with the rest."""
+        """Fails if a topic is missing. With `every` off, it fails only if all of them are missing."""
         existing, wanted = self.topics(), [*map(self.settings.topic, names)]
         missing = [topic for topic in wanted if topic not in existing]
         if missing and (every or missing == wanted):
@@ -121,6 +126,7 @@ class Kafka:
             )
 
     def unavailable(self, error: KafkaError) -> Failure:
+        """Returns the error to show the user. The connection's last error comes first, as it says more."""
         cause, self._last_error = self._last_error or error, None
         where = f"Kafka at {self.settings.bootstrap_servers}"
         if cause.code() == KafkaError._AUTHENTICATION and not _BROKEN_OFF.search(cause.str()):

@@ -1,4 +1,4 @@
-"""Questions to the broker that coordinates a group."""
+"""Repeats a request to the broker that coordinates a group, while that broker is not ready."""
 
 from collections.abc import Callable
 from typing import TypeVar

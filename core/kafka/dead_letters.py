@@ -1,4 +1,4 @@
-"""Records that cannot become rows are kept on a topic of their own, and listed in MySQL."""
+"""Sets aside records that cannot be stored. They are kept on a topic of their own, and listed in MySQL."""
 
 import hashlib
 import time
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 class Flood(Failure):
-    """Too many dead letters."""
+    """There were too many dead letters in a short time."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class DeadLetter:
 
 
 def letter_id(stream: str, content: bytes) -> str:
-    """The same each time one record is set aside."""
+    """Returns an id that is the same each time that the same record is set aside."""
     return hashlib.blake2b(content, digest_size=8, key=stream.encode()).hexdigest()
 
 
 class DeadLetters:
-    """Publishes dead letters, but not a flood of them: that means bad code or a changed contract."""
+    """Publishes dead letters. It stops at a flood of them, which means a bug or a change in the ERP's API."""
 
     def __init__(self, publisher: Publisher, database: Database, limit: int) -> None:
         self._database = database
@@ -56,7 +56,10 @@ class DeadLetters:
         self.count = 0
 
     def set_aside(self, letter: DeadLetter) -> None:
-        """The letter is safe once the publisher has confirmed and `save_list` has returned."""
+        """Publishes the letter and lists it.
+
+        The letter is safe once the publisher has confirmed and `save_list` has returned.
+        """
         now = time.monotonic()
         while self._recent and next(iter(self._recent.values())) <= now - _FLOOD_MINUTES * 60:
             self._recent.popitem(last=False)
@@ -95,7 +98,7 @@ class DeadLetters:
             self.save_list()
 
     def save_list(self) -> None:
-        """Must come before the cursor or offset that passes the letters is saved."""
+        """Lists the new letters in MySQL. Call it before saving a cursor or offset that is past them."""
         if not self._unlisted:
             return
         with self._database.transaction() as sql:
@@ -120,7 +123,7 @@ class DeadLetters:
 
 
 def prune(database: Database) -> bool:
-    """Takes some letters that were closed long ago off the list. Returns whether more are left."""
+    """Deletes some letters that were closed long ago from the list. Returns whether more are left."""
     letters = database.table("sync_dead_letter")
     try:
         with database.transaction() as sql:

@@ -1,4 +1,4 @@
-"""The consumer group as seen from outside: its lag and its members."""
+"""Finds the consumer group's lag and its members, without joining it."""
 
 import json
 import subprocess
@@ -33,7 +33,7 @@ def lags(logs: Partitions) -> list[Lag]:
 
 
 def readers(kafka: Kafka) -> list[GroupMember]:
-    """The members that read our topics. Another installation may use a group of the same name."""
+    """Returns the members that read our topics. Another installation may use a group of the same name."""
     everyone, rebalancing = _describe(kafka)
     prefix = kafka.settings.topic_prefix
     ours = [one for one in everyone if any(p.topic.rpartition(".")[0] == prefix for p in one.partitions)]

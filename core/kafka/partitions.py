@@ -1,6 +1,6 @@
-"""Kafka's partitions: which there are, where they start and end, and where the group is.
+"""Asks Kafka which partitions there are, where they start and end, and where the group is.
 
-Every answer is judged here. One that is missing, late or impossible is a doubt, and never an offset.
+Every answer is checked here. One that is missing, late or impossible is called a doubt, and is never used as an offset.
 """
 
 import time
@@ -58,7 +58,7 @@ def _leaderless(topic: str, metadata: TopicMetadata | None) -> dict[Partition, s
 
 
 class Partitions:
-    """Answers in full, or raises `Unavailable`."""
+    """Asks about the partitions of some streams. It answers in full, or raises `Unavailable`."""
 
     def __init__(self, kafka: Kafka, names: Iterable[str]) -> None:
         self._kafka = kafka
@@ -70,11 +70,11 @@ class Partitions:
         self.follow(names)
 
     def follow(self, names: Iterable[str]) -> None:
-        """These streams too."""
+        """Adds the topics of these streams to those that are asked about."""
         self.topics = list(dict.fromkeys([*self.topics, *map(self._kafka.settings.topic, names)]))
 
     def topic_ids(self) -> dict[Partition, str | None]:
-        """Every partition, with its topic's id. Brokers before 2.8 have none."""
+        """Returns every partition with its topic's id. Brokers before 2.8 have no ids."""
         try:
             existing = self._kafka.topics()
         except Unavailable:
@@ -100,7 +100,11 @@ class Partitions:
         return self._offsets(dict.fromkeys(partitions, OffsetSpec.earliest()))
 
     def ends(self, partitions: Iterable[Partition], reached: Mapping[Partition, int] | None = None) -> Offsets:
-        """Where the logs end. One that ends before where it is known to have `reached` must keep saying so."""
+        """Returns the offset at which each partition ends.
+
+        An end that is below the offset that the partition has `reached` before is believed only if it lasts for a
+        while.
+        """
         ends = self._offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
         if reached is None:
             return ends
@@ -108,17 +112,17 @@ class Partitions:
         return self._handle_undecided(ends, undecided, reached) if undecided else ends
 
     def first_after(self, timestamps: Mapping[Partition, int]) -> Offsets:
-        """Leaves out a partition that has no later message."""
+        """Returns the offset of the first message after each time. A partition that has none is left out."""
         asked = {partition: OffsetSpec.for_timestamp(at + 1) for partition, at in timestamps.items()}
         return {p: offset for p, offset in self._offsets(asked, least=_NO_LATER_MESSAGE).items() if offset >= 0}
 
     def committed(self, partitions: Sequence[Partition]) -> Offsets:
-        """The group's offsets, and 0 where it has none."""
+        """Returns the group's offsets, with 0 where it has none."""
         known = self.known_to_group(partitions)
         return {partition: known.get(partition, 0) for partition in self.sound(partitions)}
 
     def known_to_group(self, partitions: Sequence[Partition]) -> Offsets:
-        """The offsets that the group has."""
+        """Returns the group's offsets, leaving out the partitions for which it has none."""
         if not (asked := [TopicPartition(*partition) for partition in self.sound(partitions)]):
             return {}
         try:
@@ -132,11 +136,11 @@ class Partitions:
         return {Partition(p.topic, p.partition): p.offset for p in found if p.offset >= 0 and not p.error}
 
     def sound(self, partitions: Iterable[Partition]) -> list[Partition]:
-        """Those that are not in doubt."""
+        """Returns the partitions that are not in doubt. Here that is all of them, as a doubt raises an error."""
         return list(partitions)
 
     def messages(self, starts: Offsets, ends: Offsets) -> Iterator[tuple[Partition, Message]]:
-        """Reads those stretches, without joining the group or committing."""
+        """Yields the messages from `starts` up to `ends`, without joining the group or committing."""
         if not (left := {partition: start for partition, start in starts.items() if start < ends[partition]}):
             return
         with closing(self._kafka.consumer(**{"fetch.wait.max.ms": 10})) as consumer:
@@ -155,7 +159,10 @@ class Partitions:
 
     @cached_property
     def _offset_reader(self) -> Consumer:
-        """Never joins. The admin client's call for a group's offsets can abort or hang when a broker restarts."""
+        """Returns a consumer that reads the group's offsets, and never joins the group.
+
+        The admin client's call for them can abort or hang when a broker restarts.
+        """
         return self._kafka.consumer()
 
     def _ids(self, topics: list[str]) -> dict[str, str | None]:
@@ -190,7 +197,7 @@ class Partitions:
         return found
 
     def _is_believable(self, partition: Partition, *, short: bool) -> bool:
-        """Notes an answer, and returns False while it is short and has not been so for long enough."""
+        """Notes an answer. Returns False if the partition is too short and has not been so for long enough."""
         if not short:
             self._short_since.pop(partition, None)
             return True
@@ -215,12 +222,15 @@ class Partitions:
         self._doubt(partition, self._leaderless.get(partition, said))
 
     def _doubt(self, subject: Partition | str, reason: str) -> None:
-        """`subject` is a partition or a whole topic."""
+        """Reports that there is no usable answer about `subject`, which is a partition or a whole topic."""
         raise Unavailable(reason)
 
 
 class SoundPartitions(Partitions):
-    """Leaves what is in doubt out of its answers, so that it holds back nothing else. `topic_ids` starts afresh."""
+    """Leaves a partition in doubt out of its answers, so that it holds back no other.
+
+    Each call of `topic_ids` forgets the earlier doubts.
+    """
 
     def __init__(self, kafka: Kafka, names: Iterable[str]) -> None:
         super().__init__(kafka, names)
@@ -230,7 +240,7 @@ class SoundPartitions(Partitions):
 
     @property
     def stuck(self) -> dict[str, str]:
-        """By stream: what is wrong, and the way past it."""
+        """Returns what is wrong with each stream that is in doubt, and what to do about it."""
         reasons: dict[str, list[str]] = defaultdict(list)
         for subject, reason in self.doubts.items():
             reasons[self._kafka.settings.stream(subject if isinstance(subject, str) else subject.topic)].append(reason)
@@ -252,7 +262,7 @@ class SoundPartitions(Partitions):
         return [p for p in partitions if p not in self.doubts and p.topic not in self.doubts]
 
     def vanished(self, known: Iterable[Partition]) -> list[Partition]:
-        """Those that their topic keeps leaving out, as when it has come back with fewer."""
+        """Returns the known partitions that their topic no longer lists, as when it was recreated with fewer."""
         unlisted = [p for p in self.sound(known) if p.topic in self.topics and p not in self._leaders]
         self._handle_undecided({}, [p for p in unlisted if not self._is_believable(p, short=True)], {})
         return sorted(self.sound(unlisted))

@@ -1,4 +1,4 @@
-"""Publishing with a confirmation for every message."""
+"""Publishes messages to Kafka, and waits until the broker has confirmed each of them."""
 
 import time
 import zlib
@@ -35,7 +35,7 @@ class Undelivered(Unavailable):
 
 @dataclass(slots=True)
 class Run:
-    """Our messages at consecutive offsets."""
+    """A series of our messages at consecutive offsets."""
 
     first_offset: int
     last_offset: int
@@ -44,12 +44,14 @@ class Run:
 
 
 class Span(NamedTuple):
+    """The first and last offset at which a partition received our messages."""
+
     first_offset: int
     last_offset: int
 
 
 class SpanOfRuns(Span):
-    """Still a pair of offsets, which also knows what lies between them."""
+    """A span that also knows which of the offsets inside it hold our messages."""
 
     runs: Sequence[Run]  # several if another writer's messages came between
 
@@ -61,7 +63,10 @@ class SpanOfRuns(Span):
 
 
 def checksum(value: bytes) -> int:
-    """Tells one message from another. Its start holds its version, and for over 5 kB zlib would give up the GIL."""
+    """Returns a number that tells one message from another.
+
+    Only the start is read: it holds the version, and for over 5 kB zlib would give up the GIL.
+    """
     return zlib.crc32(value[:4096], len(value))
 
 
@@ -97,13 +102,16 @@ class Publisher:
         self._raise_if_failed()
 
     def confirm(self) -> dict[Partition, Span]:
-        """Returns where the messages since the last call went, once the broker has all, or raises `Unavailable`."""
+        """Waits until the broker has every message since the last call, and returns their offsets.
+
+        Raises `Unavailable` if one was not delivered.
+        """
         self._flush()
         confirmed, self._runs = self._runs, {}
         return {Partition(str(topic), number or 0): SpanOfRuns.of(runs) for (topic, number), runs in confirmed.items()}
 
     def _require_usable(self, topic: str) -> None:
-        """Fails at once where a delivery would time out again, while the caller's other streams wait."""
+        """Fails at once if the topic is still broken. Waiting for a timeout would hold up the other streams."""
         if trouble := trouble_with(topic, self._kafka.topics().get(topic)):
             self._failure = self._failure or trouble
             self._raise_if_failed()
@@ -116,7 +124,7 @@ class Publisher:
         self._raise_if_failed()
 
     def _serve(self, reports: Callable[[float], int], seconds: float) -> int:
-        """`poll` and `flush` raise an error that has ended the producer, and report any other."""
+        """Calls `poll` or `flush`, and notes a fatal error. They raise those, and give any other to the callback."""
         try:
             return reports(seconds)
         except KafkaException as error:

@@ -1,4 +1,4 @@
-"""The MySQL connection, and its errors sorted into "not now", "never" and "mend this"."""
+"""Connects to MySQL and runs transactions."""
 
 import re
 import ssl
@@ -30,20 +30,26 @@ _SESSION = (
 
 
 def quoted(name: str) -> str:
-    """A table's or column's name. It may hold `%`, so its statement must take no arguments."""
+    """Quotes a table's or column's name. The name may hold `%`, so its statement must take no arguments."""
     return "`" + name.replace("`", "``") + "`"
 
 
 @contextmanager
 def taking_zero_dates(sql: Cursor) -> Iterator[None]:
-    """For copied tables, whose values stay as they are. After an error the connection is dropped anyway."""
+    """Lets MySQL accept zero and invalid dates, so that a copied table's values stay as they are.
+
+    The mode is not put back after an error, because the connection is dropped then.
+    """
     sql.execute(f"SET sql_mode = '{_STRICT},ALLOW_INVALID_DATES'")
     yield
     sql.execute(f"SET {_USUAL_MODE}")
 
 
 class _BoundedCursor(Cursor):
-    """A statement above `max_allowed_packet` looks like a lost connection, and would be retried for ever."""
+    """A cursor that refuses a statement above `max_allowed_packet`.
+
+    MySQL would answer it by closing the connection, and it would be retried for ever.
+    """
 
     def __init__(self, connection: "pymysql.Connection[Any]", max_packet: int) -> None:
         super().__init__(connection)
@@ -65,15 +71,19 @@ class _BoundedCursor(Cursor):
 
 class _Connection(pymysql.Connection):
     def _create_ssl_ctx(self, given: object) -> ssl.SSLContext:
-        """PyMySQL's own default is unverified too, but spends 80 ms loading CAs that it never consults."""
+        """Returns a TLS context. PyMySQL's default is unverified too, but spends 80 ms loading unused CAs."""
         return given if isinstance(given, ssl.SSLContext) else context("preferred")
 
 
 class Database:
-    """One connection, opened on demand and dropped after any error, so that a failover is followed."""
+    """One connection to MySQL. It opens on demand and is dropped after any error, so that it follows a failover."""
 
     def __init__(self, settings: MysqlSettings, *, impatient: bool = False) -> None:
-        """`impatient` is for a caller with other work: it soon gives up on a hung server, and then lets it be."""
+        """Does not connect yet.
+
+        `impatient` is for a caller with other work: it soon gives up on a hung server, and does not try again for a
+        while.
+        """
         self.address = settings.url
         self.prefix = settings.table_prefix
         self.checks_certificate = settings.tls_mode.startswith("verify")
@@ -89,7 +99,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, patient: bool = False) -> Iterator[Cursor]:
-        """Commits at the end of the block. After `Unavailable` the commit may or may not have happened.
+        """Yields a cursor, and commits at the end. After `Unavailable` the commit may or may not have happened.
 
         `patient` is for DDL on a large table, which may take any time. It holds for as long as the connection.
         """
@@ -113,7 +123,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Cursor]:
-        """A transaction whose reads all see the same moment."""
+        """Yields a cursor in a transaction whose reads all see the same moment."""
         with self.transaction() as sql:
             sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")  # for this one only
             yield sql
@@ -169,12 +179,12 @@ class Database:
 
 
 def is_supported(version: str) -> bool:
-    """These others speak MySQL's protocol, and lack its SQL or its locking."""
+    """Returns whether this is MySQL 8 or later. MariaDB and TiDB speak its protocol, but lack its SQL or locking."""
     return int(version.partition(".")[0]) >= 8 and not re.search("(?i)mariadb|tidb", version)
 
 
 def _is_alive(connection: "pymysql.Connection[Cursor]") -> bool:
-    """Servers and proxies drop connections that sit idle between polls."""
+    """Returns whether the connection still works. Servers and proxies drop one that sits idle between polls."""
     try:
         connection.ping(reconnect=False)
     except pymysql.Error:

@@ -92,7 +92,7 @@ class NoDatabase(SettingsError):
 
 
 class TriggerError(pymysql.OperationalError):
-    """About a table or column that our statement does not name, so it comes from a trigger."""
+    """An error about a table or column that our statement does not name, so it comes from a trigger."""
 
 
 # What each error means at the start. Once the settings have worked, the cause may be a restore or a locked, full
@@ -116,7 +116,7 @@ _SETUP_ERRORS: dict[int, type[Failure]] = {
 
 
 def meaning(error: pymysql.Error, *, has_worked: bool = True) -> type[Failure]:
-    """Sorts an error: `Rejected` is one row's fault, `Unavailable` may pass, and any other needs a person."""
+    """Returns the kind of error: `Rejected` is one row's fault, `Unavailable` may pass, and others need a person."""
     code, state = _code_and_text(error)[0], getattr(error, "sqlstate", None) or ""
     if isinstance(error, TriggerError):
         return Failure
@@ -132,7 +132,7 @@ def meaning(error: pymysql.Error, *, has_worked: bool = True) -> type[Failure]:
 
 
 def describe(error: pymysql.Error) -> str:
-    """Gives the cause and the remedy, without any value that MySQL quotes, which may be a buyer's details."""
+    """Returns the cause and the remedy. It leaves out the values that MySQL quotes: they may be a buyer's details."""
     code, text = _code_and_text(error)
     kind = meaning(error)
     if kind is Rejected:

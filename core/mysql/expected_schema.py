@@ -1,4 +1,4 @@
-"""The tables and views as the migrations leave them, read from their SQL."""
+"""Works out from the migrations' SQL which tables, columns and views there should be."""
 
 import re
 from dataclasses import dataclass, field

@@ -22,7 +22,7 @@ _LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
 
 
 def migrate(database: Database) -> list[int]:
-    """Creates the database if need be, and returns the versions that it applied."""
+    """Applies the pending migrations, and returns their versions. It creates the database if that is missing."""
     try:
         return _apply_pending(database)
     except NoDatabase:
@@ -57,7 +57,7 @@ def pending(database: Database, sql: Cursor) -> dict[int, str]:
 
 
 def statements(database: Database, chosen: dict[int, str]) -> Iterator[str]:
-    """The first makes the table that lists the migrations."""
+    """Yields the statements of these migrations. The first one makes the table that lists the migrations."""
     log_table = database.table("sync_migration")
     yield _LOG_TABLE.format(log_table)
     for version, script in chosen.items():
@@ -104,6 +104,6 @@ def _refuse_foreign_tables(database: Database, sql: Cursor, wanted: list[str]) -
 
 
 def _table_comments(sql: Cursor) -> dict[str, str]:
-    """By lower-case name, since many servers fold table names."""
+    """Returns each table's comment by its name in lower case, since many servers lower table names."""
     sql.execute("SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema = DATABASE()")
     return {name.lower(): comment for name, comment in sql.fetchall()}

@@ -1,4 +1,4 @@
-"""TLS to our MySQL, in the modes of its own client."""
+"""Sets up TLS for the connection to MySQL, with the same modes as MySQL's own client."""
 
 import ssl
 from functools import cache
@@ -10,7 +10,7 @@ from core.settings.sections import MysqlSettings, TlsMode
 
 
 def tls_options(settings: MysqlSettings) -> dict[str, Any]:
-    """For PyMySQL's `connect`. Given a context, it refuses a server that has no TLS."""
+    """Returns the arguments for PyMySQL's `connect`. Given a context, PyMySQL refuses a server without TLS."""
     mode = settings.tls_mode
     if mode == "disabled":
         return {"ssl_disabled": True}

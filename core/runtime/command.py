@@ -1,4 +1,4 @@
-"""What every command shares: logs, settings, and errors turned into an exit status."""
+"""Does what every command needs: sets up logs, loads settings, and turns an error into an exit status."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -37,7 +37,7 @@ def reported() -> Iterator[None]:
 
 
 def run_each(jobs: Iterable[Callable[[], None]]) -> None:
-    """One that fails keeps no other from running. The gravest failure decides the exit status."""
+    """Runs every job, even if one fails, and then raises the failure with the highest exit status."""
     failures = []
     for job in jobs:
         try:
@@ -53,6 +53,7 @@ def run_each(jobs: Iterable[Callable[[], None]]) -> None:
 
 @contextmanager
 def command(model: type[S]) -> Iterator[S]:
+    """Yields the settings, and reports any failure of the block."""
     with reported():
         settings = load_settings(model)
         configure_logs(settings.log.level)
@@ -61,7 +62,7 @@ def command(model: type[S]) -> Iterator[S]:
 
 @contextmanager
 def program(model: type[S], *, one_shot: bool) -> Iterator[tuple[S, Lifecycle]]:
-    """A command that a signal stops cleanly. A one-shot run stopped early has not done its job."""
+    """Yields the settings and a lifecycle that a signal stops cleanly. A one-shot run fails if it is stopped early."""
     with command(model) as settings:
         lifecycle = Lifecycle()
         lifecycle.stop_on_signals()

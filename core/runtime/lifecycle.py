@@ -1,4 +1,4 @@
-"""How a program waits, shows that it is alive, and stops."""
+"""Lets a program wait, show that it is alive, and stop cleanly."""
 
 import os
 import signal
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """In a daemon thread, unlike an executor's, so that a frozen server cannot keep a stopping process alive."""
+    """Runs `work` in a daemon thread. An executor's thread could keep a stopping process alive on a hung server."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -38,6 +38,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class Lifecycle:
+    """Knows whether the program was asked to stop, and has ways to wait that end when it is."""
+
     def __init__(self) -> None:
         self.alive_at = time.monotonic()
         # Not a threading.Event: setting one from a signal handler can deadlock.
@@ -45,7 +47,7 @@ class Lifecycle:
         self._failures: list[BaseException] = []
 
     def stop_on_signals(self) -> None:
-        """The first SIGTERM or Ctrl-C asks for a clean stop, the second ends the process."""
+        """Makes the first SIGTERM or Ctrl-C ask for a clean stop, and the second end the process."""
         signals = (signal.SIGTERM, signal.SIGINT)
 
         def handle(_: int, __: FrameType | None) -> None:
@@ -81,7 +83,7 @@ class Lifecycle:
             self.check()
 
     def run_together(self, jobs: Sequence[Callable[[], None]]) -> None:
-        """Runs the first here and the others in threads. All stop when one ends, and the first failure is raised."""
+        """Runs the first job here and the others in threads. All stop when one ends; the first failure is raised."""
         others = [in_background(partial(self._run_then_stop, job)) for job in jobs[1:]]
         try:
             self._run_then_stop(jobs[0])
@@ -91,7 +93,7 @@ class Lifecycle:
                 raise self._failures[0] from None
 
     def _run_then_stop(self, job: Callable[[], None]) -> None:
-        """Notes a failure before the others stop, so that it is known however deep the job is nested."""
+        """Runs the job, and then stops the others. A failure is noted first, so that their stopping cannot hide it."""
         try:
             job()
         except BaseException as error:

@@ -1,4 +1,4 @@
-"""Logs go to standard error: lines for a person on a terminal, JSON anywhere else."""
+"""Sends logs to standard error: plain lines on a terminal, and JSON anywhere else."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class _CurrentStderr:
-    """A progress bar swaps `sys.stderr`, to keep logs above itself."""
+    """Writes to whatever `sys.stderr` is now. A progress bar replaces it, to keep the logs above itself."""
 
     def write(self, text: str) -> None:
         sys.stderr.write(text)

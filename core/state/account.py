@@ -1,4 +1,4 @@
-"""One set of tables serves one ERP account, because ids collide between accounts."""
+"""Ties a set of tables to one ERP account, because different accounts use the same ids."""
 
 from pymysql.cursors import Cursor
 
@@ -24,7 +24,7 @@ def check_account(database: Database, sql: Cursor, sid: str) -> bool:
 
 
 def claim_account(database: Database, sql: Cursor, sid: str) -> None:
-    """For a `sid` that the ERP has accepted, so that a mistyped one never sticks."""
+    """Ties the tables to this account. Call it only once the ERP has accepted `sid`, so that no typo is stored."""
     if not check_account(database, sql, sid):
         sql.execute(f"INSERT IGNORE INTO {database.table('sync_account')} (slot, sid) VALUES (1, %s)", [sid])
         check_account(database, sql, sid)  # another process may have come first

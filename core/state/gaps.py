@@ -1,4 +1,4 @@
-"""Ranges whose messages Kafka lost before they reached the tables. `wdtsync recover` reads them again."""
+"""Records the ranges whose messages Kafka lost before they reached MySQL. `wdtsync recover` reads them again."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ def open_gaps(database: Database, sql: Cursor) -> list[Gap]:
 
 
 def add(database: Database, sql: Cursor, stream: str, windows: Iterable[Window]) -> None:
-    """The stream's gaps all get new ids, so that a recovery under way cannot close what was lost again."""
+    """Records new gaps. All the stream's gaps get new ids, so that a running recovery cannot close a new loss."""
     earlier = [gap for gap in open_gaps(database, sql) if gap.stream == stream]
     for gap in earlier:
         close(database, sql, gap)

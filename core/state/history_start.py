@@ -23,7 +23,7 @@ def restart(
 
 
 def note_poll(database: Database, sql: Cursor, stream: str, *, last: int, now: int) -> None:
-    """Takes when two polls in a row reached the present. Before the first of all, `last` is 0."""
+    """Notes a break in history if two polls in a row were far apart. Before the first poll, `last` is 0."""
     if now - last > _OUTAGE_SECONDS:
         restart(database, sql, stream, "poller", now)
 

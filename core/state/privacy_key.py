@@ -18,6 +18,7 @@ def describe(changed_at: int) -> str:
 
 
 def note_use(database: Database, sql: Cursor, settings: PrivacySettings) -> None:
+    """Stores a fingerprint of the key in use, and notes the time if it differs from the last one."""
     if not (key := _key_in_use(settings)):
         return
     table = database.table("sync_privacy_key")
@@ -31,13 +32,13 @@ def note_use(database: Database, sql: Cursor, settings: PrivacySettings) -> None
 
 
 def differs(database: Database, sql: Cursor, settings: PrivacySettings) -> bool:
-    """Whether these settings would hash with another key than the last one used."""
+    """Returns whether these settings would hash with another key than the last one used."""
     key, stored = _key_in_use(settings), _stored(database, sql)
     return bool(key and stored and _fingerprint(key, stored[0]) != stored[1])
 
 
 def changed_at(database: Database, sql: Cursor) -> int | None:
-    """When a change that is not yet confirmed was first noticed."""
+    """Returns when a change of key was first noticed, or None if there is no change to confirm."""
     sql.execute(f"SELECT changed_at FROM {database.table('sync_privacy_key')} WHERE changed_at IS NOT NULL")
     return next((to_second(moment) for (moment,) in sql.fetchall()), None)
 
@@ -59,5 +60,8 @@ def _stored(database: Database, sql: Cursor) -> tuple[str, str] | None:
 
 
 def _fingerprint(key: str, salt: str) -> str:
-    """Salted, slow, and so short that countless keys share it. Any stored hash is a better test of a guess."""
+    """Returns a salted, slow hash of the key.
+
+    It is so short that countless keys share it, so it helps a guesser less than any hashed field does.
+    """
     return hashlib.scrypt(key.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=4).hex()

@@ -1,4 +1,4 @@
-"""The ERP's last refusal of each stream, kept so that `status` and the alerts can name it."""
+"""Stores the ERP's last refusal of each stream, so that `status` and the alerts can name it."""
 
 from pymysql.cursors import Cursor
 
@@ -17,7 +17,11 @@ def record(database: Database, stream: str, reason: str) -> None:
 
 
 def standing(database: Database, sql: Cursor) -> dict[str, str]:
-    """By stream, until a poll of it succeeds. If for an hour only the other is polled, it was given up on purpose."""
+    """Returns the refusals that still hold, by stream.
+
+    One ends when a poll of its stream succeeds. It also ends when only other streams have been polled for an hour,
+    since the user has then given the stream up.
+    """
     sql.execute(
         f"SELECT stream, reason FROM {database.table('sync_refusal')} refusal WHERE NOT EXISTS (SELECT 1 FROM "
         f"{database.table('sync_cursor')} live WHERE live.stream IN %s AND name = %s AND read_through >= read_from "

@@ -1,4 +1,4 @@
-"""Replays under way. Until the group is back where it was, the tables may be refilling, and claim no completeness."""
+"""Records the replays that are running. Until the group is back where it was, that time is not called complete."""
 
 from pymysql.cursors import Cursor
 

@@ -1,4 +1,4 @@
-"""Every metric. `python -m core.status.metrics` prints docs/reference/metrics.md from this list."""
+"""Declares every metric. `python -m core.status.metrics` prints docs/reference/metrics.md from this list."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Group(CollectorRegistry):
         return self._gauges[-1]
 
     def clear(self) -> None:
-        """For a group whose gauges all have labels."""
+        """Removes the values of all gauges. It works only if all of them have labels."""
         for gauge in self._gauges:
             gauge.clear()
 

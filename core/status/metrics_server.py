@@ -1,4 +1,4 @@
-"""`/metrics` and `/health` of a running program."""
+"""Serves `/metrics` and `/health` for a running program."""
 
 import threading
 import time
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 def serve_metrics(
     settings: ProgramSettings | AlertingSettings, lifecycle: Lifecycle, *own: metrics.Group, longest_call: float = 0
 ) -> None:
-    """Serves until the process ends, if a port is set."""
+    """Serves in the background until the process ends. It does nothing if no port is set."""
     host, port = settings.metrics.host, settings.metrics.port
     if not port:
         return

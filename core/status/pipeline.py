@@ -1,4 +1,4 @@
-"""Asks MySQL and Kafka side by side how the pipeline stands, and makes do with whichever answers."""
+"""Reads the pipeline's status from MySQL and Kafka at the same time. If one does not answer, the other counts."""
 
 import time
 from collections import defaultdict
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class GroupState:
+    """What Kafka says about the consumer group."""
+
     lags: dict[str, list[Lag]]  # by stream; empty for a table that MySQL was not there to name
     members: list[GroupMember] | None  # those that read our topics; None if not asked for
     # By stream, or `dead-letters`: why Kafka cannot serve all of it, and what to do. `lags` leaves such parts out.
@@ -37,6 +39,8 @@ class GroupState:
 
 @dataclass(frozen=True)
 class PipelineStatus:
+    """The pipeline's status at one moment. `state` is None if MySQL did not answer, and `group` if Kafka did not."""
+
     at: int
     state: State | None
     group: GroupState | None
@@ -44,7 +48,7 @@ class PipelineStatus:
     age_limits: dict[str, int]  # by position
 
     def ages(self, stream: StreamState) -> dict[str, int]:
-        """Empty for a stream that no poller has ever read."""
+        """Returns how many seconds each position is behind. It is empty for a stream that no poller has read."""
         if stream.read_from is None:
             return {}
         # A copied table's completeness trails by its own overlap, which says nothing of its health.
@@ -53,7 +57,7 @@ class PipelineStatus:
 
 
 class _BackgroundQuery(Generic[T]):
-    """Is put to its server by one thread at a time, so that a hung server piles nothing up."""
+    """Asks one server in a thread. Only one thread runs at a time, so they do not pile up on a hung server."""
 
     def __init__(self, server: str, ask: Callable[[], T]) -> None:
         self._server = server
@@ -66,6 +70,7 @@ class _BackgroundQuery(Generic[T]):
         return self._reply
 
     def answer(self, *, patience: float = 0) -> tuple[T | None, str | None]:
+        """Returns the result and None, or None and the reason why there is no result."""
         if not (self._reply and wait([self._reply], patience).done):
             return None, f"{self._server} does not answer."
         try:
@@ -75,6 +80,8 @@ class _BackgroundQuery(Generic[T]):
 
 
 class StatusReader:
+    """Reads the status as often as it is asked, over the same connections."""
+
     def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
         database, kafka = Database(settings.mysql), Kafka(settings.kafka)
         logs = SoundPartitions(kafka, DECLARATIONS)
@@ -98,6 +105,7 @@ class StatusReader:
         self._age_limits = {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
 
     def status(self, *, patience: float) -> PipelineStatus:
+        """Returns the status, after waiting at most `patience` seconds for the servers."""
         wait([self._mysql.start(), self._kafka.start()], patience)
         (state, mysql_error), (group, kafka_error) = self._mysql.answer(), self._kafka.answer()
         return PipelineStatus(

@@ -1,4 +1,4 @@
-"""What MySQL knows of the pipeline, in one snapshot."""
+"""Reads what MySQL knows about the pipeline, in one snapshot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -109,7 +109,7 @@ def read_state(database: Database) -> State:
 
 
 def read_shops(database: Database, sql: Cursor) -> list[Shop]:
-    """Those that the ERP has listed."""
+    """Returns the shops that the ERP has listed, without placeholders."""
     sql.execute(f"SELECT {', '.join(Shop._fields)} FROM {database.table('shop')} WHERE NOT is_placeholder ORDER BY 1")
     return [Shop(number, name, platform, bool(disabled)) for number, name, platform, disabled in sql.fetchall()]
 

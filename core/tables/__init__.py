@@ -1,1 +1,1 @@
-"""Tables that are copied from other databases: what the poller and the consumer both know of them."""
+"""Holds what the poller and the consumer both know about tables that are copied from other databases."""

@@ -1,4 +1,4 @@
-"""The copied tables as `wdtsync init` last made them. A consumer learns all that it needs from here."""
+"""Records the copied tables as `wdtsync init` last made them. A consumer learns all that it needs from here."""
 
 import hashlib
 import json
@@ -36,6 +36,7 @@ def entries(database: Database, sql: Cursor) -> dict[str, Entry]:
 
 
 def made(database: Database, sql: Cursor, stream: str) -> tuple[Entry, Layout]:
+    """Returns a copied table's entry and layout, or fails if its target is not ready."""
     entry = entries(database, sql).get(stream)
     if entry and not entry.layout and entry.stopped:
         raise Failure(entry.stopped)
@@ -50,6 +51,7 @@ def streams(database: Database) -> list[str]:
 
 
 def enter(database: Database, sql: Cursor, stream: str, layout: Layout | None, known_columns: Sequence[str]) -> None:
+    """Saves a copied table's layout, and clears its reported problems."""
     sql.execute(
         f"INSERT INTO {database.table(_TABLE)} (stream, layout, known_columns, new_columns) VALUES (%s, %s, %s, '[]') "
         "ON DUPLICATE KEY UPDATE layout = VALUES(layout), known_columns = VALUES(known_columns), "
@@ -59,7 +61,7 @@ def enter(database: Database, sql: Cursor, stream: str, layout: Layout | None, k
 
 
 def withdraw(database: Database, sql: Cursor, stream: str, reason: str) -> None:
-    """So that a table which cannot be written holds up no other stream. `wdtsync init` has it downloaded again."""
+    """Stops a table that cannot be written, so that it holds up no other. `wdtsync init` starts a new download."""
     stopped = f"[tables.{stream}]: {reason} When you have fixed that, run `wdtsync init`."
     change = f"UPDATE {database.table(_TABLE)} SET layout = NULL, stopped = %s WHERE stream = %s AND layout IS NOT NULL"
     if sql.execute(change, [stopped, stream]):
@@ -68,6 +70,7 @@ def withdraw(database: Database, sql: Cursor, stream: str, reason: str) -> None:
 
 
 def report(database: Database, sql: Cursor, stream: str, new_columns: Sequence[str], stopped: str | None) -> None:
+    """Saves what the poller found for `status` to show: the source's new columns, and why it stopped reading."""
     sql.execute(
         f"UPDATE {database.table(_TABLE)} SET new_columns = %s, stopped = %s WHERE stream = %s AND layout IS NOT NULL",
         [json.dumps(new_columns), stopped, stream],
@@ -75,7 +78,7 @@ def report(database: Database, sql: Cursor, stream: str, new_columns: Sequence[s
 
 
 def next_version(database: Database, sql: Cursor, stream: str, now: float) -> tuple[int, int]:
-    """Returns the last version and a new one. It grows even if the source's clock goes back, or MySQL is restored."""
+    """Returns the last version and a higher one, even if the source's clock went back or MySQL was restored."""
     sql.execute(f"SELECT version FROM {database.table(_TABLE)} WHERE stream = %s FOR UPDATE", [stream])
     last = max((version for (version,) in sql.fetchall()), default=0)
     version = max(last + 1, round(now * 1e6))
@@ -84,12 +87,12 @@ def next_version(database: Database, sql: Cursor, stream: str, now: float) -> tu
 
 
 def target_comment(database: Database, stream: str) -> str:
-    """Marks a table as this stream's."""
+    """Returns the table comment that marks a target as this stream's."""
     return f"wdtsync: 同步表 {database.prefix}{stream}"
 
 
 def comment_of(sql: Cursor, table: str) -> str | None:
-    """None if there is no such table."""
+    """Returns the table's comment, or None if there is no such table."""
     sql.execute(
         "SELECT table_comment FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = %s",
         [table],
@@ -102,11 +105,11 @@ def has_target(database: Database, sql: Cursor, stream: str, layout: Layout) -> 
 
 
 def is_ours(database: Database, stream: str, comment: str | None) -> bool:
-    """The user may add to the comment."""
+    """Returns whether the comment marks this stream's target. The user may have added text after the mark."""
     return f"{comment} ".startswith(f"{target_comment(database, stream)} ")
 
 
 def stage(database: Database, stream: str) -> str:
-    """Where the rows of a small table wait until all have come. Its name must fit 64 characters."""
+    """Returns the name of the table where a small table's rows wait until all have come. It fits 64 characters."""
     name = stream if len(stream) < 29 else hashlib.blake2b(stream.encode(), digest_size=14).hexdigest()
     return quoted(f"{database.prefix}sync_stage_{name}")

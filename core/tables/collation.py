@@ -1,4 +1,4 @@
-"""The collation that keeps apart all keys that a source tells apart: by case, accents or trailing spaces."""
+"""Names and checks the collation that keeps text keys apart when they differ by case, accents or trailing spaces."""
 
 from pymysql.cursors import Cursor
 
@@ -14,7 +14,7 @@ def text_keys(layout: Layout) -> list[str]:
 
 
 def require_exact(sql: Cursor, stream: str, layout: Layout) -> None:
-    """Refuses a text key on a server that lacks the collation. Every older one ignores trailing spaces."""
+    """Refuses a text key on a server that lacks the collation. Every older collation ignores trailing spaces."""
     names = text_keys(layout)
     if names and not sql.execute("SELECT 1 FROM information_schema.collations WHERE collation_name = %s", [EXACT]):
         raise SettingsError(

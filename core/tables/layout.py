@@ -1,4 +1,4 @@
-"""Which columns of a source table are copied, and as what."""
+"""Describes which columns of a source table are copied, and with which types."""
 
 import hashlib
 import json
@@ -51,14 +51,14 @@ class Layout:
         return tuple(self.types)
 
     def key_of(self, row: Values) -> str:
-        """The same text whether the row came from the source or the target."""
+        """Returns the row's key as text, which is the same whether the row came from the source or the target."""
         parts = [spell(row[place]) for place, spell in self._key_parts if row[place] is not None]
         if len(parts) < len(self.key):
             raise SettingsError(f"A row of {self.table} has NULL in {', '.join(self.key)}. Choose another `key`.")
         return parts[0] if len(parts) == 1 else json.dumps(parts, ensure_ascii=False, separators=(",", ":"))
 
     def key_values(self, key: str) -> Key:
-        """Typed, because MySQL would compare a number with text as doubles."""
+        """Returns the parts of a key in their own types, because MySQL compares a number with text as doubles."""
         parts = json.loads(key) if len(self.key) > 1 else [key]
         return tuple(_typed(base(self.types[name]), part) for name, part in zip(self.key, parts, strict=True))
 

@@ -1,4 +1,4 @@
-"""A row's Kafka message."""
+"""Encodes and decodes the Kafka message of one row of a copied table."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -31,7 +31,7 @@ _HEAD, _REST = avro.Part(_FIELDS[:1]), avro.Part(_FIELDS[1:])
 
 
 class Encoder:
-    """For the rows of one read."""
+    """Encodes the rows of one read, which all share a head."""
 
     def __init__(self, head: Head) -> None:
         self.head = head
@@ -50,7 +50,7 @@ class Encoder:
 
 
 class Decoder:
-    """Decodes a head only when it is not the last message's, which halves the work."""
+    """Decodes rows. It decodes a head only when that differs from the last message's, which halves the work."""
 
     def __init__(self) -> None:
         self._last = Encoder(Head("END", 0, ""))

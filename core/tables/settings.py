@@ -1,4 +1,4 @@
-"""One `[tables.NAME]` entry of the settings."""
+"""Defines the settings of one copied table, `[tables.NAME]`."""
 
 import re
 from typing import Annotated

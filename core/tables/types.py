@@ -1,4 +1,4 @@
-"""What MySQL's column types hold, and when two texts are the same value of one."""
+"""Knows what MySQL's column types can hold, and when two texts are the same value of a type."""
 
 import json
 import re
@@ -22,12 +22,13 @@ def sizes(column_type: str) -> list[int]:
 
 
 def holds(column_type: str, other: str) -> bool:
-    """Whether it takes every value of the other, unchanged."""
+    """Returns whether a column of this type takes every value of the other type unchanged."""
     (family, room), (other_family, needed) = _capacity(column_type), _capacity(other)
     return family == other_family and all(has >= needs for has, needs in zip(room, needed, strict=True))
 
 
 def _capacity(column_type: str) -> tuple[str, tuple[int, ...]]:
+    """Returns the type's family, and its sizes, which can be compared within that family."""
     kind, (size, scale, *_) = base(column_type), [*sizes(column_type), 0, 0]
     if bits := INTEGERS.get(kind):
         return "integer", (0, bits) if "unsigned" in column_type else (bits - 1, bits - 1)
@@ -41,7 +42,7 @@ def _capacity(column_type: str) -> tuple[str, tuple[int, ...]]:
 
 
 def canonical(column_type: str) -> Callable[[Any], str]:
-    """Turns a value into one spelling: 1.5 and 1.50 are equal, as are a JSON object's keys in any order."""
+    """Returns a function that gives equal values the same text: 1.5 and 1.50, or JSON with its keys in any order."""
     kind = base(column_type)
     if kind in BINARY:
         return bytes.hex

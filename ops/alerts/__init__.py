@@ -1,1 +1,1 @@
-"""`wdtsync alerts`: tells a chat group when something goes wrong, and when it is right again."""
+"""Tells a chat group when something goes wrong, and when it is right again: `wdtsync alerts`."""

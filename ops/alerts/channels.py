@@ -1,4 +1,7 @@
-"""The chat services' robots and a plain webhook. Apprise has no Feishu signing, and its hosts are fixed."""
+"""Sends an alert to a chat service's robot or to a plain webhook.
+
+The Apprise library is not used, because it cannot sign for Feishu and its hosts are fixed.
+"""
 
 import base64
 import hmac
@@ -34,7 +37,7 @@ class Channel(ABC):
 
     @abstractmethod
     def _request(self, message: Message) -> tuple[dict[str, str], dict[str, Any]]:
-        """More of the query, and the body."""
+        """Returns the parameters to add to the URL, and the body."""
 
     def send(self, message: Message) -> None:
         query, body = self._request(message)
@@ -48,7 +51,7 @@ class Channel(ABC):
         self._check(reply, where)
 
     def _check(self, reply: requests.Response, where: str) -> None:
-        """Robots refuse with HTTP 200."""
+        """Raises `NotSent` if the robot refused the message. Robots do that with HTTP 200."""
         try:
             said = reply.json()
             code = int(said["errcode"] if "errcode" in said else said["code"])
@@ -96,7 +99,7 @@ class Webhook(Channel):
         return {}, message.as_json()
 
     def _check(self, reply: requests.Response, where: str) -> None:
-        """Its status says all."""
+        """Does nothing, because a webhook's HTTP status is its whole answer."""
 
 
 def channels(settings: AlertSettings) -> list[Channel]:

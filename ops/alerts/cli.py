@@ -1,4 +1,4 @@
-"""`wdtsync alerts`."""
+"""Defines the `wdtsync alerts` command."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""Turns looks at the pipeline into incidents, and remembers which channel knows of which."""
+"""Turns the problems that each check finds into incidents, and remembers which channel was told of which."""
 
 from collections.abc import Iterable
 
@@ -24,13 +24,16 @@ class Told(BaseModel):
 
 
 class Memory(BaseModel):
-    """Kept in a file, as MySQL may be what is wrong."""
+    """The incidents, and what each channel was told. It is kept in a file, since MySQL may be what is wrong."""
 
     incidents: dict[str, Incident] = {}
     told: dict[str, Told] = {}  # by channel
 
     def take_in(self, problems: Iterable[Problem], now: float, patience: float) -> None:
-        """A server may restart, and a problem may pause, for `patience` seconds without being news."""
+        """Updates the incidents from the problems that were found just now.
+
+        A server may restart, and a problem may pause, for `patience` seconds without causing a message.
+        """
         seen = {f"{TITLES[one.kind].split()[0]} {one.stream or ''}": one for one in problems if one.kind in TITLES}
         down = {one.kind for one in seen.values() if one.kind in _SERVERS}
         for key, problem in seen.items():

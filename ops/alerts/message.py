@@ -1,4 +1,4 @@
-"""What is worth a message, and its words. They may quote the ERP, so they can neither mention nor link."""
+"""Chooses the problems that are worth a message, and writes its text."""
 
 import re
 from collections.abc import Sequence
@@ -34,6 +34,7 @@ _LINKING = re.compile(r"(?<=\S)[.．｡](?=\w)|(?<=\S)。(?=[A-Za-z0-9])|(?<=:)/
 
 
 def harmless(text: str) -> str:
+    """Replaces the characters that could mention a person or make a link, since the text may quote the ERP."""
     return _LINKING.sub("·", printable(text).translate(_HARMLESS))
 
 
@@ -46,7 +47,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        """It always holds `wdtsync`, for a robot that is guarded by a keyword."""
+        """Returns the text. It always holds `wdtsync`, for a robot that accepts only messages with a keyword."""
         state = "告警 Alert" if self.firing else "已恢复 Recovered" if self.resolved else "测试 Test"
         lines = [f"【wdtsync{f' {harmless(self.name)}' if self.name else ''}】{state} {to_text(self.at)}"]
         lines += [f"✗ {_title(one)}" for one in self.firing] + [f"✓ {_title(one)}" for one in self.resolved]

@@ -1,4 +1,4 @@
-"""Watches from outside, so that it still speaks when a poller or consumer has died or hangs."""
+"""Watches the pipeline from a process of its own, so that alerts still come when a poller or consumer is dead."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ def watch(settings: AlertingSettings, lifecycle: Lifecycle, *, once: bool) -> No
 
 
 def tell(channel: Channel, memory: Memory, name: str, now: float) -> bool:
-    """All that the channel does not know yet, in one message. Returns False if that failed."""
+    """Sends all that the channel does not know yet, in one message. Returns False if that failed."""
     told, current = memory.told.setdefault(channel.name, Told()), memory.open
     firing = [problem for key, problem in current.items() if key not in told.incidents]
     resolved = [problem for key, problem in told.incidents.items() if key not in current]

@@ -1,4 +1,4 @@
-"""`wdtsync dlq`."""
+"""Defines the `wdtsync dlq` commands."""
 
 import json
 from collections.abc import Iterator

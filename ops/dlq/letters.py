@@ -1,4 +1,4 @@
-"""Dead letters as an operator sees them: listed in MySQL, with their records in Kafka."""
+"""Lists and closes dead letters in MySQL, and reads their records from Kafka."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -40,7 +40,7 @@ class LetterBox:
             return [Letter._make([*row, f"{at:%Y-%m-%d %H:%M:%S}"]) for *row, at in sql.fetchall()]
 
     def choose(self, names: Sequence[str]) -> list[Letter]:
-        """Those with these ids or order numbers; with no names, every open one."""
+        """Returns the letters with these ids or order numbers, or every open one if no name is given."""
         letters = self.letters()
         known, wanted = {name for one in letters for name in (one.id, one.number)}, set(names)
         if unknown := [name for name in names if name not in known]:
@@ -52,7 +52,7 @@ class LetterBox:
             sql.execute(f"UPDATE {self._table} SET state = %s, closed_at = NOW() WHERE id = %s", [state, letter.id])
 
     def records(self, ids: Collection[str]) -> dict[str, bytes]:
-        """Leaves out any that Kafka no longer has in full."""
+        """Returns each letter's record by its id. It leaves out any that Kafka no longer has in full."""
         keys = {key.encode() for key in ids}
         parts: dict[str, dict[int, bytes]] = defaultdict(dict)
         whole = {}

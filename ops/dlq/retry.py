@@ -1,4 +1,4 @@
-"""Gives a dead letter another chance, once its cause has been mended."""
+"""Tries a dead letter again, once its cause has been fixed."""
 
 from functools import cached_property
 
@@ -26,7 +26,7 @@ class Retrier:
         self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
 
     def retry(self, letter: Letter, message: bytes | None) -> str | None:
-        """With no message, asks the ERP for the order. Returns why it failed again, if it did."""
+        """Writes the message, or asks the source again if there is none. Returns why it failed, or None."""
         try:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
@@ -44,7 +44,7 @@ class Retrier:
 
     @cached_property
     def _connections(self) -> Connections:
-        """On demand, because the consumer's letters need no ERP credentials."""
+        """Connects to the ERP on first use, because the consumer's letters need no ERP credentials."""
         connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
         connections.check_setup(STREAMS.values())
         return connections
@@ -61,7 +61,7 @@ class Retrier:
             raise Unusable(reason)
 
     def _fetch(self, letter: Letter) -> Order:
-        """The record as received is as unusable as before, but the ERP may have a better one by now."""
+        """Fetches the order again. The stored record is as unusable as before, but the ERP may have a better one."""
         if letter.stream not in STREAMS:
             raise Unusable(f"Kafka no longer has it; the next read of the {letter.stream} replaces it")
         if not letter.number:

@@ -1,4 +1,4 @@
-"""`wdtsync doctor`: checks a set-up, changes nothing, and says how to mend it."""
+"""Checks a set-up without changing it, and says how to fix each problem: `wdtsync doctor`."""
 
 from typing import Literal, NamedTuple
 

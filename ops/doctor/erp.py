@@ -1,4 +1,4 @@
-"""Checks of the credentials, each endpoint and the clock."""
+"""Checks the ERP's credentials, each endpoint and the clock."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ from schemas.streams import DIRECTORIES, STREAMS
 
 
 def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:
-    """Shares the account's budget if the tables are there, and works without them."""
+    """Returns a client that retries quickly. It shares the account's call budget if the tables are there."""
     erp = settings.erp.model_copy(update={"retry_wait": min(settings.erp.retry_wait, 0.1)})
     database = Database(settings.mysql, impatient=True)
     budget: OwnBudget = Budget(database, erp.calls_per_minute, Priority.LIVE, lifecycle.sleep)

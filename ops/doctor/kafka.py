@@ -1,4 +1,4 @@
-"""Checks of the broker, the topics and the group."""
+"""Checks the broker, the topics and the consumer group."""
 
 from collections.abc import Iterable, Iterator, Mapping
 

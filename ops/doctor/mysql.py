@@ -1,4 +1,4 @@
-"""Checks of the MySQL server and the tables."""
+"""Checks the MySQL server, the user's rights and the tables."""
 
 import time
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ def _check_server(database: Database, sql: Cursor) -> Iterator[Check]:
 
 
 def _check_grants(database: Database, sql: Cursor) -> Iterator[Check]:
-    """By having statements planned, since roles and patterns make SHOW GRANTS hard to read."""
+    """Checks the user's rights by having statements planned. Roles and patterns make SHOW GRANTS hard to read."""
     sql.execute(
         "SELECT table_name, MIN(column_name) FROM information_schema.columns JOIN information_schema.tables "
         "USING (table_schema, table_name) WHERE table_schema = DATABASE() AND table_comment LIKE 'wdtsync:%%' "

@@ -1,6 +1,6 @@
-"""`wdtsync doctor --probe`: a few read-only calls that settle how this account's ERP behaves.
+"""Finds out with a few read-only calls how this account's ERP behaves: `wdtsync doctor --probe`.
 
-The report is meant to be sent to strangers, so it is built from fixed words and field names, never from values.
+The report is meant to be sent to other people, so it is built from fixed words and field names, never from values.
 """
 
 import re

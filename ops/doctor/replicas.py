@@ -1,4 +1,4 @@
-"""Checks of the topics' replicas, and what one lost disk would cost."""
+"""Checks the topics' replicas, and says what one lost disk would cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ _COST = (
 
 
 class Replication(NamedTuple):
-    """Of a topic's weakest partition. A setting is None if Kafka does not show it."""
+    """How well a topic's weakest partition is replicated. A setting is None if Kafka does not show it."""
 
     topic: str
     replicas: int
@@ -41,7 +41,7 @@ class Replication(NamedTuple):
 
 
 def check_replicas(topics: Sequence[Replication], brokers: Brokers) -> Iterator[Check]:
-    """Topics with the same weakness share a line."""
+    """Yields a warning for each weakness, with the topics that have it, and then the cost of a lost disk."""
     weak = defaultdict(list)
     for one in topics:
         for weakness in _weaknesses(one, brokers):

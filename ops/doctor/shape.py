@@ -44,7 +44,7 @@ def check_table(sql: Cursor, table: str, wanted: dict[str, str], key: Sequence[s
 
 
 def _compare(sql: Cursor, table: str, as_made: expected_schema.Table) -> Iterator[Check]:
-    """A column that was widened does no harm."""
+    """Yields each way in which the table differs from how it was made. A column that was widened is fine."""
     wanted = as_made.columns
     sql.execute(
         "SELECT column_name, column_type, character_set_name, is_nullable = 'YES', "

@@ -1,4 +1,4 @@
-"""Checks of a copied table's source, and of its target."""
+"""Checks a copied table's source and its target."""
 
 import time
 from collections.abc import Iterator

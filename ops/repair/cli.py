@@ -1,4 +1,4 @@
-"""The commands that fill or mend the tables: `backfill`, `recover`, `replay`, `resync` and `confirm-key`."""
+"""Defines the commands that fill or repair the tables: `backfill`, `recover`, `replay`, `resync`, `confirm-key`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`wdtsync replay`: moves the group's offsets back, so that consumers write what Kafka holds again."""
+"""Moves the group's offsets back, so that consumers write what Kafka holds again: `wdtsync replay`."""
 
 import sys
 from contextlib import closing
@@ -60,7 +60,10 @@ def replay(settings: CommonSettings, names: list[str], since: int | None, *, con
 
 
 def _warn_of_retention(logs: Partitions, cut: Offsets, since: int | None) -> None:
-    """`cut` are the partitions that have lost their start, and have no message left from before the wanted time."""
+    """Warns that Kafka may have deleted some of the wanted messages.
+
+    `cut` holds the partitions that have lost their start, and have no message left from before the wanted time.
+    """
     if not cut:
         return
     ends = logs.ends(cut)
@@ -77,7 +80,7 @@ def _warn_of_retention(logs: Partitions, cut: Offsets, since: int | None) -> Non
 
 
 def _move(kafka: Kafka, moves: Offsets) -> None:
-    """Kafka takes a commit from outside only while the group is empty."""
+    """Commits the new offsets. Kafka accepts that from outside the group only while the group is empty."""
     with closing(kafka.consumer()) as outsider:
         try:
             asked = [TopicPartition(*partition, offset) for partition, offset in moves.items()]

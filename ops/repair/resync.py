@@ -1,4 +1,4 @@
-"""`wdtsync resync`: fetches orders again by their numbers, and publishes them."""
+"""Fetches orders again by their numbers, and publishes them: `wdtsync resync`."""
 
 from collections.abc import Sequence
 

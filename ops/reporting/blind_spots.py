@@ -1,4 +1,4 @@
-"""The orders that the gateway or a filter keeps us from seeing. A report that left them unsaid would claim too much."""
+"""Finds the orders that the gateway or a filter hides from us, so that no report claims to have checked them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
@@ -40,7 +40,7 @@ class Reach(BaseSettings):
 
 
 def reach_if_set() -> Reach | None:
-    """None if those settings are wrong, which is for the poller to refuse."""
+    """Returns those settings, or None if they are wrong. It is the poller's job to refuse them."""
     try:
         return validate(Reach, read_values())
     except SettingsError:
@@ -48,7 +48,7 @@ def reach_if_set() -> Reach | None:
 
 
 def shops_in(database: Database) -> list[Shop]:
-    """Empty if MySQL cannot tell."""
+    """Returns the shops in MySQL, or an empty list if MySQL cannot be asked."""
     try:
         with database.transaction() as sql:
             return read_shops(database, sql)
@@ -59,7 +59,7 @@ def shops_in(database: Database) -> list[Shop]:
 def find(
     settings: PollerSettings | Reach | None, shops: Sequence[Shop], streams: Sequence[Stream], *, archive: bool = True
 ) -> list[BlindSpot]:
-    """With no `shops`, it says that they cannot be named."""
+    """Returns the blind spots of these streams. If `shops` is empty, each says that its shops cannot be named."""
     found: list[BlindSpot] = []
     for stream in streams:
         if stream is TRADES:
@@ -77,7 +77,7 @@ def show(spots: Sequence[BlindSpot]) -> None:
 
 
 def show_agreement(compared: str, spots: Sequence[BlindSpot]) -> None:
-    """The last line of a report that found no difference."""
+    """Prints the last line of a report that found no difference."""
     if spots:
         say(f"What could be seen agrees: {compared}. What is listed above as not seen was not checked.", "bold yellow")
     else:

@@ -1,4 +1,4 @@
-"""The settings that keep an order out of the tables on purpose, in words."""
+"""Explains which setting keeps an order out of the tables on purpose."""
 
 from core.model.orders import Order
 from core.settings.sections import PollerSettings

@@ -1,4 +1,4 @@
-"""Progress through a range of time: a bar on a terminal, a log line every few seconds anywhere else."""
+"""Shows progress through a range of time: a bar on a terminal, and a log line every few seconds anywhere else."""
 
 import time
 from datetime import timedelta

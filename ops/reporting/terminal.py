@@ -1,4 +1,4 @@
-"""Reports on standard output. Text from the ERP or a server is shown as it is, never as markup or control codes."""
+"""Prints reports on standard output. Text from the ERP or a server is never taken as markup or control codes."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,6 +43,6 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def working(what: str) -> Iterator[None]:
-    """A spinner, if standard error is a terminal."""
+    """Shows a spinner during the block, if standard error is a terminal."""
     with Console(stderr=True).status(plain(what)):
         yield

@@ -1,4 +1,4 @@
-"""`wdtsync demo` and `wdtsync sandbox`. Only they import the sandbox."""
+"""Defines `wdtsync demo` and `wdtsync sandbox`. They are the only commands that import the sandbox."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`wdtsync init --print-sql`: the migrations as a script, for someone else to read and run."""
+"""Writes the migrations as a script for someone else to read and run: `wdtsync init --print-sql`."""
 
 import structlog
 
@@ -40,7 +40,10 @@ def script(settings: BaseSettings) -> str:
 
 
 def _stop_if(query: str) -> list[str]:
-    """Outside a procedure, SQL can fail on purpose only by preparing what is wrong."""
+    """Returns statements that fail if the query finds a row.
+
+    Outside a procedure, SQL can fail on purpose only by preparing a statement that is wrong.
+    """
     return [f"SET @guard = IF(EXISTS({query}), {_sql(_REFUSAL)}, 'DO 0')", "PREPARE guard FROM @guard"]
 
 

@@ -1,4 +1,4 @@
-"""`wdtsync init`: creates what is missing, and brings the code dictionary up to date."""
+"""Creates the tables and topics that are missing, and brings the code dictionary up to date."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""How many copies of a message Kafka should keep. `init` asks for that, and `doctor` checks it."""
+"""Decides how many copies of a message Kafka should keep. `init` asks for that, and `doctor` checks it."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def count_brokers(kafka: Kafka) -> Brokers:
 
 
 def in_sync_wanted(replicas: int) -> int:
-    """Two disks have each confirmed message, unless one broker down would then stop the writing."""
+    """Returns how many replicas must confirm a message: two, unless one broker down would then stop all writing."""
     return 2 if replicas >= ENOUGH_REPLICAS else 1
 
 

@@ -1,4 +1,4 @@
-"""Creates the topics that are missing, or says what to ask for where only a console can."""
+"""Creates the topics that are missing. If Kafka forbids that, it says what to ask the administrator for."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -57,7 +57,7 @@ def create_topics(kafka: Kafka, tables: Iterable[str]) -> list[str]:
 
 
 def _create(kafka: Kafka, partitions: Mapping[str, int], copies: _Replication) -> dict[str, KafkaError]:
-    """Returns the refusals, by stream."""
+    """Asks Kafka to create the topics, and returns its refusals by stream."""
     topics = [_topic(kafka.settings, name, count, copies) for name, count in partitions.items()]
     refusals = {}
     for topic, reply in kafka.admin.create_topics(topics, request_timeout=CREATE_SECONDS).items():
@@ -72,7 +72,10 @@ def _create(kafka: Kafka, partitions: Mapping[str, int], copies: _Replication) -
 def _ask_for_less(
     copies: _Replication, refusal: KafkaError, settings: KafkaSettings, brokers: Brokers
 ) -> _Replication | None:
-    """Only a plain refusal is a reason: a timeout must not leave a topic with fewer replicas for good."""
+    """Returns a weaker request to try next, or None.
+
+    Only a clear refusal is a reason to ask for less. A timeout must not leave a topic with fewer replicas for ever.
+    """
     ours_to_choose = not settings.replication_factor
     if refusal.code() == KafkaError.INVALID_REPLICATION_FACTOR and ours_to_choose and copies.replicas > brokers.up:
         return copies._replace(replicas=copies.replicas - 1)

@@ -1,4 +1,4 @@
-"""What counts as unhealthy, and what to do about each."""
+"""Finds the problems in the pipeline's status, and says what to do about each."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""`wdtsync status`, for people and as JSON."""
+"""Prints the pipeline's status, for people or as JSON."""
 
 import time
 from collections import defaultdict
@@ -30,7 +30,7 @@ _MOST_NAMED = 8
 
 
 def show(settings: StatusSettings, *, as_json: bool) -> bool:
-    """Returns whether all is well."""
+    """Prints the status once, and returns whether the pipeline is healthy."""
     status = StatusReader(settings, with_members=True).status(patience=PATIENCE)
     if as_json:
         print_json(_as_json(status, settings, blind_spots.reach_if_set()))
@@ -150,7 +150,7 @@ def _backfill_lines(status: PipelineStatus, backfills: list[Backfill]) -> Iterat
 
 
 def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> dict[str, Any]:
-    """Every key is always there. What a server could not tell is null."""
+    """Returns the status as JSON values. Every key is always there, and is null if its server did not answer."""
     state, found = status.state, problems(status)
     streams = {stream.name: stream for stream in state.streams} if state else {}
     listed = {directory.name: directory for directory in state.directories} if state else {}

@@ -1,1 +1,1 @@
-"""What the `wdtsync` command does for copied tables."""
+"""Holds what `init`, `status` and `verify` do for copied tables."""

@@ -1,4 +1,4 @@
-"""Makes a copied table's target, or brings it up to its source and settings. Nothing in it is ever dropped."""
+"""Makes a copied table's target, or changes it to match its source and settings. It never drops a column or row."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -55,7 +55,7 @@ def prepare(database: Database, stream: str, settings: TableSettings) -> None:
 
 
 def _existing_columns(database: Database, sql: Cursor, stream: str, layout: Layout) -> dict[str, str]:
-    """Empty if there is no target yet."""
+    """Returns the type of each of the target's columns. It is empty if there is no target yet."""
     if (comment := catalogue.comment_of(sql, layout.target)) is None:
         return {}
     where = f"[tables.{stream}]: MySQL at {database.address} already has {layout.target}"
@@ -73,7 +73,10 @@ def _existing_columns(database: Database, sql: Cursor, stream: str, layout: Layo
 
 
 def _make(database: Database, stream: str, layout: Layout, shape: Shape, existing: dict[str, str]) -> None:
-    """DDL commits by itself. The layout is withdrawn first, so an init cut short leaves the stream stopped."""
+    """Creates or alters the target.
+
+    DDL commits by itself. The layout is withdrawn first, so an init that is cut short leaves the stream stopped.
+    """
     with database.transaction() as sql:
         catalogue.enter(database, sql, stream, None, list(shape.columns))
         cursors.forget(database, sql, stream, cursors.LIVE)

@@ -1,4 +1,4 @@
-"""A copied table's verification, for people and as JSON."""
+"""Reports what `verify` found in a copied table, for people or as JSON."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The copied tables' part of `wdtsync status`."""
+"""Shows the copied tables' part of `wdtsync status`."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -55,7 +55,7 @@ class TableTally:
 
 
 class _RowDigest(NamedTuple):
-    """As little as tells two rows apart, however large they are."""
+    """Just enough of a row to tell it from another, however large it is."""
 
     hashes: tuple[int, ...]
     updated: str | None
@@ -123,7 +123,10 @@ class _Comparison:
                 log.info("Progress", stream=tally.stream, source_rows=tally.source_rows, mysql_rows=tally.mysql_rows)
 
     def _recheck(self, suspects: Sequence[str], kinds: Sequence[Kind]) -> None:
-        """In this order, a change is after the mark, or in the backlog, or in the target when that is read."""
+        """Looks again at rows that seemed to differ, and counts those that are not merely on their way.
+
+        The order of the reads matters: any change is then after the watermark, or in Kafka's backlog, or in the target.
+        """
         if not suspects:
             return
         mark = self._last_watermark()
@@ -168,7 +171,7 @@ class _Comparison:
 
 
 def _is_unpolled(ours: _RowDigest | None, theirs: _RowDigest | None, mark: Watermark | None, clock: datetime) -> bool:
-    """Whether the source's row was stamped since the last read began. Times in ISO form sort as text."""
+    """Returns whether the source's row was updated since the last read began. Times in ISO form sort as text."""
     if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
         return False
     began = str(mark.clock)[: len(theirs.updated)] if ours else str(mark.clock)  # a new stamp may be rounded down

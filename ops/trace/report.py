@@ -1,4 +1,4 @@
-"""A trace in words: what each place holds, then the conclusion. It shows no buyer's details."""
+"""Prints a trace: what each place holds, and then the conclusion. It shows no buyer's details."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`wdtsync trace`: one order in the ERP, in Kafka and in MySQL, or why it is not there."""
+"""Looks for one order in the ERP, in Kafka and in MySQL, and collects what each of them holds."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,7 +29,7 @@ _CLOCK_MARGIN = 3600
 
 
 class Passage(NamedTuple):
-    """One of the order's messages."""
+    """One of the order's messages in Kafka."""
 
     partition: Partition
     offset: int
