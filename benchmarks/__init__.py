@@ -1,1 +1,1 @@
-"""`make bench`: wdtsync beside what users would pick instead. docs/concepts/performance.md has the method."""
+"""Times wdtsync beside what users would pick instead: `make bench`. docs/concepts/performance.md has the method."""

@@ -1,4 +1,4 @@
-"""`make bench`."""
+"""Runs the benchmarks, and writes their report: `make bench`."""
 
 import json
 import multiprocessing
@@ -64,7 +64,10 @@ def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: flo
 
 
 def _run_live(servers: Servers, seconds: float, results: Results) -> None:
-    """Side by side, as each mostly waits. They have a process each, or their ERPs would share a GIL."""
+    """Runs the live benchmarks.
+
+    The rates are tried side by side, as each run mostly waits. Each has a process, or their ERPs would share a GIL.
+    """
     ladders = [(_STEADY, [60]), (_STEADY, [90, 70]), (_SHUFFLED, [60, 40])]
     # Leaving the pool sends its workers SIGTERM, on which they stop their own programs.
     with multiprocessing.get_context("spawn").Pool(len(ladders) + 1, live.exit_on_sigterm) as pool:

@@ -1,4 +1,4 @@
-"""The race as an SVG of bars, on one scale."""
+"""Draws the contenders' results as an SVG of bars, on one scale."""
 
 from html import escape
 from statistics import median

@@ -29,7 +29,7 @@ class Checksum:
 
 
 def of_tables(sql: DictCursor, lines_table: str) -> tuple[Checksum, int]:
-    """Also counts stale lines, those left from an older version of their order. They are not in the sum."""
+    """Returns the tables' checksum, and the number of lines left from an older version, which it leaves out."""
     sql.execute(f"SELECT COUNT(*) AS n, SUM({_of_row('h', TRADE.header_fields)}) AS total FROM {HEADERS} h")
     [headers] = sql.fetchall()
     sql.execute(

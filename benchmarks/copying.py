@@ -1,4 +1,4 @@
-"""A large table of another database: its first download against dlt's, and then a poll after a few changes."""
+"""Times the first download of a large copied table against dlt's, and then a poll after a few changes."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""A running poller and consumer against the simulated ERP, with its rate limit, while orders change."""
+"""Measures a running poller and consumer against the simulated ERP, with its rate limit, while orders change."""
 
 import random
 import signal
@@ -48,7 +48,7 @@ class Endurance:
 
 
 class _Trading:
-    """Half of the changes are new orders, and half are the next event of any open order, however new it is."""
+    """A running pipeline whose orders change. Half of the changes are new orders, and half edit any open order."""
 
     def __init__(self, site: Site, erp: SimulatedErp, settings: dict[str, str]) -> None:
         self.site, self.erp = site, erp
@@ -74,7 +74,7 @@ class _Trading:
 
     @contextmanager
     def changing(self, rate: float) -> Iterator[None]:
-        """At random moments, `rate` a second on average."""
+        """Changes orders during the block at random moments, `rate` times a second on average."""
         closed = threading.Event()
 
         def change() -> None:
@@ -119,7 +119,7 @@ def exit_on_sigterm() -> None:
 
 
 def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, str]) -> Latency:
-    """From each change until another connection sees that version of the order, or a later one."""
+    """Measures the time from each change until another connection sees that version of the order, or a later one."""
     seen: dict[int, dict[int, float]] = defaultdict(dict)  # by id, then version_id
     with _trading(servers, Quirks(), settings) as trading:
 
@@ -161,7 +161,7 @@ def highest_held(servers: Servers, rates: Sequence[float], seconds: float, quirk
 
 
 def _endurance(servers: Servers, rate: float, seconds: float, quirks: Quirks) -> Endurance:
-    """Ends early once the tables are a minute behind."""
+    """Measures whether the pipeline keeps up with this rate. It ends early once the tables are a minute behind."""
     with _trading(servers, quirks, {"WDTSYNC_ERP_CALLS_PER_MINUTE": "60"}) as trading:
         worst = 0.0
         with trading.changing(rate):

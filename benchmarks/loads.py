@@ -1,4 +1,4 @@
-"""The orders that every contender loads: first as new, then each of them updated."""
+"""Makes the orders that every contender loads: first as new orders, and then each of them updated."""
 
 import json
 import random
@@ -58,7 +58,7 @@ def _write(path: Path, set_of_orders: str, records: Iterable[Record]) -> Load:
 
 
 def new_and_updated(folder: Path, orders: int) -> list[Load]:
-    """Each update is the next event in the order's life, and they come in another order than the orders did."""
+    """Returns a load of new orders, and one with the next event in each order's life, in a different sequence."""
     rng, books = random.Random(1), Books(Quirks())
     sales, queries = Sales(books, rng, wide_catalogue(rng)), Queries(books, 1)
     times = (_START + number * 3600 // _ORDERS_AN_HOUR for number in range(2 * orders))
@@ -79,7 +79,7 @@ def new_and_updated(folder: Path, orders: int) -> list[Load]:
 
 
 def multiplied(folder: Path, load: Load, times: int) -> Load:
-    """So many times the orders, each copy with ids, numbers and hours of its own. It follows the other loads."""
+    """Returns `times` copies of the load, each with its own ids, numbers and hours, later than the other loads."""
     duration = load.seconds[-1] - load.seconds[0] + 1
 
     def copy(record: Record, number: int, second: int) -> Record:
@@ -98,7 +98,7 @@ def multiplied(folder: Path, load: Load, times: int) -> Load:
 
 
 def wide_catalogue(rng: random.Random) -> list[catalogue.Goods]:
-    """The simulator's few goods would flatter anything that caches values."""
+    """Returns many goods, because the simulator's few would favour a contender that caches values."""
     return [
         catalogue.Goods(
             number,

@@ -1,4 +1,4 @@
-"""The calls that it takes to read a range in which nothing is edited meanwhile."""
+"""Counts the ERP calls that it takes to read a range in which nothing is edited meanwhile."""
 
 import random
 from bisect import bisect_left
@@ -46,7 +46,7 @@ def read_a_day(servers: Servers, orders: int, quirks: Quirks) -> Calls:
 
 
 def fewest_calls(seconds: Sequence[int], start: int, stop: int) -> int:
-    """For a reader who knows every order's second beforehand, and so cuts each window where a page is full."""
+    """Returns the calls of an ideal reader, which knows every order's time and ends each window on a full page."""
 
     def reach(start: int, pages: int) -> int:
         first_left_out = bisect_left(seconds, start) + pages * PAGE_SIZE

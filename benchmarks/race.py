@@ -1,4 +1,4 @@
-"""The contenders take turns at the same loads, each on fresh tables that are checked afterwards."""
+"""Runs the contenders in turn on the same loads, each on fresh tables that are checked afterwards."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -55,7 +55,7 @@ class Race:
     absent: dict[str, str]  # with the reason
 
     def rates(self, contender: Contender) -> list[float]:
-        """Orders a second over all the loads, by round."""
+        """Returns the contender's orders a second over all the loads, for each round."""
         return [self.orders * len(turn.seconds) / sum(turn.seconds) for turn in self.turns[contender.name]]
 
     def rate_of_load(self, contender: Contender, load: int) -> float:

@@ -1,4 +1,4 @@
-"""An ERP whose pages are ready on disk. The simulator would spend more CPU on a page than its reader does."""
+"""Serves ERP pages that are ready on disk. The simulator would spend more CPU on a page than its reader does."""
 
 import json
 import threading

@@ -1,4 +1,4 @@
-"""The results as Markdown tables, each figure beside what it must be and what it aims at."""
+"""Writes the results as Markdown tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

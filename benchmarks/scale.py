@@ -1,4 +1,4 @@
-"""Whether an order takes longer in ten times the run, or in tables that hold ten times the orders."""
+"""Measures whether an order takes longer in a run ten times as long, or in tables with ten times the orders."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The servers, and on them a database and topics of its own for each turn of a contender."""
+"""Runs the servers, and makes a fresh database and topics on them for each turn of a contender."""
 
 import re
 import secrets
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class Site:
-    """Made by `wdtsync init`, so every contender finds the same tables, keys and indexes."""
+    """One turn's database and topics. `wdtsync init` makes them, so all contenders get the same tables and indexes."""
 
     def __init__(self, servers: "Servers", name: str, programs: Programs) -> None:
         self.servers, self.kafka, self.mysql = servers, servers.kafka, servers.mysql
@@ -57,13 +57,16 @@ class Site:
         return stale_lines
 
     def table_bytes(self) -> int:
-        """With indexes."""
+        """Returns the size of the tables with their indexes."""
         ours = "FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'"
         self.rows("ANALYZE TABLE " + ", ".join(row["name"] for row in self.rows(f"SELECT table_name AS name {ours}")))
         return int(self.rows(f"SELECT SUM(data_length + index_length) AS size {ours}")[0]["size"])
 
     def _watch_memory(self, command: str, program: Program) -> None:
-        """The kernel's own high-water mark. The one that `wait` reports would include ours, from the fork."""
+        """Records the program's peak memory from /proc.
+
+        The peak that `wait` reports would include ours, from the fork.
+        """
         with suppress(OSError):
             while peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{program.pid}/status").read_text()):
                 self.peak_mb[command] = max(self.peak_mb.get(command, 0), int(peak[1]) * 1024 / 1e6)

@@ -1,1 +1,1 @@
-"""`make chaos`: the real programs on real servers, under seeded faults, judged against the simulated ERP."""
+"""Runs the real programs on real servers under seeded faults, and checks the result against the ERP: `make chaos`."""

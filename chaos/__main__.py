@@ -1,4 +1,4 @@
-"""`python -m chaos full | short | some | bugs`."""
+"""Defines the campaign's command: `python -m chaos full | short | some | bugs`."""
 
 import multiprocessing
 import os
@@ -33,7 +33,10 @@ _jobs_option = click.option("--jobs", default=1, type=click.IntRange(min=1), hel
 
 @click.group()
 def main() -> None:
-    """A seed fixes the order and size of the faults. How they fall among the processes differs from run to run."""
+    """Run the pipeline under faults.
+
+    A seed fixes the order and size of the faults. How they fall among the processes differs from run to run.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
     sys.setswitchinterval(0.001)  # the relays and the ERP must not wait long for the checker's thread
     ensure_installed()
@@ -43,7 +46,7 @@ def main() -> None:
 @click.argument("seeds", nargs=-1, type=int)
 @_jobs_option
 def full(seeds: tuple[int, ...], jobs: int) -> None:
-    """Four seeds of five to eight minutes each. Odd seeds lose log tails, and every fourth has three brokers."""
+    """Run four seeds of five to eight minutes each. Odd seeds lose log tails, and every fourth has three brokers."""
     outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=", jobs)
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
@@ -58,7 +61,7 @@ def full(seeds: tuple[int, ...], jobs: int) -> None:
 @click.argument("seeds", nargs=-1, type=int)
 @_jobs_option
 def short(seeds: tuple[int, ...], jobs: int) -> None:
-    """Every quick kind of fault at least once, in one short seed."""
+    """Run every quick kind of fault at least once, in one short seed."""
     plans = [Plan(seed, seconds=35, steps_per_second=80, calm=0.3) for seed in seeds or [1]]
     _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=", jobs)
 
@@ -68,7 +71,7 @@ def short(seeds: tuple[int, ...], jobs: int) -> None:
 @click.option("--seconds", default=20, show_default=True)
 @click.option("--seed", default=1, show_default=True)
 def some(names: tuple[str, ...], seconds: int, seed: int) -> None:
-    """Only these faults, each at least once. There are three brokers if one of them needs that."""
+    """Run only these faults, each at least once. There are three brokers if one of them needs that."""
     faults = {_BY_NAME[name] for name in names}
     if (replicated := bool(faults & NEED_REPLICAS)) and faults & DESTROY_MESSAGES:
         raise click.UsageError("A lost log tail needs one broker, and another of these faults needs three.")
@@ -124,7 +127,7 @@ def _run_seeds(runs: Sequence[Run], command: str, jobs: int = 1) -> list[Outcome
 
 
 def _side_by_side(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Outcome, Path]]:
-    """In processes, since one run's relays, ERP and checker already keep an interpreter busy."""
+    """Yields each run's outcome. Runs get a process each, since one run already keeps an interpreter busy."""
     # Each has a process group of its own, so that a Ctrl-C reaches it only through us.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), os.setpgrp) as pool:
         try:
@@ -136,7 +139,7 @@ def _side_by_side(runs: Sequence[Run], jobs: int) -> Iterator[tuple[Outcome, Pat
 
 
 def _run_seed_or_exit(run: Run) -> tuple[Outcome, Path]:
-    """Heeds only the first SIGTERM, as another would break off the cleaning up."""
+    """Runs one seed. It obeys only the first SIGTERM, because a second would interrupt the cleaning up."""
 
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

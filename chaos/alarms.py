@@ -1,4 +1,4 @@
-"""Records every report that Kafka has lost messages, and holds each against what the faults really destroyed."""
+"""Records every report that Kafka has lost messages, and compares each with what the faults really destroyed."""
 
 from datetime import datetime
 
@@ -16,7 +16,7 @@ class Alarms:
         self.true = 0
 
     def start_watching(self, sql: DictCursor) -> None:
-        """By triggers, as an alarm may be gone again before the next look."""
+        """Records alarms with triggers, because an alarm may be gone again before the next check."""
         sql.execute("CREATE DATABASE chaos_alarms")
         sql.execute(f"CREATE TABLE {_LOG} (at DOUBLE, topic TEXT, partition_no INT, what TEXT)")
         note = f"INSERT INTO {_LOG} SELECT UNIX_TIMESTAMP(SYSDATE(6)),"
@@ -40,7 +40,7 @@ class Alarms:
         )
 
     def false(self, sql: DictCursor) -> list[str]:
-        """Those about a topic or partition that had lost nothing by then."""
+        """Returns the false alarms: those about a topic or partition that had lost nothing by then."""
         raised = sql.execute(f"SELECT * FROM {_LOG} ORDER BY at")
         found = []
         for alarm in sql.fetchall():

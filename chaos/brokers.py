@@ -1,4 +1,4 @@
-"""The campaign's Kafka: one broker or three. The programs reach them through relays, and the campaign directly."""
+"""Runs the campaign's Kafka, with one broker or three. The programs reach it through relays, the campaign directly."""
 
 import threading
 from contextlib import ExitStack, closing
@@ -25,7 +25,10 @@ class Brokers:
         return {"WDTSYNC_KAFKA_BOOTSTRAP_SERVERS": ",".join(self._relayed)}
 
     def _put_behind_a_relay(self, broker: KafkaNode, stack: ExitStack) -> str:
-        """A client goes where the broker tells it to, so a second listener gives the relay's address as its own."""
+        """Puts a relay in front of the broker.
+
+        A client goes where the broker tells it to, so a second listener gives the relay's address as its own.
+        """
         port, own = free_port(), broker.properties()
         relay = stack.enter_context(closing(KafkaRelay(port, self.traps)))
         broker.overrides = PROMPT_FAILOVER | {

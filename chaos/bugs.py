@@ -1,4 +1,4 @@
-"""Bugs to plant in a copy of the source, to see that the campaign notices them."""
+"""Plants bugs in a copy of the source, to see that the campaign notices them."""
 
 import shutil
 import tempfile
@@ -82,7 +82,7 @@ BUGS = {
 
 @contextmanager
 def source_with(bug: Bug | None) -> Iterator[Path]:
-    """A copy of the source without the automatic rewind."""
+    """Yields a copy of the source that has this bug, and lacks the automatic rewind."""
     with tempfile.TemporaryDirectory(prefix="wdtsync-source-") as folder:
         root = Path(folder)
         for package in _PACKAGES:

@@ -1,4 +1,4 @@
-"""One run: start everything, trade under faults, let the pipeline finish, and judge."""
+"""Runs one seed: starts everything, changes orders under faults, lets the pipeline finish, and judges the result."""
 
 import threading
 import time
@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 def run(plan: Plan, tracks: Sequence[Track], folder: Path) -> Outcome:
-    """Leaves the logs in `folder`."""
+    """Runs the plan and returns its outcome. The logs are left in `folder`."""
     started = time.monotonic()
     with staged(plan, folder) as stage:
         outcome = _Campaign(stage).run(tracks)
@@ -158,7 +158,10 @@ class _Campaign:
             self._supervise()
 
     def _work_left(self, last_edit: str) -> str | None:
-        """By the pipeline's own account. Waiting until the tables are right would excuse a cursor that runs ahead."""
+        """Returns what the pipeline itself says that it still has to do, or None.
+
+        Waiting until the tables are right would hide a cursor that runs ahead.
+        """
         stage = self._stage
         if running := [slot.name for slot in self._stage.one_shots if slot.program]:
             return f"{running[0]} is still running"
@@ -199,7 +202,7 @@ class _Campaign:
                 time.sleep(0.5)
 
     def _judge_alarms(self) -> None:
-        """Also after a run that broke off, which a false alarm may explain."""
+        """Notes the false alarms. It also runs after a run that broke off, which a false alarm may explain."""
         stage = self._stage
         try:
             with stage.mysql.connect(DATABASE) as connection:

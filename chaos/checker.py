@@ -1,4 +1,4 @@
-"""Reads the tables as a user would, and holds each order against the versions that the ERP really had."""
+"""Reads the tables as a user would, and compares each order with the versions that the ERP really had."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,7 +18,7 @@ VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale", "overclaimed")
 
 class Checker:
     def __init__(self, history: History, polled_past_claim: int, now: Callable[[], float]) -> None:
-        """A claim says that polls had reached `polled_past_claim` seconds beyond `complete_through`."""
+        """Takes `polled_past_claim`, the seconds by which polls must have passed `complete_through` to claim it."""
         self.findings: dict[Verdict, dict[OrderKey | str, str]] = {verdict: {} for verdict in VERDICTS}
         self.snapshots = 0
         self.states_checked = 0
@@ -54,12 +54,12 @@ class Checker:
         self.snapshots += 1
 
     def behind(self) -> list[OrderKey]:
-        """The orders that, at the last look, were not at the ERP's latest version."""
+        """Returns the orders that were not at the ERP's latest version at the last look."""
         versions = self._history.versions
         return [key for key in versions if self._held.get(key, ABSENT) != versions[key][-1].fingerprint]
 
     def conclude(self) -> None:
-        """For when the ERP is quiet and the pipeline has nothing left to do."""
+        """Notes the lost and stale orders. Call it when the ERP is quiet and the pipeline has nothing left to do."""
         for key in self.behind():
             if self._held.get(key, ABSENT) == ABSENT:
                 self._note("lost", key, "is not in MySQL")
@@ -82,7 +82,7 @@ class Checker:
             self._note("torn", key, f"has the header of versions {headers} and the lines of versions {lines}")
 
     def _check_claims(self) -> None:
-        """Every version within a claim must be in MySQL, or have been replaced there by a later one."""
+        """Checks that every version in a complete range is in MySQL, or was replaced there by a later one."""
         polled = {kind: stamp(unstamp(end) + self._polled_past_claim) for kind, (_, end) in self.claims.items()}
         for key, versions in self._history.versions.copy().items():
             if key.kind not in self.claims or (key, len(versions) - 1) in self.claimed:
@@ -104,7 +104,7 @@ class Checker:
 
 
 def _marks(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
-    """What tells cheaply that a header or its lines were written: reading all in full would take seconds a look."""
+    """Returns a few values that change when an order is written. Reading all rows in full would take seconds."""
     key, table = kind.id_key, TABLES[kind]
     sql.execute(
         f"SELECT {key}, CONCAT(synced_at, modified) AS mark FROM {table} UNION ALL "

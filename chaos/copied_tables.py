@@ -27,7 +27,7 @@ class CopiedTables:
             master_data.create(connection.cursor(), goods)
 
     def start_watching(self, sql: DictCursor) -> None:
-        """By a trigger, as reading all rows at every look would take seconds."""
+        """Records with a trigger each row that goes back to an older version. Reading all rows would take seconds."""
         sql.execute(f"CREATE TABLE {SOURCE}.went_back (goods_id BIGINT PRIMARY KEY)")
         sql.execute(
             "CREATE TRIGGER went_back BEFORE UPDATE ON goods FOR EACH ROW "
@@ -56,7 +56,7 @@ class CopiedTables:
         self.editions_seen.update(row["edition"] for row in found)
 
     def conclude(self, sql: DictCursor) -> dict[str, int]:
-        """Returns the figures."""
+        """Compares the copies with their sources for the last time, and returns figures for the report."""
         for table in TABLES:
             if count := master_data.differing_rows(sql, table, table):
                 self.problems.add(f"The copy of {table} differs from its source in {count:,} rows")

@@ -1,4 +1,4 @@
-"""Stands before the simulated ERP: takes a moment over each call, and spoils replies on request."""
+"""Stands in front of the simulated ERP, delays each call a little, and spoils replies on request."""
 
 import threading
 import time

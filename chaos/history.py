@@ -1,4 +1,4 @@
-"""Every version that each order has had in the ERP, as fingerprints of the rows that it should become."""
+"""Records every version that each order has had in the ERP, as fingerprints of the rows that it should become."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Version(NamedTuple):
 
 
 def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> Fingerprint:
-    """Covers every field of the ERP's contract."""
+    """Returns a fingerprint of the order that covers every field of the ERP's contract."""
     line_columns = [*kind.line_fields, "extra", "header_modified"]
     return Fingerprint(
         None if header is None else hash(tuple(header[column] for column in [*kind.header_fields, "extra"])),
@@ -43,7 +43,7 @@ def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> F
 
 
 class History:
-    """An order's version 0 is its absence. A draft transfer's versions are absences too."""
+    """Every order's versions. Version 0 stands for "not in the tables", and so does a draft transfer's version."""
 
     def __init__(self, erp: SimulatedErp) -> None:
         self.versions: dict[OrderKey, list[Version]] = {}

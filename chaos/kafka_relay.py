@@ -1,4 +1,4 @@
-"""A TCP relay before a broker, which can hold back or drop the reply to a chosen kind of request."""
+"""Relays TCP to a broker, and can hold back or drop the reply to a chosen kind of request."""
 
 import struct
 import threading
@@ -39,7 +39,7 @@ class Trap:
 
 
 class Traps:
-    """Shared by the relays of all brokers. Each trap catches one reply."""
+    """The replies that are to be held back or dropped. All brokers' relays share them, and each catches one reply."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -75,7 +75,7 @@ class KafkaRelay(TcpRelay):
         super().__init__(broker_port)
 
     def _forward(self, link: Link) -> None:
-        """A thread for each direction, because a client sends on without waiting for replies."""
+        """Passes data on, with a thread for each direction, because a client sends without waiting for replies."""
         asked: dict[int, tuple[int, str]] = {}
         threading.Thread(target=_forward_requests, args=[link, asked], daemon=True).start()
         try:

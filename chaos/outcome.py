@@ -1,4 +1,4 @@
-"""What a run came to, and how it is printed."""
+"""Holds the outcome of a run, and prints it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class Outcome:
         return ", ".join(f"{len(found):,} {verdict}" for verdict, found in self.counted.items())
 
     def complaints(self, most: int | None = None) -> list[str]:
-        """At most `most` of each verdict."""
+        """Returns what went wrong, with at most `most` lines for each verdict."""
         found = [f"{verdict}: {text}" for verdict, texts in self.counted.items() for text in texts[:most]]
         return found + self.problems
 

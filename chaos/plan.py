@@ -1,4 +1,4 @@
-"""What one run of the campaign is made of."""
+"""Describes one run of the campaign."""
 
 from dataclasses import dataclass
 from pathlib import Path

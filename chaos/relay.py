@@ -1,4 +1,4 @@
-"""TCP relays. The one between a program and MySQL can hold or cut a connection at a chosen point of a write."""
+"""Relays TCP connections. The relay to MySQL can hold or cut a connection at a chosen point of a write."""
 
 import re
 import select
@@ -20,7 +20,7 @@ _DEADLOCK = b"\xff\xbd\x04#40001"  # error 1213
 
 
 class Moment(Enum):
-    """In a transaction that writes orders or moves a cursor."""
+    """A point in a transaction that writes orders or moves a cursor."""
 
     BEFORE_WRITE = auto()
     BEFORE_COMMIT = auto()
@@ -99,7 +99,7 @@ class Relay(TcpRelay):
 
     @contextmanager
     def holding(self, moment: Moment, patience: float) -> Iterator[Link | None]:
-        """Holds the next connection to reach `moment` for the length of the block. None if none got there."""
+        """Holds the next connection that reaches `moment` during the block. Yields None if none got there."""
         trap = _Trap(moment)
         with self._lock:
             self._traps.append(trap)
@@ -112,7 +112,7 @@ class Relay(TcpRelay):
             trap.released.set()
 
     def _forward(self, link: Link) -> None:
-        """One thread does for both directions, because the protocol takes turns."""
+        """Passes data on. One thread serves both directions, because the protocol takes turns."""
         writing = committing = False
         while True:
             source = select.select([link.program, link.server], [], [])[0][0]

@@ -1,4 +1,4 @@
-"""The last act: the history tables must hold what Kafka does, and come out of a full replay as they went in."""
+"""Checks at the end of a run that the history tables hold what Kafka does, and that a full replay changes nothing."""
 
 from collections.abc import Collection, Iterator
 
@@ -22,7 +22,7 @@ def versions_kept(sql: DictCursor) -> set[Version]:
 
 
 def ending_elsewhere(sql: DictCursor) -> int:
-    """How many orders' history does not end on the version that the ledger calls the newest."""
+    """Counts the orders whose history does not end on the version that the ledger calls the newest."""
     return sum(
         sql.execute(
             f"SELECT 1 FROM jry_wdt_sync_ledger l LEFT JOIN {TABLES[kind]}_history h ON h.{kind.id_key} = l.order_id "
@@ -34,7 +34,10 @@ def ending_elsewhere(sql: DictCursor) -> int:
 
 
 def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[str, int]]) -> Iterator[str]:
-    """Half of the intact orders lose their history first: they must get it back, and the others must gain nothing."""
+    """Replays everything, and yields the tables that changed.
+
+    Half of the intact orders lose their history first. They must get it back, and the others must gain nothing.
+    """
     before = _checksums(sql)
     for table, kind in _HISTORIES.items():
         if ids := [order_id for stream, order_id in intact if stream == kind.name and order_id % 2]:

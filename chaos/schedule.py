@@ -1,4 +1,4 @@
-"""Which faults come when. A track's faults follow one another, and the tracks run side by side, so faults overlap."""
+"""Decides which faults come when. A track's faults follow one another, and tracks run side by side to overlap them."""
 
 import time
 from collections import deque
@@ -34,7 +34,7 @@ class Track:
     cheap: bool = False
 
     def run(self, stage: Stage) -> list[str]:
-        """Deals its faults in shuffled rounds until time is up and each has struck. Returns those that never did."""
+        """Runs its faults in shuffled rounds until time is up and each has struck. Returns those that never did."""
         rng = Random(f"{stage.plan.seed} {self.name}")
         end = time.monotonic() + stage.plan.seconds
         owed = list(self.faults)

@@ -1,4 +1,4 @@
-"""A place for one program, which outlives the processes that faults put in it."""
+"""Runs one of the programs, and starts it again after a fault has killed it."""
 
 import signal
 import subprocess
@@ -47,7 +47,7 @@ class Slot:
         return True
 
     def run(self, seconds: float) -> None:
-        """For a command that ends by itself."""
+        """Runs a command that ends by itself, and waits for it."""
         self.start()
         if self.program and self.program.wait(seconds):
             raise self.failure("ended")

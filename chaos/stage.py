@@ -1,4 +1,4 @@
-"""Everything that a fault can act on: the servers, the ERP and the programs."""
+"""Sets up everything that a fault can act on: the servers, the ERP and the programs."""
 
 import random
 import shutil
@@ -51,7 +51,7 @@ _SETTINGS = {
 
 
 class _PlainMysql(MysqlServer):
-    """Without TLS, so that a relay can tell a COMMIT."""
+    """A MySQL server without TLS, so that a relay can recognise a COMMIT."""
 
     def _prepare(self) -> Command:
         return [*super()._prepare(), "--tls-version="]
@@ -115,13 +115,13 @@ class Stage:
         return slot
 
     def note(self, text: str) -> None:
-        """Stamped like the programs' logs, to be read beside them."""
+        """Writes a line to the campaign's log, in the same time format as the programs' logs."""
         with self._journal_lock, (self.folder / "journal.log").open("a") as journal:
             now = datetime.now(CHINA).isoformat(timespec="milliseconds")
             journal.write(f"{now} (ERP {self.erp.quirks.seconds_ahead:+.1f} s) {text}\n")
 
     def injected(self, kind: str, detail: str = "") -> None:
-        """Only for a fault that is known to have struck."""
+        """Counts a fault. Call it only for one that is known to have struck."""
         with self._journal_lock:
             self.faults[kind] += 1
         self.note(f"{kind}: {detail}")
@@ -154,7 +154,7 @@ class Stage:
 
 @contextmanager
 def staged(plan: Plan, folder: Path) -> Iterator[Stage]:
-    """Leaves only logs in the folder, and no process behind."""
+    """Yields a running stage. Afterwards only logs are left in the folder, and no process is left running."""
     with ExitStack() as stack:
         yield Stage(plan, folder, stack)
 

@@ -1,4 +1,4 @@
-"""The campaign's own view of Kafka: the group's offsets, and what reached the topics."""
+"""Reads Kafka for the campaign itself: the group's offsets, and what reached the topics."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ class Version(NamedTuple):
 
 
 class Topics:
-    """Raises `KafkaException` while a broker is away, and for any reply that is not a whole answer."""
+    """Asks Kafka. It raises `KafkaException` while a broker is away, and for any reply that is not a whole answer."""
 
     def __init__(self, address: str) -> None:
         self._config: dict[str, Any] = {"bootstrap.servers": address, "reconnect.backoff.max.ms": 1000, "log_level": 0}
@@ -38,14 +38,17 @@ class Topics:
         return sum(max(0, end - committed.get(partition, 0)) for partition, end in self.ends(*_CONSUMED).items())
 
     def leaders_if_in_sync(self) -> list[int]:
-        """The leader of each partition of orders. Empty while any replica of any topic is behind."""
+        """Returns the leader of each partition of orders, or nothing while any replica of any topic is behind."""
         known = _partitions(AdminClient(self._config))
         if any(len(one.isrs) < len(one.replicas) or one.leader < 0 for one in known.values()):
             return []
         return [one.leader for (topic, _), one in sorted(known.items()) if topic in ORDER_TOPICS]
 
     def rewind(self, distance: Callable[[], int]) -> int:
-        """Kafka refuses while the group has members. Returns how many messages will be read again."""
+        """Moves the group back, and returns how many messages it will read again.
+
+        Kafka refuses while the group has members.
+        """
         before = dict(sorted(self._committed().items()))
         after = {partition: max(0, offset - distance()) for partition, offset in before.items()}
         if after == before:
@@ -59,7 +62,7 @@ class Topics:
         return sum(self.ends("wdtsync.dead-letters").values())
 
     def versions(self) -> list[tuple[Partition, Version]]:
-        """One for each message of an order."""
+        """Returns the partition and the version of every order's message."""
         found = []
         for topic, stream in ORDER_TOPICS.items():
             fields = newest_schema(stream).source["fields"]
@@ -86,7 +89,7 @@ class Topics:
             raise _no_answer(f"{left} messages of {topic} did not come")
 
     def _consumer(self, group: str) -> closing[Consumer]:
-        """It never subscribes, so it is no member.
+        """Returns a consumer that never subscribes, so it does not become a member of the group.
 
         AdminClient's calls for a group's offsets can hang for good, or abort the process, when the broker is killed.
         """

@@ -1,4 +1,4 @@
-"""The merchant's work during a campaign.
+"""Places and edits orders in the simulated ERP during a campaign.
 
 A later edit would hide a lost version. So only a small pool of orders is ever open, and those that drop out of it
 keep their last version for good, whichever fault was under way when it was made.
@@ -35,7 +35,7 @@ class Workload:
         self._to_revive: list[int] = []
 
     def write_history(self, steps: int, start: int, end: int) -> None:
-        """Half of it is thinly spread, and half in a few sales that fill several pages an hour."""
+        """Writes past orders. Half are thinly spread, and half fall in a few sales that fill several pages an hour."""
         rng = self._rng
         sales = [rng.uniform(start, end - 600) for _ in range(_PAST_SALES)]
         moments = [rng.uniform(start, end) for _ in range(steps // 2)]
@@ -71,7 +71,7 @@ class Workload:
             self._is_paused = False
 
     def write_late_rows(self, count: int, seconds: float) -> None:
-        """New orders, and last edits of open ones, that show up only now with a `modified` in the past."""
+        """Writes new orders, and last edits of open ones, that show up only now with a `modified` in the past."""
         with self._books.lock:
             at = max(self._now() - seconds, self.furthest - MOST_LATENESS)
             for _ in range(count):
@@ -79,13 +79,13 @@ class Workload:
             self._edit_for_the_last_time(count, at)
 
     def write_old_orders(self, count: int, start: int, end: int) -> None:
-        """For a range that nothing has read yet. They are never edited."""
+        """Writes orders into a range that nothing has read yet. They are never edited."""
         with self._books.lock:
             for _ in range(count):
                 self._sales.open.remove(self._sales.place(self._rng.uniform(start, end)))
 
     def bulk_edit(self, count: int) -> int:
-        """Returns how many orders now share one second."""
+        """Edits many orders in the same second, and returns how many."""
         with self._books.lock:
             return self._edit_for_the_last_time(count, self._now())
 

@@ -1,1 +1,1 @@
-"""A local Kafka, MySQL and simulated ERP, for the demo and the tests."""
+"""Provides a local Kafka, MySQL and simulated ERP, for the demo and the tests."""

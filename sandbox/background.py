@@ -1,4 +1,4 @@
-"""`wdtsync sandbox up`, `env` and `down`: one sandbox for each cache folder."""
+"""Runs the sandbox in the background: `wdtsync sandbox up`, `env` and `down`. Each cache folder has one sandbox."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Three Kafka brokers and a controller on loopback. As with stock brokers, a topic gets one replica unless it asks."""
+"""Runs three Kafka brokers and a controller on loopback. As usual in Kafka, a topic gets one replica by default."""
 
 import shutil
 import socket
@@ -61,7 +61,7 @@ class Broker(KafkaNode):
 
 
 class KafkaCluster:
-    """As a context manager it is started, and afterwards killed and deleted."""
+    """A cluster that starts when its `with` block is entered, and is killed and deleted afterwards."""
 
     def __init__(self, parent: Path) -> None:
         self.controller = Controller(parent)

@@ -28,7 +28,7 @@ class Comparison:
 
 
 def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparison]:
-    """`records` is everything that the ERP has. Returns the headers' result, then the lines'."""
+    """Compares MySQL with `records`, which is all that the ERP has. Returns the headers' result, then the lines'."""
     headers: Rows = {}
     lines: Rows = {}
     for record in records:
@@ -43,7 +43,7 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparis
 
 
 def expected_order(kind: Kind, record: Record) -> tuple[Record, list[Record]] | None:
-    """The header's row and the lines' rows, or None for a transfer that does not belong in the tables."""
+    """Returns the header's row and the lines' rows, or None for a transfer that does not belong in the tables."""
     if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
         return None
     header = _expected(record, kind.header_fields)

@@ -1,4 +1,4 @@
-"""`wdtsync demo`: the whole pipeline on real servers, a crash on the way, and a check of every field."""
+"""Runs the whole pipeline on real servers, crashes a consumer on the way, and checks every field: `wdtsync demo`."""
 
 import signal
 import tempfile

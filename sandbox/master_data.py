@@ -1,4 +1,4 @@
-"""Another system's database, `pim`: a large table of goods and a small one of suppliers, and edits to both."""
+"""Makes and edits `pim`, a database to copy from. It has a large table of goods and a small one of suppliers."""
 
 from random import Random
 
@@ -25,7 +25,7 @@ def settings(source_url: str) -> dict[str, str]:
 
 
 def create(sql: DictCursor, goods: int) -> None:
-    """The ERP's own goods are among them, under their `spec_no`. All were last changed days ago."""
+    """Creates the database. Its goods include the ERP's, under their `spec_no`, and were last changed days ago."""
     for statement in (f"CREATE DATABASE {SOURCE}", _GOODS, _SUPPLIERS):
         sql.execute(statement)
     for start in range(1, goods + 1, 1000):
@@ -66,7 +66,7 @@ def edit_goods(sql: DictCursor, first: int, count: int, *, seconds_late: int = 0
 
 
 def rewrite_suppliers(sql: DictCursor, rng: Random, edition: int) -> None:
-    """Every row names its edition and how many rows that has, so a half-replaced copy shows."""
+    """Replaces all suppliers. Each row names its edition and that edition's size, so a half-replaced copy shows."""
     ids = rng.sample(range(300), rng.randint(50, 250))
     sql.execute("BEGIN")
     sql.execute(f"DELETE FROM {SOURCE}.suppliers")
@@ -76,7 +76,7 @@ def rewrite_suppliers(sql: DictCursor, rng: Random, edition: int) -> None:
 
 
 def differing_rows(sql: DictCursor, table: str, copy: str) -> int:
-    """Byte for byte. A row that differs counts on both sides."""
+    """Counts the rows that differ, comparing byte for byte. A row that differs counts on both sides."""
     sql.execute(f"SHOW COLUMNS FROM {SOURCE}.{table}")
     row = f"UNHEX(SHA2(JSON_ARRAY({', '.join(column['Field'] for column in sql.fetchall())}), 256)) AS digest"
     sql.execute(

@@ -1,4 +1,4 @@
-"""Loopback ports that stay free until their server binds them, and while it restarts."""
+"""Hands out loopback ports that stay free until their server binds them, and while it restarts."""
 
 import random
 import socket
@@ -14,7 +14,7 @@ _claims: list[socket.socket] = []
 
 
 def free_port(among: range = PORTS) -> int:
-    """Holds the UDP port of the same number until this process ends, so that no other caller is given it."""
+    """Returns a free port. It holds the same UDP port until this process ends, so that no other caller gets it."""
     for port in random.SystemRandom().sample(among, len(among)):
         with suppress(OSError), ExitStack() as undo:
             claim = undo.enter_context(socket.socket(type=socket.SOCK_DGRAM))

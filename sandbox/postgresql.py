@@ -1,4 +1,4 @@
-"""A local PostgreSQL, as a source of copied tables."""
+"""Runs a local PostgreSQL, as a source of copied tables."""
 
 import os
 import pwd
@@ -33,7 +33,10 @@ class PostgresqlServer(Server):
         return {}
 
     def stop(self, *, kill: bool = False) -> None:
-        """By SIGQUIT, since SIGTERM waits for every client, and SIGKILL leaves its children and shared memory."""
+        """Stops the server with SIGQUIT.
+
+        SIGTERM waits for every client, and SIGKILL leaves children and shared memory behind.
+        """
         with suppress(psutil.Error):
             if process := self.process:
                 process.send_signal(signal.SIGQUIT)
@@ -58,7 +61,10 @@ def _programs() -> Path:
 
 
 def _not_as_root() -> Command:
-    """PostgreSQL will not run as root. Root's sandbox runs it as `nobody`, with the right to reach root's folders."""
+    """Returns the prefix that lets root run PostgreSQL, which refuses to run as root.
+
+    It then runs as `nobody`, with the right to reach root's folders.
+    """
     if os.geteuid():
         return []
     nobody = pwd.getpwnam("nobody")

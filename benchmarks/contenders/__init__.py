@@ -1,1 +1,1 @@
-"""The ways of getting a load into MySQL that are timed against each other."""
+"""Holds the contenders: the ways of loading orders into MySQL that are timed against each other."""

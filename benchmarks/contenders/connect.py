@@ -1,4 +1,4 @@
-"""A standalone Kafka Connect worker, steered through its REST API."""
+"""Runs a standalone Kafka Connect worker, and controls it through its REST API."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -40,7 +40,10 @@ class Worker(Server):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Holds the process itself, since `stop` would not find it once the folder is gone."""
+        """Runs the worker during the block.
+
+        It keeps the process, since `stop` cannot find it once the folder is gone.
+        """
         self.launch()
         if not (process := self.process):
             raise self._failure()
@@ -61,7 +64,7 @@ class Worker(Server):
         return answer.json() if answer.content else None
 
     def task_states(self) -> list[str]:
-        """Fails if a connector or a task has."""
+        """Returns the state of each task, and fails if a connector or a task has failed."""
         statuses = [one["status"] for one in self.call("GET", "connectors?expand=status").values()]
         tasks = [task for status in statuses for task in status["tasks"]]
         for part in [*tasks, *(status["connector"] for status in statuses)]:

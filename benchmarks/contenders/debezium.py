@@ -1,4 +1,4 @@
-"""Debezium's JDBC sink on Kafka Connect, draining a backlog of flat rows."""
+"""Times Debezium's JDBC sink on Kafka Connect while it writes a backlog of flat rows."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -77,7 +77,7 @@ def _connector(site: Site, topics: FlatTopics, table: Table) -> dict[str, object
 
 
 def _drain(site: Site, worker: connect.Worker, topics: FlatTopics, orders: Iterable[Record]) -> float:
-    """From when the paused tasks are told to resume to the last commit."""
+    """Returns the seconds from when the paused tasks are told to resume to the last commit."""
     connectors = [f"connectors/{topics.topic(table)}" for table in TABLES]
 
     def consumed() -> int:

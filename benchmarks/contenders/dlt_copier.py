@@ -1,4 +1,4 @@
-"""dlt's SQL source, in dlt's venv. It reads one line of JSON settings, and prints the seconds that its load took."""
+"""Copies a table with dlt, in dlt's venv. It reads one line of JSON settings, and prints the seconds that it took."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""dlt's own process. It runs in dlt's venv, where wdtsync's dependencies are missing."""
+"""Loads orders with dlt, as a process of its own. It runs in dlt's venv, where wdtsync's dependencies are missing."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""dlt, merging orders with their lines as a child table. It lives in a venv of its own."""
+"""Times dlt while it merges orders, with their lines as a child table. dlt is installed in a venv of its own."""
 
 import hashlib
 import subprocess
@@ -67,7 +67,7 @@ def _install_step(*command: str | Path) -> None:
 
 
 def _adapt_tables(site: Site) -> None:
-    """Our tables gain dlt's columns, and the two indexes without which its merge scans them."""
+    """Adds dlt's columns to our tables, and two indexes without which its merge would scan them."""
     site.rows(f"ALTER TABLE {HEADERS} ADD _dlt_load_id VARCHAR(64) NOT NULL, ADD _dlt_id {_ID}, ADD KEY (_dlt_id)")
     site.rows(
         f"ALTER TABLE {LINES} RENAME {_CHILD_TABLE}, ADD _dlt_root_id {_ID}, ADD _dlt_parent_id {_ID}, "

@@ -1,4 +1,4 @@
-"""Orders as a JDBC sink wants them: a topic for each table, a keyed message for each row."""
+"""Publishes orders as a JDBC sink needs them: a topic for each table, and a keyed message for each row."""
 
 import json
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class Table:
     fields: dict[str, str]
 
     def schema(self, names: Iterable[str]) -> str:
-        """Decimals and dates stay text, which MySQL parses for less than Connect's logical types cost."""
+        """Returns Connect's schema. Decimals and dates stay text, which is faster than Connect's logical types."""
         fields = [
             {"field": name, "type": "int64" if self.fields[name] == "integer" else "string"}
             | {"optional": name not in self.key}

@@ -1,4 +1,4 @@
-"""The limit: upsert SQL, made before the clock starts, piped to the `mysql` client."""
+"""Times the most that MySQL can do: upsert SQL is made before the clock starts, and piped to the `mysql` client."""
 
 import os
 import subprocess

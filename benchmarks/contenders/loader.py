@@ -17,7 +17,7 @@ _PROJECT = Path(__file__).parents[2]
 def timed(
     python: str | Path, module: str, settings: Mapping[str, object], site: Site, loads: Sequence[Load]
 ) -> Timings:
-    """From the first ERP call to the last commit.
+    """Times the loader on each load, from the first ERP call to the last commit.
 
     The loader reads one line of JSON settings. It answers each later line, a URL and a window, with the Unix time
     of its last commit.

@@ -1,4 +1,4 @@
-"""The recipe that Qeasy users run. It never deletes, so lines that leave an order stay in the table."""
+"""Times the recipe that Qeasy users run. It never deletes, so lines that leave an order stay in the table."""
 
 import sys
 from collections.abc import Sequence

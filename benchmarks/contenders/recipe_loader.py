@@ -1,4 +1,4 @@
-"""The recipe's own process: `REPLACE INTO` for the header and the lines, one transaction an order."""
+"""Runs the Qeasy recipe as a process: `REPLACE INTO` for the header and the lines, one transaction an order."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""wdtsync itself, with default settings but for the call budget and history."""
+"""Times wdtsync itself, with default settings except for the call budget and history."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Backlog(NamedTuple):
 
 
 def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
-    """A poller and a consumer at once, from the first ERP call to the last commit."""
+    """Times a poller and a consumer that run together, from the first ERP call to the last commit."""
     consumer = site.start("consumer", WDTSYNC_HISTORY_ENABLED="false")
     wait_until(lambda: times([consumer], JOINED), "the consumer to join")
     published = 0
@@ -37,7 +37,7 @@ def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
 
 
 def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: bool = False) -> Timings:
-    """From when the first consumer has its partitions to the last commit."""
+    """Times consumers alone, from when the first one has its partitions to the last commit."""
     versions = 0
     for load in loads:
         settings = {
@@ -55,7 +55,7 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
 
 @cache
 def backlog(servers: Servers, load: Load) -> Backlog:
-    """Published once, for any number of groups to read."""
+    """Publishes the load once, for any number of groups to read."""
     return publish_backlog(servers, load)
 
 

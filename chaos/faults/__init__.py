@@ -1,4 +1,4 @@
-"""A fault strikes, lasts a while and mends what it broke. It returns False if it found nothing to strike."""
+"""Holds the faults. Each breaks something for a while and then restores it, or returns False if it found no target."""
 
 import random
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The ERP's clock jumps."""
+"""Makes the ERP's clock jump."""
 
 from random import Random
 
@@ -15,7 +15,7 @@ def clock_jumps_ahead(stage: Stage, rng: Random) -> bool:
 
 
 def clock_jumps_back(stage: Stage, rng: Random) -> bool:
-    """New rows then fall behind the live cursor."""
+    """Sets the ERP's clock back, so that new rows fall behind the live cursor."""
     seconds = min(rng.uniform(_LEAST_JUMP, 8), stage.erp.quirks.seconds_ahead - min(SKEWS))
     if struck := seconds >= _LEAST_JUMP and stage.workload.move_clock(-seconds):
         stage.injected("ERP: clock jumps back", f"{seconds:.0f} s")
@@ -23,13 +23,13 @@ def clock_jumps_back(stage: Stage, rng: Random) -> bool:
 
 
 def clock_is_an_hour_ahead(stage: Stage, rng: Random) -> bool:
-    """Nobody trades meanwhile, since a row of that time could not be read for an hour."""
+    """Sets the clock an hour ahead for a while. No order changes then, since it could not be read for an hour."""
     with stage.workload.paused():
         return _ahead_for_a_while(stage, rng, 3600, "ERP: clock an hour ahead, then right")
 
 
 def clock_is_ahead_beyond_the_sweep(stage: Stage, rng: Random) -> bool:
-    """Trading goes on, so some rows carry times that come a second time."""
+    """Sets the clock ahead by more than the sweep delay for a while. Orders go on changing, so times repeat."""
     seconds = SWEEP_DELAY + rng.uniform(3, 10)
     return _ahead_for_a_while(stage, rng, seconds, "ERP: clock ahead beyond the sweep delay, then right")
 

@@ -1,4 +1,4 @@
-"""The ERP says "success", and its reply does not fit the question."""
+"""Makes the ERP say "success" in a reply that does not fit the question."""
 
 import json
 import threading
@@ -58,7 +58,7 @@ def unreadable_lines(stage: Stage, rng: Random) -> bool:
 
 
 def _spoil(stage: Stage, name: str, change: Change, calls: int) -> bool:
-    """Changes so many replies that hold orders, and no more. They count as one fault."""
+    """Changes exactly `calls` replies that hold orders. They count as one fault."""
     lock, done, spoiled = threading.Lock(), threading.Event(), 0
 
     def spoiler(reply: Reply) -> Reply:

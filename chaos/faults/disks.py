@@ -1,4 +1,4 @@
-"""A broker's disk loses what it had confirmed."""
+"""Makes a broker's disk lose messages that the broker had confirmed."""
 
 import os
 import time
@@ -18,13 +18,13 @@ _TORN_BYTES = 20  # less than any batch of messages
 
 
 def lose_log_tail(stage: Stage, rng: Random) -> bool:
-    """A power cut takes the last seconds of a topic, which the consumers have mostly read."""
+    """Destroys the last seconds of a topic, as a power cut would. The consumers have read most of them."""
     topic, seconds = rng.choice(["wdtsync.trades", "wdtsync.transfers"]), rng.uniform(2, 4)
     return _cut_the_power(stage, rng, topic, unflushed=lambda: stage.sleep(seconds))
 
 
 def lose_unread_log_tail(stage: Stage, rng: Random) -> bool:
-    """It takes a backfill's messages, as the sweep would hide the loss of live ones. The consumers are away."""
+    """Destroys a backfill's messages while the consumers are away. The sweep would hide a loss of live ones."""
     orders = rng.randint(40, 80)
 
     def backfill() -> None:
@@ -42,14 +42,14 @@ def lose_unread_log_tail(stage: Stage, rng: Random) -> bool:
 
 
 def lose_leaders_disk(stage: Stage, rng: Random) -> bool:
-    """With replicas this destroys no message, so any alarm is false."""
+    """Wipes a leader's disk. With replicas this destroys no message, so any alarm is false."""
     with a_leader(stage, rng) as broker, killed(stage, broker, "kafka: kill -9 of a leader, and its disk lost"):
         broker.lose_disk()
     return True
 
 
 def _cut_the_power(stage: Stage, rng: Random, topic: str, unflushed: Callable[[], None]) -> bool:
-    """Half of the partitions lose what came during `unflushed`. An alarm about the others is still false."""
+    """Makes half of the partitions lose what came during `unflushed`. An alarm about the others is false."""
     with a_leader(stage, rng) as broker:
         logs = (broker.folder / "data").glob(f"{topic}-*")
         segments = {(topic, int(log.name.rpartition("-")[2])): max(log.glob("*.log")) for log in logs}
@@ -67,7 +67,7 @@ def _cut_the_power(stage: Stage, rng: Random, topic: str, unflushed: Callable[[]
             stage.note(f"Cut short: {topic} {sorted(number for _, number in cut)}")
 
         def grown_back() -> bool:
-            """Then a log's length no longer shows the loss."""
+            """Returns whether the cut logs are longer than before, so that their length no longer shows the loss."""
             ends = _ends(stage, topic)
             return all(ends.get(partition, 0) > old_ends.get(partition, 0) for partition in cut)
 

@@ -1,4 +1,4 @@
-"""The consumer group changes, and is sent back over old messages."""
+"""Changes the consumer group's members, and sends the group back over old messages."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -26,7 +26,7 @@ def member_leaves_and_joins(stage: Stage, rng: Random) -> bool:
 
 
 def rewind_offsets(stage: Stage, rng: Random) -> bool:
-    """As an operator would: stops the group, moves its offsets, and starts it again."""
+    """Stops the group, moves its offsets back and starts it again, as an operator would."""
     distances = Random(rng.random())  # how often it is drawn from depends on timing
     rewound = 0
     with ExitStack() as claims:

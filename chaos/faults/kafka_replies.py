@@ -1,4 +1,4 @@
-"""Kafka's replies come late, or their connection drops."""
+"""Delays Kafka's replies, or drops their connection."""
 
 import time
 from random import Random
@@ -23,7 +23,7 @@ def dropped_admin_replies(stage: Stage, rng: Random) -> bool:
 
 
 def dropped_traffic_replies(stage: Stage, rng: Random) -> bool:
-    """The broker has done what was asked, and the client cannot know."""
+    """Drops replies after the broker has done what was asked, so that the client cannot know that it has."""
     return _spoil(stage, [_trap(stage, rng, api, None) for api in _draw(rng, _TRAFFIC, 2)])
 
 

@@ -1,4 +1,4 @@
-"""Pollers, consumers and the backfill are killed and frozen."""
+"""Kills and freezes pollers, consumers and the backfill."""
 
 import signal
 from random import Random
@@ -25,7 +25,7 @@ def kill_backfill(stage: Stage, rng: Random) -> bool:
 
 
 def freeze_backfill(stage: Stage, rng: Random) -> bool:
-    """It wakes up with pages that the live poller has since overtaken."""
+    """Freezes the backfill, so that it wakes up with pages that the live poller has since overtaken."""
     return _freeze(stage, stage.backfill, "backfill: SIGSTOP", rng.uniform(*_SHORT_FREEZE))
 
 
@@ -49,7 +49,7 @@ def kill_consumer_before_its_commit(stage: Stage, rng: Random) -> bool:
 
 
 def freeze_consumer(stage: Stage, rng: Random) -> bool:
-    """In mid-transaction when it has work, so that it keeps its locks."""
+    """Freezes a consumer. If it has work, it is frozen inside a transaction, so that it keeps its locks."""
     slot = running_consumer(stage, rng)
     seconds = rng.uniform(*rng.choice([_SHORT_FREEZE, _LONG_FREEZE]))
     with slot.claim:
@@ -59,7 +59,7 @@ def freeze_consumer(stage: Stage, rng: Random) -> bool:
 
 
 def leading_poller(stage: Stage) -> Slot:
-    """The one that last moved a cursor: striking the standby would prove little."""
+    """Returns the poller that last moved a cursor. A fault in the standby would prove little."""
     return max(stage.pollers, key=lambda slot: slot.relay.last_write)
 
 

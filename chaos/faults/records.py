@@ -1,4 +1,4 @@
-"""The ERP's data makes paging by time hard."""
+"""Changes the ERP's orders in ways that make paging by time hard."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ def bulk_edit(stage: Stage, rng: Random) -> bool:
 
 @contextmanager
 def _shuffled_ties(stage: Stage, rng: Random) -> Iterator[None]:
-    """Orders of one second come in a new order on each call.
+    """Makes the orders of one second come in a new sequence on each call, during the block.
 
     Only for a while: at the campaign's rate every second has several pages, and proving each would take all the CPU.
     """

@@ -1,4 +1,4 @@
-"""The ERP answers badly."""
+"""Makes the ERP's replies fail, stall or break off."""
 
 import time
 from dataclasses import replace
@@ -31,7 +31,7 @@ def error_bodies(stage: Stage, rng: Random) -> bool:
 
 
 def truncated_replies(stage: Stage, rng: Random) -> bool:
-    """Either the connection drops, or a proxy passes half a body off as the whole."""
+    """Cuts replies short. Either the connection drops, or a proxy passes on half a body as if it were whole."""
     spoilers: list[Spoiler] = [
         lambda reply: replace(reply, hangs_up=True),
         lambda reply: Reply(reply.body[: len(reply.body) // 2]),
@@ -40,7 +40,7 @@ def truncated_replies(stage: Stage, rng: Random) -> bool:
 
 
 def stalled_replies(stage: Stage, rng: Random) -> bool:
-    """Some stalls outlast the client's timeout. The others deliver a page that is by then out of date."""
+    """Stalls replies. Some outlast the client's timeout, and the others deliver a page that is out of date."""
     seconds = ERP_TIMEOUT * rng.choice([0.7, 2])
     return _spoil(stage, "ERP: stalled replies", lambda reply: replace(reply, stall_seconds=seconds), rng.randint(1, 2))
 
@@ -60,7 +60,7 @@ def rate_limit(stage: Stage, rng: Random) -> bool:
 
 
 def _spoil(stage: Stage, kind: str, spoiler: Spoiler, calls: int) -> bool:
-    """A run of bad replies counts as one fault."""
+    """Spoils up to `calls` replies, which count as one fault. Returns whether it spoiled any."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     spoiled = 0
     with stage.front.spoiling(spoiler):

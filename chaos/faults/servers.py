@@ -1,4 +1,4 @@
-"""The brokers and MySQL are killed and frozen."""
+"""Kills and freezes the brokers and MySQL."""
 
 import time
 from collections.abc import Iterator
@@ -23,14 +23,14 @@ def kill_broker(stage: Stage, rng: Random) -> bool:
 
 
 def kill_leader(stage: Stage, rng: Random) -> bool:
-    """Of three brokers. It stays away long enough for the others to take over."""
+    """Kills a leader among three brokers, for long enough that the others take over."""
     with a_leader(stage, rng) as broker, killed(stage, broker, "kafka: kill -9 of a leader"):
         stage.sleep(rng.uniform(3, 8))
     return True
 
 
 def kill_broker_then_poller(stage: Stage, rng: Random) -> bool:
-    """The poller dies holding messages that the broker never got."""
+    """Kills the broker and then the poller, which dies holding messages that the broker never got."""
     with a_leader(stage, rng) as broker, (slot := leading_poller(stage)).claim, killed(stage, broker):
         stage.sleep(rng.uniform(3, 4))
         if struck := slot.kill():
@@ -62,7 +62,7 @@ def freeze_mysql(stage: Stage, rng: Random) -> bool:
 
 @contextmanager
 def a_leader(stage: Stage, rng: Random) -> Iterator[KafkaNode]:
-    """A broker that leads a partition of orders, once every replica has caught up with the last fault."""
+    """Yields a broker that leads a partition of orders, once every replica has caught up after the last fault."""
     with stage.brokers.claim:
         deadline = time.monotonic() + _CATCH_UP_SECONDS
         while not (leaders := _leaders(stage)):

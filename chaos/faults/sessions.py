@@ -1,4 +1,4 @@
-"""The programs' MySQL sessions are cut, and drawn into deadlocks."""
+"""Cuts the programs' MySQL sessions, and draws them into deadlocks."""
 
 from contextlib import suppress
 from random import Random
@@ -36,7 +36,7 @@ def lose_pollers_commit_reply(stage: Stage, rng: Random) -> bool:
 
 
 def deadlock(stage: Stage, rng: Random) -> bool:
-    """Counts only if MySQL is seen to send a consumer error 1213."""
+    """Causes a deadlock with a consumer. It counts only if MySQL is seen to send that consumer error 1213."""
 
     def reported() -> int:
         return sum(slot.relay.deadlocks for slot in stage.consumers)
@@ -52,7 +52,7 @@ def deadlock(stage: Stage, rng: Random) -> bool:
 
 
 def _lock_in_the_opposite_order(stage: Stage, sql: DictCursor) -> None:
-    """A consumer locks its ledger rows first and its offsets last."""
+    """Takes a consumer's locks in reverse. A consumer locks its ledger rows first and its offsets last."""
     sql.execute("CREATE TABLE IF NOT EXISTS chaos_ballast (n INT)")
     sql.execute(f"SET innodb_lock_wait_timeout = {_PATIENCE_SECONDS}, transaction_isolation = 'READ-COMMITTED'")
     sql.execute("BEGIN")

@@ -1,1 +1,1 @@
-"""Fills or mends the tables: `backfill`, `recover`, `replay`, `resync` and `confirm-key`."""
+"""Fills or repairs the tables: `backfill`, `recover`, `replay`, `resync` and `confirm-key`."""

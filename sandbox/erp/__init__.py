@@ -1,1 +1,1 @@
-"""A simulated Wangdiantong, written from the ERP's contract and sharing no code with the poller."""
+"""Simulates Wangdiantong. It is written from the ERP's contract, and shares no code with the poller."""

@@ -1,4 +1,4 @@
-"""The simulated ERP as a process of its own, for `wdtsync sandbox up` and Compose."""
+"""Runs the simulated ERP as a process of its own, for `wdtsync sandbox up` and Compose."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""The simulated ERP's records: only the current state of each, as in the real one."""
+"""Stores the simulated ERP's records. Like the real ERP, it keeps only the current state of each."""
 
 import copy
 import threading

@@ -1,4 +1,4 @@
-"""The merchant at work: new orders arrive and open ones move on."""
+"""Simulates the merchant's work: new orders arrive, and open ones move to their next state."""
 
 import random
 import threading

@@ -1,4 +1,4 @@
-"""The invented merchant: shops, warehouses, goods and buyers."""
+"""Lists the invented merchant's shops, warehouses, goods and buyers."""
 
 from decimal import Decimal
 from typing import NamedTuple

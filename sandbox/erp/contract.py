@@ -1,4 +1,4 @@
-"""The ERP's record types, with their fields from `contract/*.tsv`."""
+"""Describes the ERP's record types, with their fields from `contract/*.tsv`."""
 
 import csv
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ def unstamp(text: str) -> int:
 
 
 def _fields(name: str) -> dict[str, str]:
-    """Field name to `integer`, `decimal`, `datetime` or `string`."""
+    """Returns each field's type: `integer`, `decimal`, `datetime` or `string`."""
     lines = (files("sandbox.erp") / "contract" / f"{name}.tsv").read_text("utf-8").splitlines()
     kinds = {row["name"]: row["type"].split(";")[0] for row in csv.DictReader(lines, delimiter="\t")}
     return {field: kind for field, kind in kinds.items() if kind != "list"}

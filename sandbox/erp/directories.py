@@ -1,4 +1,4 @@
-"""The merchant's shops and warehouses, credentials and all."""
+"""Holds the merchant's shops and warehouses as the ERP lists them, with their credentials."""
 
 from typing import Any
 

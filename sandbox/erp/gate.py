@@ -1,4 +1,4 @@
-"""Who may call: credentials, signatures, timestamps and the rate limit."""
+"""Decides who may call: it checks credentials, signatures, timestamps and the rate limit."""
 
 import hashlib
 import hmac

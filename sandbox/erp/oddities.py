@@ -1,4 +1,4 @@
-"""What becomes of a reply that holds the odd order."""
+"""Spoils a reply that holds the order named by the switch `odd_order`."""
 
 from sandbox.erp.contract import TRANSFER, Kind, Record
 from sandbox.erp.gate import ErpError

@@ -58,7 +58,7 @@ class Queries:
         return {quirks.result_under: result} if quirks.result_under else result
 
     def everything(self, gateway: str, kind: Kind) -> list[Record]:
-        """What a flawless reader of this gateway would end up with."""
+        """Returns what a perfect reader of this gateway would end up with."""
         with self._books.lock:
             entries = self._books.entries(kind) + (self._books.entries(ARCHIVED_TRADE) if kind is TRADE else [])
         return [self.shown(gateway, kind, entry.record) for entry in entries if _served(gateway, entry)]

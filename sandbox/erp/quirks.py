@@ -1,4 +1,4 @@
-"""What a real account may do either way. Nobody has confirmed these, so each is a switch."""
+"""Lists the ways in which real accounts may differ. Nobody has confirmed these, so each is a switch."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Sales orders and their lives: placed, paid, split or merged, approved, shipped, refunded or cancelled."""
+"""Simulates sales orders, which are placed, paid, split or merged, approved, shipped, refunded or cancelled."""
 
 import itertools
 import random
@@ -74,7 +74,7 @@ class Sales:
         return self._create(order, at)
 
     def move_on(self, trade_id: int, at: float) -> None:
-        """One more event in the life of an open order."""
+        """Applies the next event in the life of an open order."""
         order = self._books.get(TRADE, trade_id)
         choices = self._next[order["trade_status"]]
         [event] = self._rng.choices(list(choices), list(choices.values()))

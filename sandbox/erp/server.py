@@ -1,4 +1,4 @@
-"""Both gateways over real HTTP: Qimen at /router/qm, the direct one under /openapi2/."""
+"""Serves both gateways over real HTTP: Qimen at /router/qm, and the direct one under /openapi2/."""
 
 import json
 import re
@@ -39,7 +39,7 @@ class Reply:
 
     @classmethod
     def of(cls, body: Any) -> "Reply":
-        """A `Decimal` is written as a JSON number, digit for digit."""
+        """Returns a reply with this body as JSON. A `Decimal` is written as a JSON number, digit for digit."""
         text = json.dumps(body, ensure_ascii=False, default=lambda number: f"\0number {number}")
         text = text.replace(json.dumps(BAD_ESCAPE), r'"C:\xiaoshou"')
         return cls(re.sub(r'"\\u0000number ([^"]+)"', r"\1", text).encode(errors="backslashreplace"))

@@ -1,4 +1,4 @@
-"""Stock transfers and their lives: drafted, approved, dispatched and received, or sent back or cancelled."""
+"""Simulates stock transfers, which are drafted, approved, dispatched and received, or sent back or cancelled."""
 
 import itertools
 import random
