@@ -91,7 +91,7 @@ def _state_rows(status: PipelineStatus, streams: list[StreamState]) -> Iterator[
     def moment(stream: StreamState, position: str) -> Text:
         if (second := stream.positions[position]) is None:
             return plain("not yet", "dim")
-        ago = "" if position == "complete_from" else f"  {duration(status.at - second)} ago"
+        ago = "" if position == "complete_from" else f" {duration(status.at - second)} ago"
         return Text.assemble((to_text(second), "bold" if position == "complete_through" else ""), (ago, "dim"))
 
     yield row("Poller", lambda stream: (stream.poller or "none running:").rpartition(":")[0])
