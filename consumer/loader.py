@@ -37,7 +37,7 @@ class Loader:
         self._database = database
         self._stream_of = settings.kafka.stream
         self._rows = Decoder()
-        self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
+        self._writer = Writer(database, settings.min_statuses(), keep_history=settings.history.enabled)
 
     @property
     def letters_set_aside(self) -> int:

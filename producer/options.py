@@ -6,7 +6,11 @@ from collections.abc import Collection, Sequence
 import click
 
 from core.errors import SettingsError
+from core.runtime.command import reported
+from core.settings.loader import enabled_streams
+from core.settings.sources import read_values
 from core.times import parse_time, to_text
+from schemas.declaration import Stream
 from schemas.streams import STREAMS
 
 _TOLERATED_SKEW = 600
@@ -29,13 +33,20 @@ def choose(typed: Sequence[str], known: Collection[str]) -> list[str]:
     return [name for name in known if name in typed or not typed]
 
 
+def _named_or_enabled(names: Sequence[str]) -> list[Stream]:
+    if names:
+        return [STREAMS[name] for name in choose(names, STREAMS)]
+    with reported():
+        return enabled_streams(read_values())
+
+
 stream_option = click.option(
     "--stream",
     "streams",
     multiple=True,
     type=click.Choice(list(STREAMS)),
-    callback=lambda _, __, names: [STREAMS[name] for name in choose(names, STREAMS)],
-    help="Only this stream; may be repeated.",
+    callback=lambda _, __, names: _named_or_enabled(names),
+    help="Only this stream; may be repeated. [default: all that are enabled]",
 )
 any_stream_option = click.option(
     "--stream",

@@ -27,5 +27,6 @@ def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[cod
     for stream in STREAMS.values():
         ours = [order for order in orders if order.stream is stream]
         used |= codes.used_in(stream.header_fields, [order.header for order in ours])
-        used |= codes.used_in(stream.line_fields, [line for order in ours for line in order.lines])
+        for lines in stream.lines if ours else ():
+            used |= codes.used_in(stream.fields_of(lines), [line for order in ours for line in order.lines_of(lines)])
     return used

@@ -12,7 +12,7 @@ from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.state import history_start
 from core.times import from_microseconds, to_second
-from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.declaration import Stream
 from schemas.streams import STREAMS
 
 # With a step at every audit, this outruns what the ERP's call budget can bring.
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
-    """For outdated versions too. The caller holds the orders' ledger rows, so no other writer has these."""
+    """Adds these versions, outdated ones too. The caller has locked their ledger rows, so no other writer has them."""
     versions, fetches = {}, defaultdict(list)
     for order in (order for order in orders if not order.version.is_imported):  # the ERP may never have had it
         key = order.id, order.version.modified, order.digest
@@ -30,7 +30,7 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
         fetches[key].append(from_microseconds(order.version.fetched_at))
     if not versions:
         return
-    headers, lines = _tables(database, stream)
+    headers = _twin(database, stream.table)
     upsert(
         sql,
         headers,
@@ -42,14 +42,15 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
         ["seen_at = LEAST(seen_at, VALUES(seen_at))", "last_seen_at = GREATEST(last_seen_at, VALUES(last_seen_at))"],
         key=[stream.key, "valid_from", "digest"],
     )
-    upsert(
-        sql,
-        lines,
-        [*stream.line_columns, "valid_from", "digest"],
-        (row for key, order in versions.items() for row in order.lines_with(*key[1:])),
-        [f"{USUAL_LINE_KEY} = {USUAL_LINE_KEY}"],
-        key=[stream.key, "valid_from", "digest", USUAL_LINE_KEY],
-    )
+    for lines in stream.lines:
+        upsert(
+            sql,
+            _twin(database, stream.table_of(lines)),
+            [*lines.columns, "valid_from", "digest"],
+            (row for key, order in versions.items() for row in order.lines_with(*key[1:], of=lines)),
+            [f"{lines.key} = {lines.key}"],
+            key=[stream.key, "valid_from", "digest", lines.key],
+        )
     _link(sql, stream, headers, {order_id for order_id, *_ in versions})
 
 
@@ -59,7 +60,7 @@ def _link(sql: Cursor, stream: Stream, headers: str, ids: set[int]) -> None:
     # The hints keep a small table from being scanned, which would wait on other members' rows.
     sql.execute(
         f"UPDATE (SELECT {key}, valid_from, digest, LEAD(valid_from) OVER by_age AS valid_to, "
-        f"LAG({stream.status}, 1, IF(follows_pruned, previous_status, NULL)) OVER by_age AS previous_status "
+        f"LAG({stream.status or 'NULL'}, 1, IF(follows_pruned, previous_status, NULL)) OVER by_age AS previous_status "
         f"FROM {headers} FORCE INDEX (PRIMARY) WHERE {key} IN %s "
         f"WINDOW by_age AS (PARTITION BY {key} ORDER BY valid_from, last_seen_at, digest)) linked "
         f"STRAIGHT_JOIN {headers} version FORCE INDEX (PRIMARY) USING ({key}, valid_from, digest) "
@@ -71,8 +72,8 @@ def _link(sql: Cursor, stream: Stream, headers: str, ids: set[int]) -> None:
 def prune(database: Database, retention_days: int) -> bool:
     """Deletes some of the versions that were replaced before the retention began. Returns whether more are left."""
     more = False
-    for stream in STREAMS.values():
-        headers, lines = _tables(database, stream)
+    for stream in (stream for stream in STREAMS.values() if stream.history):
+        headers, lines = _twin(database, stream.table), [_twin(database, stream.table_of(one)) for one in stream.lines]
         try:
             with database.transaction() as sql:
                 sql.execute(
@@ -81,7 +82,7 @@ def prune(database: Database, retention_days: int) -> bool:
                     [retention_days, _PRUNED_AT_ONCE],
                 )
                 old = sql.fetchall()
-                for table in (lines, headers):
+                for table in (*lines, headers):
                     sql.executemany(
                         f"DELETE FROM {table} WHERE {stream.key} = %s AND valid_from = %s AND digest = %s",
                         [version[:3] for version in old],
@@ -99,5 +100,5 @@ def prune(database: Database, retention_days: int) -> bool:
     return more
 
 
-def _tables(database: Database, stream: Stream) -> tuple[str, str]:
-    return database.table(f"{stream.table}_history"), database.table(f"{stream.line_table}_history")
+def _twin(database: Database, table: str) -> str:
+    return database.table(f"{table}_history")

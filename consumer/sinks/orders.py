@@ -1,7 +1,7 @@
 """Writes the latest version of each order, header and lines together."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from pymysql.cursors import Cursor
 
@@ -11,15 +11,15 @@ from core.mysql.database import Database
 from core.mysql.errors import Rejected
 from core.mysql.upsert import overwrite, upsert
 from core.state import history_start, ledger
-from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.declaration import Lines, Stream
 from schemas.streams import STREAMS
 
 
 class OrderSink:
-    def __init__(self, database: Database, min_transfer_status: int, *, keep_history: bool) -> None:
+    def __init__(self, database: Database, min_statuses: Mapping[str, int], *, keep_history: bool) -> None:
         self._database = database
         self._keep_history = keep_history
-        self._min_transfer_status = min_transfer_status
+        self._min_statuses = min_statuses
 
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         orders = [message for message in messages if isinstance(message, PreparedOrder)]
@@ -30,52 +30,72 @@ class OrderSink:
 
     def _write_stream(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> int:
         admitted = ledger.admit(self._database, sql, stream, orders)
-        _refuse_to_drop_lines(admitted, {order.id for order in orders if order.lines and not order.may_lack_lines})
-        kept = {order.id: order for order in admitted if order.belongs_in_tables(self._min_transfer_status)}
-        self._store(sql, stream, list(kept.values()))
+        min_status = self._min_statuses.get(stream.name, 0)
+        kept = {order.id: order for order in admitted if order.belongs_in_tables(min_status)}
+        self._store_headers(sql, stream, [*kept.values()])
+        for lines in stream.lines:
+            if lines.partial:
+                self._add_lines(sql, stream, lines, orders)
+            else:
+                with_lines = {order.id for order in orders if order.lines_of(lines) and lines.name not in order.unread}
+                _refuse_to_drop_lines(admitted, lines, with_lines)
+                self._delete_vanished_lines(sql, stream, lines, [*kept.values()])
+            self._store_lines(sql, stream, lines, [*kept.values()], overwrite([*lines.columns, "header_modified"]))
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
-        if self._keep_history:
+        if self._keep_history and stream.history:
             history.record(self._database, sql, stream, orders)
         elif orders:
             history_start.note_disabled(self._database, sql, stream.name)
         return len(admitted)
 
-    def _store(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
+    def _store_headers(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
         if not orders:
             return
         headers = [order.header_values for order in orders]
         columns = [*stream.header_columns]
         updates = [*overwrite(columns), "synced_at = NOW(6)"]
         upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
-        self._delete_vanished_lines(sql, stream, orders)
-        lines = (line for order in orders for line in order.lines_with(order.header["modified"]))
-        columns = [*stream.line_columns, "header_modified"]
-        table = self._database.table(stream.line_table)
-        upsert(sql, table, columns, lines, overwrite(columns), key=[stream.key, USUAL_LINE_KEY])
 
-    def _delete_vanished_lines(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
-        table = self._database.table(stream.line_table)
-        current = {(order.id, line[USUAL_LINE_KEY]) for order in orders for line in order.lines}
+    def _store_lines(
+        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder], updates: Sequence[str]
+    ) -> None:
+        if rows := [row for order in orders for row in order.lines_with(order.modified, of=lines)]:
+            table, columns = self._database.table(stream.table_of(lines)), [*lines.columns, "header_modified"]
+            upsert(sql, table, columns, rows, updates, key=[stream.key, lines.key])
+
+    def _add_lines(self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]) -> None:
+        """Keeps the lines of outdated versions too, since a later version of a partial list may not repeat them."""
+        # MySQL assigns from left to right, so `header_modified`, which the condition reads, comes last.
+        updates = [
+            f"`{name}` = IF(VALUES(header_modified) >= header_modified, VALUES(`{name}`), `{name}`)"
+            for name in [*lines.columns, "header_modified"]
+        ]
+        self._store_lines(sql, stream, lines, sorted(orders, key=lambda order: (order.id, order.version)), updates)
+
+    def _delete_vanished_lines(
+        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]
+    ) -> None:
+        if not orders:
+            return
+        table = self._database.table(stream.table_of(lines))
+        current = {(order.id, line[lines.key]) for order in orders for line in order.lines_of(lines)}
         sql.execute(
-            f"SELECT {stream.key}, {USUAL_LINE_KEY} FROM {table} WHERE {stream.key} IN %s",
-            [[order.id for order in orders]],
+            f"SELECT {stream.key}, {lines.key} FROM {table} WHERE {stream.key} IN %s", [[order.id for order in orders]]
         )
         vanished = defaultdict(list)
         for order_id, line_id in set(sql.fetchall()) - current:
             vanished[order_id].append(line_id)
-        _refuse_to_drop_lines(orders, vanished)
+        _refuse_to_drop_lines(orders, lines, vanished)
         # Order by order: one wide DELETE may scan the table and wait on other members' rows.
-        sql.executemany(
-            f"DELETE FROM {table} WHERE {stream.key} = %s AND {USUAL_LINE_KEY} IN %s", list(vanished.items())
-        )
+        sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {lines.key} IN %s", list(vanished.items()))
 
     def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
-        for table in (stream.line_table, stream.table):
+        for table in (*map(stream.table_of, stream.lines), stream.table):
             sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
 
 
-def _refuse_to_drop_lines(orders: Sequence[PreparedOrder], with_lines: Container[int]) -> None:
-    """The ERP may leave out an empty list. That is believed only of an order that has no lines to lose."""
+def _refuse_to_drop_lines(orders: Sequence[PreparedOrder], lines: Lines, with_lines: Container[int]) -> None:
+    """Rejects an order that came without this list, unless it has no lines to lose. The ERP may omit an empty list."""
     for order in orders:
-        if order.may_lack_lines and order.id in with_lines:
-            raise Rejected(f"the ERP sent it without a readable {order.stream.line_list}, so the stored lines are kept")
+        if lines.name in order.unread and order.id in with_lines:
+            raise Rejected(f"the ERP sent it without a readable {lines.name}, so the stored lines are kept")

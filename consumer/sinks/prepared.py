@@ -1,6 +1,7 @@
-"""The costly part of writing an order, which needs no MySQL, and so is done while MySQL takes the batch before."""
+"""Decodes a message and turns its values into SQL. That needs no MySQL, so it runs beside the previous write."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 from consumer.sinks.tables import PreparedRow, prepare_row
@@ -8,24 +9,27 @@ from core.model.listings import Listing, decode_message
 from core.model.orders import Order
 from core.mysql.upsert import literals, order_literals
 from core.tables.rows import Decoder
-from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.declaration import Lines, Stream
 from schemas.streams import DECLARATIONS
 
 
 @dataclass(frozen=True)
 class PreparedOrder(Order):
-    """Its rows as SQL values. `header` and `lines` keep only what the writer decides by, to save memory."""
+    """An order with its rows as SQL values. To save memory, its header and lines keep only what the sinks read."""
 
     header_values: bytes
-    line_values: list[bytes]
-    may_lack_lines: bool = False
+    line_values: list[bytes]  # of the stream's first list
+    more_line_values: Mapping[str, list[bytes]] = field(default_factory=dict)  # of its other lists, by name
+    unread: Sequence[str] = ()  # the lists that the ERP did not send in a readable form
 
     def encode(self) -> bytes:
         raise TypeError("A prepared order has lost most of its fields.")
 
-    def lines_with(self, *more: object) -> list[bytes]:
+    def lines_with(self, *more: object, of: Lines | None = None) -> list[bytes]:
+        """Returns the values of each line of a list, by default the first, with these added at the end."""
         ending = b"," + literals(more)
-        return [line + ending for line in self.line_values]
+        values = self.more_line_values.get(of.name, self.line_values) if of else self.line_values
+        return [line + ending for line in values]
 
 
 Prepared = PreparedOrder | Listing | PreparedRow
@@ -38,24 +42,31 @@ def read(stream: str, value: bytes, rows: Decoder) -> Prepared:
 def prepare(message: Order | Prepared) -> Prepared:
     if isinstance(message, Prepared):
         return message
-    stream, header, lines = message.stream, message.header, message.lines
-    of_header, of_line = _deciding_columns(stream)
+    stream, header = message.stream, message.header
+    of_header, of_lists = _columns_that_sinks_read(stream)
+    rows, values = {}, {}
+    for one in stream.lines:
+        lines = message.lines_of(one)
+        rows[one.name] = [{name: line.get(name) for name in of_lists[one.name]} for line in lines]
+        values[one.name] = [order_literals(map(line.get, one.columns)) for line in lines]
     return PreparedOrder(
         stream,
         message.sid,
         message.version.believable(),  # an earlier release published any `modified` as it came
         message.digest,
         header={name: header.get(name) for name in of_header},
-        lines=[{name: line.get(name) for name in of_line} for line in lines],
+        lines=rows.pop(stream.line_list, []),
+        more_lines=rows,
         header_values=order_literals(map(header.get, stream.header_columns)),
-        line_values=[order_literals(map(line.get, stream.line_columns)) for line in lines],
-        may_lack_lines=message.lines_in_doubt(),
+        line_values=values.pop(stream.line_list, []),
+        more_line_values=values,
+        unread=tuple(message.unread_lists()),
     )
 
 
 @cache
-def _deciding_columns(stream: Stream) -> tuple[set[str], set[str]]:
-    header, line = (
-        {f["name"] for f in fields if "codes" in f} for fields in (stream.header_fields, stream.line_fields)
-    )
-    return header | {stream.key, stream.number, stream.status, "modified", *stream.references}, line | {USUAL_LINE_KEY}
+def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[str]]]:
+    """Returns those of the header, and those of each list of lines."""
+    header = {stream.key, stream.number, stream.status, stream.time, *stream.references}
+    lists = {lines.name: {lines.key, *(one.name for one in lines.fields if one.codes)} for lines in stream.lines}
+    return header | {one.name for one in stream.fields if one.codes}, lists

@@ -1,6 +1,6 @@
 """Hands a batch of messages to every sink, inside one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from pymysql.cursors import Cursor
@@ -15,6 +15,7 @@ from consumer.sinks.prepared import Prepared, prepare
 from consumer.sinks.tables import TableSink
 from core.model.orders import Order
 from core.mysql.database import Database
+from schemas.streams import STREAMS
 
 
 class Sink(Protocol):
@@ -29,12 +30,14 @@ class Sink(Protocol):
 
 
 class Writer:
-    def __init__(self, database: Database, min_transfer_status: int, *, keep_history: bool = True) -> None:
+    def __init__(self, database: Database, min_status: Mapping[str, int] | int, *, keep_history: bool = True) -> None:
+        """Takes the `min_status` setting of each stream that has one, or one number for all of them."""
+        min_statuses = dict.fromkeys(STREAMS, min_status) if isinstance(min_status, int) else min_status
         self._database = database
         # Locks are taken in this order. Rows that all consumers share come last, so that they are locked briefly.
         self._sinks: list[Sink] = [
             AccountSink(database),
-            OrderSink(database, min_transfer_status, keep_history=keep_history),
+            OrderSink(database, min_statuses, keep_history=keep_history),
             TableSink(database),
             DirectorySink(database),
             CodeSink(database),

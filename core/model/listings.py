@@ -1,4 +1,4 @@
-"""One shop or warehouse as the ERP lists it, and its Kafka message."""
+"""Holds one shop or warehouse as the ERP lists it, and decodes the Kafka message of any declared stream."""
 
 from dataclasses import dataclass
 

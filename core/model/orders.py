@@ -1,29 +1,28 @@
-"""One whole order, a sales order or a transfer, and its Kafka message."""
+"""Holds one whole order, such as a sales order or a transfer, and turns it into its Kafka message and back."""
 
 import hashlib
 import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from core.model import avro
 from core.times import LAST_SECOND, Window, to_second, to_text
-from schemas.declaration import Stream
-from schemas.streams.transfers import TRANSFERS
+from schemas.declaration import EXTRA, Lines, Stream
 
 Row = dict[str, Any]
 
 # A wholesale order of 5,000 lines makes a message of about 3 MB.
 MOST_LINES = 25_000
 MOST_BYTES = 16 * 2**20
-CANCELLED_TRANSFER = 10
 _IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
 _MOST_SKEW = 600  # seconds that the ERP's clock can differ from ours unnoticed
 _FIRST_FETCH = 10**9  # in 2001; what is lower, as in an import, is no time of fetching
 
 
 class Version(NamedTuple):
-    """Compares as a tuple: the greater one is the newer."""
+    """Says how new a reading of an order is. It compares as a tuple, and the greater one is the newer."""
 
     modified: str
     fetched_at: int  # Unix microseconds, by the ERP's clock
@@ -44,21 +43,32 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True)
 class Order:
-    """A column that is None, empty text or absent in `header` or a line is NULL."""
+    """One document with all its lines. A field that is None, empty text or absent becomes NULL."""
 
     stream: Stream
     sid: str
     version: Version
     digest: str
     header: Row
-    lines: list[Row]
+    lines: list[Row]  # of the stream's first list
+    more_lines: Mapping[str, list[Row]] = field(default_factory=dict, kw_only=True)  # its other lists, by name
     _content: bytes = field(default=b"", kw_only=True, compare=False, repr=False)  # if it is encoded already
 
     @classmethod
-    def digested(cls, stream: Stream, sid: str, version: Version, header: Row, lines: list[Row]) -> "Order":
-        content = _encode_content(stream, header, lines)
+    def digested(
+        cls,
+        stream: Stream,
+        sid: str,
+        version: Version,
+        header: Row,
+        lines: list[Row],
+        more_lines: Mapping[str, list[Row]] | None = None,
+    ) -> "Order":
+        """Makes an order, and works out its digest from its content."""
+        more_lines = more_lines or {}
+        content = _encode_content(stream, header, lines, more_lines)
         digest = hashlib.blake2b(content, digest_size=16).hexdigest()
-        return cls(stream, sid, version, digest, header, lines, _content=content)
+        return cls(stream, sid, version, digest, header, lines, more_lines=more_lines, _content=content)
 
     @property
     def id(self) -> int:
@@ -68,32 +78,43 @@ class Order:
     def number(self) -> str | None:
         return self.header.get(self.stream.number) or None
 
-    def belongs_in_tables(self, min_transfer_status: int) -> bool:
-        """Cancelled is the lowest status, so "at least approved" alone would leave it looking approved."""
-        status: int | None = self.header.get("status")
-        if self.stream is not TRANSFERS or status is None:  # a status that we cannot read is no reason to delete
-            return True
-        return status >= min_transfer_status or status == CANCELLED_TRANSFER
+    @property
+    def modified(self) -> str:
+        """When the ERP says that it last changed. The version's time can differ, if that was not believable."""
+        return str(self.header[self.stream.time])
 
-    def lines_in_doubt(self) -> bool:
-        """Says whether the ERP's list of lines could not be read, and so was kept in `extra`."""
-        extra: str = self.header.get("extra") or ""
-        return f'"{self.stream.line_list}"' in extra and self.stream.line_list in json.loads(extra)
+    def lines_of(self, lines: Lines) -> Sequence[Row]:
+        return self.lines if lines.name == self.stream.line_list else self.more_lines.get(lines.name, ())
+
+    def belongs_in_tables(self, min_status: int) -> bool:
+        """Says whether its status lets it have rows. Only a stream that declares a `min_status` leaves any out."""
+        stream = self.stream
+        status: int | None = self.header.get(stream.status)
+        if stream.min_status is None or status is None:  # a status that we cannot read is no reason to delete
+            return True
+        return status >= min_status or status == stream.cancelled_status
+
+    def unread_lists(self) -> Iterator[str]:
+        """Yields the name of each list of lines that could not be read, and so was kept in `extra`."""
+        extra: str = self.header.get(EXTRA) or ""
+        for lines in self.stream.lines:
+            if f'"{lines.name}"' in extra and lines.name in json.loads(extra):
+                yield lines.name
 
     def above(self, held: Version | None) -> "Order":
-        """For an order that was fetched after `held` was stored. It must win, even if its `modified` went backwards."""
+        """Raises its version above `held`. It was fetched later, so it must win even if its time went backwards."""
         if not held or held < self.version:
             return self
         return replace(self, version=Version(held.modified, max(held.fetched_at + 1, self.version.fetched_at)))
 
     def imported(self) -> "Order":
-        """Below every version that the ERP can send. Of two imports, the later `modified` wins."""
-        return replace(self, version=Version(_IMPORTED, to_second(self.header["modified"])))
+        """Lowers its version below any that the ERP can send. Of two imports, the later `modified` wins."""
+        return replace(self, version=Version(_IMPORTED, to_second(self.modified)))
 
     def encode(self) -> bytes:
         modified, fetched_at = self.version
         envelope = avro.string(self.sid), avro.string(modified), avro.long(fetched_at), avro.string(self.digest)
-        content = self._content or _encode_content(self.stream, self.header, self.lines)
+        content = self._content or _encode_content(self.stream, self.header, self.lines, self.more_lines)
         return b"".join([self.stream.schema.header, *envelope, content])
 
     @classmethod
@@ -106,16 +127,19 @@ class Order:
             sid=record.pop("sid"),
             version=Version(**record.pop("version")),
             digest=record.pop("digest"),
-            lines=record.pop(stream.line_list),
+            lines=record.pop(stream.line_list, []),
+            more_lines={lines.name: record.pop(lines.name, []) for lines in stream.lines[1:]},
             header=record,
         )
 
 
-def _encode_content(stream: Stream, header: Row, lines: list[Row]) -> bytes:
-    header_fields, line_fields = _encoders(stream)
-    return header_fields.encode(header) + avro.array([*map(line_fields.encode, lines)])
+def _encode_content(stream: Stream, header: Row, lines: list[Row], more_lines: Mapping[str, list[Row]]) -> bytes:
+    of_header, of_lists = _encoders(stream)
+    lists = {stream.line_list: lines, **more_lines}
+    arrays = [avro.array([*map(fields.encode, lists.get(name, ()))]) for name, fields in of_lists.items()]
+    return b"".join([of_header.encode(header), *arrays])
 
 
 @cache
-def _encoders(stream: Stream) -> tuple[avro.Fields, avro.Fields]:
-    return avro.Fields(stream.header_fields), avro.Fields(stream.line_fields)
+def _encoders(stream: Stream) -> tuple[avro.Fields, dict[str, avro.Fields]]:
+    return avro.Fields(stream.header_fields), {one.name: avro.Fields(stream.fields_of(one)) for one in stream.lines}

@@ -1,22 +1,33 @@
-"""Which fields the privacy settings cover, and which they may be made to."""
+"""Says which fields the privacy settings cover by default, and which others they may be made to cover."""
 
+from collections.abc import Iterable
 from functools import cache
 
+from schemas.declaration import EXTRA, Field, Stream
 from schemas.streams import STREAMS
 
-# Stands for whatever has no column: a field that the ERP has added may well be personal.
-EXTRA = "extra"
+
+@cache
+def private_fields(stream: Stream | None = None) -> frozenset[str]:
+    """Returns the fields that the privacy mode covers, in one stream or in any.
+
+    `extra` is among them, since a field that the ERP has added may well be personal. For the same reason, a name that
+    is private in another stream is private here too, unless this stream declares it.
+    """
+    if stream is None:
+        return frozenset([EXTRA, *(f.name for one in STREAMS.values() for f in _fields(one) if f.private)])
+    own = _fields(stream)
+    return private_fields() - {field.name for field in own} | {field.name for field in own if field.private}
 
 
 @cache
-def private_fields() -> frozenset[str]:
-    marked = (f["name"] for s in STREAMS.values() for f in (*s.header_fields, *s.line_fields) if f.get("private"))
-    return frozenset([*marked, EXTRA])
+def hideable_fields(stream: Stream | None = None) -> frozenset[str]:
+    """Returns the text fields of one stream or of any, except those by which orders are found and joined."""
+    if stream is None:
+        return frozenset[str]().union(*map(hideable_fields, STREAMS.values()))
+    text = {f.name for f in _fields(stream) if f.private or f.type.startswith(("varchar", "mediumtext", "json"))}
+    return frozenset(text - {stream.number, *stream.references, *stream.key_from} | {EXTRA})
 
 
-@cache
-def hideable_fields() -> frozenset[str]:
-    """Any text, but for the numbers and codes by which orders are found and joined."""
-    columns = [column for s in STREAMS.values() for column in (*s.header_columns.items(), *s.line_columns.items())]
-    text = {name for name, sql_type in columns if sql_type.startswith(("varchar", "mediumtext"))}
-    return private_fields() | text - {name for s in STREAMS.values() for name in (s.number, *s.references)}
+def _fields(stream: Stream) -> Iterable[Field]:
+    return [*stream.fields, *(field for lines in stream.lines for field in lines.fields)]

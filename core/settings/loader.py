@@ -13,11 +13,11 @@ from pydantic_core import ErrorDetails
 from core.errors import SettingsError
 from core.settings.sections import (
     AlertingSettings,
-    BaseSettings,
     ConsumerSettings,
     ErpSettings,
     PollerSettings,
     SwitchSettings,
+    WithStreams,
 )
 from core.settings.sources import (
     PREFIX,
@@ -31,8 +31,10 @@ from core.settings.sources import (
     why_unset,
 )
 from core.tables.settings import TableSettings, check_stream_name
+from schemas.declaration import Stream
+from schemas.streams import DECLARATIONS, STREAMS
 
-S = TypeVar("S", bound=BaseSettings)
+S = TypeVar("S", bound=BaseModel)
 log = structlog.get_logger()
 
 
@@ -46,7 +48,7 @@ def _variables_of_table(stream: str) -> list[str]:
     return [variable("tables", stream, key) for key in TableSettings.model_fields]
 
 
-def _variables_of(model: type[BaseSettings]) -> list[str]:
+def _variables_of(model: type[BaseModel]) -> list[str]:
     return [
         variable(name, key)
         for name, section in model.model_fields.items()
@@ -56,7 +58,7 @@ def _variables_of(model: type[BaseSettings]) -> list[str]:
 
 
 def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each stream's keys. A stream's name may hold underscores, and so no key does."""
+    """Returns the settings of each copied table. A table's name may hold underscores, and so no key does."""
     start, tables = variable("tables", ""), defaultdict[str, dict[str, Any]](dict)
     for name in (name for name in values if name.startswith(start)):
         stream, _, key = name.removeprefix(start).lower().rpartition("_")
@@ -80,9 +82,19 @@ def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def has_only_tables(values: Mapping[str, Any]) -> bool:
-    """Someone who gives any of the ERP's credentials wants orders too, and is told which are missing."""
+    """Says whether only copied tables are set up. Someone who gives any of the ERP's credentials wants orders too."""
     required = [variable("erp", key) for key, field in ErpSettings.model_fields.items() if field.is_required()]
     return bool(tables_in(values)) and not values.keys() & required
+
+
+def enabled_streams(values: Mapping[str, Any]) -> list[Stream]:
+    """Returns the streams that are turned on. It checks no other setting, so any command can ask."""
+    switches = {name: values[name] for stream in STREAMS if (name := variable(stream, "enabled")) in values}
+    if not (enabled := validate(WithStreams, switches).enabled_streams()):
+        raise SettingsError(
+            f"Every stream is turned off ({', '.join(switches)}). Turn one on, or name it with --stream."
+        )
+    return enabled
 
 
 def load_settings(model: type[S]) -> S:
@@ -98,7 +110,7 @@ def validate(model: type[S], values: Mapping[str, Any]) -> S:
     sections: dict[str, dict[str, Any]] = {name: {} for name in model.model_fields}
     needed = _variables_of(model)
     for name, value in values.items():
-        section, _, key = name.removeprefix(PREFIX).lower().partition("_")
+        section, key = _section_and_key(name)
         if isinstance(value, SecretFile) and (name in needed or section == "kafka" in model.model_fields):
             value = value.get_secret_value()
         sections.setdefault(section, {})[key] = value
@@ -111,8 +123,16 @@ def validate(model: type[S], values: Mapping[str, Any]) -> S:
         raise SettingsError(f"{problems}. {sources}{renaming}") from None
 
 
+def _section_and_key(name: str) -> tuple[str, str]:
+    """Splits a variable's name. A stream's name may hold underscores, and may start with another section's."""
+    words = name.removeprefix(PREFIX).lower()
+    streams = [stream for stream in DECLARATIONS if words.startswith(f"{stream}_")]
+    section = max(streams, key=len, default=words.partition("_")[0])
+    return section, words[len(section) + 1 :]
+
+
 def _describe(problem: ErrorDetails) -> str:
-    """Leaves the value out: it may be a secret."""
+    """Puts a problem into words. The value is left out, since it may be a secret."""
     name = variable(*problem["loc"][: 3 if problem["loc"][0] == "tables" else 2])
     if problem["type"] == "missing":
         return f"{name} is not set{why_unset(name, known_variables())}"
@@ -122,7 +142,7 @@ def _describe(problem: ErrorDetails) -> str:
 
 
 def unknown_names(values: Mapping[str, Any]) -> dict[str, str]:
-    """Each with the nearest known one, which is empty if none is near."""
+    """Maps each unknown setting to the nearest known one, or to empty text if none is near."""
     known, checked_elsewhere = known_variables(), (variable("kafka", ""), variable("tables", ""))
     return {
         name: nearest_name(name, known)
@@ -137,13 +157,13 @@ def describe_unknown(name: str, known: list[str]) -> str:
 
 
 def nearest_name(name: str, known: list[str]) -> str:
-    """Empty if none is near."""
+    """Returns the known name that is most like this one, or empty text if none is near."""
     likeness, nearest = max(((_likeness(name, other), other) for other in known), default=(0, ""))
     return nearest if likeness else ""
 
 
 def _likeness(name: str, other: str) -> float:
-    """0 unless it is near. Shared first words would make any two names look alike, so they are left out."""
+    """Rates two names from 0 to 1. Shared first words would make any two look alike, so they are left out."""
     ours, theirs = name.split("_"), other.split("_")
     shared = sum(takewhile(bool, map(str.__eq__, ours[:-1], theirs[:-1])))
     ratio = difflib.SequenceMatcher(None, "_".join(ours[shared:]), "_".join(theirs[shared:])).ratio()
@@ -157,4 +177,4 @@ def spelled_like(name: str, known: str) -> str:
         return known
     if len(path) > 1 and known.startswith(table := variable(*path[:-1], "")):
         return in_words([known.removeprefix(table).lower()])
-    return in_words(known.removeprefix(PREFIX).lower().split("_", 1))
+    return in_words(_section_and_key(known))

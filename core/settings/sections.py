@@ -1,17 +1,14 @@
-"""Every setting, by section. `WDTSYNC_ERP_SID` is `ErpSettings.sid`; docs/reference/settings.md explains each."""
+"""Declares the general sections of the settings, and says which sections each command needs."""
 
-import difflib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FilePath, HttpUrl, SecretStr, ValidationInfo, field_validator
 
-from core.model.private_fields import hideable_fields, private_fields
+from core.settings.privacy import PrivacySettings
+from core.settings.streams import DirectorySettings, StreamSettings, with_sections
 from core.settings.types import (
     AnyCase,
-    Codes,
-    Cron,
-    Endpoint,
     HookUrl,
     KafkaName,
     MysqlAddress,
@@ -21,6 +18,8 @@ from core.settings.types import (
     Servers,
 )
 from core.tables.settings import TableSettings
+from schemas.declaration import Stream
+from schemas.streams import DIRECTORIES, STREAMS
 
 
 class BudgetSettings(Section):
@@ -60,31 +59,6 @@ class PollSettings(Section):
     interval: float = Field(10, gt=0)
     settle: float = Field(5, ge=0, le=86400)
     sweep_delay: float = Field(900, ge=0, le=10**9)
-
-
-class SourceSettings(Section):
-    endpoint: Endpoint | None = None
-    page_size: int | None = Field(None, ge=2, le=100)
-
-
-class DirectorySettings(SourceSettings):
-    enabled: bool = True
-    interval: float = Field(3600, ge=1, le=10**9)
-
-
-class StreamSettings(SourceSettings):
-    cron: Cron | None = None
-
-
-class TradeSettings(StreamSettings):
-    shop_no: Codes = []
-    archive_endpoint: Endpoint | None = None
-
-
-class TransferSettings(StreamSettings):
-    from_warehouse_no: Codes = []
-    to_warehouse_no: Codes = []
-    min_status: int = Field(40, ge=0)
 
 
 class KafkaSettings(Section):
@@ -174,47 +148,6 @@ class HistorySettings(Section):
     retention_days: int = Field(0, ge=0, le=36500)  # 0 is for ever
 
 
-_SHORTEST_KEY = 16
-
-
-class PrivacySettings(Section):
-    # Ignoring a mistyped name would store what the user believes to be hidden.
-    model_config = ConfigDict(extra="forbid")
-
-    mode: Annotated[Literal["keep", "hash", "drop"], AnyCase] = "keep"
-    keep: Codes = []
-    hash: Codes = []
-    drop: Codes = []
-    key: SecretStr | None = Field(None, validate_default=True)
-
-    @field_validator("keep", "hash", "drop")
-    @classmethod
-    def _are_fields(cls, typed: list[str], info: ValidationInfo) -> list[str]:
-        names = [name.lower() for name in typed]
-        for name in names:
-            if name not in hideable_fields():
-                nearest = difflib.get_close_matches(name, hideable_fields(), n=1, cutoff=0)[0]
-                raise ValueError(f"{name!r} is no text field that can be hidden; the nearest is {nearest}")
-            if other := next((mode for mode in ("keep", "hash") if name in info.data.get(mode, ())), None):
-                raise ValueError(f"{name} is in WDTSYNC_PRIVACY_{other.upper()} too")
-        return names
-
-    @field_validator("key")
-    @classmethod
-    def _hashing_needs_it(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
-        if key is None and (info.data.get("mode") == "hash" or info.data.get("hash")):
-            raise ValueError("not set, and hashing needs it; `openssl rand -hex 32` makes one")
-        if key is not None and len(key.get_secret_value()) < _SHORTEST_KEY:
-            raise ValueError(f"under {_SHORTEST_KEY} characters, so it can be guessed; use `openssl rand -hex 32`")
-        return key
-
-    def hidden_fields(self) -> dict[str, str]:
-        """Each with `hash` or `drop`."""
-        modes: dict[str, str] = dict.fromkeys(private_fields(), self.mode)
-        modes |= {name: mode for mode in ("keep", "hash", "drop") for name in getattr(self, mode)}
-        return {name: mode for name, mode in modes.items() if mode != "keep"}
-
-
 class LogSettings(Section):
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
@@ -226,6 +159,39 @@ class MetricsSettings(Section):
 
 class HealthSettings(Section):
     max_age: int = Field(900, ge=1)
+
+
+if TYPE_CHECKING:  # mypy cannot follow a base class that is made at run time
+
+    class _DirectorySections(BaseModel): ...
+
+    class _StreamSections(BaseModel): ...
+
+    class _SectionsWithMinStatus(BaseModel): ...
+
+else:
+    _DirectorySections = with_sections(DIRECTORIES.values())
+    _StreamSections = with_sections(STREAMS.values())
+    _SectionsWithMinStatus = with_sections(one for one in STREAMS.values() if one.min_status is not None)
+
+
+class WithMinStatuses(_SectionsWithMinStatus):
+    """The sections that say which orders have rows. A command that does not read the ERP checks no other stream's."""
+
+    def min_statuses(self) -> dict[str, int]:
+        """Returns each stream's `min_status`, and 0 for a stream that has no such setting."""
+        return {name: 0 if one.min_status is None else getattr(self, name).min_status for name, one in STREAMS.items()}
+
+
+class WithStreams(_StreamSections):
+    """The sections of all streams of orders."""
+
+    def of_stream(self, name: str) -> StreamSettings:
+        section: StreamSettings = getattr(self, name)
+        return section
+
+    def enabled_streams(self) -> list[Stream]:
+        return [stream for name, stream in STREAMS.items() if self.of_stream(name).enabled]
 
 
 class BaseSettings(BaseModel):
@@ -240,10 +206,9 @@ class CommonSettings(BaseSettings):
     kafka: KafkaSettings
 
 
-class SwitchSettings(CommonSettings):
+class SwitchSettings(CommonSettings, WithMinStatuses):
     old: OldSettings
     privacy: PrivacySettings
-    transfers: TransferSettings
 
 
 class StatusSettings(CommonSettings):
@@ -257,25 +222,19 @@ class AlertingSettings(StatusSettings):
     metrics: MetricsSettings
 
 
-class ProgramSettings(StatusSettings):
+class ProgramSettings(StatusSettings, WithMinStatuses):
     dlq: DlqSettings
     history: HistorySettings
     metrics: MetricsSettings
-    transfers: TransferSettings
 
 
-class PollerSettings(ProgramSettings):
+class PollerSettings(ProgramSettings, WithStreams, _DirectorySections):
     erp: ErpSettings
     privacy: PrivacySettings
-    trades: TradeSettings
-    shops: DirectorySettings
-    warehouses: DirectorySettings
-
-    def of_stream(self, name: str) -> StreamSettings:
-        return {"trades": self.trades, "transfers": self.transfers}[name]
 
     def of_directory(self, name: str) -> DirectorySettings:
-        return {"shops": self.shops, "warehouses": self.warehouses}[name]
+        section: DirectorySettings = getattr(self, name)
+        return section
 
 
 class ConsumerSettings(ProgramSettings):

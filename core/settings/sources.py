@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 
 class SecretFile(SecretStr):
-    """Read only when it is used, so that a command which does not need it runs without the file."""
+    """A secret that is read from its file only when it is used, so that other commands run without the file."""
 
     def __init__(self, setting: str, path: str) -> None:
         super().__init__(path)
@@ -65,12 +65,12 @@ def read_values() -> dict[str, Any]:
 
 
 def toml_keys() -> dict[str, tuple[str, ...]]:
-    """Each name in `wdtsync.toml`, with its tables and key as they were typed."""
+    """Maps each setting in `wdtsync.toml` to its tables and key, as they were typed."""
     return _read(_TOML, lambda text: {_name_of(path): path for path, _ in _leaves(_load_toml(text))})
 
 
 def toml_key(name: str) -> tuple[str, ...]:
-    """Empty unless the setting's value comes from `wdtsync.toml`."""
+    """Returns a setting's tables and key in `wdtsync.toml`, or nothing if its value comes from elsewhere."""
     for where, source in reversed(_sources().items()):
         for typed, value in source.items():
             if typed.upper() in (name, name + _FROM_FILE) and str(value).strip():
@@ -93,7 +93,7 @@ def _in_toml(path: Sequence[str]) -> str:
 
 
 def why_unset(name: str, known: list[str]) -> str:
-    """A likely cause, to follow "is not set"."""
+    """Returns a likely cause, as text to follow "is not set"."""
     others = [typed for source in _sources().values() for typed in source if typed.upper() not in known]
     for typed in others:
         meant = difflib.get_close_matches(typed.upper(), known, n=1, cutoff=0.85)
@@ -103,7 +103,7 @@ def why_unset(name: str, known: list[str]) -> str:
 
 
 def misnamed_files() -> list[str]:
-    """Notepad adds `.txt`, and Explorer hides it."""
+    """Finds settings files that end in `.txt`. Notepad adds that, and Explorer hides it."""
     return [f"{name}.txt" for name in (_TOML, _DOTENV) if Path(f"{name}.txt").is_file() and not Path(name).is_file()]
 
 

@@ -1,4 +1,4 @@
-"""How the values of settings are written and checked."""
+"""Parses and checks the kinds of value that settings have, such as URLs, lists of codes and cron expressions."""
 
 import json
 import re
@@ -43,7 +43,7 @@ def _parse_mysql_url(url: Any) -> MysqlAddress:
 
 
 def _split_codes(value: Any) -> Any:
-    """Strict, because the ERP answers a mistyped code with no orders and no error."""
+    """Splits a list of codes. It is strict, because the ERP answers a mistyped code with no orders and no error."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = json.loads(value)
     elif isinstance(value, str | int):
@@ -78,7 +78,7 @@ def _check_hook(url: SecretStr) -> SecretStr:
 
 
 def _as_typed(password: Any) -> SecretStr:
-    """With any spaces around it, which other settings lose."""
+    """Keeps any spaces around a password, which other settings lose."""
     return SecretStr(str(password))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -12,14 +12,16 @@ from pymysql.cursors import Cursor
 from core.model.orders import Order, Row, Version
 from core.mysql.database import Database
 from core.state import ledger
-from schemas.declaration import USUAL_LINE_KEY, Stream
+from schemas.declaration import Lines, Stream
+
+LineId = int | tuple[str, int]  # the line's key; in any list but the stream's first, the list's name and the key
 
 
 class Rows(NamedTuple):
     """One order's rows, with values as in a message and no NULLs."""
 
     header: Row | None
-    lines: dict[int, Row]
+    lines: dict[LineId, Row]
 
 
 class Comparison(NamedTuple):
@@ -38,7 +40,7 @@ class Comparison(NamedTuple):
 
     @property
     def has_landed(self) -> bool:
-        """Whether this very content once came from the ERP and was written, whatever became of its rows."""
+        """Says whether this very content once came from the ERP and was written, whatever became of its rows."""
         return self.entry is not None and self.entry.digest == self.order.digest and not self.is_imported
 
     @property
@@ -46,56 +48,71 @@ class Comparison(NamedTuple):
         return self.entry is not None and self.entry.version.is_imported
 
 
-def compare(database: Database, orders: Sequence[Order], min_transfer_status: int) -> list[Comparison]:
-    """For orders of one stream."""
+def compare(database: Database, orders: Sequence[Order], min_status: int) -> list[Comparison]:
+    """Sets each order beside its stored rows. The orders must be of one stream."""
     if not orders:
         return []
     stream, ids = orders[0].stream, [order.id for order in orders]
     with database.snapshot() as sql:
         entries, stored = ledger.entries(database, sql, stream, ids), stored_rows(database, sql, stream, ids)
-    return [
-        Comparison(order, entries.get(order.id), _as_rows(order, min_transfer_status), stored[order.id])
-        for order in orders
-    ]
+    return [_comparison(order, entries.get(order.id), stored[order.id], min_status) for order in orders]
 
 
-def differences(
-    database: Database, orders: Sequence[Order], min_transfer_status: int
-) -> list[tuple[Order, Version | None]]:
-    """Those that MySQL lacks or holds differently, each with the ledger's version."""
+def differences(database: Database, orders: Sequence[Order], min_status: int) -> list[tuple[Order, Version | None]]:
+    """Returns the orders that MySQL lacks or holds differently, each with the ledger's version."""
     # Also one that rightly has no rows: without its ledger entry, an older version could still land.
-    compared = compare(database, orders, min_transfer_status)
+    compared = compare(database, orders, min_status)
     return [(one.order, one.held) for one in compared if not (one.equal and one.has_landed)]
 
 
 def stored_rows(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Rows]:
     headers = _rows(sql, stream, database.table(stream.table), stream.header_columns, ids)
-    lines = _rows(sql, stream, database.table(stream.line_table), [*stream.line_columns, "header_modified"], ids)
-    return {i: Rows(next(iter(headers[i]), None), {line[USUAL_LINE_KEY]: line for line in lines[i]}) for i in ids}
+    found = {order_id: Rows(next(iter(headers[order_id]), None), {}) for order_id in ids}
+    for lines in stream.lines:
+        columns = lines.columns | {"header_modified": "datetime"}
+        for order_id, rows in _rows(sql, stream, database.table(stream.table_of(lines)), columns, ids).items():
+            found[order_id].lines.update((_line_id(stream, lines, row), row) for row in rows)
+    return found
 
 
-def _as_rows(order: Order, min_transfer_status: int) -> Rows:
-    if not order.belongs_in_tables(min_transfer_status):
-        return Rows(None, {})
-    stamp = {"header_modified": order.header["modified"]}
-    lines = {line[USUAL_LINE_KEY]: _comparable((line | stamp).items()) for line in order.lines}
-    return Rows(_comparable(order.header.items()), lines)
+def list_and_key(stream: Stream, line_id: LineId) -> tuple[Lines, int]:
+    name, key = (stream.line_list, line_id) if isinstance(line_id, int) else line_id
+    return next(lines for lines in stream.lines if lines.name == name), key
 
 
-def _rows(sql: Cursor, stream: Stream, table: str, columns: Iterable[str], ids: list[int]) -> dict[int, list[Row]]:
-    names = list(columns)
-    sql.execute(f"SELECT `{'`, `'.join(names)}` FROM {table} WHERE {stream.key} IN %s", [ids])
+def _line_id(stream: Stream, lines: Lines, row: Row) -> LineId:
+    key: int = row[lines.key]
+    return key if lines.name == stream.line_list else (lines.name, key)
+
+
+def _comparison(order: Order, entry: ledger.Entry | None, stored: Rows, min_status: int) -> Comparison:
+    stream = order.stream
+    if not order.belongs_in_tables(min_status):
+        return Comparison(order, entry, Rows(None, {}), stored)
+    expected = Rows(_comparable(order.header.items(), stream.header_columns), {})
+    stamp = {"header_modified": order.modified}
+    for lines in stream.lines:
+        if lines.partial:  # a stored line that the ERP did not send is no difference
+            expected.lines.update(one for one in stored.lines.items() if list_and_key(stream, one[0])[0] is lines)
+        for line in order.lines_of(lines):
+            expected.lines[_line_id(stream, lines, line)] = _comparable((line | stamp).items(), lines.columns)
+    return Comparison(order, entry, expected, stored)
+
+
+def _rows(sql: Cursor, stream: Stream, table: str, columns: Mapping[str, str], ids: list[int]) -> dict[int, list[Row]]:
+    sql.execute(f"SELECT `{'`, `'.join(columns)}` FROM {table} WHERE {stream.key} IN %s", [ids])
     by_order = defaultdict(list)
     for values in sql.fetchall():
-        row = _comparable(zip(names, values, strict=True))
+        row = _comparable(zip(columns, values, strict=True), columns)
         by_order[row[stream.key]].append(row)
     return by_order
 
 
-def _comparable(columns: Iterable[tuple[str, Any]]) -> Row:
-    """In the form of a message, but with `extra` parsed, since MySQL rewrites JSON text."""
-    return {
-        name: json.loads(value) if name == "extra" else str(value) if isinstance(value, Decimal | datetime) else value
-        for name, value in columns
+def _comparable(values: Iterable[tuple[str, Any]], types: Mapping[str, str]) -> Row:
+    """Puts a row into the form of a message, but with JSON parsed, since MySQL rewrites JSON text."""
+    row = {
+        name: str(value) if isinstance(value, Decimal | datetime) else value
+        for name, value in values
         if value is not None
     }
+    return row | {name: json.loads(row[name]) for name, kind in types.items() if kind == "json" and name in row}

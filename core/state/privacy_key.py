@@ -6,7 +6,7 @@ import secrets
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
-from core.settings.sections import PrivacySettings
+from core.settings.privacy import PrivacySettings
 from core.times import to_second, to_text
 
 

@@ -23,7 +23,7 @@ from schemas.streams import DECLARATIONS, STREAMS
 class Retrier:
     def __init__(self, settings: ProgramSettings, lifecycle: Lifecycle, database: Database) -> None:
         self._settings, self._lifecycle = settings, lifecycle
-        self._writer = Writer(database, settings.transfers.min_status, keep_history=settings.history.enabled)
+        self._writer = Writer(database, settings.min_statuses(), keep_history=settings.history.enabled)
 
     def retry(self, letter: Letter, message: bytes | None) -> str | None:
         """Writes the message, or asks the source again if there is none. Returns why it failed, or None."""

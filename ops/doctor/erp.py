@@ -16,7 +16,7 @@ from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
 from producer.erp.refusals import BadCredentials
 from producer.windows.reader import queries_for
-from schemas.streams import DIRECTORIES, STREAMS
+from schemas.streams import DIRECTORIES
 
 
 def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:
@@ -35,7 +35,9 @@ def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClien
 def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:
     yield from _check_blind_spots(settings)
     erp, accepted = impatient_client(settings, lifecycle), False
-    for query in (query for stream in STREAMS.values() for query in queries_for(stream, settings, archive=True)):
+    for query in (
+        query for stream in settings.enabled_streams() for query in queries_for(stream, settings, archive=True)
+    ):
         now = int(erp.clock.now())
         try:
             erp.fetch(query, Window(now - 120, now - 60), 0, 1)
@@ -52,7 +54,10 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
             if not accepted:
                 yield ok("Credentials", f"accepted by the {settings.erp.gateway} gateway")
             accepted = True
-            yield ok("Endpoint", " ".join([query.endpoint, *(f"for {n} {c}" for n, c in query.filter.items())]))
+            yield ok(
+                "Endpoint",
+                " ".join([query.endpoint, *(f"for {n} {c}" for n, c in {**query.parameters, **query.filter}.items())]),
+            )
     if accepted:
         yield from _check_directories(settings, erp)
     if erp.clock.has_seen_a_date or accepted:
@@ -63,7 +68,7 @@ def _check_blind_spots(settings: PollerSettings) -> Iterator[Check]:
     if settings.erp.gateway == "direct":
         yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
     shops = blind_spots.shops_in(Database(settings.mysql, impatient=True))
-    yield from (warn("Not seen", spot.text) for spot in blind_spots.find(settings, shops, [*STREAMS.values()]))
+    yield from (warn("Not seen", spot.text) for spot in blind_spots.find(settings, shops, settings.enabled_streams()))
 
 
 def _check_directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:

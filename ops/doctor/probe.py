@@ -5,6 +5,7 @@ The report is meant to be sent to other people, so it is built from fixed words 
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
@@ -19,8 +20,6 @@ from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Page, Query
 from producer.erp.refusals import PageTooLarge, WindowTooLong
 from producer.windows.reader import queries_for
-from schemas.declaration import USUAL_LINE_KEY
-from schemas.streams import STREAMS
 
 _SIZES = (100, 40, 30)
 # How long ago each window that is tried ends. A recent one loses rows to edits between our calls.
@@ -33,7 +32,7 @@ def probe(settings: PollerSettings, lifecycle: Lifecycle) -> None:
     erp = impatient_client(settings, lifecycle)
     say(f"wdtsync {version('wdtsync')}, {settings.erp.gateway} gateway. This report holds no order data.", "bold")
     failures = []
-    for stream in STREAMS.values():
+    for stream in settings.enabled_streams():
         query = queries_for(stream, settings, archive=False)[0]
         say(f"{stream.name} ({query.endpoint})", "bold")
         try:
@@ -67,7 +66,9 @@ class _Probe:
             "look-up by number": self._look_up,
             "line keys": self._line_keys,
             "unknown header fields": lambda: self._unknown(self._records, self._stream.header_columns),
-            "unknown line fields": lambda: self._unknown(self._lines(), self._stream.line_columns),
+            "unknown line fields": lambda: self._unknown(
+                self._lines(), self._stream.line_columns if self._stream.lines else {}
+            ),
         }
         for question, ask in questions.items():
             try:
@@ -103,7 +104,7 @@ class _Probe:
         if len(self._records) < 5:
             return _TOO_FEW_RECORDS
         fitting = []
-        for name in (self._stream.key, "modified", "created"):
+        for name in (self._stream.key, self._stream.time, "created"):
             values = [self._cleaner.peek(record, name) for record in self._records]
             if None not in values and len(set(values)) > 1:
                 fitting += [f"{name} ascending"] * all(a <= b for a, b in pairwise(values))
@@ -121,7 +122,7 @@ class _Probe:
         return f"{self._size} accepted; too few records to see whether it is shortened"
 
     def _equal_bounds(self) -> str:
-        modified = next(filter(None, (self._cleaner.peek(record, "modified") for record in self._records)), None)
+        modified = next(filter(None, (self._cleaner.peek(record, self._stream.time) for record in self._records)), None)
         second = to_second(modified) if modified else self._window.end
         page = self._erp.fetch(self._query, Window(second, second), 0, 1)
         if not modified:
@@ -144,18 +145,19 @@ class _Probe:
         if not (number := next(filter(None, (self._cleaner.peek(record, field) for record in self._records)), None)):
             return _TOO_FEW_RECORDS
         elsewhere = Window(self._window.start - 120, self._window.start - 60)
-        page = self._erp.fetch(Query(self._stream, self._query.endpoint, {field: number}), elsewhere, 0, 1)
+        page = self._erp.fetch(replace(self._query, filter={field: number}), elsewhere, 0, 1)
         found = any(self._cleaner.peek(record, field) == number for record in page.records)
         return "overrides the window" if found else "is bound by the window"
 
     def _line_keys(self) -> str:
         if not (lines := self._lines()):
             return _TOO_FEW_RECORDS
-        keys = [str(line[USUAL_LINE_KEY]) for line in lines if line.get(USUAL_LINE_KEY) not in (None, "", 0, "0")]
+        key = self._stream.lines[0].key
+        keys = [str(line[key]) for line in lines if line.get(key) not in (None, "", 0, "0")]
         spread = "no line" if not keys else "every line" if len(keys) == len(lines) else "some lines"
         unique = "" if not keys else ", unique" if len(set(keys)) == len(keys) else ", with repeats"
         parent = "every" if all(self._stream.key in line for line in lines) else "not every"
-        return f"{USUAL_LINE_KEY} on {spread}{unique}; {self._stream.key} on {parent} line"
+        return f"{key} on {spread}{unique}; {self._stream.key} on {parent} line"
 
     def _lines(self) -> list[dict[str, Any]]:
         lists = [record.get(self._stream.line_list) for record in self._records]
@@ -164,7 +166,7 @@ class _Probe:
     def _unknown(self, rows: list[dict[str, Any]], known: dict[str, str]) -> str:
         if not rows:
             return _TOO_FEW_RECORDS
-        names = {name for row in rows for name in row} - known.keys() - {self._stream.line_list}
+        names = {name for row in rows for name in row} - known.keys() - {lines.name for lines in self._stream.lines}
         # A key that is no plain name may be data.
         plain = sorted(name for name in names if len(name) <= 64 and _FIELD_NAME.fullmatch(name))
         others = [f"{len(names) - len(plain)} with unusual names"] if len(plain) < len(names) else []

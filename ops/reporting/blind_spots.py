@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 from core.errors import Failure, SettingsError
 from core.mysql.database import Database
 from core.settings.loader import validate
-from core.settings.sections import BaseSettings, PollerSettings, TradeSettings, TransferSettings
+from core.settings.sections import BaseSettings, PollerSettings, WithStreams
 from core.settings.sources import read_values, variable
 from core.settings.types import AnyCase, Section
 from core.status.stored_state import Shop, read_shops
 from ops.reporting.terminal import say
 from schemas.declaration import Stream
-from schemas.streams.trades import TRADES
 
 _ONLY_ON_QIMEN = (1, 2, 125)  # Taobao and Tmall, Taobao distribution, and the ERP's own distribution platform
 _PINDUODUO = 39
@@ -31,12 +30,10 @@ class _Gateway(Section):
     gateway: Annotated[Literal["qimen", "direct"], AnyCase] | None = None
 
 
-class Reach(BaseSettings):
+class Reach(BaseSettings, WithStreams):
     """The settings that decide what is read, for the commands that need no ERP credentials."""
 
     erp: _Gateway
-    trades: TradeSettings
-    transfers: TransferSettings
 
 
 def reach_if_set() -> Reach | None:
@@ -62,8 +59,8 @@ def find(
     """Returns the blind spots of these streams. If `shops` is empty, each says that its shops cannot be named."""
     found: list[BlindSpot] = []
     for stream in streams:
-        if stream is TRADES:
-            found += _of_gateway(settings.erp.gateway if settings else None, shops)
+        if stream.omits_platforms:
+            found += _of_gateway(stream, settings.erp.gateway if settings else None, shops)
         if settings:
             found += _of_filters(settings, stream, shops)
         if stream.archive_endpoints and not archive:
@@ -88,22 +85,22 @@ def as_json(spots: Sequence[BlindSpot]) -> list[dict[str, Any]]:
     return [spot._asdict() | {"shops": [*map(Shop._asdict, spot.shops)] if spot.shops else None} for spot in spots]
 
 
-def _of_gateway(gateway: str | None, shops: Sequence[Shop]) -> Iterator[BlindSpot]:
+def _of_gateway(stream: Stream, gateway: str | None, shops: Sequence[Shop]) -> Iterator[BlindSpot]:
     # A shop of unknown platform may be one of them.
     hidden = [shop for shop in shops if shop.platform_id in (*_ONLY_ON_QIMEN, None)] if shops else None
     if gateway == "direct" and hidden != []:
-        yield BlindSpot(TRADES.name, "gateway", f"The direct gateway {_OMISSION}. {_named(hidden)}", hidden)
+        yield BlindSpot(stream.name, "gateway", f"The direct gateway {_OMISSION}. {_named(hidden)}", hidden)
     elif gateway is None and hidden != []:
         risk = f"If the poller uses the direct gateway, it {_OMISSION}."
         text = f"WDTSYNC_ERP_GATEWAY is not set for this command. {risk} {_named(hidden)}"
-        yield BlindSpot(TRADES.name, "unknown_gateway", text, hidden)
+        yield BlindSpot(stream.name, "unknown_gateway", text, hidden)
     if doubtful := [shop for shop in shops if shop.platform_id == _PINDUODUO]:
         text = f"Either gateway may leave out Pinduoduo orders. {_named(doubtful)}"
-        yield BlindSpot(TRADES.name, "pinduoduo", text, doubtful)
+        yield BlindSpot(stream.name, "pinduoduo", text, doubtful)
 
 
 def _of_filters(settings: PollerSettings | Reach, stream: Stream, shops: Sequence[Shop]) -> Iterator[BlindSpot]:
-    lists = {name: codes for name in stream.filters if (codes := getattr(getattr(settings, stream.name), name))}
+    lists = settings.of_stream(stream.name).filters(stream)
     if not lists:
         return
     matches = " or ".join(f"{variable(stream.name, name)} ({', '.join(codes)})" for name, codes in lists.items())

@@ -7,7 +7,7 @@ from core.settings.sources import variable
 
 def excluded_by_filter(settings: PollerSettings, order: Order) -> str | None:
     stream = order.stream
-    lists = {name: codes for name in stream.filters if (codes := getattr(settings.of_stream(stream.name), name))}
+    lists = settings.of_stream(stream.name).filters(stream)
     if not lists or any(order.header.get(name) in codes for name, codes in lists.items()):
         return None
     misses = " and ".join(
@@ -17,9 +17,10 @@ def excluded_by_filter(settings: PollerSettings, order: Order) -> str | None:
 
 
 def excluded_by_status(settings: PollerSettings, order: Order) -> str | None:
-    if order.belongs_in_tables(least := settings.transfers.min_status):
+    stream = order.stream
+    if order.belongs_in_tables(least := settings.min_statuses()[stream.name]):
         return None
     return (
-        f"It is kept out of the tables on purpose: its status {order.header.get('status')} is below "
-        f"WDTSYNC_TRANSFERS_MIN_STATUS, {least}."
+        f"It is kept out of the tables on purpose: its status {order.header.get(stream.status)} is below "
+        f"{variable(stream.name, 'min_status')}, {least}."
     )

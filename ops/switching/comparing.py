@@ -21,7 +21,6 @@ from ops.switching.explaining import Cause, Kind, blanks, explain
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
 from ops.verify.findings import Total
 from schemas.declaration import Stream
-from schemas.streams.transfers import TRANSFERS
 
 # Twice as long as the usual schedule of the old job can take.
 OLD_JOBS_DELAY = 1800
@@ -70,7 +69,7 @@ def compare(
     with old_streams(settings, lifecycle, streams, sid="") as sources:
         ranges = [_range(states[old.stream.name], since, until) for old in sources]
         return [
-            _Comparer(old, wanted, database, settings.transfers.min_status).run(lifecycle)
+            _Comparer(old, wanted, database, settings.min_statuses()[old.stream.name]).run(lifecycle)
             for old, wanted in zip(sources, ranges, strict=True)
         ]
 
@@ -112,17 +111,17 @@ class _Comparer:
             lifecycle.check()
             part = Window(start, wanted.end).first(_SECONDS_AT_ONCE)
             with database.transaction() as sql:
-                ask = f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE modified BETWEEN %s AND %s"
+                ask = f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE {stream.time} BETWEEN %s AND %s"
                 sql.execute(ask, [to_text(part.start), to_text(part.end)])
             yield from (order_id for (order_id,) in sql.fetchall())
-        if stream is TRANSFERS:  # one that was sent back has no row
+        if stream.min_status is not None:  # one that was sent back has no row
             yield from ledger.modified_in(database, stream, wanted)
 
     def _judge(self, order_id: int, old: OldOrder | Unreadable | None, ours: Rows, entry: ledger.Entry | None) -> None:
         stream, outcome = self._stream, self._outcome
         if isinstance(old, Unreadable):
-            if ours.header and to_second(ours.header["modified"]) in outcome.range:
-                number, day = ours.header.get(stream.number), ours.header["modified"][:10]
+            if ours.header and to_second(ours.header[stream.time]) in outcome.range:
+                number, day = ours.header.get(stream.number), ours.header[stream.time][:10]
                 outcome.note(Difference("unusable", order_id, number, day, f"in the old tables, {old.reason}"))
                 outcome.days[day].differing += 1
                 self._count(ours.header, "ours")
@@ -132,8 +131,8 @@ class _Comparer:
         headers = [header for header in (ours.header, old and old.order.header) if header]
         if not headers:
             return
-        withdrawn = entry if stream is TRANSFERS and not ours.header else None
-        newest = max([header["modified"] for header in headers] + ([withdrawn.version.modified] if withdrawn else []))
+        withdrawn = entry if stream.min_status is not None and not ours.header else None
+        newest = max([header[stream.time] for header in headers] + ([withdrawn.version.modified] if withdrawn else []))
         if to_second(newest) not in outcome.range:  # one side may simply not have that edit yet
             outcome.edited_since += newest > to_text(outcome.range.end)
             return
@@ -147,6 +146,7 @@ class _Comparer:
         outcome.blanks.update(blanks(stream, old, ours) if old else ())
 
     def _count(self, header: Row | None, side: str) -> None:
-        if header and to_second(header["modified"]) in self._outcome.range:
-            total: Total = getattr(self._outcome.days[header["modified"][:10]], side)
-            total.add(Total(1, Decimal(header.get(self._stream.amount) or 0)))
+        stream = self._stream
+        if header and to_second(header[stream.time]) in self._outcome.range:
+            total: Total = getattr(self._outcome.days[header[stream.time][:10]], side)
+            total.add(Total(1, Decimal(header.get(stream.amount) or 0)))

@@ -1,14 +1,14 @@
-"""Why one order differs between the old job's tables and ours."""
+"""Explains why one order differs between the old job's tables and ours."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from core.model.orders import CANCELLED_TRANSFER, Row
+from core.model.orders import Row
 from core.state.differences import Rows
+from core.words import counted
 from ops.switching.old_orders import OldOrder, OldOrders
 from ops.verify.findings import shown
-from schemas.declaration import USUAL_LINE_KEY, Stream
-from schemas.streams.transfers import TRANSFERS
+from schemas.declaration import Stream
 
 Kind = Literal[
     "missing_in_old",
@@ -33,9 +33,9 @@ class Cause(NamedTuple):
 
 
 def explain(source: OldOrders, old: OldOrder | None, ours: Rows, *, ours_left_it_out: bool) -> Iterator[Cause]:
-    """`ours_left_it_out` is for a transfer whose status keeps it out of our tables."""
+    """Yields each cause. `ours_left_it_out` says that the order's status keeps it out of our tables."""
     stream, header = source.stream, ours.header
-    cancelled = stream is TRANSFERS and header and header.get(stream.status) == CANCELLED_TRANSFER
+    cancelled = stream.cancelled_status is not None and header and header.get(stream.status) == stream.cancelled_status
     if not old:
         if cancelled:
             yield Cause("cancelled_transfer", "it is cancelled, and the old job does not ask for those")
@@ -43,33 +43,38 @@ def explain(source: OldOrders, old: OldOrder | None, ours: Rows, *, ours_left_it
             yield Cause("missing_in_old", "the old job skipped it")
         return
     if old.repeats:
-        yield Cause("repeated_rows", f"{old.repeats} row(s) repeat its header or a line, so sums count them twice")
+        yield Cause(
+            "repeated_rows",
+            f"{counted(old.repeats, 'row repeats', 'rows repeat')} its header or a line, so sums count them twice",
+        )
     theirs = old.order.header
     if not header and ours_left_it_out:
         yield Cause("withdrawn_transfer", f"it is not approved now; the old tables have status {theirs[stream.status]}")
     elif not header:
         yield Cause("missing_in_ours", f"only the old tables have it; {_RESYNC}")
-    elif cancelled and theirs[stream.status] != CANCELLED_TRANSFER:
+    elif cancelled and theirs[stream.status] != stream.cancelled_status:
         yield Cause("cancelled_transfer", f"it is cancelled; the old tables still have status {theirs[stream.status]}")
-    elif theirs["modified"] < header["modified"]:
-        yield Cause("outdated_in_old", f"the old job skipped an edit, and has the version of {theirs['modified']}")
-    elif theirs["modified"] > header["modified"]:
-        yield Cause("outdated_in_ours", f"ours is the version of {header['modified']}; {_RESYNC}")
+    elif theirs[stream.time] < header[stream.time]:
+        yield Cause("outdated_in_old", f"the old job skipped an edit, and has the version of {theirs[stream.time]}")
+    elif theirs[stream.time] > header[stream.time]:
+        yield Cause("outdated_in_ours", f"ours is the version of {header[stream.time]}; {_RESYNC}")
     else:
-        yield from _of_one_version(source, old, header, ours.lines)
+        yield from _of_one_version(
+            source, old, header, {key: line for key, line in ours.lines.items() if isinstance(key, int)}
+        )
 
 
 def _of_one_version(source: OldOrders, old: OldOrder, header: Row, lines: dict[int, Row]) -> Iterator[Cause]:
     stream = source.stream
     changed = [*_changed("", source.header_columns, stream.header_columns, old.order.header, header)]
-    if any(line[USUAL_LINE_KEY] > 0 for line in old.order.lines):
-        theirs = {line[USUAL_LINE_KEY]: line for line in old.order.lines}
+    if any(line[stream.lines[0].key] > 0 for line in old.order.lines):
+        theirs = {line[stream.lines[0].key]: line for line in old.order.lines}
         stale, missing = _some(theirs.keys() - lines.keys()), _some(lines.keys() - theirs.keys())
         for line in sorted(theirs.keys() & lines.keys()):
             changed += _changed(f"line {line} ", source.line_columns, stream.line_columns, theirs[line], lines[line])
     else:  # lines can only be counted
         surplus = len(old.order.lines) - len(lines)
-        stale, missing = (f"{count} line(s)" if count > 0 else "" for count in (surplus, -surplus))
+        stale, missing = (counted(count, "line") if count > 0 else "" for count in (surplus, -surplus))
     if stale:
         yield Cause("stale_line", f"{stale} left the order, and REPLACE never deletes a line")
     if missing:
@@ -92,15 +97,15 @@ def _changed(where: str, names: list[str], types: dict[str, str], old: Row, ours
 
 
 def blanks(stream: Stream, old: OldOrder, ours: Rows) -> Iterator[tuple[str, str]]:
-    """The table and column of each '', zero date or 0 for which ours have NULL."""
+    """Yields the table and column of each '', zero date or 0 for which ours have NULL."""
     pairs = [(stream.table, old.record, ours.header)]
     for line in old.record[stream.line_list]:
-        line_id = str(line.get(USUAL_LINE_KEY))
+        line_id = str(line.get(stream.lines[0].key))
         pairs.append((stream.line_table, line, ours.lines.get(int(line_id)) if line_id.isdecimal() else None))
     for table, theirs, own in pairs:
         yield from ((table, name) for name, value in theirs.items() if own and name not in own and _is_blank(value))
 
 
 def _is_blank(value: object) -> bool:
-    """What a lenient MySQL makes of the ERP's '', in a column of any type."""
+    """Says whether this is what a lenient MySQL makes of the ERP's '', in a column of any type."""
     return isinstance(value, str | int) and not str(value).strip("0-:. ")

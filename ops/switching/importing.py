@@ -110,7 +110,7 @@ class _Import:
     def _publish(self, one: OldOrder | Unreadable) -> None:
         if isinstance(one, Unreadable):
             self._leave_out(one)
-        elif self._is_wanted(to_second(one.order.header["modified"])):
+        elif self._is_wanted(to_second(one.order.modified)):
             try:
                 self._publisher.publish(self._stream, str(one.order.id), to_message(one.order))
                 self._published += 1

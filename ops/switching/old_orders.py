@@ -1,4 +1,4 @@
-"""One stream's orders as the old job's two tables hold them, cleaned as if the ERP had sent them."""
+"""Reads one stream's orders from the old job's two tables, and cleans them as if the ERP had sent them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -16,8 +16,7 @@ from core.times import Window, to_text
 from ops.switching.old_table import OldTable, scratch
 from producer.cleaning.cleaner import Cleaner, Unusable
 from producer.tables.source import SourceDatabase
-from schemas.declaration import USUAL_LINE_KEY, Stream
-from schemas.streams.transfers import TRANSFERS
+from schemas.declaration import Stream
 
 _ORDERS_AT_ONCE = 200
 _PARENT = "order_id"  # where a line has only the auto-increment id of its header
@@ -40,7 +39,7 @@ class Unreadable(NamedTuple):
 def old_streams(
     settings: SwitchSettings, lifecycle: Lifecycle, streams: Sequence[Stream], sid: str
 ) -> Iterator[list["OldOrders"]]:
-    """Of several streams, those that the old job has."""
+    """Opens the tables of those streams that the old job has."""
     url, prefix = settings.old.url, settings.old.table_prefix
     remedy = f"Point {variable('old', 'url')} and {variable('old', 'table_prefix')} at the old job's tables."
     with closing(
@@ -48,7 +47,7 @@ def old_streams(
     ) as source:
         if source.has_table(f"{prefix}sync_migration"):
             raise SettingsError(f"The {prefix} tables at {source.where} are wdtsync's own. {remedy}")
-        present = [stream for stream in streams if source.has_table(prefix + stream.table)]
+        present = [stream for stream in streams if _has_old_form(stream) and source.has_table(prefix + stream.table)]
         if not present:
             raise SettingsError(f"The database at {source.where} has no table {prefix}{streams[0].table}. {remedy}")
         for stream in (stream for stream in streams if stream not in present):
@@ -56,6 +55,11 @@ def old_streams(
         yield [
             OldOrders(source, prefix, stream, Cleaner(stream, sid, settings.privacy), lifecycle) for stream in present
         ]
+
+
+def _has_old_form(stream: Stream) -> bool:
+    """Says whether the old job could have stored it: as a table of headers with ids, and one table of lines."""
+    return len(stream.lines) == 1 and not stream.key_from
 
 
 class OldOrders:
@@ -67,7 +71,7 @@ class OldOrders:
             OldTable(source, prefix + name, lifecycle) for name in (stream.table, stream.line_table)
         )
         self._cleaner = cleaner
-        needed = [stream.key, "modified", *([stream.status] if stream is TRANSFERS else [])]
+        needed = [stream.key, stream.time, *([] if stream.min_status is None else [stream.status])]
         if lacking := [name for name in needed if name not in self.headers.columns]:
             raise SettingsError(f"{self.headers.name} has no {' and no '.join(lacking)}, which every order needs.")
         self.header_columns = _shared(self.headers, stream.header_columns)
@@ -80,7 +84,7 @@ class OldOrders:
 
     @property
     def columns_left_out(self) -> dict[str, list[str]]:
-        """Those that are no field of the ERP's, by table."""
+        """Returns the columns that are no field of the ERP's, by table."""
         pairs = (self.headers, self.header_columns), (self.lines, self.line_columns)
         return {table.name: [name for name in table.columns if name not in shared] for table, shared in pairs}
 
@@ -89,7 +93,7 @@ class OldOrders:
         key, nameless = self.stream.key, 0
         since = datetime.fromisoformat(to_text(wanted.start)) if wanted.start else None
         last = to_text(wanted.end)
-        for row in self.headers.scan([key, "modified"], modified_since=since):
+        for row in self.headers.scan([key, self.stream.time], modified_since=since):
             if self._modified(row) > last:
                 continue
             if order_id := self._cleaner.id_of(row):
@@ -105,7 +109,7 @@ class OldOrders:
         return int(self._listed.execute("SELECT COUNT(DISTINCT id) FROM listed WHERE id > ?", [after]).fetchone()[0])
 
     def batches(self, *, after: int) -> Iterator[dict[int, OldOrder | Unreadable | None]]:
-        """The listed ids in order, each with None if the old tables lack it."""
+        """Yields the listed ids in order, each with None if the old tables lack it."""
         ask = f"SELECT DISTINCT id FROM listed WHERE id > ? ORDER BY id LIMIT {_ORDERS_AT_ONCE}"
         while ids := [one for (one,) in self._listed.execute(ask, [after])]:
             listed = self._listed.execute("SELECT spelled, id FROM listed WHERE id BETWEEN ? AND ?", [ids[0], ids[-1]])
@@ -125,7 +129,7 @@ class OldOrders:
 
     def _clean(self, order_id: int, header: Row, lines: list[Row], repeats: int) -> OldOrder | Unreadable:
         # With no unique key, REPLACE adds a row each time.
-        newest = {_line_id(line) or place: line for place, line in enumerate(lines)}
+        newest = {_line_id(line.get(self.stream.lines[0].key)) or place: line for place, line in enumerate(lines)}
         record = {name: header[name] for name in self.header_columns}
         record[self.stream.line_list] = [{name: line[name] for name in self.line_columns} for line in newest.values()]
         try:
@@ -134,15 +138,15 @@ class OldOrders:
             return Unreadable(order_id, str(problem))
 
     def _links_to(self, order_id: int, header: Row) -> list[str]:
-        """Text may spell an id as 007 in one table, while the other has a number."""
+        """Returns the values by which lines may name this order. One table may have 007 where the other has 7."""
         plain = str(order_id) if self._header_link == self.stream.key else None
         return [link for link in dict.fromkeys([header[self._header_link], plain]) if link]
 
     def _modified(self, header: Row) -> str:
-        return self._cleaner.peek(header, "modified") or ""
+        return self._cleaner.peek(header, self.stream.time) or ""
 
     def _link(self) -> tuple[str, str]:
-        """The line's column that names its header, and the header's that it holds."""
+        """Returns the line's column that names its header, and the header's that it holds."""
         stream = self.stream
         pairs = [(stream.key, stream.key), (stream.number, stream.number), (_PARENT, self.headers.row_id or "")]
         if present := [pair for pair in pairs if pair[0] in self.lines.columns and pair[1] in self.headers.columns]:
@@ -152,9 +156,9 @@ class OldOrders:
         )
 
 
-def _line_id(line: Row) -> str | None:
-    """A column that was never filled may hold 0."""
-    return str(line.get(USUAL_LINE_KEY) or "").strip().lstrip("0") or None
+def _line_id(value: object) -> str | None:
+    """Returns None for 0 too, which a column that was never filled may hold."""
+    return str(value or "").strip().lstrip("0") or None
 
 
 def _shared(table: OldTable, ours: Iterable[str]) -> list[str]:

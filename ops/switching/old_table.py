@@ -40,7 +40,8 @@ class OldTable:
         self.row_id = primary[0] if len(primary) == 1 else None
 
     def scan(self, columns: Sequence[str], *, modified_since: datetime | None = None) -> Iterator[Row]:
-        table = self._table(columns, columns[0], updated="modified" if modified_since else None)
+        """Reads these columns of every row. With `modified_since`, the last column must be the row's time."""
+        table = self._table(columns, columns[0], updated=columns[-1] if modified_since else None)
         return self._named(table, table.changed(modified_since))
 
     def rows_by(self, link: str, columns: Iterable[str]) -> "RowsByLink":

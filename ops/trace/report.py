@@ -31,15 +31,19 @@ def show(trace: Trace, settings: PollerSettings) -> None:
 
 def _summary(stream: Stream, header: Row, lines: int) -> str:
     values = ", ".join(
-        f"{name} {'NULL' if header.get(name) is None else header[name]}" for name in (stream.status, stream.amount)
+        f"{name} {'NULL' if header.get(name) is None else header[name]}"
+        for name in (stream.status, stream.amount)
+        if name
     )
-    return f"modified {header['modified']}, {values}, {counted(lines, 'line')}"
+    return ", ".join(filter(None, [f"modified {header[stream.time]}", values, counted(lines, "line")]))
 
 
 def _erp(trace: Trace) -> Iterator[str]:
     if trace.found:
         order, archived = trace.found
-        yield _summary(order.stream, order.header, len(order.lines)) + (", in the archive" if archived else "")
+        yield _summary(order.stream, order.header, sum(len(order.lines_of(one)) for one in order.stream.lines)) + (
+            ", in the archive" if archived else ""
+        )
     else:
         yield f"has it, but {trace.unusable}" if trace.unusable else "not found"
 
@@ -98,7 +102,7 @@ def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> st
         details = describe(compared, repaired=False).details[:3]
         what = f"changed ({'; '.join(map(in_words, details))})" if details else "changed or deleted"
         return f"This version was written, and its rows were {what} afterwards. {resync}"
-    return filtered or _explain_by_cursors(trace, to_second(order.header["modified"]), resync)
+    return filtered or _explain_by_cursors(trace, to_second(order.modified), resync)
 
 
 def _explain_by_cursors(trace: Trace, modified: int, resync: str) -> str:

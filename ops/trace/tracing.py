@@ -108,7 +108,7 @@ def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream],
 def _find_id(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
     database = connections.database
     with database.snapshot() as sql:
-        for stream in [] if result.id else streams:
+        for stream in [] if result.id else likeliest_first(streams, result.number):
             table = database.table(stream.table)
             if sql.execute(f"SELECT {stream.key} FROM {table} WHERE {stream.number} = %s", [result.number]):
                 result.stream, result.id = stream, (order_id := sql.fetchall()[0][0])
@@ -134,7 +134,7 @@ def _ask_kafka(connections: Connections, result: Trace) -> None:
                 order, offset = Order.decode(result.stream, message.value() or b""), message.offset() or 0
                 ahead = offset - group_at if offset >= group_at else None
                 at = message.timestamp()[1] // 1000
-                result.passages.append(Passage(partition, offset, at, order.header["modified"], order.digest, ahead))
+                result.passages.append(Passage(partition, offset, at, order.modified, order.digest, ahead))
 
 
 def _ask_mysql(connections: Connections, result: Trace) -> None:
@@ -154,4 +154,5 @@ def _ask_mysql(connections: Connections, result: Trace) -> None:
         sweep = saved_position(database, sql, stream.name, SWEEP)
         result.swept_through = sweep.through if sweep else None
     if result.found:
-        [result.compared] = compare(database, [result.found.order], connections.settings.transfers.min_status)
+        min_status = connections.settings.min_statuses()[result.found.order.stream.name]
+        [result.compared] = compare(database, [result.found.order], min_status)

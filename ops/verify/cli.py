@@ -6,7 +6,7 @@ import click
 
 from core.mysql.database import Database
 from core.runtime.command import program, reported
-from core.settings.loader import has_only_tables, tables_in
+from core.settings.loader import enabled_streams, has_only_tables, tables_in
 from core.settings.sections import PollerSettings, ProgramSettings
 from core.settings.sources import read_values
 from core.times import LAST_SECOND, Window
@@ -51,7 +51,7 @@ def verify(
         Period.checked(since, until)
     with reported():
         values = read_values()
-        by_default = tables_in(values) if has_only_tables(values) else STREAMS
+        by_default = tables_in(values) if has_only_tables(values) else [one.name for one in enabled_streams(values)]
         chosen = choose(names, [*STREAMS, *tables_in(values)] if names else by_default)
     streams, tables = [STREAMS[n] for n in chosen if n in STREAMS], [n for n in chosen if n not in STREAMS]
     if streams and not since:

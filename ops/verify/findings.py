@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from core.model.orders import Row
-from core.state.differences import Comparison, Rows
+from core.state.differences import Comparison, Rows, list_and_key
 from core.times import Window, to_second
 from producer.connections import Horizon
 from schemas.declaration import Stream
@@ -16,8 +16,8 @@ Kind = Literal["missing", "stale", "different", "only_in_mysql", "unusable"]
 
 
 class Detail(NamedTuple):
-    line: int | None  # its `rec_id`; None for the header
-    field: str | None  # None for a whole row
+    line: int | None  # its key; None for the header
+    field: str | None  # None for a whole row. For a line of any list but the first, the list's name comes before it.
     erp: str | None
     mysql: str | None
 
@@ -90,15 +90,16 @@ class Tally:
             self.days[date].in_flight += day.in_flight
 
     def _day_of(self, header: Row | None) -> Day | None:
-        return self.days[header["modified"][:10]] if header and to_second(header["modified"]) in self.range else None
+        modified = header and header[self.stream.time]
+        return self.days[modified[:10]] if modified and to_second(modified) in self.range else None
 
 
 def describe(compared: Comparison, *, repaired: bool) -> Finding:
     order, stored = compared.order, compared.stored
-    modified = order.header["modified"]
+    modified = order.modified
     if stored.header is None and compared.expected.header:
         return Finding("missing", order.id, order.number, modified, repaired=repaired)
-    kind: Kind = "stale" if stored.header and stored.header["modified"] < modified else "different"
+    kind: Kind = "stale" if stored.header and stored.header[order.stream.time] < modified else "different"
     reason = None if compared.expected.header else "its status no longer belongs in the tables"
     details = [] if reason else list(_details(order.stream, compared.expected, stored))
     return Finding(kind, order.id, order.number, modified, details, reason, repaired)
@@ -106,12 +107,15 @@ def describe(compared: Comparison, *, repaired: bool) -> Finding:
 
 def _details(stream: Stream, expected: Rows, stored: Rows) -> Iterator[Detail]:
     yield from _changed(None, stream.header_columns, expected.header or {}, stored.header or {})
-    for line in sorted(expected.lines.keys() | stored.lines.keys()):
+    places = {line: list_and_key(stream, line) for line in expected.lines.keys() | stored.lines.keys()}
+    for line, (lines, key) in sorted(places.items(), key=lambda item: (stream.lines.index(item[1][0]), item[1][1])):
+        other_list = None if lines.name == stream.line_list else lines.name
         if line in expected.lines and line in stored.lines:
-            columns = stream.line_columns | {"header_modified": "datetime"}
-            yield from _changed(line, columns, expected.lines[line], stored.lines[line])
+            columns = lines.columns | {"header_modified": "datetime"}
+            for detail in _changed(key, columns, expected.lines[line], stored.lines[line]):
+                yield detail._replace(field=f"{other_list}.{detail.field}") if other_list else detail
         else:
-            yield Detail(line, None, *("present" if line in rows.lines else None for rows in (expected, stored)))
+            yield Detail(key, other_list, *("present" if line in rows.lines else None for rows in (expected, stored)))
 
 
 def _changed(line: int | None, columns: dict[str, str], expected: Row, stored: Row) -> Iterator[Detail]:

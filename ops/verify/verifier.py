@@ -80,10 +80,10 @@ class Verifier(Extractor):
             self._excuse_stored(order_id, self._tally)
         elif header is None and lines:
             self._tally.findings.append(Finding("only_in_mysql", order_id, None, None, reason="lines with no header"))
-        elif header and to_second(header["modified"]) in self.total.range:
+        elif header and to_second(header[stream.time]) in self.total.range:
             number = header.get(stream.number)
             if not self._judge_by_number(order_id, number):
-                self._tally.findings.append(Finding("only_in_mysql", order_id, number, header["modified"]))
+                self._tally.findings.append(Finding("only_in_mysql", order_id, number, header[stream.time]))
                 self._tally.count(mysql=header)
         self.total.add(self._tally)
 
@@ -114,7 +114,7 @@ class Verifier(Extractor):
     def _differing(self, orders: Sequence[Order], confirm: Callable[[Order], None]) -> list[Comparison]:
         """Counts those that are equal or in flight, and returns the rest."""
         connections = self._connections
-        least_status = connections.settings.transfers.min_status
+        least_status = connections.settings.min_statuses()[self.stream.name]
         comparisons = compare(connections.database, orders, least_status)
         if suspects := [one.order for one in comparisons if not one.equal]:
             self._backlog.refresh()
@@ -130,11 +130,11 @@ class Verifier(Extractor):
                 self._tally.count(erp=one.expected.header, mysql=one.stored.header)
                 continue
             # Millions of imported orders may differ, nearly all under the ERP's own `modified`.
-            if not (one.is_imported and (one.stored.header or {}).get("modified") == one.order.header["modified"]):
+            if not (one.is_imported and (one.stored.header or {}).get(self.stream.time) == one.order.modified):
                 self._settled.add(one.order.id)
-            unread = to_second(one.order.header["modified"]) >= self._unread_from and not one.has_landed
+            unread = to_second(one.order.modified) >= self._unread_from and not one.has_landed
             if unread or one.order.id in self._backlog:
-                inside = to_second(one.order.header["modified"]) in self.total.range
+                inside = to_second(one.order.modified) in self.total.range
                 self._tally.count_in_flight(one.order.header if inside else one.stored.header or one.order.header)
             else:
                 differing.append(one)
@@ -197,16 +197,17 @@ class Verifier(Extractor):
 
     def _stored_ids(self, window: Window) -> set[int]:
         database, stream = self._connections.database, self.stream
+        times = {stream.table: stream.time} | dict.fromkeys(map(stream.table_of, stream.lines), "header_modified")
+        selects = [
+            f"SELECT {stream.key} FROM {database.table(table)} WHERE {time} BETWEEN %s AND %s"
+            for table, time in times.items()
+        ]
         with database.transaction() as sql:
-            sql.execute(
-                f"SELECT {stream.key} FROM {database.table(stream.table)} WHERE modified BETWEEN %s AND %s UNION "
-                f"SELECT {stream.key} FROM {database.table(stream.line_table)} WHERE header_modified BETWEEN %s AND %s",
-                [to_text(window.start), to_text(window.end)] * 2,
-            )
+            sql.execute(" UNION ".join(selects), [to_text(window.start), to_text(window.end)] * len(selects))
             return {order_id for (order_id,) in sql.fetchall()}
 
     def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
         order_id, record = self._cleaner.id_of(sighting.record), sighting.record
-        number, modified = (self._cleaner.peek(record, name) for name in (self.stream.number, "modified"))
+        number, modified = (self._cleaner.peek(record, name) for name in (self.stream.number, self.stream.time))
         self._tally.findings.append(Finding("unusable", order_id, number, modified, reason=reason))
         self._seen.update([order_id] if order_id else [])

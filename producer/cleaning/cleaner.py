@@ -1,5 +1,6 @@
 """Turns a record from the ERP into an `Order` or a `Listing`. This is the only place where values are cleaned."""
 
+import hashlib
 import json
 from collections import Counter
 from itertools import islice
@@ -7,11 +8,11 @@ from typing import Any
 
 from core.model.listings import Listing
 from core.model.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
-from core.settings.sections import PrivacySettings
+from core.settings.privacy import PrivacySettings
 from core.times import Window
 from producer.cleaning.privacy import Privacy
-from producer.cleaning.values import Unfit, converted, is_text, lines_in, value_in
-from schemas.declaration import USUAL_LINE_KEY, Directory, Stream
+from producer.cleaning.values import Unfit, converted, is_text, lines_in, list_lacking_lines, value_in
+from schemas.declaration import EXTRA, Directory, Lines, Stream
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
 _MOST_COUNTED_NAMES = 1000
@@ -31,68 +32,78 @@ class Cleaner:
         self._sid = sid
         self._bytes_left = 0
         self._header = _Columns(stream.header_columns)
-        self._line = _Columns(stream.line_columns)
+        self._lines = {lines.name: _Columns(lines.columns) for lines in stream.lines}
 
     def peek(self, record: Any, name: str) -> Any:
-        """One cleaned header field, or None, for a record that may be anything."""
+        """Returns one cleaned header field, or None, of a record that may be anything."""
         return value_in(record, name, self._stream.header_columns)
 
     def id_of(self, record: Any) -> int | None:
+        if self._stream.key_from:
+            return _hashed([self.peek(record, name) for name in self._stream.key_from])
         # The ERP writes 0 for "no id", and `true` is not order 1.
         order_id: int | None = self.peek(record, self._stream.key)
         return order_id if order_id and record[self._stream.key] is not True else None
 
     def lacks_lines(self, record: Any) -> bool:
         """Says whether the record itself shows that some of its lines are missing."""
-        return isinstance(record, dict) and lines_in(record, self._stream)[1] is False
+        return list_lacking_lines(record, self._stream) is not None
 
     def clean(self, record: Any, fetched_at: int, *, asked: Window | None = None) -> Order:
-        """`asked` is the window that the record came in."""
+        """Makes an order of a record, or raises `Unusable`. `asked` is the window that the record came in."""
         stream = self._stream
         if not (order_id := self.id_of(record)):
-            raise Unusable(f"it has no usable {stream.key}")
-        if not (modified := self.peek(record, "modified")):
-            raise Unusable("it has no usable modified")
-
+            raise Unusable(f"it has no usable {' and '.join(stream.key_from) or stream.key}")
+        if not (modified := self.peek(record, stream.time)):
+            raise Unusable(f"it has no usable {stream.time}")
         record = self.hide(record)
         self._bytes_left = MOST_BYTES
         header, extra = self._header.split(record)
-        received = extra.pop(stream.line_list, None)
-        lines, are_all = lines_in(record, stream)
-        if len(lines) > MOST_LINES:
-            raise Unusable(f"its {len(lines):,} lines are past the limit of {MOST_LINES:,}")
-        if are_all is None or (received and not are_all):
-            extra[stream.line_list] = received
-        self._attach_extra(header, extra, self._header, "")
-        lines = self._clean_lines(order_id, lines)
+        _set_key(header, extra, record, stream.key, order_id)
+        received = {lines: self._take_lines(record, extra, lines) for lines in stream.lines}
+        if (count := sum(map(len, received.values()))) > MOST_LINES:
+            raise Unusable(f"its {count:,} lines are past the limit of {MOST_LINES:,}")
+        self._attach_json(header, extra, self._header, "")
+        lists = {lines.name: self._clean_lines(order_id, lines, rows) for lines, rows in received.items()}
         version = Version(modified, fetched_at).believable(asked)
-        return Order.digested(stream, self._sid, version, header, lines)
+        return Order.digested(stream, self._sid, version, header, lists.pop(stream.line_list, []), lists)
 
-    def _clean_lines(self, order_id: int, received: list[Row]) -> list[Row]:
-        lines: dict[int, Row] = {}
+    def _take_lines(self, record: Row, extra: Row, lines: Lines) -> list[Row]:
+        """Returns a list's readable lines. The list stays in `extra` as it came, unless they are surely all."""
+        received = extra.pop(lines.name, None)
+        readable, are_all = lines_in(record, self._stream, lines)
+        if are_all is None or (received and not are_all):
+            extra[lines.name] = received
+        return readable
+
+    def _clean_lines(self, order_id: int, lines: Lines, received: list[Row]) -> list[Row]:
+        columns, path = self._lines[lines.name], f"{lines.name}."
+        cleaned: dict[int, Row] = {}
         for position, record in enumerate(received, start=1):
-            line, extra = self._line.split(record)
-            line_id = line[USUAL_LINE_KEY] or 0
-            if line_id <= 0 or line_id in lines:
+            line, extra = columns.split(record)
+            line_id = line[lines.key] or 0
+            if line_id <= 0 or line_id in cleaned:
                 line_id = -position  # negative, so that it meets no real id
-            for name, value in ((USUAL_LINE_KEY, line_id), (self._stream.key, order_id)):
-                if line[name] not in (None, value):
-                    extra[name] = record[name]
-                line[name] = value
-            self._attach_extra(line, extra, self._line, f"{self._stream.line_list}.")
-            lines[line_id] = line
-        return [lines[line_id] for line_id in sorted(lines)]
+            _set_key(line, extra, record, lines.key, line_id)
+            _set_key(line, extra, record, self._stream.key, order_id)
+            self._attach_json(line, extra, columns, path)
+            cleaned[line_id] = line
+        return [cleaned[line_id] for line_id in sorted(cleaned)]
 
-    def _attach_extra(self, row: Row, extra: Row, columns: "_Columns", path: str) -> None:
+    def _attach_json(self, row: Row, extra: Row, columns: "_Columns", path: str) -> None:
+        """Moves the nested values that have a column into it, and puts all the rest into the column `extra`."""
         # Refused before any copy is made: those of a huge order would take many times its size.
         self._bytes_left -= columns.text_length(row)
         self._bytes_left -= _least_json_bytes(extra) if extra else 0
         if self._bytes_left < 0:
             raise Unusable(_TOO_LARGE)
+        for name in columns.nested:
+            if (value := extra.pop(name, None)) not in (None, ""):
+                row[name] = _as_json(value)
         if extra:
             if len(self.extra_counts) < _MOST_COUNTED_NAMES:
                 self.extra_counts.update(path + name[:64] for name in islice(extra, _MOST_COUNTED_NAMES))
-            row["extra"] = json.dumps(_storable(extra), ensure_ascii=False, sort_keys=True)
+            row[EXTRA] = _as_json(extra)
 
 
 class ListingCleaner:
@@ -105,7 +116,7 @@ class ListingCleaner:
         self._unfit: set[str] = set()
 
     def clean(self, record: Any, fetched_at: int, disabled: int) -> Listing | None:
-        """None for a record with no usable code, to which no order can refer."""
+        """Returns None for a record with no usable code, to which no order can refer."""
         row, left_out = self._columns.split(record if isinstance(record, dict) else {})
         row = {name: value for name, value in row.items() if value is not None}
         self._unfit |= left_out.keys() & self._columns.converted.keys()
@@ -127,12 +138,13 @@ def to_message(order: Order) -> bytes:
 
 class _Columns:
     def __init__(self, columns: dict[str, str]) -> None:
-        self.converted = {name: converted(sql_type) for name, sql_type in columns.items() if name != "extra"}
-        self._blank: Row = dict.fromkeys(self.converted)
+        self.converted = {name: converted(sql_type) for name, sql_type in columns.items() if sql_type != "json"}
+        self.nested = [name for name, sql_type in columns.items() if sql_type == "json" and name != EXTRA]
+        self._blank: Row = dict.fromkeys([*self.converted, *self.nested])
         self._texts = [name for name, sql_type in columns.items() if is_text(sql_type)]
 
     def split(self, record: Row) -> tuple[Row, Row]:
-        """Into its columns, and what fits none."""
+        """Splits a record into the values of its columns, and what fits no column."""
         row, extra, converted = self._blank.copy(), {}, self.converted
         for name, value in record.items():
             try:
@@ -143,6 +155,25 @@ class _Columns:
 
     def text_length(self, row: Row) -> int:
         return sum(map(len, filter(None, map(row.get, self._texts))))
+
+
+def _hashed(key: list[Any]) -> int | None:
+    """Turns a key of several fields into one positive bigint. It must never change: stored rows depend on it."""
+    if None in key:
+        return None
+    digest = hashlib.blake2b(json.dumps(key).encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1 or 1
+
+
+def _set_key(row: Row, extra: Row, record: Row, name: str, value: int) -> None:
+    """Sets a key column. If the ERP sent something else there, that is kept in `extra`."""
+    if row[name] not in (None, value):
+        extra[name] = record[name]
+    row[name] = value
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(_storable(value), ensure_ascii=False, sort_keys=True)
 
 
 def _least_json_bytes(value: Any, depth: int = 1) -> int:

@@ -5,9 +5,8 @@ import json
 from collections.abc import Container
 from typing import Any
 
-from core.model.private_fields import EXTRA
-from core.settings.sections import PrivacySettings
-from schemas.declaration import Stream
+from core.settings.privacy import PrivacySettings
+from schemas.declaration import EXTRA, Stream
 
 _HASH_CHARACTERS = 32
 _STARS = frozenset("*＊")
@@ -15,27 +14,27 @@ _STARS = frozenset("*＊")
 
 class Privacy:
     def __init__(self, settings: PrivacySettings, stream: Stream) -> None:
-        self._modes = settings.hidden_fields()
+        self._modes = settings.hidden_fields(stream)
         self._key = settings.key.get_secret_value().encode() if settings.key else b""
-        self._stream = stream
-        self._header, self._line = (set(columns) - {EXTRA} for columns in (stream.header_columns, stream.line_columns))
+        self._header = {field.name for field in stream.fields}
+        self._lists = {lines.name: {field.name for field in lines.fields} for lines in stream.lines}
 
     def hide(self, record: Any) -> Any:
-        """Takes any shape, since a dead letter may have any."""
+        """Returns the record with its personal data hidden. It takes any shape, since a dead letter may have any."""
         if not self._modes:
             return record
-        line_list = self._stream.line_list
-        if not (isinstance(record, dict) and record.get(line_list)):
+        lists = [name for name in self._lists if record.get(name)] if isinstance(record, dict) else []
+        if not lists:
             return self._row(record, self._header)
-        header = self._row({name: value for name, value in record.items() if name != line_list}, self._header)
-        return header | {line_list: self._lines(record[line_list])}
+        header = self._row({name: value for name, value in record.items() if name not in lists}, self._header)
+        return header | {name: self._lines(record[name], self._lists[name]) for name in lists}
 
-    def _lines(self, lines: Any) -> Any:
+    def _lines(self, lines: Any, columns: Container[str]) -> Any:
         if isinstance(lines, list):
-            return [self._row(line, self._line) for line in lines]
+            return [self._row(line, columns) for line in lines]
         if isinstance(lines, dict) and all(key.isdecimal() for key in lines):
-            return {key: self._row(line, self._line) for key, line in lines.items()}
-        return self._row(lines, self._line)
+            return {key: self._row(line, columns) for key, line in lines.items()}
+        return self._row(lines, columns)
 
     def _row(self, row: Any, columns: Container[str]) -> Any:
         modes, extra = self._modes, self._modes.get(EXTRA)

@@ -5,7 +5,7 @@ from pymysql.cursors import Cursor
 
 from core.errors import SettingsError
 from core.mysql.database import Database
-from core.settings.sections import PrivacySettings
+from core.settings.privacy import PrivacySettings
 from core.state import privacy_key
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from core.memo import Memo
-from schemas.declaration import USUAL_LINE_COUNT, Stream
+from schemas.declaration import Lines, Stream
 
 Converter = Callable[[Any], Any]
 
@@ -25,7 +25,7 @@ class Unfit(Exception):
 
 @cache
 def converted(sql_type: str) -> Memo[Any]:
-    """Looking a value up converts it. A list or an object is a `TypeError`."""
+    """Returns a mapping that converts any value that is looked up in it. A list or an object is a `TypeError`."""
     convert = _converter(sql_type)
     return Memo(lambda value: None if value is None or value == "" else convert(value), integers=not is_text(sql_type))
 
@@ -38,18 +38,24 @@ def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
         return None
 
 
-def lines_in(record: dict[str, Any], stream: Stream) -> tuple[list[dict[str, Any]], bool | None]:
+def lines_in(record: dict[str, Any], stream: Stream, lines: Lines) -> tuple[list[dict[str, Any]], bool | None]:
     """Returns the lines that can be read, and whether they are all: False if the header says no, None if unknown."""
-    received = record.get(stream.line_list)
+    received = record.get(lines.name)
     if isinstance(received, dict) and all(key.isdecimal() for key in received):
         received = list(received.values())  # how PHP writes a list that has lost an item
-    lines = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
-    if lines and lines == received:
-        return lines, True
-    count = value_in(record, USUAL_LINE_COUNT, stream.header_columns)
+    readable = [line for line in received if isinstance(line, dict)] if isinstance(received, list) else []
+    if readable and readable == received:
+        return readable, True
+    count = value_in(record, lines.count, stream.header_columns)
     if count and float(count):
-        return lines, False
-    return lines, True if received == [] or (received is None and count is not None) else None
+        return readable, False
+    return readable, True if received == [] or (received is None and (lines.optional or count is not None)) else None
+
+
+def list_lacking_lines(record: Any, stream: Stream) -> str | None:
+    """Returns the name of a list of which the record itself shows that some lines are missing."""
+    lists = stream.lines if isinstance(record, dict) else ()
+    return next((lines.name for lines in lists if lines_in(record, stream, lines)[1] is False), None)
 
 
 def is_text(sql_type: str) -> bool:
@@ -103,7 +109,7 @@ def _from_text(parse: Callable[[str], Any]) -> Converter:
 
 
 def _scaled(text: str, places: int) -> int:
-    """The number times 10**places, if that is whole."""
+    """Returns the number times 10**places, if that is whole."""
     if not _NUMBER.fullmatch(text):
         raise Unfit
     numerator, denominator = Decimal(text).as_integer_ratio()

@@ -1,10 +1,10 @@
-"""Fetches one page at a time, within the budget, retrying what is worth it."""
+"""Fetches one page at a time from the ERP, within the budget, retrying what is worth it."""
 
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import requests
@@ -17,7 +17,7 @@ from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings.sections import ErpSettings
 from core.settings.sources import variable
 from core.status import metrics
-from core.times import Window, to_text
+from core.times import Window
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
 from producer.erp.fit import MOST_ASKS, Answer, Fit, Question, answer_in
@@ -34,7 +34,6 @@ from producer.erp.refusals import (
 )
 from producer.erp.replies import PastLimit, parse, read_body
 from schemas.declaration import Directory, Stream
-from schemas.streams.transfers import TRANSFERS
 
 _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass
@@ -50,10 +49,13 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Query:
+    """One way to ask for a stream's orders. It may take several to see them all."""
+
     stream: Stream
     endpoint: str
     filter: Mapping[str, str]
     archive: bool = False
+    parameters: Mapping[str, str] = field(default_factory=dict)  # those of one of the stream's passes
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,15 @@ class ErpClient:
         self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
 
     def fetch(self, query: Query, window: Window, number: int, size: int, *, retry_failed: bool = True) -> Page:
-        """Raises `Unavailable` once its retries are used up, and another `Failure` when none would help."""
-        parameters = {**query.stream.fixed_parameters, **query.filter} | _times(window) | _paging(number, size)
+        """Fetches one page. It raises `Unavailable` once its retries are used up, or a `Failure` if none would help."""
+        stream = query.stream
+        parameters = {**stream.fixed_parameters, **query.parameters, **query.filter} | _paging(number, size)
         unless = (PastLimit,) if retry_failed else (QueryFailed, MaybeOutage, MaybeRefused)
-        bounds = None if query.stream.number in query.filter else window  # a number overrides the window
-        question = Question(query.stream, query.endpoint, parameters, bounds, _hint(query), self._settings.timeout)
+        bounds = None if stream.number in query.filter else window  # a number overrides the window
+        ends = (query.archive and stream.archive_window) or stream.window
+        question = Question(stream, query.endpoint, parameters, bounds, _hint(query), self._settings.timeout, ends)
         try:
-            return self._fitting_page(question, self._retrying(*unless))
+            return self._fitting_page(question.about(window), self._retrying(*unless))
         except Unavailable as error:
             if isinstance(error, TooEarly):
                 self.clock.hold_back()
@@ -94,7 +98,7 @@ class ErpClient:
     def fetch_list(
         self, directory: Directory, endpoint: str, disabled: int, number: int, size: int, *, patient: bool
     ) -> Page:
-        """Unless `patient`, it makes one brief try: other calls of this process wait for it."""
+        """Fetches one page of shops or warehouses. Unless `patient`, it tries once, since other calls wait."""
         timeout = self._settings.timeout if patient else min(self._settings.timeout, _BRIEF_SECONDS)
         question = Question(
             directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), None, "", timeout
@@ -113,8 +117,7 @@ class ErpClient:
             if asks == MOST_ASKS - 1 and question.window and self._fit.is_first_bare(question, answer):
                 # Two seconds of the day before are likely to be empty, and show whether this account counts those.
                 earlier = question.window.start - 86400
-                times = _times(Window(earlier, earlier + 1))
-                control = question._replace(parameters=question.parameters | times)
+                control = question.about(Window(earlier, earlier + 1))
                 with suppress(UnknownCode, QueryFailed):
                     self._fit.learn_from(control, self._persist(control, retrying)[0])
             log.debug("Asking the ERP again", reason=doubt)
@@ -164,8 +167,8 @@ class ErpClient:
         return answered
 
     def _ask(self, question: Question) -> tuple[Answer, int]:
-        """Also returns when it was fetched."""
-        source, endpoint, parameters, _, hint, timeout = question
+        """Makes one call, and returns the answer with the time at which it was fetched."""
+        source, endpoint, parameters, _, hint, timeout, _ = question
         with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
@@ -231,10 +234,6 @@ class ErpClient:
         return result
 
 
-def _times(window: Window) -> dict[str, str]:
-    return {"start_time": to_text(window.start), "end_time": to_text(window.end)}
-
-
 def _paging(number: int, size: int) -> dict[str, str]:
     return {"page_no": str(number), "page_size": str(size)}
 
@@ -245,12 +244,7 @@ def _hint(query: Query) -> str:
     for name, code in query.filter.items():
         source = f", from {variable(query.stream.name, name)}" if name in query.stream.filters else ""
         return f"The query was for {code!r}{source}."
-    if query.stream is TRANSFERS:
-        return (
-            "Some accounts refuse a transfer query with no warehouse: if so, "
-            "list all your warehouse codes in WDTSYNC_TRANSFERS_FROM_WAREHOUSE_NO."
-        )
-    return ""
+    return query.stream.unfiltered_hint
 
 
 def _ban(state: RetryCallState) -> RateLimited | None:
@@ -259,7 +253,7 @@ def _ban(state: RetryCallState) -> RateLimited | None:
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost cause. The outer ones quote the URL, with its keys and signature."""
+    """Returns the innermost cause. The outer ones quote the URL, with its keys and signature."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return (isinstance(error, OSError) and error.strerror) or type(error).__name__

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from core.settings.sources import variable
 from core.times import Window, to_text
-from producer.cleaning.values import lines_in, value_in
+from producer.cleaning.values import list_lacking_lines, value_in
 from producer.erp.gateways import Body
 from producer.erp.refusals import MaybeRefused, QueryFailed
 from schemas.declaration import Declaration, Stream
@@ -18,9 +18,15 @@ class Question(NamedTuple):
     source: Declaration
     endpoint: str
     parameters: dict[str, str]
-    window: Window | None  # that every row must lie in
+    window: Window | None  # None for a list, or a look-up by number
     hint: str
     timeout: float
+    window_parameters: tuple[str, ...] = ()  # the names under which its two ends are sent
+
+    def about(self, window: Window) -> "Question":
+        """Returns the same question with this window's times among its parameters."""
+        times = zip(self.window_parameters, map(to_text, (window.start, window.end)), strict=True)
+        return self._replace(parameters=self.parameters | dict(times))
 
 
 class Answer(NamedTuple):
@@ -94,15 +100,16 @@ def _case(question: Question, answer: Answer) -> Hashable:
 
 def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
     columns, wanted = stream.header_columns, question.parameters.get(stream.number)
-    start, end = (to_text(question.window.start), to_text(question.window.end)) if question.window else ("", "~")
+    window = question.window if stream.window_is_on_time else None
+    start, end = (to_text(window.start), to_text(window.end)) if window else ("", "~")
     for record in records:
         if not isinstance(record, dict):
             continue  # it becomes a dead letter
         number = value_in(record, stream.number, columns) or "an order with no number"
-        if (modified := value_in(record, "modified", columns)) and not start <= modified <= end:
+        if (modified := value_in(record, stream.time, columns)) and not start <= modified <= end:
             return f"The ERP sent {number}, modified at {modified}, which is outside the window."
         if wanted and number.casefold() != wanted.casefold():
             return f"The ERP sent {number} when it was asked for {wanted}."
-        if lines_in(record, stream)[1] is False:
-            return f"The ERP sent {number} without a readable `{stream.line_list}`."
+        if lacking := list_lacking_lines(record, stream):
+            return f"The ERP sent {number} without a readable `{lacking}`."
     return ""

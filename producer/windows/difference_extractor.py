@@ -13,7 +13,9 @@ class DifferenceExtractor(Extractor):
         outranked: dict[str, dict[int, Version]] = {}  # by `modified`, then id
 
         def compare(orders: list[Order]) -> None:
-            for order, held in differences(connections.database, orders, connections.settings.transfers.min_status):
+            for order, held in differences(
+                connections.database, orders, connections.settings.min_statuses()[self.stream.name]
+            ):
                 if held and held > order.version:
                     outranked.setdefault(order.version.modified, {})[order.id] = held
                 else:

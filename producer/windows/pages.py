@@ -1,4 +1,4 @@
-"""One query's pages as the proof needs them, whichever way this ERP counts and caps them."""
+"""Fetches one query's pages in the form that the proof needs, whichever way this ERP counts and caps them."""
 
 import json
 from collections import Counter
@@ -76,13 +76,13 @@ class ErpPages:
         return self.size < size
 
     def restore(self, *, past_end: bool | None = None) -> None:
-        """Comes before each window. `past_end` insists on one way to ask for it."""
+        """Resets the page size and the doubts before a window. `past_end` insists on one way to ask for it."""
         self.size, self.doubts, self._insisted = self._usual_size, {}, past_end
         self.asks_past_end = not self._includes_end if past_end is None else past_end
 
     @contextmanager
     def without_retries(self) -> Iterator[None]:
-        """Is for questions that are expected to fail."""
+        """Turns retries off, for questions that are expected to fail."""
         self._retry_failed = False
         try:
             yield
@@ -112,7 +112,7 @@ class ErpPages:
         return Window(min(window.start, window.end - 1), window.end)
 
     def _sightings(self, window: Window, page: Page) -> list[Sighting]:
-        sightings, asked = [], self._asked(window)
+        sightings, asked, stream = [], self._asked(window), self.query.stream
         copies: Counter[str] = Counter()
         for record in page.records:
             identity: Hashable = self._cleaner.id_of(record)
@@ -121,9 +121,9 @@ class ErpPages:
                 content = json.dumps(record, sort_keys=True)
                 copies[content] += 1
                 identity = (content, copies[content])
-            modified = self._cleaner.peek(record, "modified")
+            modified = self._cleaner.peek(record, stream.time) if stream.window_is_on_time else None
             second = to_second(modified) if modified else None
             if second == asked.end and not (page.doubt or self._includes_end):
                 self._included_ends.add(asked.end)
-            sightings.append(Sighting(identity, second, record, page.fetched_at, asked))
+            sightings.append(Sighting(identity, second, record, page.fetched_at, asked if modified else None))
         return sightings

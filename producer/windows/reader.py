@@ -41,13 +41,19 @@ class WindowResult:
 
 
 def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
-    """The archive comes last, so that an order archived between the two reads is still seen."""
+    """Returns every query that it takes to read a window: one for each endpoint, pass and code of a filter."""
     own, gateway = settings.of_stream(stream.name), settings.erp.gateway
-    endpoints = [(own.endpoint or stream.endpoints[gateway], False)]
-    if archive and stream.archive_endpoints:
-        endpoints.append((settings.trades.archive_endpoint or stream.archive_endpoints[gateway], True))
-    filters = [{name: code} for name in stream.filters for code in getattr(own, name)] or [{}]
-    return [Query(stream, endpoint, one, is_archive) for endpoint, is_archive in endpoints for one in filters]
+    filters = [{name: code} for name, codes in own.filters(stream).items() for code in codes] or [{}]
+    endpoints = [(own.endpoint or stream.endpoints[gateway], False, stream.passes)]
+    if archive and stream.archive_endpoints:  # last, so that an order archived between the two reads is still seen
+        endpoint = getattr(own, "archive_endpoint", None) or stream.archive_endpoints[gateway]
+        endpoints.append((endpoint, True, stream.archive_passes or stream.passes))
+    return [
+        Query(stream, endpoint, one, is_archive, parameters)
+        for endpoint, is_archive, passes in endpoints
+        for parameters in passes
+        for one in filters
+    ]
 
 
 class WindowReader:

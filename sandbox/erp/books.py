@@ -3,10 +3,11 @@
 import copy
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sandbox.erp.contract import ARCHIVED_TRADE, BOOKS, TRADE, Kind, Record, stamp, unstamp
+from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
 from sandbox.erp.directories import Directories
 from sandbox.erp.quirks import Quirks
 
@@ -26,7 +27,8 @@ class Books:
         self.directories = Directories()
         # Hears of each version before any query can see it.
         self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
-        self._entries: dict[Kind, dict[int, Entry]] = {kind: {} for kind in BOOKS}
+        self.endpoints = list(ENDPOINTS)  # the ERP serves any that is added here
+        self._entries: dict[Kind, dict[int, Entry]] = defaultdict(dict)
         # What readers see of a recently written record, while reads lag writes.
         self._before: dict[tuple[Kind, int], Entry | None] = {}
 
@@ -36,8 +38,8 @@ class Books:
     def save(self, kind: Kind, record: Record, at: float | None = None) -> None:
         """Stores a record as last modified `at`, by default now."""
         with self.lock:
-            record = copy.deepcopy(record) | {"modified": stamp(self.now() if at is None else at)}
-            self.plant(kind, Entry(int(record[kind.id_key]), unstamp(record["modified"]), record))
+            record = copy.deepcopy(record) | {kind.time_key: stamp(self.now() if at is None else at)}
+            self.plant(kind, Entry(int(record[kind.id_key]), unstamp(record[kind.time_key]), record))
 
     def plant(self, kind: Kind, entry: Entry) -> None:
         """Stores a record untouched, however malformed."""

@@ -1,7 +1,7 @@
 """Describes the ERP's record types, with their fields from `contract/*.tsv`."""
 
 import csv
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from importlib.resources import files
 from typing import Any
@@ -25,7 +25,7 @@ def _fields(name: str) -> dict[str, str]:
     """Returns each field's type: `integer`, `decimal`, `datetime` or `string`."""
     lines = (files("sandbox.erp") / "contract" / f"{name}.tsv").read_text("utf-8").splitlines()
     kinds = {row["name"]: row["type"].split(";")[0] for row in csv.DictReader(lines, delimiter="\t")}
-    return {field: kind for field, kind in kinds.items() if kind != "list"}
+    return {name: kind for name, kind in kinds.items() if kind != "list"}
 
 
 def blank(fields: dict[str, str]) -> Record:
@@ -44,6 +44,9 @@ class Kind:
     filters: tuple[str, ...]
     header_fields: dict[str, str]
     line_fields: dict[str, str]
+    time_key: str = "modified"
+    window_parameters: tuple[str, str] = ("start_time", "end_time")
+    default_filters: dict[str, str] = field(default_factory=dict)  # apply unless the query says otherwise
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 
 from sandbox.erp.books import Books
-from sandbox.erp.contract import ENDPOINTS, Endpoint, unstamp
+from sandbox.erp.contract import Endpoint, unstamp
 
 SID = "sandbox"
 APP_KEY = "10000001"
@@ -82,7 +82,9 @@ class Gate:
             skew = math.inf
         if skew > 600:
             raise QimenError(31, "Invalid timestamp")
-        kind = next((k for k in ENDPOINTS if k.method == parameters["method"].removeprefix("hu3cgwt0tc.")), None)
+        kind = next(
+            (k for k in self._books.endpoints if k.method == parameters["method"].removeprefix("hu3cgwt0tc.")), None
+        )
         if kind is None:
             raise QimenError(22, "Invalid method")
         if seconds := self._seconds_banned(kind):

@@ -74,7 +74,7 @@ class Queries:
         if number := parameters.get(kind.number_key):  # overrides the window and every filter
             return [entry for entry in self._books.entries(kind) if entry.record.get(kind.number_key) == number]
         start, end = self._window(kind, parameters)
-        filters = {name: parameters[name] for name in kind.filters if parameters.get(name)}
+        filters = kind.default_filters | {name: parameters[name] for name in kind.filters if parameters.get(name)}
         if kind is TRANSFER and not filters and self._quirks.unfiltered_transfers_refused:
             raise ErpError(2900, "缺少必填参数")
         entries = self._books.modified_between(kind, start, end)
@@ -82,12 +82,12 @@ class Queries:
 
     def _window(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
         try:
-            start, end = unstamp(parameters["start_time"]), unstamp(parameters["end_time"])
+            start, end = (unstamp(parameters[name]) for name in kind.window_parameters)
         except (KeyError, ValueError):
             raise ErpError(2160, "起止时间缺失或格式不正确") from None
         if start > end or (start == end and self._quirks.equal_bounds_refused):
             raise ErpError(2105, "开始时间必须早于结束时间")
-        if end - start >= (30 * 86400 if kind is TRANSFER else self._quirks.trade_window_seconds):
+        if end - start >= (self._quirks.trade_window_seconds if kind in (TRADE, ARCHIVED_TRADE) else 30 * 86400):
             raise ErpError(2180, "查询时间跨度过大")
         if self._quirks.future_end_refused and end > self._books.now():
             raise ErpError(2150, "结束时间不能大于当前时间")

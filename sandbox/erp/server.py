@@ -16,7 +16,6 @@ from urllib.parse import parse_qsl, urlsplit
 from sandbox.erp import gate
 from sandbox.erp.books import Books
 from sandbox.erp.business import Business
-from sandbox.erp.contract import ENDPOINTS
 from sandbox.erp.gate import ErpError, Gate, QimenError
 from sandbox.erp.oddities import BAD_ESCAPE
 from sandbox.erp.queries import Queries
@@ -87,7 +86,7 @@ class SimulatedErp:
             if call.parameters.get("format") != "json":
                 return Reply(b'<?xml version="1.0" encoding="utf-8" ?><response></response>')
             return Reply.of(self._qimen(call.parameters))
-        kind = next((kind for kind in ENDPOINTS if call.path == f"/openapi2/{kind.file}"), None)
+        kind = next((kind for kind in self.books.endpoints if call.path == f"/openapi2/{kind.file}"), None)
         if kind is None:
             return Reply(b"<html>404 Not Found</html>", 404)
         try:

@@ -1,7 +1,8 @@
 """The poller's reading half, in this process and with no Kafka."""
 
 from core.runtime.lifecycle import Lifecycle
-from core.settings.sections import PollerSettings, PrivacySettings
+from core.settings.privacy import PrivacySettings
+from core.settings.sections import PollerSettings
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query

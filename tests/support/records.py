@@ -1,6 +1,6 @@
 """Small records with only what a test cares about."""
 
-from core.settings.sections import PrivacySettings
+from core.settings.privacy import PrivacySettings
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.contract import TRADE, TRANSFER, stamp, unstamp

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from core.errors import Failure, Unavailable
-from core.settings.sections import PrivacySettings
+from core.settings.privacy import PrivacySettings
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.clock import ErpClock
 from producer.erp.refusals import BadCredentials, RateLimited, WindowTooLong

@@ -7,7 +7,8 @@ import pytest
 from core.errors import SettingsError
 from core.model.private_fields import private_fields
 from core.settings.loader import validate
-from core.settings.sections import PollerSettings, PrivacySettings
+from core.settings.privacy import PrivacySettings
+from core.settings.sections import PollerSettings
 from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings

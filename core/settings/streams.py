@@ -1,0 +1,62 @@
+"""Makes a section of settings for each declared stream: `[trades]`, or `WDTSYNC_TRADES_...`."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, Field, create_model
+
+from core.settings.types import Codes, Cron, Endpoint, Section
+from schemas.declaration import Declaration, Stream
+from schemas.streams import DECLARATIONS
+
+
+class SourceSettings(Section):
+    endpoint: Endpoint | None = None
+    page_size: int | None = Field(None, ge=2, le=100)
+    enabled: bool = True
+
+
+class DirectorySettings(SourceSettings):
+    interval: float = Field(3600, ge=1, le=10**9)
+
+
+class StreamSettings(SourceSettings):
+    """What every stream of orders has. Its declaration may add filters, `archive_endpoint` and `min_status`."""
+
+    cron: Cron | None = None
+    interval: float | None = Field(None, gt=0, le=10**9)
+
+    def filters(self, stream: Stream) -> dict[str, list[str]]:
+        """Returns the codes of each filter that is set."""
+        return {name: codes for name in stream.filters if (codes := getattr(self, name))}
+
+
+@cache
+def section_of(declaration: Declaration) -> type[SourceSettings]:
+    fields: dict[str, Any] = {"enabled": (bool, declaration.enabled)}
+    if isinstance(stream := declaration, Stream):
+        fields["interval"] = (float | None, Field(stream.interval, gt=0, le=10**9))
+        fields |= {name: (Codes, []) for name in stream.filters}
+        if stream.archive_endpoints:
+            fields["archive_endpoint"] = (Endpoint | None, None)
+        if stream.min_status is not None:
+            fields["min_status"] = (int, Field(stream.min_status, ge=0))
+        return create_model(f"{stream.record}Settings", __base__=StreamSettings, __module__=__name__, **fields)
+    return (
+        DirectorySettings if stream.enabled else create_model("DirectorySettings", __base__=DirectorySettings, **fields)
+    )
+
+
+def with_sections(declarations: Iterable[Declaration]) -> Any:
+    """Returns a base class that gives a command's settings the sections of these streams."""
+    fields: dict[str, Any] = {
+        one.name: (section_of(one), Field(default_factory=section_of(one))) for one in declarations
+    }
+    return create_model("WithSections", __base__=BaseModel, **fields)
+
+
+# Each section's class can be imported by its name, such as `TradeSettings`.
+globals().update(
+    {section_of(one).__name__: section_of(one) for one in DECLARATIONS.values() if isinstance(one, Stream)}
+)

@@ -1,0 +1,25 @@
+import sys
+from pathlib import Path
+
+from schemas.generator import CannotGenerate
+from schemas.generator.outputs import outdated_files
+from schemas.streams import DECLARATIONS
+
+ROOT = Path(__file__).parents[2]
+
+
+def main() -> None:
+    try:
+        files = outdated_files(ROOT, [*DECLARATIONS.values()])
+    except CannotGenerate as problem:
+        sys.exit(f"Nothing was written. {problem}")
+    for path, text in files.items():
+        (ROOT / path).parent.mkdir(parents=True, exist_ok=True)
+        (ROOT / path).write_text(text, "utf-8", newline="\n")
+        print(f"Wrote {path}")
+    if not files:
+        print("The generated files already agree with the declarations.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Works out which generated files no longer agree with the declarations, and what they should hold."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from schemas.declaration import Declaration
+from schemas.generator import avro_schema, migration, reference_page
+from schemas.generator.checks import check
+from schemas.generator.structure import Structure
+from schemas.generator.tables import tables_of
+from schemas.generator.views import views_of
+
+STRUCTURE = Path("schemas/structure.sql")
+_AVRO = Path("schemas/avro")
+_MIGRATIONS = Path("schemas/migrations")
+_PAGE = Path("docs/reference/streams.md")
+
+
+def outdated_files(root: Path, declarations: Sequence[Declaration]) -> dict[Path, str]:
+    """Returns the text of each file that must be written, by its path under `root`."""
+    check(declarations)
+    structure = structure_of(declarations)
+    files = {}
+    if changes := migration.between(Structure.parse(_text_of(root / STRUCTURE)), structure):
+        number = 1 + max(int(path.name[:4]) for path in (root / _MIGRATIONS).glob("*.sql"))
+        changed = [one.name for one in declarations if changes.names & structure_of([one]).names]
+        files[_MIGRATIONS / f"{number:04}_{'_'.join(changed)[:40]}.sql"] = changes.text()
+    for one in declarations:
+        versions = [int(path.suffixes[0].removeprefix(".v")) for path in (root / _AVRO).glob(f"{one.name}.v*.avsc")]
+        newest = max(versions, default=0)
+        if (schema := avro_schema.text(one)) != _text_of(root / _AVRO / f"{one.name}.v{newest}.avsc"):
+            files[_AVRO / f"{one.name}.v{newest + 1}.avsc"] = schema
+    rewritten = {STRUCTURE: structure.text(), _PAGE: reference_page.text(declarations)}
+    return files | {path: text for path, text in rewritten.items() if text != _text_of(root / path)}
+
+
+def structure_of(declarations: Sequence[Declaration]) -> Structure:
+    return Structure(
+        {table.name: table for one in declarations for table in tables_of(one)},
+        {name: select for one in declarations for name, select in views_of(one).items()},
+    )
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text("utf-8") if path.exists() else ""

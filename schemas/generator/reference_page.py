@@ -1,0 +1,85 @@
+"""Writes docs/reference/streams.md: how each stream is read, and what its columns are."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from schemas.declaration import Declaration, Field, Stream
+from schemas.generator.structure import Table
+from schemas.generator.tables import tables_of
+from schemas.generator.views import views_of
+
+_INTRODUCTION = """\
+# Streams
+
+<!-- Made by `make generate` from schemas/streams/. -->
+
+A stream is one kind of record that wdtsync reads from the ERP. This page lists how each is read, and its fields.
+Table names are shown without their prefix, which is `jry_wdt_` by default. [Tables](tables.md) explains the columns
+that wdtsync adds, and [Settings](settings.md) explains each stream's settings.
+
+A field's meaning is also its column's comment in MySQL. A field with **labels** holds a code, and the views show its
+Chinese and English labels beside it. A **private** field may hold personal data, so the privacy mode covers it.
+"""
+
+
+def text(declarations: Sequence[Declaration]) -> str:
+    contents = ", ".join(f"[{one.name}](#{one.name})" for one in declarations)
+    return "\n".join(
+        [_INTRODUCTION, f"The streams are {contents}.\n", *(p for one in declarations for p in _parts(one))]
+    )
+
+
+def _parts(one: Declaration) -> Iterator[str]:
+    yield f"## {one.name}\n\nEach record is one {one.noun} ({one.title}).\n"
+    yield _table(["What", "Value"], [row for row in _facts(one) if row[1]])
+    tables = {table.name: table for table in tables_of(one)}
+    yield from _fields(tables[one.table], one.stored_fields)
+    if isinstance(one, Stream):
+        for lines in one.lines:
+            yield from _fields(tables[one.table_of(lines)], lines.stored_fields)
+
+
+def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
+    yield "Read by default", "Yes" if one.enabled else f"No. Set `WDTSYNC_{one.name.upper()}_ENABLED=true`."
+    yield "Endpoints", _by_gateway(one.endpoints)
+    yield "Records in a page", str(one.page_size)
+    yield "Tables and views", _names([*(table.name for table in tables_of(one)), *views_of(one)])
+    if not isinstance(one, Stream):
+        return
+    yield "Endpoints of the archive", _by_gateway(one.archive_endpoints)
+    days, seconds = divmod(one.longest_window, 86400)
+    yield "Longest window", f"{one.longest_window // 60} minutes" if seconds else f"{days} days"
+    yield "Time of the last change", _names([one.time])
+    yield "Sent with every call", _parameters(one.fixed_parameters)
+    yield "Each window is read with", "; then ".join(filter(None, map(_parameters, one.passes)))
+    yield "Filters", _names(one.filters)
+    yield "Number", _names([one.number])
+    yield "The key is a hash of", _names(one.key_from)
+    yield "What `verify` adds up", _names([one.amount])
+    if one.min_status is not None:
+        also = "" if one.cancelled_status is None else f", or is {one.cancelled_status} (cancelled)"
+        yield "Has rows, by default, if", f"`{one.status}` is at least {one.min_status}{also}"
+    yield "Lines are never deleted from", _names(lines.name for lines in one.lines if lines.partial)
+
+
+def _fields(table: Table, fields: Iterable[Field]) -> Iterator[str]:
+    indexes = f" It has indexes on {', '.join(table.indexes.values())}." if table.indexes else ""
+    yield f"### {table.name}\n\nThe primary key is {table.key}.{indexes}\n"
+    notes = {f.name: ", ".join(filter(None, [f.codes and "labels", "private" if f.private else ""])) for f in fields}
+    rows = [(f"`{f.name}`", f.type, f.doc.replace("|", r"\|"), notes[f.name]) for f in fields]
+    yield _table(["Field", "Type", "Meaning", "Notes"], rows)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def _by_gateway(endpoints: Mapping[str, str]) -> str:
+    return ", ".join(f"`{endpoint}` ({gateway})" for gateway, endpoint in endpoints.items())
+
+
+def _parameters(parameters: Mapping[str, str]) -> str:
+    return _names(f"{name}={value}" for name, value in parameters.items())
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names if name)
