@@ -3,7 +3,7 @@ JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo check test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint docs lock
+.PHONY: demo check test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
@@ -43,6 +43,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes what follows from schemas/streams/. After a new migration, it also records the new formats for the upgrade test.
+generate: docs
+	$(BIN)/python -m schemas.generator
+	$(BIN)/python -m tests.released.record
 
 docs: $(INSTALLED)
 	$(BIN)/python -m core.status.metrics > docs/reference/metrics.md

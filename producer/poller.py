@@ -13,6 +13,7 @@ from core.mysql.database import Database
 from core.runtime.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.settings.sections import PollerSettings
 from core.settings.sources import variable
+from core.state.streams import set_enabled
 from core.times import Window
 from producer.connections import Connections
 from producer.directory_reader import DirectoryReader
@@ -158,7 +159,7 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[
 
 
 def _split(connections: Connections, sources: Sequence[Declaration]) -> tuple[list[Stream], list[DirectoryReader]]:
-    streams = [source for source in sources if isinstance(source, Stream)]
+    streams = [stream for stream in connections.settings.enabled_streams() if stream in sources]
     enabled = [s for s in sources if isinstance(s, Directory) and connections.settings.of_directory(s.name).enabled]
     if not (streams or enabled):
         raise SettingsError(f"There is nothing to read: {variable(sources[0].name, 'enabled')} is false.")
@@ -188,6 +189,8 @@ def _open(
     connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream], since: int | None
 ) -> list[Live]:
     connections.check_setup(sources, every_topic=False)
+    with connections.database.transaction() as sql:  # so that `sync_status` lists the streams that are read
+        set_enabled(connections.database, sql, {one.name: one in streams for one in sources if isinstance(one, Stream)})
     return [Live(connections, stream, since) for stream in streams]
 
 

@@ -102,6 +102,7 @@ def read_state(database: Database) -> State:
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusals.standing(database, sql)
+        refused = {name: why for name, why in refused.items() if any(stream.name == name for stream in streams)}
         key_changed_at, shops = privacy_key.changed_at(database, sql), read_shops(database, sql)
         return State(
             streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at, shops

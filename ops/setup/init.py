@@ -27,7 +27,7 @@ def initialise(settings: CommonSettings) -> None:
     applied = migrate(database)
     with database.transaction() as sql:
         codes.fill(database, sql, codes.shipped_labels())
-        streams.add_missing(database, sql, dict.fromkeys(STREAMS, True))
+        streams.add_missing(database, sql, {name: stream.enabled for name, stream in STREAMS.items()})
         cursors.fill_kinds(database, sql)
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
     retire(database, keep=settings.tables)

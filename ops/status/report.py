@@ -52,8 +52,17 @@ def watch(settings: StatusSettings) -> None:
             time.sleep(_WATCH_SECONDS)
 
 
+def _enabled(status: PipelineStatus) -> list[str]:
+    """Returns the streams of orders that are turned on: as MySQL lists them, or by default if it does not answer."""
+    if not status.state:
+        return [name for name, stream in STREAMS.items() if stream.enabled]
+    return [name for name in STREAMS if any(stream.name == name for stream in status.state.streams)]
+
+
 def _blind_spots(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:
-    spots = blind_spots.find(reach, status.state.shops if status.state else (), [*STREAMS.values()])
+    spots = blind_spots.find(
+        reach, status.state.shops if status.state else (), [STREAMS[name] for name in _enabled(status)]
+    )
     return [spot for spot in spots if spot.cause != "unknown_gateway"]  # `status` need not have the ERP's settings
 
 
@@ -65,16 +74,19 @@ def _view(
     parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(status.at)}, Beijing time")]
     parts += [plain(f"  ! {problem.text}", "red") for problem in found]
     tables = status.state.tables if status.state else {}
-    orders = [stream for stream in (status.state.streams if status.state else ()) if stream.name in STREAMS]
+    names = _enabled(status)
+    orders = [
+        stream for name in names for stream in (status.state.streams if status.state else ()) if stream.name == name
+    ]
     with_orders = not tables or any(stream.read_from for stream in orders)
     rows = [*_state_rows(status, orders)] if status.state else []
     if group := status.group:
-        lags = [[lag.messages for lag in group.lags[name]] for name in STREAMS]
-        totals = ("unknown" if name in group.stuck else f"{sum(of):,}" for name, of in zip(STREAMS, lags, strict=True))
+        lags = [[lag.messages for lag in group.lags[name]] for name in names]
+        totals = ("unknown" if name in group.stuck else f"{sum(of):,}" for name, of in zip(names, lags, strict=True))
         rows.append(["Lag", *totals])
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows and with_orders:
-        parts += ["", table(["", *STREAMS], rows), ""]
+        parts += ["", table(["", *names], rows), ""]
     if status.state and tables:
         parts += [*([] if with_orders else [""]), table_status.view(status, status.state), ""]
     if status.state and with_legend:
@@ -161,7 +173,7 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
         "servers": {server: {"up": error is None, "error": error} for server, error in status.errors.items()},
         "streams": {
             name: _stream_json(status, streams.get(name)) | _lag_json(status.group, name)
-            for name in [*STREAMS, *(state.tables if state else settings.tables)]
+            for name in [*_enabled(status), *(state.tables if state else settings.tables)]
         },
         "tables": state and {name: table_status.as_json(table) for name, table in state.tables.items()},
         "directories": {

@@ -36,6 +36,7 @@ class Live:
         self.scan = Scan(connections, Extractor(connections, stream), LIVE, since=since, kind=CursorKind(LIVE))
         self._connections = connections
         self._poll = connections.settings.poll
+        self._interval = connections.settings.of_stream(stream.name).interval or self._poll.interval
         self._cron = connections.settings.of_stream(stream.name).cron
         self._empty_windows = 0
         self._owes_a_look = self._behind = False
@@ -72,7 +73,7 @@ class Live:
         if published := self._advance(horizon, self._connections.aged_horizon()):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
         if self.save() and self.scan.cursor.through >= horizon():
-            self.scan.revisit(first_wait=self._poll.interval, at_most=1)
+            self.scan.revisit(first_wait=self._interval, at_most=1)
         return self.next_poll() if self.scan.cursor.through >= horizon() else self._connections.erp.clock.now()
 
     def save(self) -> bool:
@@ -146,5 +147,5 @@ class Live:
         last_poll = self.scan.cursor.through + math.ceil(self._poll.settle)
         if self._cron:
             return next(CronSim(self._cron, datetime.fromtimestamp(last_poll, BEIJING))).timestamp()
-        stretched = self._poll.interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
-        return last_poll + max(min(stretched, _LONGEST_IDLE_INTERVAL), self._poll.interval, 1)
+        stretched = self._interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
+        return last_poll + max(min(stretched, _LONGEST_IDLE_INTERVAL), self._interval, 1)

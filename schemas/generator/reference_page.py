@@ -41,6 +41,7 @@ def _parts(one: Declaration) -> Iterator[str]:
 def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Read by default", "Yes" if one.enabled else f"No. Set `WDTSYNC_{one.name.upper()}_ENABLED=true`."
     yield "Endpoints", _by_gateway(one.endpoints)
+    yield "Settings", _names(f"WDTSYNC_{one.name}_{key}".upper() for key in _settings(one))
     yield "Records in a page", str(one.page_size)
     yield "Tables and views", _names([*(table.name for table in tables_of(one)), *views_of(one)])
     if not isinstance(one, Stream):
@@ -48,6 +49,7 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Endpoints of the archive", _by_gateway(one.archive_endpoints)
     days, seconds = divmod(one.longest_window, 86400)
     yield "Longest window", f"{one.longest_window // 60} minutes" if seconds else f"{days} days"
+    yield "Seconds between polls, by default", f"{one.interval:g}" if one.interval else ""
     yield "Time of the last change", _names([one.time])
     yield "Sent with every call", _parameters(one.fixed_parameters)
     yield "Each window is read with", "; then ".join(filter(None, map(_parameters, one.passes)))
@@ -59,6 +61,14 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
         also = "" if one.cancelled_status is None else f", or is {one.cancelled_status} (cancelled)"
         yield "Has rows, by default, if", f"`{one.status}` is at least {one.min_status}{also}"
     yield "Lines are never deleted from", _names(lines.name for lines in one.lines if lines.partial)
+
+
+def _settings(one: Declaration) -> Iterator[str]:
+    yield from ("enabled", "endpoint", "page_size", "interval")
+    if isinstance(one, Stream):
+        yield from ("cron", *one.filters)
+        yield from ["archive_endpoint"] if one.archive_endpoints else []
+        yield from [] if one.min_status is None else ["min_status"]
 
 
 def _fields(table: Table, fields: Iterable[Field]) -> Iterator[str]:

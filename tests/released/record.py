@@ -1,6 +1,6 @@
 """`python -m tests.released.record` keeps what this version stores, under the number of its last migration.
 
-Run it before a release that adds a migration or a schema. Never change a recording that has been released.
+`make generate` runs it, and it does nothing if that recording exists. Never change a recording that has been released.
 """
 
 import base64
@@ -15,7 +15,8 @@ from sandbox.erp.contract import TRADE, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.servers import throwaway
-from tests.support.pipeline import WITH_DIRECTORIES, Pipeline, variables
+from schemas.streams import DECLARATIONS
+from tests.support.pipeline import Pipeline, variables
 from tests.support.records import place, trade
 
 
@@ -23,7 +24,9 @@ def use_everything(pipeline, erp):
     now = int(time.time())
     with pipeline.mysql.connect() as connection:
         master_data.create(connection.cursor(), 20)
-    pipeline.programs.settings |= variables(WITH_DIRECTORIES) | master_data.settings(pipeline.mysql.url("pim"))
+    pipeline.programs.settings |= variables(
+        {f"{name.upper()}_ENABLED": True for name in DECLARATIONS}
+    ) | master_data.settings(pipeline.mysql.url("pim"))
     pipeline.run("wdtsync", "init")
     erp.business.write_history(60, now - 7000, now - 100)
     place(erp, trade(1, new_field={"茶": "🍵"}), now - 100)
@@ -54,6 +57,9 @@ def dump(pipeline):
 
 
 def main():
+    last = max(path.name[:4] for path in Path(__file__).parents[2].glob("schemas/migrations/*.sql"))
+    if (path := Path(__file__).with_name(f"{last}.json.gz")).exists():
+        return
     with (
         tempfile.TemporaryDirectory() as folder,
         throwaway(Path(folder)) as servers,
@@ -68,10 +74,9 @@ def main():
             for stream in sorted(streams)
             for message in pipeline.messages(stream)
         ]
-        [version] = pipeline.column("SELECT MAX(version) FROM @sync_migration")
         recording = json.dumps({"sql": list(dump(pipeline)), "messages": messages}, ensure_ascii=False, indent=0)
-        with Path(__file__).with_name(f"{version:04}.json.gz").open("xb") as file:
-            file.write(gzip.compress(recording.encode()))
+        path.write_bytes(gzip.compress(recording.encode()))
+    print(f"Wrote tests/released/{path.name}")
 
 
 if __name__ == "__main__":

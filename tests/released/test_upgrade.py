@@ -17,7 +17,7 @@ from tests.released.record import dump
 from tests.support.pipeline import wait_until
 
 RECORDINGS = sorted(Path(__file__).parent.glob("*.json.gz"))
-LINED = [table for stream in STREAMS.values() for table in (stream.table, stream.line_table)]
+LINED = [table for stream in STREAMS.values() for table in (stream.table, *map(stream.table_of, stream.lines))]
 FROM_MESSAGES = [*LINED, *(f"{table}_history" for table in LINED), *(one.table for one in DIRECTORIES.values())]
 
 
@@ -60,7 +60,9 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
     assert pipeline.rows("SHOW INDEX FROM @sync_cursor WHERE key_name = 'by_note'")
     assert pipeline.report("status")["streams"]["trades"]["read_through"]
 
-    tables = [f"jry_wdt_{name}" for name in FROM_MESSAGES] + [name for name in before if "jry_wdt_" not in name]
+    tables = [f"jry_wdt_{name}" for name in FROM_MESSAGES if f"jry_wdt_{name}" in before] + [
+        name for name in before if "jry_wdt_" not in name
+    ]
     for table in tables:
         assert before[table]
         pipeline.rows(f"DELETE FROM {table}")

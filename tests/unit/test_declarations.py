@@ -26,7 +26,11 @@ def declare(table, key, *lists, more=(), time="modified", **options):
     """Gives it only the fields that its shape depends on. Each of `lists` is a name, with the options of `Lines`."""
     lines = []
     for name, of_list in lists:
-        own = [Field(of_list.get("key", "rec_id"), "bigint", "键"), Field(key, "bigint", "键"), *of_list.get("fields", ())]
+        own = [
+            Field(of_list.get("key", "rec_id"), "bigint", "键"),
+            Field(key, "bigint", "键"),
+            *of_list.get("fields", ()),
+        ]
         lines.append(Lines(name, title="明细", **of_list | {"fields": own}))
     fields = [Field(key, "bigint", "键"), Field(time, "datetime", "时间"), *more]
     about = {"noun": table, "title": "单据", "record": "Document", "fields": fields, "lines": lines, "time": time}

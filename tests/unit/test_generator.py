@@ -20,10 +20,13 @@ ROOT = Path(__file__).parents[2]
 
 
 def generated(**changes):
-    """The files for a change to the transfers' declaration, with the migration's under one name."""
+    """The files for a change to the transfers' declaration, by name, or by folder if they are numbered."""
     changed = replace(TRANSFERS, **changes)
     files = outdated_files(ROOT, [changed if one is TRANSFERS else one for one in DECLARATIONS.values()])
-    return {"migration" if path.parent.name == "migrations" else path.name: text for path, text in files.items()}
+    return {
+        path.parent.name if path.parent.name in ("migrations", "avro") else path.name: text
+        for path, text in files.items()
+    }
 
 
 def with_field(*added, without=""):
@@ -34,15 +37,19 @@ def test_the_generated_files_agree_with_the_declarations():
     assert list(outdated_files(ROOT, [*DECLARATIONS.values()])) == [], "run `make generate`"
 
 
-@pytest.mark.parametrize("recording", ["0006", "0008"])
-def test_released_orders_get_the_same_digests_and_bytes_today(recording):
-    recorded = json.loads(gzip.decompress((ROOT / f"tests/released/{recording}.json.gz").read_bytes()))["messages"]
-    messages = [(STREAMS[name], base64.b64decode(value)) for name, _, value in recorded if name in STREAMS]
-    orders = {value: Order.decode(stream, value) for stream, value in messages if value != b"no order"}
+def test_recorded_orders_in_todays_schemas_get_the_same_digests_and_bytes():
+    recordings = [json.loads(gzip.decompress(path.read_bytes())) for path in ROOT.glob("tests/released/*.json.gz")]
+    messages = [
+        (STREAMS[n], base64.b64decode(value)) for one in recordings for n, _, value in one["messages"] if n in STREAMS
+    ]
+    orders = {
+        value: Order.decode(stream, value) for stream, value in messages if value.startswith(stream.schema.header)
+    }
 
-    assert {order.stream.name for order in orders.values()} == {"trades", "transfers"}
+    assert {order.stream.name for order in orders.values()} == set(STREAMS)
     for value, order in orders.items():
-        assert Order.digested(order.stream, order.sid, order.version, order.header, order.lines).encode() == value
+        content = order.header, order.lines, order.more_lines
+        assert Order.digested(order.stream, order.sid, order.version, *content).encode() == value
 
 
 def test_a_stream_can_still_be_made_as_the_release_made_it():
@@ -54,8 +61,8 @@ def test_a_stream_can_still_be_made_as_the_release_made_it():
 def test_a_new_field_changes_its_table_the_history_twin_and_the_view():
     files = generated(fields=with_field(Field("carrier", "varchar(255)", "承运商")))
 
-    assert set(files) == {"migration", "transfers.v2.avsc", "structure.sql", "streams.md"}
-    assert [line.split("`")[1] for line in files["migration"].splitlines() if "ALTER" in line or "VIEW" in line] == [
+    assert set(files) == {"migrations", "avro", "structure.sql", "streams.md"}
+    assert [line.split("`")[1] for line in files["migrations"].splitlines() if "ALTER" in line or "VIEW" in line] == [
         "${prefix}stock_transfer",
         "${prefix}stock_transfer_history",
         "${prefix}v_stock_transfer",

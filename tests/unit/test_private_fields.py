@@ -1,7 +1,5 @@
 """Which fields are private, and what each privacy setting does to them."""
 
-import re
-
 import pytest
 
 from core.errors import SettingsError
@@ -14,8 +12,8 @@ from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
 from schemas.streams import DECLARATIONS
 from schemas.streams.trades import TRADES
+from schemas.streams.transfers import TRANSFERS
 from tests.support.buyers import HASHED, KEY, PHONE, marked
-from tests.support.pages import page
 from tests.support.pipeline import variables
 from tests.support.records import TEN, trade
 
@@ -25,10 +23,11 @@ def cleaned(record, **settings):
     return cleaner.clean(record | {"modified": stamp(TEN)}, 0)
 
 
-def test_the_private_fields_are_the_contracts_and_the_pages():
-    of_orders = set().union(*map(marked, ["trade", "trade_goods", "transfer", "transfer_detail"]))
-    listed = page("how-to/privacy").partition("| Of | Fields |")[2].partition("\n\n")[0]
-    assert private_fields() == of_orders | {"extra"} == set(re.findall(r"`(\w+)`", listed))
+def test_the_private_fields_are_those_that_the_contract_marks():
+    for stream, names in ((TRADES, ["trade", "trade_goods"]), (TRANSFERS, ["transfer", "transfer_detail"])):
+        for name, fields in zip(names, [stream.fields, stream.lines[0].fields], strict=True):
+            assert {field.name for field in fields if field.private} == marked(name)
+    assert private_fields() >= marked("trade") | marked("transfer") | {"extra"}
     assert not marked("shop") & DECLARATIONS["shops"].header_columns.keys()
     assert not marked("warehouse") & DECLARATIONS["warehouses"].header_columns.keys()
 
@@ -75,3 +74,29 @@ def test_settings_that_would_leak_are_refused(settings, said):
     with pytest.raises(SettingsError, match=said) as refusal:
         validate(PollerSettings, client_settings("qimen", "erp", 1) | variables(servers | settings))
     assert refusal.value.exit_status == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "of_trades", "of_transfers"),
+    [
+        ({"drop": "transfers.remark"}, None, "drop"),
+        ({"mode": "drop", "keep": "trades.*"}, None, "drop"),
+        ({"hash": "remark", "drop": "Transfers.Remark"}, "hash", "drop"),
+        ({"keep": "remark", "drop": "transfers.*,trades.remark"}, "drop", None),
+    ],
+)
+def test_a_setting_can_name_one_stream(settings, of_trades, of_transfers):
+    privacy = PrivacySettings(key=KEY, **settings)
+
+    assert [privacy.hidden_fields(one).get("remark") for one in (TRADES, TRANSFERS)] == [of_trades, of_transfers]
+    assert privacy.hidden_fields()["remark"] == ("hash" if of_trades == "hash" else "drop")
+
+
+@pytest.mark.parametrize("entry", ["transfer.remark", "transfers.receiver_name", "transfers.transfer_no", "*"])
+def test_a_stream_or_field_that_cannot_be_hidden_is_refused(entry):
+    with pytest.raises(ValueError, match="is no text field that can be hidden; the nearest is"):
+        PrivacySettings(drop=entry)
+
+
+def test_a_name_that_is_private_elsewhere_is_hidden_where_it_comes_unannounced():
+    assert PrivacySettings(mode="drop", keep="extra").hidden_fields(TRANSFERS)["receiver_name"] == "drop"

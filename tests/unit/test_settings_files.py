@@ -12,6 +12,7 @@ from core.kafka.clients import Kafka
 from core.settings.loader import known_variables, load_settings
 from core.settings.sections import AlertingSettings, ConsumerSettings, PollerSettings, SwitchSettings
 from core.settings.sources import read_values
+from schemas.streams import DECLARATIONS
 
 EXAMPLE = Path(__file__).parents[2] / "wdtsync.example.toml"
 SERVERS = "WDTSYNC_KAFKA_BOOTSTRAP_SERVERS=127.0.0.1:1\nWDTSYNC_MYSQL_URL=mysql://u@127.0.0.1:1/d\n"
@@ -110,7 +111,8 @@ def test_a_secrets_file_is_read_only_by_the_commands_that_need_it(monkeypatch):
 def test_the_example_file_holds_every_setting_and_the_true_defaults():
     text = EXAMPLE.read_text("utf-8")
     save("wdtsync.toml", re.sub(r"(?m)^#(?=[\w\[])", "", text))
-    assert set(known_variables(["goods"])) <= read_values().keys()
+    off = tuple(f"WDTSYNC_{name.upper()}_" for name, stream in DECLARATIONS.items() if not stream.enabled)
+    assert {name for name in known_variables(["goods"]) if not name.startswith(off)} <= read_values().keys()
 
     models = PollerSettings, ConsumerSettings, AlertingSettings, SwitchSettings
     save("wdtsync.toml", text)
