@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import pymysql
 from confluent_kafka import KafkaException
+from pymysql.cursors import DictCursor
 
 from chaos.checker import Checker
 from chaos.faults.servers import kill_both
@@ -53,6 +54,7 @@ class _Campaign:
         self._outcome = Outcome(stage.plan.seed, stage.faults)
         self._services = [*stage.consumers, *stage.pollers]
         self._range_lost = False
+        self._backfilled = 0  # seconds of history, over all backfills
         self._jobs: list[Future[Any]] = []
         self._closing_time = threading.Event()
         self._done_looking = threading.Event()
@@ -123,6 +125,7 @@ class _Campaign:
                     self._checker.look(connection.cursor())
                     self._stage.tables.look(connection.cursor())
                     self._range_lost = bool(connection.cursor().execute("SELECT 1 FROM jry_wdt_sync_gap"))
+                    self._backfilled = _seconds_backfilled(connection.cursor())
 
     def _supervise(self) -> None:
         time.sleep(0.2)
@@ -151,10 +154,13 @@ class _Campaign:
                 slot.claim.release()
 
     def _wait(self, obstacle: Callable[[], str | None]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        """Waits until nothing is in the way. A backfill that the faults held up may take as long as it moves on."""
+        deadline, backfilled = time.monotonic() + _PATIENCE_SECONDS, self._backfilled
         while reason := obstacle():
+            if self._backfilled > backfilled:
+                deadline, backfilled = time.monotonic() + _PATIENCE_SECONDS, self._backfilled
             if time.monotonic() > deadline:
-                raise Misbehaved(f"After {_PATIENCE_SECONDS} s without faults, {reason}")
+                raise Misbehaved(f"After {_PATIENCE_SECONDS} s without faults or progress, {reason}")
             self._supervise()
 
     def _work_left(self, last_edit: str) -> str | None:
@@ -251,3 +257,11 @@ class _Campaign:
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
             outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql, intact)]
             stage.tables.conclude(sql)
+
+
+def _seconds_backfilled(sql: DictCursor) -> int:
+    sql.execute(
+        "SELECT SUM(TIMESTAMPDIFF(SECOND, read_from, read_through)) AS seconds FROM jry_wdt_sync_cursor "
+        "WHERE kind = 'backfill'"
+    )
+    return int(sql.fetchall()[0]["seconds"] or 0)

@@ -60,7 +60,7 @@ def _letter(stream: str, message: ReceivedMessage, reason: str) -> DeadLetter:
     if isinstance(content, PreparedRow):
         identity, number = content.values or content.ledger_key, content.key or None
     elif isinstance(content, Order):
-        identity, number, modified = content.digest.encode(), content.number, content.header["modified"]
+        identity, number, modified = content.digest.encode(), content.number, content.modified
     else:
         identity, number = message.value, None if isinstance(content, UnreadableMessage) else content.number
     return DeadLetter(letter_id(stream, identity), stream, "consumer", origin, number, reason, modified, message.value)

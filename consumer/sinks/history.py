@@ -15,7 +15,7 @@ from core.times import from_microseconds, to_second
 from schemas.declaration import Stream
 from schemas.streams import STREAMS
 
-# With a step at every audit, this outruns what the ERP's call budget can bring.
+# With a step at every loss check, this outruns what the ERP's call budget can bring.
 _PRUNED_AT_ONCE = 1000
 
 log = structlog.get_logger()

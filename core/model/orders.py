@@ -80,7 +80,7 @@ class Order:
 
     @property
     def modified(self) -> str:
-        """When the ERP says that it last changed. The version's time can differ, if that was not believable."""
+        """Returns when the ERP says that it last changed. The version has another time if that was unbelievable."""
         return str(self.header[self.stream.time])
 
     def lines_of(self, lines: Lines) -> Sequence[Row]:

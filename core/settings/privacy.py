@@ -15,7 +15,7 @@ _ALL_PRIVATE = "*"
 
 
 class PrivacySettings(Section):
-    """An entry of `keep`, `hash` or `drop` is FIELD for every stream, STREAM.FIELD, or STREAM.* for private ones."""
+    """The `[privacy]` section. Its lists hold FIELD for every stream, STREAM.FIELD, or STREAM.* for private fields."""
 
     # Ignoring a mistyped name would store what the user believes to be hidden.
     model_config = ConfigDict(extra="forbid")

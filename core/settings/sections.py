@@ -23,7 +23,7 @@ from schemas.streams import DIRECTORIES, STREAMS
 
 
 class BudgetSettings(Section):
-    """What is needed of the ERP's section by commands that never call it."""
+    """The part of the ERP's section that is needed by commands that never call the ERP."""
 
     calls_per_minute: int = Field(55, ge=1)
 
@@ -62,7 +62,7 @@ class PollSettings(Section):
 
 
 class KafkaSettings(Section):
-    """Any other key is a librdkafka property."""
+    """The `[kafka]` section. Any key that is not listed here is a librdkafka property."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -112,7 +112,7 @@ class MysqlSettings(Section):
 
 
 class OldSettings(Section):
-    """Where the tables of the job that wdtsync replaces are."""
+    """Says where the tables are of the job that wdtsync replaces."""
 
     url: SecretStr | None = None
     table_prefix: str = "jry_wdt_"
@@ -201,7 +201,7 @@ class BaseSettings(BaseModel):
 
 
 class CommonSettings(BaseSettings):
-    """What nearly every command needs."""
+    """The sections that nearly every command needs."""
 
     kafka: KafkaSettings
 

@@ -22,7 +22,7 @@ class DirectorySettings(SourceSettings):
 
 
 class StreamSettings(SourceSettings):
-    """What every stream of orders has. Its declaration may add filters, `archive_endpoint` and `min_status`."""
+    """The settings of every stream of orders. A declaration may add filters, `archive_endpoint` and `min_status`."""
 
     cron: Cron | None = None
     interval: float | None = Field(None, gt=0, le=10**9)

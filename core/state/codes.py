@@ -1,4 +1,4 @@
-"""The code dictionary: the labels that wdtsync ships, and the codes that have landed without one."""
+"""Fills the dictionary of labels for the ERP's codes, and finds the codes that have landed without a label."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def shipped_labels() -> list[dict[str, str]]:
 
 
 def fill(database: Database, sql: Cursor, labels: Iterable[dict[str, str]]) -> None:
-    """A label that differs from the one last shipped is the user's, and stays."""
+    """Writes the labels that wdtsync ships. A label that the user has changed stays as it is."""
     updates = [
         f"{label} = IF({label} COLLATE utf8mb4_bin <=> {shipped}, VALUES({label}), {label}), "
         f"{shipped} = VALUES({shipped})"
@@ -49,7 +49,7 @@ def used_in(fields: Iterable[AvroField], rows: Sequence[Row]) -> set[Code]:
 
 
 def note_seen(database: Database, sql: Cursor, codes: set[Code]) -> None:
-    """So that `status` finds the unknown ones without scanning the orders."""
+    """Records that these codes were used, so that `status` finds the unknown ones without scanning the orders."""
     if not codes:
         return
     table = database.table("sync_seen_code")

@@ -1,4 +1,4 @@
-"""The shop and warehouse tables. A code that orders use before the ERP has listed it gets a placeholder row."""
+"""Writes the shop and warehouse tables. A code that is used before the ERP lists it gets a placeholder row."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ from schemas.declaration import Directory
 
 
 def store(database: Database, sql: Cursor, directory: Directory, listings: Iterable[Listing]) -> None:
-    """The later fetch wins. Nothing is deleted: old orders still refer to a code that the ERP has dropped."""
+    """Stores the listings, and the later fetch wins. Nothing is deleted, since old orders may refer to any code."""
     names = [*directory.header_columns, "is_placeholder", "last_seen_at"]
     rows = [
         literals([*map(listing.header.get, directory.header_columns), 0, from_microseconds(listing.fetched_at)])

@@ -1,4 +1,4 @@
-"""The ledger: each order's newest version, whether or not the order is in the tables."""
+"""Keeps the ledger, a table with each order's newest version. It stops an older version from replacing a newer."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
@@ -56,7 +56,7 @@ def entries(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> 
 
 
 def modified_in(database: Database, stream: Stream, window: Window) -> list[int]:
-    """It reads all of the stream's entries."""
+    """Returns the ids whose newest version lies in the window. It scans all of the stream's entries."""
     with database.transaction() as sql:
         sql.execute(
             f"SELECT order_id FROM {database.table('sync_ledger')} WHERE stream = %s AND modified BETWEEN %s AND %s",

@@ -1,1 +1,1 @@
-"""From another job's tables to ours: `wdtsync compare` and `wdtsync import`."""
+"""Helps to switch from another job's tables to ours: `wdtsync compare` and `wdtsync import`."""

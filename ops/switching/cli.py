@@ -1,4 +1,4 @@
-"""`wdtsync compare` and `wdtsync import`."""
+"""Defines the commands `wdtsync compare` and `wdtsync import`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`wdtsync compare`: sets the old job's tables against ours, by day and by order. It asks the ERP nothing."""
+"""Compares the old job's tables with ours, by day and by order, without asking the ERP: `wdtsync compare`."""
 
 import time
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""`wdtsync import`: publishes the old tables' orders, as versions that any from the ERP replaces."""
+"""Publishes the old tables' orders, as versions that any from the ERP replaces: `wdtsync import`."""
 
 import hashlib
 import time
@@ -19,6 +19,7 @@ from core.settings.sections import SwitchSettings
 from core.state import cursors
 from core.state.account import tied_account
 from core.times import LAST_SECOND, Window, to_second, to_text
+from core.words import counted
 from ops.options import TypedTime
 from ops.repair.backfill import PATIENCE
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
@@ -63,7 +64,8 @@ def import_orders(
     log.info("Finished", next="`wdtsync verify --repair` over the imported time makes it count as complete")
     if left_out:
         raise Failure(
-            f"{left_out:,} order(s) were left out, as the log says. `verify --repair` takes them from the ERP."
+            f"{counted(left_out, 'order was', 'orders were')} left out, as the log says. "
+            "`verify --repair` takes them from the ERP."
         )
 
 

@@ -1,4 +1,4 @@
-"""One table of the old job, read as text. It may have any types, any key and no index, and is never written to."""
+"""Reads one table of the old job as text. It may have any types, any key and no index, and is never written to."""
 
 import sqlite3
 import struct
@@ -24,12 +24,12 @@ log = structlog.get_logger()
 
 
 def scratch() -> sqlite3.Connection:
-    """For ids that may not fit in memory. SQLite deletes its file, even after a crash."""
+    """Opens a temporary database, for ids that may not fit in memory. SQLite deletes it, even after a crash."""
     return sqlite3.connect("")
 
 
 class OldTable:
-    """Column names are in lower case here, whatever the table's are."""
+    """One table of the old job. Column names are in lower case here, whatever the table's are."""
 
     def __init__(self, source: SourceDatabase, name: str, lifecycle: Lifecycle) -> None:
         self.name, self._lifecycle = name, lifecycle
@@ -51,7 +51,7 @@ class OldTable:
         return self._spelled[column] in self._shape.indexed
 
     def is_filled(self, column: str) -> bool:
-        """The old job may have made a column and never mapped a field to it."""
+        """Says whether any row has a value there. The old job may have made a column and never filled it."""
         table = sa.table(sa.quoted_name(self.name, quote=True), sa.column(sa.quoted_name(self._spelled[column], True)))
         with self._source.transaction() as connection:
             filled = sa.cast(table.c[0], sa.Text).not_in(["", "0"])
@@ -91,7 +91,7 @@ class RowsByLink:
             log.warning("A large table will be slow to read without an index", table=table.name, column=link)
 
     def find(self, links: Collection[str]) -> dict[str, list[Row]]:
-        """Each link's rows, the one written last at the end."""
+        """Returns the rows that hold each of these values, with the one that was written last at the end."""
         table, link, found = self._table, self._link, {one: list[Row]() for one in links}
         if table.is_indexed(link) or not table.row_id:
             rows = table.where(link, links, self._columns)
@@ -105,7 +105,7 @@ class RowsByLink:
 
     @cached_property
     def _places(self) -> sqlite3.Connection:
-        """The index that the table lacks."""
+        """Builds, in a temporary database, the index that the table lacks."""
         table, places = self._table, scratch()
         log.info("Listing the rows first, as there is no index", table=table.name, column=self._link)
         places.execute("CREATE TABLE places (link TEXT, row_id TEXT)")
@@ -120,7 +120,7 @@ class RowsByLink:
 
 
 def _as_written(value: Value, column_type: str) -> Value:
-    """A FLOAT that was given 12.34 holds 12.340000152587891."""
+    """Turns a value back into the text that was written. A FLOAT that was given 12.34 holds 12.340000152587891."""
     if isinstance(value, bytes):
         return str(int.from_bytes(value)) if column_type.startswith("bit") else value.decode(errors="replace")
     if value is None or column_type != "float":

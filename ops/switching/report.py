@@ -1,4 +1,4 @@
-"""A comparison's result, for people and as JSON."""
+"""Shows the result of `wdtsync compare`, for people and as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +31,8 @@ def show(outcomes: Sequence[Outcome], unseen: Sequence[BlindSpot] = ()) -> None:
     else:
         found = sum(outcome.counts.total() for outcome in outcomes)
         say(
-            f"{found:,} difference(s). `wdtsync verify` over the same time checks our side against the ERP.", "bold red"
+            f"{counted(found, 'difference')}. `wdtsync verify` over the same time checks our side against the ERP.",
+            "bold red",
         )
 
 
@@ -50,7 +51,8 @@ def _show_stream(outcome: Outcome) -> None:
         if count > _MOST_OF_A_KIND:
             say(f"  {'':18}  and {count - _MOST_OF_A_KIND:,} more; see --json", "red")
     if outcome.unplaced:
-        say(f"  {outcome.unplaced:,} old row(s) have no usable {stream.key} or modified, and are left out", "yellow")
+        rows = counted(outcome.unplaced, "old row is", "old rows are")
+        say(f"  {rows} left out, for lack of a usable {stream.key} or {stream.time}", "yellow")
     for name in (stream.table, stream.line_table):
         if columns := [column for (of_table, column), _ in outcome.blanks.most_common() if of_table == name]:
             say(f"  '', 0 or a zero date for our NULL, in {name}: {_some(columns)}", "yellow")

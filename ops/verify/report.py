@@ -31,7 +31,7 @@ def show(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> None:
         blind_spots.show_agreement(counted(compared, "order or transfer", "orders and transfers"), unseen)
     elif findings:
         unlisted = sum(tally.unlisted for tally in tallies)
-        say(f"{len(findings) + unlisted:,} difference(s). {_next_step(findings, unlisted)}", "bold red")
+        say(f"{counted(len(findings) + unlisted, 'difference')}. {_next_step(findings, unlisted)}", "bold red")
 
 
 def _next_step(findings: Sequence[Finding], unlisted: int) -> str:

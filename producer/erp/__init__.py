@@ -1,1 +1,1 @@
-"""The ERP client: signing, replies, the call budget, the clock and retries."""
+"""Calls the ERP: signs requests, keeps to the call budget, judges replies, retries, and follows the ERP's clock."""

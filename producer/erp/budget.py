@@ -1,4 +1,4 @@
-"""The account's call budget: at most so many calls in any minute, over all processes, counted in MySQL."""
+"""Limits the account's calls to so many in any minute. MySQL counts them, so the limit holds over all processes."""
 
 import math
 import time
@@ -49,14 +49,14 @@ class OwnBudget:
         self._own_calls.append(time.monotonic())
 
     def hold_everyone(self, seconds: float) -> None:
-        """For when the ERP says that the account calls too often."""
+        """Makes every process wait, for when the ERP says that the account calls too often."""
 
     def _wait_for_others(self) -> None:
         pass
 
 
 class Budget(OwnBudget):
-    """One thread's way to the shared budget. With MySQL away, only live reads go on, counting their own calls."""
+    """Takes calls from the shared budget, for one thread. With MySQL away, only live reads go on."""
 
     def __init__(
         self, database: Database, calls_per_minute: int, priority: Priority, sleep: Callable[[float], None]

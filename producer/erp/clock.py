@@ -1,4 +1,4 @@
-"""The ERP's time: ours, corrected by the `Date` header of its replies."""
+"""Tells the ERP's time: this machine's, corrected by the `Date` header of the ERP's replies."""
 
 import math
 import time
@@ -28,7 +28,7 @@ class ErpClock:
             self._offset = seconds
 
     def at(self, our_time: float, *, for_at_least: float = 0) -> float:
-        """With `for_at_least`, a jump ahead counts only once it has lasted so many seconds."""
+        """Turns our time into the ERP's. With `for_at_least`, a jump ahead counts only after so many seconds."""
         now, offset = time.monotonic(), self._offset
         if for_at_least:
             offset = min([offset, *(former for until, former in list(self._earlier) if until > now - for_at_least)])
@@ -46,7 +46,7 @@ class ErpClock:
         return self._margin if time.monotonic() < self._margin_set_at + _MARGIN_SECONDS else 0
 
     def offset_shown_by(self, date: str, sent: float, received: float) -> float:
-        """`Date` is whole seconds, stamped some time during the call, so it only bounds the offset."""
+        """Returns the offset that fits a reply's `Date`. That is whole seconds, from any moment of the call."""
         try:
             moment = parsedate_to_datetime(date)
         except (ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""How each gateway wants to be asked, and how it wraps its answer."""
+"""Builds the request for each of the two gateways, direct and Qimen, and unwraps its reply."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -24,7 +24,7 @@ class Gateway(Protocol):
     def request(self, endpoint: str, parameters: dict[str, str], now: float) -> Request: ...
 
     def unwrap(self, body: Body) -> Body | Refusal | None:
-        """The result if the body says "success" in so many words, and None if it says nothing."""
+        """Returns the result if the body says "success", the refusal if it has an error, and else None."""
 
 
 class Direct:

@@ -1,4 +1,4 @@
-"""What the ERP's error codes mean for us: wait, ask for less, or tell the user what to mend."""
+"""Sorts the ERP's error codes by what we do next: wait, ask for less, or tell the user what to mend."""
 
 import re
 from dataclasses import dataclass
@@ -48,11 +48,11 @@ class TooEarly(Unavailable):
 
 
 class MaybeRefused(Unavailable):
-    """It is worth asking again, and is a refusal if it stands."""
+    """The reply looks like a refusal. It is worth asking again, and counts as one if it stays the same."""
 
 
 class Refused(Failure):
-    """For a reason that only a person can mend: credentials, a right, an allow-list or a balance."""
+    """The ERP refuses for a reason that only a person can mend: credentials, a right, an allow-list or a balance."""
 
     stream = ""  # that was asked for
     code = ""
@@ -60,11 +60,11 @@ class Refused(Failure):
 
 
 class UnknownCode(Refused):
-    """It may be about the credentials, the endpoint or one order."""
+    """The ERP refuses with a code that we do not know. The cause may be the credentials, endpoint or one order."""
 
 
 class AccountRefused(Refused):
-    """No stream can be read."""
+    """The ERP refuses the whole account, so no stream can be read."""
 
 
 class BadCredentials(AccountRefused):
@@ -88,7 +88,7 @@ class Refusal:
     qimen_code: str = ""
 
     def to_failure(self, endpoint: str, hint: str = "") -> Failure:
-        """`hint` is a likely cause, given when the code does not name one."""
+        """Returns the exception for this error. `hint` is a likely cause, shown when the code does not name one."""
         codes = "/".join(code for code in (self.qimen_code, self.code) if code)
         said = f"The ERP refused {endpoint} with code {codes}: {self.text}."
         if self.qimen_code in ("4", "5", "6", "7", "8") or self.code == "1012":

@@ -19,7 +19,7 @@ _IN_NO_ESCAPE = bytes(set(_NOT_BRACKET_OR_QUOTE) - set(rb"\/bfnrtu"))
 
 
 class PastLimit(QueryFailed):
-    """Asking for the same again at once would not help."""
+    """The reply is past one of our limits, so asking for the same again at once would not help."""
 
 
 class ReplyTooLarge(PastLimit):

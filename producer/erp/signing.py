@@ -1,4 +1,4 @@
-"""The two gateways' request signatures."""
+"""Computes a request's signature, for each of the two gateways."""
 
 import hashlib
 import hmac

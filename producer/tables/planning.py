@@ -28,7 +28,7 @@ class Plan:
         wanted = {*self._named("columns", settings.columns or list(shape.columns)), *self._key, self._updated}
         self._chosen = [name for name in shape.columns if name in wanted]
         if not self._key:
-            raise self._error(f"{self._table} has no primary key. Name the column(s) that tell its rows apart in `key`")
+            raise self._error(f"{self._table} has no primary key. Name the columns that tell its rows apart in `key`")
         for name in self._key:
             if (kind := base(shape.columns[name].target_type)) in ("float", "double", "json", "bit"):
                 raise self._error(f"{name} is {kind}, which cannot be in `key`. Choose another")

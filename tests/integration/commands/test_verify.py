@@ -58,7 +58,7 @@ def test_an_emptied_table_is_summed_up_and_replay_is_suggested(pipeline, erp):
     pipeline.rows("DELETE FROM @sales_trade")
     output = pipeline.run("wdtsync", "verify", *THE_HOUR, status=1).output
     assert output.count("(trade_id ") == 50
-    assert all(text in output for text in ("and 10 more", "60 difference(s)", "`wdtsync replay`"))
+    assert all(text in output for text in ("and 10 more", "60 differences", "`wdtsync replay`"))
     assert len(named(pipeline.report("verify", *THE_HOUR, status=1))) == 60
 
 
