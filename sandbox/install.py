@@ -7,8 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,40 +62,49 @@ def mysqld(version: str) -> Path:
 
 def ensure_packages(name: str, packages: list[str]) -> Path:
     """Returns the folder that holds these packages of conda-forge."""
-    prefix = cache_folder() / name
-    with _scratch() as scratch:
-        if not (complete := prefix / ".complete").exists():
-            console.print(f"Installing {', '.join(packages)} into {cache_folder()} (once)")
-            shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install_packages(packages, prefix, scratch))
-            complete.touch()
-    return prefix
+
+    def install(prefix: Path, scratch: Path) -> None:
+        console.print(f"Installing {', '.join(packages)} into {cache_folder()} (once)")
+        asyncio.run(_install_packages(packages, prefix, scratch))
+
+    return install_once(name, install, in_place=True)
 
 
 def ensure_jars(name: str, jars: list[Jar], *, alone: bool = False) -> Path:
     """Returns the folder that holds these jars and, unless `alone`, all that they depend on."""
-    prefix, folder = _ensure_mysql_and_java(), cache_folder() / name
-    with _scratch() as scratch:
-        if not folder.exists():
-            console.print(f"Installing {name} from Maven (once)")
-            _collect_jars(jars, prefix, scratch, alone=alone).rename(folder)
+
+    def install(folder: Path, scratch: Path) -> None:
+        prefix = _ensure_mysql_and_java()
+        console.print(f"Installing {name} from Maven (once)")
+        _collect_jars(jars, prefix, scratch, alone=alone).rename(folder)
+
+    return install_once(name, install)
+
+
+def install_once(name: str, install: Callable[[Path, Path], None], *, in_place: bool = False) -> Path:
+    """Returns the folder of that name in the cache. If it is missing, one process installs it while the others wait.
+
+    `install` gets that folder and a scratch folder, and ends by renaming what it made into place. What cannot be
+    moved, such as a venv, is built `in_place` instead, and counts as installed only once a marker file says so.
+    """
+    cache = cache_folder()
+    folder = cache / name
+    complete = folder / ".complete" if in_place else folder
+    try:
+        if not complete.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(cache / f"{name}.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
+                if not complete.exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+                    install(folder, Path(scratch))
+                    complete.touch()
+    except OSError as error:
+        raise Failure(f"Cannot install into {cache}: {error}. XDG_CACHE_HOME chooses the folder.") from None
     return folder
 
 
 def _ensure_mysql_and_java() -> Path:
     return ensure_packages(f"mysql-{MYSQL_VERSION}-java-21", _PACKAGES)
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    """Held by one process at a time."""
-    cache = cache_folder()
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / "install.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
-            yield Path(scratch)
-    except OSError as error:
-        raise Failure(f"Cannot install into {cache}: {error}. XDG_CACHE_HOME chooses the folder.") from None
 
 
 async def _install_packages(packages: list[str], prefix: Path, scratch: Path) -> None:
@@ -149,7 +157,7 @@ def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) 
 
 
 def _write_trust_store(path: Path) -> None:
-    """This Java has its own CAs. Give it the ones that Python uses, which include a company proxy's."""
+    """Writes the CAs that Python trusts in Java's format. Java's own would lack a company proxy's."""
     bundle = os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("SSL_CERT_FILE") or DEFAULT_CA_BUNDLE_PATH
     with warnings.catch_warnings(action="ignore"):  # about old roots' serial numbers
         roots = x509.load_pem_x509_certificates(Path(bundle).read_bytes())

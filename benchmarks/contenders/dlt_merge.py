@@ -6,15 +6,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
 from benchmarks.checksum import HEADERS, LINES
 from benchmarks.contenders.loader import timed
 from benchmarks.loads import Load, Timings
 from benchmarks.sites import Site
 from core.errors import Failure
 from sandbox.erp.contract import TRADE
-from sandbox.install import cache_folder, console
+from sandbox.install import cache_folder, console, install_once
 
 _REQUIREMENTS = Path(__file__).parents[1] / "dlt-requirements.txt"
 _CHILD_TABLE = f"{HEADERS}__{TRADE.lines_key}"
@@ -27,18 +25,13 @@ _COLUMNS = """
 
 
 def install() -> Path:
-    venv = cache_folder() / f"dlt-{hashlib.sha256(_REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
-    python, complete = venv / "bin" / "python", venv / ".complete"
-    try:
-        with FileLock(cache_folder() / "install.lock"):
-            if not complete.exists():
-                console.print(f"Installing dlt into {cache_folder()} (once)")
-                _install_step(sys.executable, "-m", "venv", "--clear", venv)
-                _install_step(python, "-m", "pip", "install", "-q", "-r", _REQUIREMENTS)
-                complete.touch()
-    except OSError as error:
-        raise Failure(f"Cannot install dlt into {cache_folder()}: {error}") from None
-    return python
+    def make_venv(venv: Path, _scratch: Path) -> None:
+        console.print(f"Installing dlt into {cache_folder()} (once)")
+        _install_step(sys.executable, "-m", "venv", venv)
+        _install_step(venv / "bin" / "python", "-m", "pip", "install", "-q", "-r", _REQUIREMENTS)
+
+    name = f"dlt-{hashlib.sha256(_REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
+    return install_once(name, make_venv, in_place=True) / "bin" / "python"
 
 
 def run(site: Site, loads: Sequence[Load], *, tuned: bool = False) -> Timings:

@@ -3,23 +3,8 @@
 import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
-from filelock import FileLock
-
-from sandbox.install import KAFKA_VERSION, cache_folder, ensure_installed, ensure_jars
-
-
-def _installed(name, install):
-    """`install` gets a scratch folder, and returns the folder in it to keep."""
-    folder = cache_folder() / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / f"{name}.lock"):
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                install(Path(scratch)).rename(folder)
-    return folder
+from sandbox.install import KAFKA_VERSION, ensure_installed, ensure_jars, install_once
 
 
 def run(*command, **options):
@@ -30,10 +15,10 @@ def run(*command, **options):
 
 def prometheus_program(name):
     """`prometheus` or `promtool`: the machine's own, or else Debian's. conda-forge's package has no promtool."""
-    return shutil.which(name) or _installed("prometheus", _unpack_prometheus) / name
+    return shutil.which(name) or install_once("prometheus", _unpack_prometheus) / name
 
 
-def _unpack_prometheus(scratch):
+def _unpack_prometheus(folder, scratch):
     assert shutil.which("apt-get"), "Install Prometheus, so that `prometheus` and `promtool` are on the PATH."
     # With lists of its own, apt needs no root and installs nothing on the machine.
     (scratch / "lists" / "partial").mkdir(parents=True)
@@ -44,7 +29,7 @@ def _unpack_prometheus(scratch):
         if not (programs / name).exists():
             run(*apt, "download", name, cwd=scratch)
             run("dpkg-deb", "--extract", *scratch.glob(f"{name}_*.deb"), scratch / "root")
-    return programs
+    programs.rename(folder)
 
 
 def kafka_consumer_groups():
