@@ -56,7 +56,6 @@ class Broker(KafkaNode):
             "advertised.listeners": f"PLAINTEXT://{self.address}",
             "controller.quorum.bootstrap.servers": self._controller.address,
             "offsets.topic.replication.factor": BROKERS,
-            "log.cleaner.dedupe.buffer.size": 2**21,  # the default takes a third of the heap
         }
 
 

@@ -41,6 +41,7 @@ _KAFKA_PROPERTIES: Properties = {
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
     "group.initial.rebalance.delay.ms": 0,
+    "log.cleaner.dedupe.buffer.size": 2**21,  # the default takes 128 MB of the heap
 }
 
 
@@ -244,7 +245,9 @@ class KafkaServer(KafkaNode):
 
 
 def _java(installation: Installation, heap: str) -> Command:
-    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-XX:-UsePerfData"]
+    # Verifying Kafka's own classes takes a fifth of the start.
+    quick_start += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Dlog4j2.disableJmx=true"]
     java = installation.java_home / "bin" / "java"
     return [java, f"-Xmx{heap}", *quick_start, "-Dlog4j2.level=WARN", "-cp", installation.kafka_jars / "*"]
 

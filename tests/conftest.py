@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from pathlib import Path
@@ -8,10 +9,11 @@ from hypothesis import HealthCheck, settings
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.postgresql import PostgresqlServer
-from sandbox.servers import start, throwaway
+from sandbox.servers import start
 from tests.support.databases import Databases, new_name
 from tests.support.pipeline import Pipeline
 from tests.support.robots import Robots
+from tests.support.servers import LightKafka, LightMysql, running
 from tests.support.sources import MysqlSource, PostgresqlSource
 
 settings.register_profile(
@@ -33,6 +35,10 @@ def pytest_itemcollected(item):
 def pytest_collection_modifyitems(items):
     """A broker restarts slowly once it holds many tests' topics."""
     items.sort(key=lambda item: item.path.name != "test_outages.py")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection would look through all the imported modules again
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -59,12 +65,8 @@ def away_from_the_developers_settings(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def installed_servers(tmp_path_factory):
     """One pair for each pytest worker, so that a test may stop them."""
-    with throwaway(tmp_path_factory.mktemp("servers")) as pair:
-        with pair[1].connect() as connection:
-            # Each test makes dozens of tables, which is quicker without a file for each.
-            connection.query("SET PERSIST innodb_file_per_table = OFF")
-            # A killed server still loses nothing, and no test cuts the power.
-            connection.query("SET PERSIST sync_binlog = 0, PERSIST innodb_flush_log_at_trx_commit = 2")
+    folder = tmp_path_factory.mktemp("servers")
+    with running(LightKafka(folder), LightMysql(folder)) as pair:
         yield pair
 
 
@@ -104,12 +106,19 @@ def databases(installed_servers):
 
 
 @pytest.fixture
-def pipeline(servers, erp, tmp_path, databases):
+def migrated_pipeline(servers, erp, tmp_path, databases):
+    """With empty tables, and no topics yet."""
     with Pipeline(*servers, erp, tmp_path, databases.take(), prefix=new_name()) as pipeline:
-        pipeline.initialise()
-        as_given = databases.fingerprint(pipeline.name)
+        databases.prepare(pipeline)
         yield pipeline
-    databases.give_back(pipeline.name, as_given)
+    databases.give_back(pipeline.name)
+
+
+@pytest.fixture
+def pipeline(migrated_pipeline):
+    """As `wdtsync init` leaves it."""
+    migrated_pipeline.initialise()
+    return migrated_pipeline
 
 
 @pytest.fixture(scope="session")
@@ -120,19 +129,19 @@ def postgresql(tmp_path_factory):
 
 
 @pytest.fixture
-def mysql_source(bare_pipeline):
+def mysql_source(migrated_pipeline):
     """Its pipeline has no ERP settings."""
-    with MysqlSource(bare_pipeline, bare_pipeline.mysql) as source:
+    with MysqlSource(migrated_pipeline, migrated_pipeline.mysql) as source:
         yield source
 
 
 @pytest.fixture
-def postgresql_source(bare_pipeline, postgresql):
+def postgresql_source(migrated_pipeline, postgresql):
     start([postgresql])
-    with PostgresqlSource(bare_pipeline, postgresql) as source:
+    with PostgresqlSource(migrated_pipeline, postgresql) as source:
         yield source
 
 
 @pytest.fixture(params=["mysql", "postgresql"])
-def source(request, bare_pipeline):
+def source(request, migrated_pipeline):
     return request.getfixturevalue(f"{request.param}_source")

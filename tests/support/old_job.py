@@ -17,7 +17,7 @@ class OldJob:
     """`typed` has real types and unique keys. `text` has only TEXT, and no index but an auto-increment id."""
 
     def __init__(self, pipeline, style):
-        self.name, self._typed = f"{pipeline.name}_old", style == "typed"
+        self.name, self._typed = f"{pipeline.prefix}_old", style == "typed"
         self._connection = pipeline.mysql.connect()
         self.run(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4")
         self._connection.select_db(self.name)

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import time
+from concurrent.futures import wait
 from contextlib import closing, contextmanager
 from datetime import datetime
 
@@ -31,6 +32,7 @@ from schemas.streams import STREAMS
 from tests.support.forked import ForkedProgram
 from tests.support.pages import page
 from tests.support.records import HOUR
+from tests.support.servers import LightKafka
 
 QUICK = {
     "ERP_CALLS_PER_MINUTE": 100_000,
@@ -126,8 +128,15 @@ class Pipeline:
         crashed = [p.args for p in self._started if p.returncode in (-signal.SIGSEGV, -signal.SIGABRT)]
         self.database.close()
         self._reader.close()
+        self._delete_topics()
         self.kafka = None  # or its client would go on dialling the broker
         assert not crashed
+
+    def _delete_topics(self):
+        """Deletes them from the shared broker, where each one would slow every later test."""
+        if isinstance(self.kafka_server, LightKafka) and self.kafka_server.process:
+            ours = [topic for topic in self.kafka.topics() if topic.startswith(f"{self.prefix}.")]
+            wait(self.kafka.admin.delete_topics(ours).values() if ours else [])
 
     def initialise(self):
         initialise(self.settings)

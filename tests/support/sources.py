@@ -10,7 +10,7 @@ from core.tables.rows import Decoder
 
 class _Source:
     def __init__(self, pipeline, server):
-        self.pipeline, self.server, self.name = pipeline, server, f"{pipeline.name}_source"
+        self.pipeline, self.server, self.name = pipeline, server, f"{pipeline.prefix}_source"
         self.url = server.url(self.name)
         pipeline.gateway = None
         self._tables = {}

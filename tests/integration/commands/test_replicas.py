@@ -11,6 +11,7 @@ from sandbox.servers import KafkaServer, start
 from tests.support.databases import new_name
 from tests.support.pipeline import Pipeline, wait_until
 from tests.support.records import HOUR, place, trade
+from tests.support.servers import running
 from tests.support.tools import run
 
 POLICY = """
@@ -107,13 +108,11 @@ def test_on_one_broker_doctor_says_what_its_disk_holds_and_init_names_too_many_r
 
 
 def test_a_service_that_refuses_the_settings_for_replicas_still_gets_its_topics(servers, erp, tmp_path):
-    kafka = KafkaWithPolicy(tmp_path)
-    try:
-        start([kafka])
-        with Pipeline(kafka, servers[1], erp, tmp_path, new_name()) as pipeline:
-            assert "refused our settings for replicas" in pipeline.run("wdtsync", "init").output
-            assert copies(pipeline, "trades") == ({1}, 1)
-            refusal = pipeline.run("wdtsync", "init", status=1, KAFKA_TOPIC_PREFIX="forbidden").output
-            assert re.search(r"Not on this plan. Ask Kafka's administrator.* forbidden.trades \(2\)", refusal)
-    finally:
-        kafka.stop(kill=True)
+    with (
+        running(KafkaWithPolicy(tmp_path)) as [kafka],
+        Pipeline(kafka, servers[1], erp, tmp_path, new_name()) as pipeline,
+    ):
+        assert "refused our settings for replicas" in pipeline.run("wdtsync", "init").output
+        assert copies(pipeline, "trades") == ({1}, 1)
+        refusal = pipeline.run("wdtsync", "init", status=1, KAFKA_TOPIC_PREFIX="forbidden").output
+        assert re.search(r"Not on this plan. Ask Kafka's administrator.* forbidden.trades \(2\)", refusal)

@@ -205,7 +205,7 @@ def test_a_signal_stops_the_listing_of_a_large_old_table(pipeline, old, command)
     old.run(f"GRANT SHOW VIEW ON {old.name}.* TO wdtsync_test")
     flags = ["--until", stamp(time.time())]
     program = pipeline.start("wdtsync", command, "--stream", "trades", *flags)
-    reading = "SELECT id FROM performance_schema.processlist WHERE db = %s AND state = 'User sleep'"
+    reading = "SELECT id FROM information_schema.processlist WHERE db = %s AND state = 'User sleep'"
     wait_until(lambda: old.run(reading, old.name))
     program.terminate()
     assert "Stopped" in pipeline.finish(program, status=1).output

@@ -1,7 +1,7 @@
 """Managed Kafka and MySQL: TLS, SASL, few rights, a DBA, an old broker, and a failover."""
 
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pymysql
@@ -10,21 +10,13 @@ from pymysql.constants import CLIENT
 
 from chaos.relay import Relay
 from sandbox.ports import HOST
-from sandbox.servers import MysqlServer, start
+from sandbox.servers import MysqlServer
 from tests.support.managed import PASSWORD, Authority, ManagedKafka, Zookeeper
 from tests.support.pipeline import WITH_DIRECTORIES, Pipeline, wait_for_log, wait_until
 from tests.support.records import place_trades
+from tests.support.servers import LightMysql, running
 
 NO_IDEMPOTENCE = {"KAFKA_ENABLE_IDEMPOTENCE": "false"}
-
-
-@contextmanager
-def running(server):
-    try:
-        start([server])
-        yield server
-    finally:
-        server.stop(kill=True)
 
 
 @pytest.fixture
@@ -39,7 +31,7 @@ def authority(servers, tmp_path):
 
 @pytest.fixture
 def managed_kafka(tmp_path, authority):
-    with running(Zookeeper(tmp_path)) as zookeeper, running(ManagedKafka(tmp_path, zookeeper, authority)) as kafka:
+    with running(Zookeeper(tmp_path)) as [zookeeper], running(ManagedKafka(tmp_path, zookeeper, authority)) as [kafka]:
         yield kafka
 
 
@@ -133,7 +125,7 @@ def test_a_dba_runs_the_printed_sql_and_it_never_touches_another_jobs_tables(bar
 
 def test_running_programs_ride_out_a_failover_to_a_stale_read_only_server_and_back(pipeline, erp, since, tmp_path):
     primary = pipeline.mysql
-    with running(MysqlServer(tmp_path)) as standby, closing(Relay(primary.port)) as relay:
+    with running(LightMysql(tmp_path)) as [standby], closing(Relay(primary.port)) as relay:
         pipeline.run("wdtsync", "init", MYSQL_URL=standby.url(pipeline.name))
         with standby.connect() as connection:
             connection.query(f"CREATE USER wdtsync_test IDENTIFIED BY '{primary.password}'")
@@ -158,7 +150,7 @@ def test_running_programs_ride_out_a_failover_to_a_stale_read_only_server_and_ba
 
 
 def test_a_real_mysql_5_7_is_refused_by_name(bare_pipeline, tmp_path):
-    with running(MysqlServer(tmp_path, "5.7")) as old:
+    with running(MysqlServer(tmp_path, "5.7")) as [old]:
         for command in (["wdtsync", "init"], ["consumer"]):
             output = bare_pipeline.run(*command, status=2, MYSQL_URL=old.url("wdtsync")).output
             assert "is version 5.7" in output

@@ -131,7 +131,7 @@ def test_a_read_that_is_cut_or_stopped_halfway_ends_quietly(mysql_source, stream
     poller = pipeline.start("poller")
     wait_until(lambda: source.published(stream))
     [reading] = source.run(
-        f"SELECT id FROM performance_schema.processlist WHERE db = '{source.name}' AND info LIKE '%c2%'"
+        f"SELECT id FROM information_schema.processlist WHERE db = '{source.name}' AND info LIKE '%c2%'"
         " AND id <> CONNECTION_ID()"
     )
     source.run(f"KILL {reading['id']}")

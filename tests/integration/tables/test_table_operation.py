@@ -50,7 +50,7 @@ def test_someone_elses_table_is_left_as_it_is(mysql_source):
 
 
 def test_a_reader_with_one_right_and_any_password_will_do(source):
-    user, password = f"r{source.pipeline.name}", "p@ss#w/rd?密:码"
+    user, password = f"r{source.pipeline.prefix}", "p@ss#w/rd?密:码"
     source.goods(2)
     identified = "IDENTIFIED BY" if source.url.startswith("mysql") else "PASSWORD"
     source.run(f"CREATE USER {user} {identified} '{password}'", f"GRANT SELECT ON goods TO {user}")
