@@ -45,7 +45,7 @@ def test_the_declarations_give_exactly_the_tables_and_views_that_the_migrations_
         text = row.get("Create Table") or row["Create View"]
         # A column that a later migration adds stands last, and the first views had other aliases for their lines.
         text = re.sub(r"`[dgl]`", "`l`", text.replace(prefix, ""))
-        text = re.sub(r" /\*!50100 TABLESPACE .*?\*/", "", text)  # the tests' server gives a table no file of its own
+        text = re.sub(r" /\*!50100 TABLESPACE .*?\*/| DEFINER=\S+", "", text)  # these depend on who made it, and how
         return sorted(re.split(r",?\n|,(?=[`(])", text))
 
     assert len(structure.names) >= 16
