@@ -53,7 +53,7 @@ BUGS = {
         (programs.kill_consumer_before_its_commit,),
     ),
     "cursor-before-delivery": Bug(
-        Patch("producer/windows/extractor.py", "connections.publisher.confirm()", "{}"),
+        Patch("producer/checkpoint.py", "self._publisher.confirm()", "{}"),
         (servers.kill_broker_then_poller,),
     ),
     "no-version-check": Bug(

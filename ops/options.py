@@ -7,7 +7,7 @@ from typing import NamedTuple
 import click
 
 from core.times import parse_time, seconds_ago, to_text
-from producer.options import past_time
+from producer.cli_options import past_time
 
 
 class TypedTime(NamedTuple):

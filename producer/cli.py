@@ -12,8 +12,8 @@ from core.settings.sources import read_values
 from core.status import metrics
 from core.status.metrics_server import serve_metrics
 from core.times import Window
-from producer import poller
-from producer.options import any_stream_option, choose, not_in_the_future, past_time
+from producer.cli_options import any_stream_option, choose, not_in_the_future, past_time
+from producer.runs import continuous, one_shot
 from schemas.streams import DECLARATIONS
 
 _UP_TO_NOW = "now"
@@ -63,22 +63,20 @@ def main(names: list[str], since: int | None, window: Window | str | None) -> No
         values = read_values()
         known = [*(DECLARATIONS if names or not has_only_tables(values) else ()), *tables_in(values)]
         chosen = choose(names, known)
-    sources, tables = (
-        [DECLARATIONS[n] for n in chosen if n in DECLARATIONS],
-        [n for n in chosen if n not in DECLARATIONS],
-    )
+    sources = [DECLARATIONS[name] for name in chosen if name in DECLARATIONS]
+    tables = [name for name in chosen if name not in DECLARATIONS]
     if isinstance(window, Window) and tables and (names or not sources):
         raise click.UsageError(f"{tables[0]} is a copied table, which has no ranges. Use a bare --window.")
     with program(PollerSettings if sources else ProgramSettings, one_shot=window is not None) as (settings, lifecycle):
         of_erp = settings if isinstance(settings, PollerSettings) else None
         if of_erp and isinstance(window, Window):
-            poller.run_range(of_erp, lifecycle, sources, window)
+            one_shot.run_range(of_erp, lifecycle, sources, window)
         elif window:
-            jobs = [partial(poller.run_to_now, of_erp, lifecycle, sources, since)] if of_erp else []
+            jobs = [partial(one_shot.run_to_now, of_erp, lifecycle, sources, since)] if of_erp else []
             run_each([*jobs, *(partial(_copy_to_now, settings, lifecycle, table) for table in tables)])
         else:
             serve_metrics(settings, lifecycle, metrics.POLLER, longest_call=of_erp.erp.timeout if of_erp else 0)
-            jobs = [partial(poller.run, of_erp, lifecycle, sources, since)] if of_erp else []
+            jobs = [partial(continuous.run, of_erp, lifecycle, sources, since)] if of_erp else []
             lifecycle.run_together([*jobs, *([partial(_keep_copying, settings, lifecycle, tables)] if tables else [])])
 
 

@@ -16,13 +16,14 @@ from core.settings.sections import PollerSettings
 from core.state import in_flight
 from core.state.account import check_account
 from core.state.in_flight import Published
+from producer.checkpoint import Checkpoint
 from producer.cleaning.privacy_guard import check_privacy
 from producer.erp.budget import Budget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
 from schemas.declaration import Declaration
 
-# The last second to read. A function, because any reply may correct the clock that it comes from.
+# Gives the last second to read. It is a function because any reply may correct the clock that it comes from.
 Horizon = Callable[[], int]
 DIRECT_GATEWAY_WARNING = "The direct gateway leaves out Taobao and Tmall orders; they come only through Qimen"
 
@@ -44,6 +45,7 @@ class Connections:
         self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
 
     def check_setup(self, streams: Iterable[Declaration], *, every_topic: bool = True) -> None:
+        """Fails unless the tables, the account, the privacy settings and the topics allow reading to begin."""
         require_current(self.database)
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)
@@ -52,21 +54,27 @@ class Connections:
         if self.settings.erp.gateway == "direct":
             log.warning(DIRECT_GATEWAY_WARNING)
 
+    def checkpoint(self, stream: str) -> Checkpoint:
+        return Checkpoint(stream, self.settings.kafka.topic(stream), self.publisher, self.dead_letters)
+
     def note_in_flight(self, name: str, published: Published) -> None:
-        """For a window that no cursor saves."""
+        """Records a window as in flight, for a read that has no cursor to save it with."""
         with self.database.transaction() as sql:
             in_flight.record(self.database, sql, name, [published])
 
     def horizon(self, seconds_ago: float, *, at_most: float = math.inf) -> Horizon:
-        """So long before this moment, by the ERP's clock."""
+        """Returns the horizon that lies so many seconds before this moment, by the ERP's clock."""
         moment = time.time()
         return lambda: math.floor(min(self.erp.clock.at(moment) - seconds_ago, at_most))
 
     def aged_horizon(self, *, at_most: float = math.inf) -> Horizon:
-        """Is the sweep delay before this moment. A clock that jumps ahead makes no late row show up sooner."""
+        """Returns the horizon up to which every late row has shown up: the sweep delay before this moment.
+
+        A clock that jumps ahead makes no late row show up sooner, so a jump counts only once it has lasted that long.
+        """
         moment, delay = time.time(), self.settings.poll.sweep_delay
         return lambda: math.floor(min(self.erp.clock.at(moment, for_at_least=delay) - delay, at_most))
 
     def wait_for_kafka(self) -> None:
-        """Reading with nowhere to publish would only spend ERP calls."""
+        """Waits until Kafka answers, since reading with nowhere to publish would only spend ERP calls."""
         self.lifecycle.wait_out(self.kafka.topics, patience=math.inf)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from core.errors import Unavailable
@@ -62,5 +63,7 @@ def look_up(connections: Connections, streams: Sequence[Stream], number: str, *,
 def publish_one(connections: Connections, order: Order, name: str) -> None:
     """Publishes one order. `name` says why, in the record of what is in flight."""
     second = min(to_second(order.modified), to_second(order.version.modified))
-    connections.publisher.publish(order.stream.name, str(order.id), to_message(order))
-    connections.note_in_flight(name, Published(Window(second, second), 1, [], connections.publisher.confirm()))
+    checkpoint = connections.checkpoint(order.stream.name)
+    checkpoint.publish([(str(order.id), to_message(order))])
+    save = partial(connections.note_in_flight, name)
+    checkpoint.commit(lambda spans: Published(Window(second, second), 1, [], spans), save)

@@ -11,7 +11,7 @@ from ops.options import Period, TypedTime, archive_option, numbers_argument, sin
 from ops.repair import backfill as past_ranges
 from ops.repair.replay import replay as run_replay
 from ops.repair.resync import resync as run_resync
-from producer.options import any_stream_option, past_time, stream_option
+from producer.cli_options import any_stream_option, past_time, stream_option
 from schemas.declaration import Stream
 
 

@@ -18,7 +18,7 @@ from core.tables import catalogue
 from core.times import to_text
 from core.words import counted
 from ops.reporting.terminal import console, say, table
-from producer.options import choose
+from producer.cli_options import choose
 from schemas.streams import DECLARATIONS
 
 _GROUP_IS_RUNNING = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}

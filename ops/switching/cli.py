@@ -10,7 +10,7 @@ from core.settings.sections import SwitchSettings
 from ops.options import Period, TypedTime, json_option, since_option, until_option
 from ops.reporting import blind_spots
 from ops.reporting.terminal import print_json
-from producer.options import stream_option
+from producer.cli_options import stream_option
 from schemas.declaration import Stream
 
 

@@ -21,10 +21,10 @@ from core.state.account import tied_account
 from core.times import LAST_SECOND, Window, to_second, to_text
 from core.words import counted
 from ops.options import TypedTime
-from ops.repair.backfill import PATIENCE
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
 from producer.cleaning.cleaner import Unusable, to_message
 from producer.cleaning.privacy_guard import check_privacy
+from producer.windows.backfill import PATIENCE
 from schemas.declaration import Stream
 
 # Live orders queue behind ours, and short retention could lose a long backlog.

@@ -8,9 +8,9 @@ from core.runtime.command import program
 from core.settings.sections import PollerSettings
 from ops.options import archive_option, split_numbers
 from ops.trace import report, tracing
+from producer.cli_options import stream_option
 from producer.connections import Connections
 from producer.erp.budget import Priority
-from producer.options import stream_option
 from schemas.declaration import Stream
 
 

@@ -16,7 +16,7 @@ from ops.reporting.terminal import print_json
 from ops.tables import report as table_report
 from ops.verify import report
 from ops.verify.run import verify as verify_orders
-from producer.options import any_stream_option, choose
+from producer.cli_options import any_stream_option, choose
 from schemas.streams import STREAMS
 
 

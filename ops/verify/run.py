@@ -8,13 +8,13 @@ import structlog
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.times import Window
-from ops.repair.backfill import PATIENCE
 from ops.reporting.progress import RangeProgress
 from ops.reporting.terminal import working
 from ops.verify.findings import Tally
 from ops.verify.verifier import Verifier
 from producer.connections import Connections
 from producer.erp.budget import Priority
+from producer.windows.backfill import PATIENCE
 from schemas.declaration import Stream
 
 log = structlog.get_logger()

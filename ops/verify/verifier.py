@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from core.model.orders import Order
 from core.state.cursors import LIVE, saved_position
 from core.state.differences import Comparison, compare, stored_rows
+from core.state.in_flight import Published
 from core.times import LAST_SECOND, Window, to_second, to_text
 from ops.verify.backlog import Backlog
 from ops.verify.claim import Claim
@@ -21,7 +22,7 @@ _MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every on
 
 
 class Verifier(Extractor):
-    """Publishes nothing, not even a dead letter, except with `repair` the orders that differ or were imported."""
+    """Compares orders with MySQL. It publishes only with `repair`, and then only those that differ or were imported."""
 
     def __init__(
         self, connections: Connections, stream: Stream, since: int, horizon: Horizon, *, archive: bool, repair: bool
@@ -40,12 +41,9 @@ class Verifier(Extractor):
         self._begin()
 
     def verify_window(self) -> bool:
-        """Safe to repeat after a failure. Returns False at the end."""
-        if not (published := self.publish_window(self.through + 1, self.total.horizon)):
+        """Verifies the next window, or returns False if none is left. It is safe to repeat after a failure."""
+        if not (published := self.publish_window(self.through + 1, self.total.horizon, save=self._save)):
             return False
-        if self._claim and not (published.unproven or any(one.kind == "unusable" for one in self._tally.findings)):
-            self._claim.extend(published)
-        self._connections.note_in_flight("repair", published)
         self.only_in_mysql = (self.only_in_mysql | self._stored_ids(published.window)) - self._seen - self._settled
         self._tally.unproven = published.unproven
         self.total.add(self._tally)
@@ -54,9 +52,12 @@ class Verifier(Extractor):
         return True
 
     def thin_out_only_in_mysql(self) -> None:
-        """Most were just edited. If many, reading ahead of the poller costs less than asking for each."""
+        """Drops from `only_in_mysql` the orders that were just edited, which is true of most.
+
+        It reads ahead of the poller to find them, but only if that costs fewer calls than asking for each.
+        """
         self._begin()
-        unread = Window(max(self.through + 1, self._unread_from), self._connections.horizon(1)())
+        unread = Window(max(self.through + 1, self._unread_from), self.connections.horizon(1)())
         if len(self.only_in_mysql) <= 2 + unread.seconds / self.stream.longest_window:
             return
 
@@ -67,12 +68,12 @@ class Verifier(Extractor):
 
         start = unread.start
         while start <= unread.end:
-            start = self._read(Window(start, unread.end), excuse).window.end + 1
+            start = self.read(Window(start, unread.end), excuse).window.end + 1
 
     def settle_only_in_mysql(self, order_id: int) -> None:
-        """Safe to repeat after a failure."""
+        """Asks the ERP by number for an order that only MySQL had. It is safe to repeat after a failure."""
         self._begin()
-        connections, stream = self._connections, self.stream
+        connections, stream = self.connections, self.stream
         self._backlog.refresh()
         with connections.database.snapshot() as sql:
             header, lines = stored_rows(connections.database, sql, stream, [order_id])[order_id]
@@ -87,8 +88,14 @@ class Verifier(Extractor):
                 self._tally.count(mysql=header)
         self.total.add(self._tally)
 
+    def _save(self, published: Published) -> None:
+        if self._claim and not (published.unproven or any(one.kind == "unusable" for one in self._tally.findings)):
+            self._claim.extend(published)
+        self.connections.note_in_flight("repair", published)
+
     def _begin(self) -> None:
-        connections = self._connections
+        """Starts a fresh tally, so that work which is repeated after a failure counts once."""
+        connections = self.connections
         self._tally = self.total.blank()
         self._seen: set[int] = set()
         # Before the ERP is asked: a version that it then shows up to here was there for the poller to read.
@@ -96,7 +103,8 @@ class Verifier(Extractor):
             live = saved_position(connections.database, sql, self.stream.name, LIVE)
         self._unread_from = live.through + 1 if live else LAST_SECOND
 
-    def _publish(self, wanted: Window) -> WindowResult:
+    def read_and_send(self, wanted: Window) -> WindowResult:
+        """Compares one window with MySQL, and sends only what a repair needs."""
         self._begin()
         outranked: list[Comparison] = []
 
@@ -108,12 +116,12 @@ class Verifier(Extractor):
                 else:
                     self._note(compared, self._send_with_window)
 
-        reading = self._read_in_batches(wanted, judge)
-        return reading.with_doubts_of(map(self._look_again, outranked))
+        result = self.read_in_batches(wanted, judge)
+        return result.with_doubts_of(map(self._look_again, outranked))
 
     def _differing(self, orders: Sequence[Order], confirm: Callable[[Order], None]) -> list[Comparison]:
         """Counts those that are equal or in flight, and returns the rest."""
-        connections = self._connections
+        connections = self.connections
         least_status = connections.settings.min_statuses()[self.stream.name]
         comparisons = compare(connections.database, orders, least_status)
         if suspects := [one.order for one in comparisons if not one.equal]:
@@ -141,7 +149,10 @@ class Verifier(Extractor):
         return differing
 
     def _look_again(self, compared: Comparison) -> WindowResult:
-        """MySQL has a newer version: either an edit has landed since we read, or `modified` went backwards."""
+        """Reads an order's second again, because MySQL has a newer version.
+
+        Either an edit has landed since we read the order, or its `modified` went backwards.
+        """
         order, unchanged = compared.order, False
 
         def spot(again: Order, _: bytes) -> None:
@@ -150,18 +161,18 @@ class Verifier(Extractor):
 
         second = to_second(order.version.modified)
         tally, self._tally = self._tally, self.total.blank()  # an unusable record counts once
-        reading = self._read(Window(second, second), spot)
+        result = self.read(Window(second, second), spot)
         self._tally = tally
         if unchanged:
             self._note(compared, self._send_with_window)
         else:
             tally.count_in_flight(order.header)
-        return reading
+        return result
 
     def _judge_by_number(self, order_id: int, number: str | None) -> bool:
         """Returns whether the ERP has the order after all."""
         try:
-            found = look_up(self._connections, [self.stream], number, archive=self._archive) if number else None
+            found = look_up(self.connections, [self.stream], number, archive=self._archive) if number else None
         except Unusable as problem:
             self._tally.findings.append(Finding("unusable", order_id, number, None, reason=str(problem)))
             return True
@@ -185,18 +196,18 @@ class Verifier(Extractor):
         self._tally.count(erp=compared.expected.header, mysql=compared.stored.header)
 
     def _send_with_window(self, order: Order) -> None:
-        self._send(order, order.encode())
+        self.send(order, order.encode())
 
     def _send_alone(self, order: Order) -> None:
-        publish_one(self._connections, order, "repair")
+        publish_one(self.connections, order, "repair")
 
     def _excuse_stored(self, order_id: int, tally: Tally) -> None:
-        with self._connections.database.snapshot() as sql:
-            if header := stored_rows(self._connections.database, sql, self.stream, [order_id])[order_id].header:
+        with self.connections.database.snapshot() as sql:
+            if header := stored_rows(self.connections.database, sql, self.stream, [order_id])[order_id].header:
                 tally.count_in_flight(header)
 
     def _stored_ids(self, window: Window) -> set[int]:
-        database, stream = self._connections.database, self.stream
+        database, stream = self.connections.database, self.stream
         times = {stream.table: stream.time} | dict.fromkeys(map(stream.table_of, stream.lines), "header_modified")
         selects = [
             f"SELECT {stream.key} FROM {database.table(table)} WHERE {time} BETWEEN %s AND %s"
@@ -206,8 +217,9 @@ class Verifier(Extractor):
             sql.execute(" UNION ".join(selects), [to_text(window.start), to_text(window.end)] * len(selects))
             return {order_id for (order_id,) in sql.fetchall()}
 
-    def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
-        order_id, record = self._cleaner.id_of(sighting.record), sighting.record
-        number, modified = (self._cleaner.peek(record, name) for name in (self.stream.number, self.stream.time))
+    def on_unusable(self, sighting: Sighting, wanted: Window, reason: str) -> None:
+        """Notes the record as a finding, and makes no dead letter."""
+        order_id, record = self.cleaner.id_of(sighting.record), sighting.record
+        number, modified = (self.cleaner.peek(record, name) for name in (self.stream.number, self.stream.time))
         self._tally.findings.append(Finding("unusable", order_id, number, modified, reason=reason))
         self._seen.update([order_id] if order_id else [])

@@ -1,7 +1,7 @@
-"""One table's connections, and its rows on their way to Kafka."""
+"""Holds one copied table's connections, and publishes its rows."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,8 +9,7 @@ import structlog
 
 from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS, DeadLetter, DeadLetters, letter_id
-from core.kafka.partitions import Partition
-from core.kafka.publisher import Publisher, Span
+from core.kafka.publisher import Publisher
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
@@ -20,6 +19,7 @@ from core.tables import catalogue
 from core.tables.layout import Layout
 from core.tables.rows import Encoder, Head, Kind
 from core.times import to_text
+from producer.checkpoint import Checkpoint, Spans
 from producer.tables.fitting import Fitting
 from producer.tables.planning import Plan
 from producer.tables.queries import Row, SourceTable
@@ -47,8 +47,9 @@ class TableExtractor:
         self.source = SourceDatabase.of(stream, self.settings)
         self.published = 0
         self.refused: dict[str, str] = {}  # the latest dead letters' keys and reasons
-        self._publisher = Publisher(self.kafka, lifecycle)
-        self._dead_letters = DeadLetters(self._publisher, self.database, settings.dlq.limit)
+        publisher = Publisher(self.kafka, lifecycle)
+        self._dead_letters = DeadLetters(publisher, self.database, settings.dlq.limit)
+        self._checkpoint = Checkpoint(stream, settings.kafka.topic(stream), publisher, self._dead_letters)
         self._new_columns: list[str] = []
         self._unconfirmed = 0
 
@@ -58,7 +59,7 @@ class TableExtractor:
         self.kafka.require_topics([DEAD_LETTERS, self.stream])
 
     def open(self) -> SourceTable:
-        """The table as it is now, if it can still be copied into the target that `wdtsync init` made."""
+        """Returns the table as it is now, if it can still be copied into the target that `wdtsync init` made."""
         shape = self.source.shape(self.settings.table or self.stream)
         plan = Plan(self.stream, self.settings, shape)
         with self.database.transaction() as sql:
@@ -70,12 +71,12 @@ class TableExtractor:
         return SourceTable(self.source, shape, layout)
 
     def report(self, stopped: str | None) -> None:
-        """For `wdtsync status`."""
+        """Records the new columns, and why the table has stopped if it has, for `wdtsync status`."""
         with self.database.transaction() as sql:
             catalogue.report(self.database, sql, self.stream, self._new_columns, stopped)
 
     def take_version(self, now: float) -> tuple[int, int]:
-        """Returns the last one and ours. It must come before the read that it stamps."""
+        """Returns the table's last version number and a new one. Call it before the read that the new one stamps."""
         with self.database.transaction() as sql:
             return catalogue.next_version(self.database, sql, self.stream, now)
 
@@ -100,22 +101,30 @@ class TableExtractor:
         self._send([(key, encoder.encode(key)) for key in keys])
 
     def publish_end(self, layout: Layout, version: int, total: int) -> None:
-        self._publisher.publish(self.stream, "", Encoder(Head("END", version, layout.id, total=total)).encode(""))
+        """Queues the message that ends a small table, and says how many rows it has."""
+        self._checkpoint.publish([("", Encoder(Head("END", version, layout.id, total=total)).encode(""))])
 
-    def confirm(self) -> dict[Partition, Span]:
+    def commit(self, save: Callable[[Spans], None]) -> Spans:
+        """Takes all that was published through the checkpoint, which calls `save` once Kafka has confirmed it."""
         count, self._unconfirmed = self._unconfirmed, 0
-        spans = self._publisher.confirm()
-        self._dead_letters.save_list()
-        self.published += count
-        metrics.PUBLISHED.labels(self.stream, "live").inc(count)
-        return {partition: span for partition, span in spans.items() if not partition.topic.endswith(DEAD_LETTERS)}
+
+        def count_confirmed(spans: Spans) -> Spans:
+            self.published += count
+            metrics.PUBLISHED.labels(self.stream, "live").inc(count)
+            return spans
+
+        return self._checkpoint.commit(count_confirmed, save) or {}
+
+    def confirm(self) -> Spans:
+        """Commits rows that were published out of turn, and so move no cursor."""
+        return self.commit(lambda _: None)
 
     def _send(self, messages: Sequence[tuple[str, bytes]]) -> None:
-        self._publisher.publish_all(self.stream, messages)
+        self._checkpoint.publish(messages)
         self._unconfirmed += len(messages)
 
     def _set_aside(self, layout: Layout, key: str, reason: str, version: int) -> None:
-        """Only its key is kept, as the source still has the row."""
+        """Makes a row a dead letter. Only its key is kept, as the source still has the row."""
         self.refused = {**dict(list(self.refused.items())[-_MOST_REFUSALS_KEPT:]), key: reason}
         record = json.dumps({"key": key}).encode()
         when = to_text(version // 10**6)

@@ -1,4 +1,4 @@
-"""The poller's work on copied tables. What is wrong with one table stops that table alone."""
+"""Runs the poller on copied tables, until stopped or once. What is wrong with one table stops that table alone."""
 
 import math
 import time
@@ -9,16 +9,17 @@ from typing import TypeVar
 
 import structlog
 
-from core.errors import Failure, Stopped, Unavailable
+from core.errors import Failure, Unavailable
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
-from core.runtime.lifecycle import TICK_SECONDS, Lifecycle
+from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import ProgramSettings
 from producer.lease import Lease
+from producer.scheduler import LONGEST_RETRY_SECONDS, FailurePolicy, Scheduler
 from producer.tables.extractor import TableExtractor
 from producer.tables.reader import TableReader
 
-# After a slow read, the source gets this many times as long in peace.
+# After a slow read, the source is left alone for this many times as long as the read took.
 _REST = 4
 _LONGEST_REST = 300
 
@@ -27,11 +28,11 @@ log = structlog.get_logger()
 
 
 def run(settings: ProgramSettings, lifecycle: Lifecycle, streams: Sequence[str]) -> None:
-    """A thread for each, so that a download or a silent source holds up no other."""
+    """Reads each table in a thread of its own, so that a download or a silent source holds up no other."""
     readers = [TableReader(TableExtractor(settings, lifecycle, stream)) for stream in streams]
     lifecycle.wait_out(lambda: require_current(readers[0].extractor.database), patience=math.inf)
     with Lease(Database(settings.mysql, impatient=True), streams) as lease:
-        jobs = [partial(_keep_reading, reader, lease, settings.poll.interval) for reader in readers]
+        jobs = [partial(_schedule, reader, lease, settings.poll.interval) for reader in readers]
         lifecycle.run_together([lambda: lifecycle.sleep(math.inf), *jobs])
 
 
@@ -46,34 +47,40 @@ def run_to_now(settings: ProgramSettings, lifecycle: Lifecycle, stream: str) -> 
     log.info("Finished", stream=stream, rows_read=reader.rows_read, published=extractor.published)
 
 
-def _keep_reading(reader: TableReader, lease: Lease, poll_interval: float) -> None:
-    extractor = reader.extractor
-    interval, last_problem = max(extractor.settings.interval or poll_interval, 1), None
-    while True:
-        while not lease.holds(extractor.stream):
-            extractor.lifecycle.sleep(TICK_SECONDS)
+class _TableJob:
+    """Reads one table in the scheduler's turns."""
+
+    def __init__(self, reader: TableReader, interval: float) -> None:
+        self.stream = reader.extractor.stream
+        self._reader = reader
+        self._interval = interval
+
+    def take_over(self) -> float:
+        return time.monotonic()
+
+    def take_turn(self) -> float:
         started = time.monotonic()
-        try:
-            wait = interval if _reported(extractor, reader.step) else 0
-            last_problem = None
-        except Unavailable as error:
-            log.warning("Will try again", stream=extractor.stream, reason=str(error))
-            wait, last_problem = min(interval, 10), str(error)
-        except Failure as failure:
-            if str(failure) != last_problem:
-                log.error("Stopped this stream until it is mended", stream=extractor.stream, reason=str(failure))
-            wait, last_problem = min(interval, 10), str(failure)
-        except Stopped:
-            raise
-        except Exception as error:  # a driver may raise anything, and orders must go on
-            log.exception("Unexpected error; this is a bug in wdtsync", stream=extractor.stream)
-            wait, last_problem = _LONGEST_REST, repr(error)
-        lease.report(extractor.stream, working=last_problem is None)
-        taken = time.monotonic() - started
-        extractor.lifecycle.sleep(wait and max(wait - taken, 0 if last_problem else min(_REST * taken, _LONGEST_REST)))
+        is_up_to_date = _reported(self._reader.extractor, self._reader.step)
+        now = time.monotonic()
+        rest = min(_REST * (now - started), _LONGEST_REST)
+        return max(started + self._interval, now + rest) if is_up_to_date else now
+
+
+def _schedule(reader: TableReader, lease: Lease, poll_interval: float) -> None:
+    interval = max(reader.extractor.settings.interval or poll_interval, 1)
+    # A driver may raise anything, and orders must go on.
+    policy = FailurePolicy(
+        retry_seconds=min(interval, LONGEST_RETRY_SECONDS), counts_from_start=True, keeps_running=True
+    )
+
+    def report(stream: str, worked: bool) -> None:
+        lease.report(stream, working=worked)
+
+    Scheduler(reader.extractor.lifecycle, lease.holds, policy, report=report).run([_TableJob(reader, interval)])
 
 
 def _reported(extractor: TableExtractor, step: Callable[[], T]) -> T:
+    """Runs a step, and records for `wdtsync status` whether the table has stopped, and why."""
     try:
         result = step()
     except Unavailable:

@@ -1,4 +1,4 @@
-"""Moves one table's cursor: through the first download, then through its changes, or over all of a small table."""
+"""Reads one copied table. A large one is downloaded and then read for changes, and a small one is read whole."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,11 +13,12 @@ from core.errors import SettingsError
 from core.state import cursors
 from core.tables import cursor
 from core.tables.cursor import Download, TablePosition, Watermark, new_place
+from producer.checkpoint import Spans
 from producer.tables.extractor import TableExtractor
 from producer.tables.overlap import read_from
 from producer.tables.queries import Row, SourceTable
 
-# Its replacement is one transaction, which holds up every other stream of that consumer.
+# A small table is replaced in one transaction, which holds up every other stream of that consumer.
 MOST_ROWS_IF_SMALL = 500_000
 _ROWS_A_STEP = 20_000
 _MOST_REMEMBERED = 200_000
@@ -36,7 +37,7 @@ class TableReader:
         self._next_progress = 0.0
 
     def step(self) -> bool:
-        """Returns whether the table has been read up to now."""
+        """Reads the next part, and returns whether the table has now been read up to the present."""
         table = self.extractor.open()
         position = self._position(table)
         place = position.place
@@ -48,12 +49,13 @@ class TableReader:
         return False
 
     def read_whole(self, table: SourceTable, position: TablePosition | None = None) -> bool:
+        """Publishes all of a small table, unless it is the same as at our last read."""
         position = position or self._position(table)
         require_small(table)
         now, _ = table.clock()
         remembered, digest = self._begin(now, position), 0
         if remembered and {reduce(xor, map(hash, table.everything()), 0)} == remembered:
-            return self._move(position, position._replace(through=int(now), vouched=int(now)), remembered)
+            return self._commit(position, position._replace(through=int(now), vouched=int(now)), remembered)
 
         def take_in(row: Row) -> bool:
             nonlocal digest
@@ -64,7 +66,7 @@ class TableReader:
         with closing(table.everything()) as rows:
             sent = self.extractor.publish(table.layout, "PART", self._version, self._counted(rows, take_in))
         self.extractor.publish_end(table.layout, self._version, sent.rows)
-        moved = self._move(position, position._replace(through=int(now), vouched=int(now)), {digest})
+        moved = self._commit(position, position._replace(through=int(now), vouched=int(now)), {digest})
         log.info("Published the whole table", stream=self.extractor.stream, rows=sent.rows)
         return moved
 
@@ -74,14 +76,14 @@ class TableReader:
         since = read_from(last, mark, timedelta(seconds=overlap), only_dates=table.has_only_dates)
         remembered, seen, read_before = self._begin(now, position), set[int](), self.rows_read
 
-        def is_news(row: Row) -> bool:
+        def is_new(row: Row) -> bool:
             if len(seen) < _MOST_REMEMBERED:
                 seen.add(hash(row))
             return hash(row) not in remembered
 
         with closing(table.changed(since)) as rows:
-            sent = self.extractor.publish(table.layout, "ROW", self._version, self._counted(rows, is_news))
-        moved = self._move(
+            sent = self.extractor.publish(table.layout, "ROW", self._version, self._counted(rows, is_new))
+        moved = self._commit(
             position,
             TablePosition(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)),
             seen,
@@ -93,20 +95,23 @@ class TableReader:
         return moved
 
     def _download(self, table: SourceTable, position: TablePosition, so_far: Download) -> None:
-        """The mark stays as it was at the start, so what changes meanwhile is read afterwards."""
+        """Publishes the next rows by key. The watermark stays as at the start, so later changes are read afterwards."""
         self._begin(table.clock()[0], position)
-        with closing(table.after(so_far.after, _ROWS_A_STEP)) as reading:
-            sent = self.extractor.publish(table.layout, "ROW", self._version, reading)
+        with closing(table.after(so_far.after, _ROWS_A_STEP)) as next_rows:
+            sent = self.extractor.publish(table.layout, "ROW", self._version, next_rows)
         self.rows_read += sent.rows
         rows, done = so_far.rows + sent.rows, sent.rows < _ROWS_A_STEP
         download = None if done else Download(after=sent.last_key, rows=rows, expected=so_far.expected)
-        self._move(position, position._replace(place=new_place(table.layout.id, position.place.mark, download)), set())
+        self._commit(
+            position, position._replace(place=new_place(table.layout.id, position.place.mark, download)), set()
+        )
         if done or time.monotonic() >= self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
             percent = round(100 * download.share, 1) if download else 100
             log.info("Progress", stream=self.extractor.stream, rows=rows, percent=percent)
 
     def _position(self, table: SourceTable) -> TablePosition:
+        """Returns the saved position, and first creates one if there is none for this layout."""
         database, stream = self.extractor.database, self.extractor.stream
         while True:
             with database.transaction() as sql:
@@ -125,23 +130,21 @@ class TableReader:
                 cursor.begin(database, sql, stream, int(min(now, time.time())), place)
 
     def _begin(self, now: float, position: TablePosition) -> set[int]:
-        """Returns what the last read published, if that read was ours and it ended well."""
+        """Takes a new version. Returns the hashes that the last read published, if it was ours and ended well."""
         remembered, ours, self._remembered = self._remembered, self._version, set()
         last, self._version = self.extractor.take_version(now)
         return remembered if (last, position.place.token) == (ours, self._token) else set()
 
-    def _move(self, before: TablePosition, after: TablePosition, published: set[int]) -> bool:
-        """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
-        spans = self.extractor.confirm()
-        # A source's clock may be ahead, and a time in the future would cover rows that are yet to be read.
-        now = int(time.time())
-        ahead = max(after.through - now, 0)
-        least = before if before.through <= now else before._replace(through=0, vouched=0)
-        after = after._replace(
-            through=max(least.through, after.through - ahead), vouched=max(least.vouched, after.vouched - ahead, 0)
-        )
-        with self.extractor.database.transaction() as sql:
-            moved = cursor.move(self.extractor.database, sql, self.extractor.stream, before, after, spans)
+    def _commit(self, before: TablePosition, after: TablePosition, published: set[int]) -> bool:
+        """Ends a read at the checkpoint. Returns False if someone else has moved the cursor meanwhile."""
+        database, moved = self.extractor.database, False
+
+        def save(spans: Spans) -> None:
+            nonlocal moved
+            with database.transaction() as sql:
+                moved = cursor.move(database, sql, self.extractor.stream, before, _up_to_now(before, after), spans)
+
+        self.extractor.commit(save)
         self._remembered, self._token = published if moved else set(), after.place.token
         return moved
 
@@ -154,7 +157,18 @@ class TableReader:
                 yield row
 
 
+def _up_to_now(before: TablePosition, after: TablePosition) -> TablePosition:
+    """Keeps a new position out of the future, where it would cover unread rows. The source's clock may be ahead."""
+    now = int(time.time())
+    ahead = max(after.through - now, 0)
+    least = before if before.through <= now else before._replace(through=0, vouched=0)
+    return after._replace(
+        through=max(least.through, after.through - ahead), vouched=max(least.vouched, after.vouched - ahead, 0)
+    )
+
+
 def require_small(table: SourceTable) -> None:
+    """Fails if the table is too large to be replaced whole."""
     if (rows := table.count()) > MOST_ROWS_IF_SMALL:
         raise SettingsError(
             f"{table.layout.table} has {rows:,} rows, and only {MOST_ROWS_IF_SMALL:,} can be replaced whole. "

@@ -1,4 +1,4 @@
-"""A feed that publishes only what MySQL lacks or holds differently."""
+"""An extractor that publishes only the orders that MySQL lacks or holds differently."""
 
 from core.model.orders import Order, Version
 from core.state.differences import differences
@@ -8,8 +8,8 @@ from producer.windows.reader import WindowResult
 
 
 class DifferenceExtractor(Extractor):
-    def _publish(self, wanted: Window) -> WindowResult:
-        connections = self._connections
+    def read_and_send(self, wanted: Window) -> WindowResult:
+        connections = self.connections
         outranked: dict[str, dict[int, Version]] = {}  # by `modified`, then id
 
         def compare(orders: list[Order]) -> None:
@@ -19,16 +19,19 @@ class DifferenceExtractor(Extractor):
                 if held and held > order.version:
                     outranked.setdefault(order.version.modified, {})[order.id] = held
                 else:
-                    self._send(order, order.encode())
+                    self.send(order, order.encode())
 
-        reading = self._read_in_batches(wanted, compare)
-        return reading.with_doubts_of(self._look_again(to_second(at), held) for at, held in outranked.items())
+        result = self.read_in_batches(wanted, compare)
+        return result.with_doubts_of(self._look_again(to_second(at), held) for at, held in outranked.items())
 
     def _look_again(self, second: int, held: dict[int, Version]) -> WindowResult:
-        """MySQL has newer versions of these. If the ERP still shows them here, `modified` went backwards."""
+        """Reads a second again, for orders of which MySQL holds a newer version.
+
+        If the ERP still shows one there, its `modified` went backwards, so it is published above the stored version.
+        """
 
         def outrank(order: Order, _: bytes) -> None:
             if stored := held.get(order.id):
-                self._send(order, order.above(stored).encode())
+                self.send(order, order.above(stored).encode())
 
-        return self._read(Window(second, second), outrank)
+        return self.read(Window(second, second), outrank)

@@ -1,7 +1,8 @@
-"""One stream's way from the ERP into Kafka."""
+"""Reads windows of one stream from the ERP, cleans their orders, and publishes them."""
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import structlog
 
@@ -10,6 +11,7 @@ from core.model.orders import Order
 from core.state.in_flight import Published
 from core.status import metrics
 from core.times import Window, to_text
+from producer.checkpoint import Spans
 from producer.cleaning.cleaner import Cleaner, Unusable, to_message
 from producer.connections import Connections, Horizon
 from producer.windows.proof import Sighting
@@ -18,46 +20,68 @@ from schemas.declaration import Stream
 
 # Takes an order and its message.
 Outlet = Callable[[Order, bytes], None]
+OnWindow = Callable[[Published], None]
 _BATCH_BYTES = 2**19  # of messages
 
 log = structlog.get_logger()
 
 
 class Extractor:
+    """Publishes every order that it reads.
+
+    To do something else, a subclass overrides the two hooks, `read_and_send` and `on_unusable`. It builds them from
+    `read`, `read_in_batches` and `send`.
+    """
+
     def __init__(self, connections: Connections, stream: Stream, *, archive: bool = False, quiet: bool = False) -> None:
         settings = connections.settings
         self.stream = stream
         self.published = 0
-        self._connections = connections
-        self._cleaner = Cleaner(stream, settings.erp.sid, settings.privacy)
+        self.connections = connections
+        self.checkpoint = connections.checkpoint(stream.name)
+        self.cleaner = Cleaner(stream, settings.erp.sid, settings.privacy)
         queries = queries_for(stream, settings, archive=archive)
-        self._reader = WindowReader(connections.erp, queries, self._cleaner, settings.of_stream(stream.name).page_size)
+        self._reader = WindowReader(connections.erp, queries, self.cleaner, settings.of_stream(stream.name).page_size)
         self._published_metric = metrics.PUBLISHED.labels(stream.name, connections.priority.name.lower())
         self._quiet = quiet
         self._log = log.bind(stream=stream.name)
         self._extra_fields_reported: set[str] = set()
 
-    def publish_window(self, start: int, horizon: Horizon) -> Published | None:
-        """Publishes the next window from `start`, and returns once the broker has confirmed all of it.
+    def publish_window(
+        self,
+        start: int,
+        horizon: Horizon,
+        *,
+        move: OnWindow = lambda _: None,
+        save: OnWindow = lambda _: None,
+        must_save: bool = True,
+    ) -> Published | None:
+        """Publishes the next window from `start`, and returns it, or None if there is nothing up to the horizon.
 
-        Returns None when there is nothing up to the horizon.
+        Once Kafka has confirmed all of it, the checkpoint calls `move` and then `save`.
         """
-        connections = self._connections
-        topic = connections.settings.kafka.topic(self.stream.name)
+
+        def move_if_past(result: WindowResult, count: int, spans: Spans) -> Published | None:
+            if result.window.end > horizon():
+                return None  # a reply showed that our clock was ahead, so the window may still grow
+            self._report(result, count)
+            published = Published(result.window, result.records, result.unproven, spans, result.reasons)
+            move(published)
+            return published
+
         while start <= (end := horizon()):
             # The proof holds only for a window that is wholly past.
-            connections.lifecycle.sleep(end + 1 - connections.erp.clock.now())
+            self.connections.lifecycle.sleep(end + 1 - self.connections.erp.clock.now())
             before = self.published
-            reading = self._publish(Window(start, end))
-            spans = {where: span for where, span in connections.publisher.confirm().items() if where.topic == topic}
-            # If not, a reply showed that our clock was ahead, and the window may still grow.
-            if reading.window.end <= horizon():
-                self._report(reading, self.published - before)
-                return Published(reading.window, reading.records, reading.unproven, spans, reading.reasons)
+            result = self.read_and_send(Window(start, end))
+            move_cursor = partial(move_if_past, result, self.published - before)
+            if published := self.checkpoint.commit(move_cursor, save, must_save=must_save):
+                return published
         return None
 
-    def publish_range(self, start: int, horizon: Horizon) -> Iterator[Published]:
-        while published := self.publish_window(start, horizon):
+    def publish_range(self, start: int, horizon: Horizon, *, save: OnWindow = lambda _: None) -> Iterator[Published]:
+        """Publishes one window after another up to the horizon, and yields each."""
+        while published := self.publish_window(start, horizon, save=save):
             yield published
             start = published.window.end + 1
 
@@ -65,31 +89,39 @@ class Extractor:
         return self.publish_range(window.start, lambda: window.end)
 
     def ask_the_time(self) -> None:
-        """Lets a reply correct the clock. The question is about the past, whichever clock is right."""
-        self._reader.ask_the_time(int(self._connections.erp.clock.now()) - 86400)
+        """Makes one call, so that its reply can correct the clock. It asks about yesterday, which is surely past."""
+        self._reader.ask_the_time(int(self.connections.erp.clock.now()) - 86400)
 
-    def _publish(self, wanted: Window) -> WindowResult:
-        return self._read(wanted, self._send)
+    def read_and_send(self, wanted: Window) -> WindowResult:
+        """Reads one window from the start of `wanted`, and sends the orders that should be published.
 
-    def _send(self, order: Order, message: bytes) -> None:
-        self._connections.publisher.publish(self.stream.name, str(order.id), message)
+        This is a hook. It may be called again for the same start, after a failure or a correction of the clock.
+        """
+        return self.read(wanted, self.send)
+
+    def send(self, order: Order, message: bytes) -> None:
+        """Queues an order, which is confirmed with the rest of its window."""
+        self.checkpoint.publish([(str(order.id), message)])
         self.published += 1
 
-    def _read(self, wanted: Window, outlet: Outlet) -> WindowResult:
+    def read(self, wanted: Window, outlet: Outlet) -> WindowResult:
+        """Reads one window from the start of `wanted`, and gives each clean order to `outlet`."""
+
         def clean(sighting: Sighting) -> None:
-            if self._cleaner.lacks_lines(sighting.record):
+            if self.cleaner.lacks_lines(sighting.record):
                 return  # its window is unproven, so it is read again
             try:
-                order = self._cleaner.clean(sighting.record, sighting.fetched_at, asked=sighting.asked)
+                order = self.cleaner.clean(sighting.record, sighting.fetched_at, asked=sighting.asked)
                 message = to_message(order)
             except Unusable as problem:
-                self._set_aside(sighting, wanted, str(problem))
+                self.on_unusable(sighting, wanted, str(problem))
             else:
                 outlet(order, message)
 
         return self._reader.read(wanted, clean)
 
-    def _read_in_batches(self, wanted: Window, outlet: Callable[[list[Order]], None]) -> WindowResult:
+    def read_in_batches(self, wanted: Window, outlet: Callable[[list[Order]], None]) -> WindowResult:
+        """Reads as `read` does, but gives the orders to `outlet` in batches. The last batch may be empty."""
         waiting: list[Order] = []
         waiting_bytes = 0
 
@@ -101,32 +133,33 @@ class Extractor:
                 outlet(waiting)
                 waiting, waiting_bytes = [], 0
 
-        reading = self._read(wanted, collect)
+        result = self.read(wanted, collect)
         outlet(waiting)
-        return reading
+        return result
 
-    def _set_aside(self, sighting: Sighting, wanted: Window, reason: str) -> None:
+    def on_unusable(self, sighting: Sighting, wanted: Window, reason: str) -> None:
+        """Sets a record that cannot become an order aside as a dead letter. This is a hook."""
         name = self.stream.name
         # Escaped, as one emoji makes any other text four times its size.
-        record = json.dumps(self._cleaner.hide(sighting.record)).encode()
-        number = self._cleaner.peek(sighting.record, self.stream.number)
+        record = json.dumps(self.cleaner.hide(sighting.record)).encode()
+        number = self.cleaner.peek(sighting.record, self.stream.number)
         origin = f"the window from {to_text(wanted.start)}"
         modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)
         letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, modified, record)
-        self._connections.dead_letters.set_aside(letter)
+        self.connections.dead_letters.set_aside(letter)
 
-    def _report(self, reading: WindowResult, published: int) -> None:
-        extra = self._cleaner.extra_counts
+    def _report(self, result: WindowResult, published: int) -> None:
+        extra = self.cleaner.extra_counts
         self._published_metric.inc(published)
         metrics.EXTRA_VALUES.labels(self.stream.name).inc(extra.total())
         report = self._log.info if published and not self._quiet else self._log.debug
         counts = {"values_in_extra": extra.total()} if extra else {}
-        report("Published a window", window=str(reading.window), orders=published, **counts)
+        report("Published a window", window=str(result.window), orders=published, **counts)
         if new_fields := sorted(extra.keys() - self._extra_fields_reported)[: 1000 - len(self._extra_fields_reported)]:
             self._log.warning("Unknown or unfit values were kept in `extra`", fields=new_fields[:50])
         self._extra_fields_reported.update(new_fields)
         extra.clear()
-        for window in reading.unproven:
+        for window in result.unproven:
             self._log.warning(
-                "Could not prove a window complete", window=str(window), reason=reading.reasons.get(window)
+                "Could not prove a window complete", window=str(window), reason=result.reasons.get(window)
             )

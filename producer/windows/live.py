@@ -1,8 +1,13 @@
-"""Live reading: a stream's cursor, kept a few seconds behind the ERP's clock."""
+"""Live reading, which keeps a stream's cursor a few seconds behind the ERP's clock.
+
+An order that is edited during a poll leaves the window that is being read, and only the next poll finds it. So the
+time that one poll read counts as complete only after a follow-up poll.
+"""
 
 import math
 import time
 from datetime import datetime
+from functools import partial
 
 import structlog
 from cronsim import CronSim
@@ -21,8 +26,8 @@ _IDLE_WINDOWS = 6
 _LONGEST_IDLE_INTERVAL = 30
 # A poll has caught up if it ends within so many seconds of where a new one would.
 _CAUGHT_UP_SECONDS = 60
-# What a one-shot run will spend on vouching for what it read. Past that, the next run does it.
-_MOST_LOOKS = 5
+# A one-shot run makes at most so many follow-up polls, and waits at most so many seconds for one.
+_MOST_FOLLOW_UPS = 5
 _LONGEST_WAIT = 10
 _CLOCK_NOISE = 3  # seconds; `Date` and `moved_at` are whole ones
 _FURTHEST_BACK = 86400  # before this machine's time, which covers a wrong time zone
@@ -39,7 +44,7 @@ class Live:
         self._interval = connections.settings.of_stream(stream.name).interval or self._poll.interval
         self._cron = connections.settings.of_stream(stream.name).cron
         self._empty_windows = 0
-        self._owes_a_look = self._behind = False
+        self._needs_follow_up = self._behind = False
         start = self.scan.cursor.position.start
         log.info("Reading", stream=stream.name, since=to_text(self.scan.cursor.through + 1))
         if since not in (None, start):
@@ -50,14 +55,15 @@ class Live:
             )
 
     def catch_up(self) -> None:
+        """Reads up to now, and then reads the unproven windows again."""
         self._read_to_now()
         self.scan.revisit()
 
     def look_again(self) -> None:
-        """Ends a one-shot run with the poll that lets `complete_through` move, if that is still to come."""
-        for _ in range(_MOST_LOOKS):
-            wait = self._next_look() - self._connections.erp.clock.now()
-            if wait > _LONGEST_WAIT or not (self._owes_a_look or self._behind):
+        """Ends a one-shot run with the follow-up poll that lets `complete_through` move, if that is still to come."""
+        for _ in range(_MOST_FOLLOW_UPS):
+            wait = self._next_follow_up() - self._connections.erp.clock.now()
+            if wait > _LONGEST_WAIT or not (self._needs_follow_up or self._behind):
                 return
             self._connections.lifecycle.sleep(wait)
             self._read_to_now()
@@ -70,44 +76,51 @@ class Live:
     def take_turn(self) -> float:
         """Reads one window, and returns when the stream is next due, by the ERP's clock."""
         horizon = self._connections.horizon(self._poll.settle)
-        if published := self._advance(horizon, self._connections.aged_horizon()):
+        if published := self._advance(horizon, self._connections.aged_horizon(), must_save=False):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
-        if self.save() and self.scan.cursor.through >= horizon():
+        if self.scan.is_saved and self.scan.cursor.through >= horizon():
             self.scan.revisit(first_wait=self._interval, at_most=1)
         return self.next_poll() if self.scan.cursor.through >= horizon() else self._connections.erp.clock.now()
 
     def save(self) -> bool:
-        try:
-            self.scan.save()
-        except Unavailable as error:
-            log.warning("Publishing goes on, and the cursor is saved later", reason=str(error))
-            return False
-        return True
+        """Saves the cursor if MySQL can be reached, and returns whether it could."""
+        self.scan.save(must_save=False)
+        return self.scan.is_saved
 
     def next_poll(self) -> float:
+        """Returns when the next poll is due, by the ERP's clock."""
         if self._behind or self._is_ahead():
             return self._connections.erp.clock.now()
-        return min(self._next_on_schedule(), self._next_look() if self._owes_a_look else math.inf)
+        return min(self._next_on_schedule(), self._next_follow_up() if self._needs_follow_up else math.inf)
 
     def _read_to_now(self) -> None:
         horizon, aged = self._connections.horizon(self._poll.settle), self._connections.aged_horizon()
-        while self._advance(horizon, aged):
-            self.scan.save()
+        while self._advance(horizon, aged, must_save=True):
+            pass
 
-    def _advance(self, horizon: Horizon, aged: Horizon) -> Published | None:
-        cursor, poll = self.scan.cursor, self._poll
+    def _advance(self, horizon: Horizon, aged: Horizon, *, must_save: bool) -> Published | None:
+        note_progress = partial(self._note_if_caught_up, horizon)
+        advance = partial(self.scan.advance, horizon, aged, after_move=note_progress, must_save=must_save)
         self._follow_the_clock_back()
-        published = self.scan.advance(horizon, aged)
+        published = advance()
         if not published and self._follow_the_clock_back():  # that window's reply showed it
-            published = self.scan.advance(horizon, aged)
-        now = self._connections.erp.clock.now()
-        self._behind = cursor.through < max(horizon(), now - poll.settle - _CAUGHT_UP_SECONDS)
-        if published and not self._behind:
+            published = advance()
+        if not published:
+            self._behind = self._is_behind(horizon)
+        return published
+
+    def _note_if_caught_up(self, horizon: Horizon) -> None:
+        cursor, poll = self.scan.cursor, self._poll
+        self._behind = self._is_behind(horizon)
+        if not self._behind:
             # A row may show up as late as the sweep delay, and be edited at once.
             wanted = cursor.through - math.ceil(max(poll.sweep_delay - poll.settle, 0))
-            cursor.note_caught_up(int(now), vouch_through=wanted)
-            self._owes_a_look = cursor.position.vouched < wanted and not self._owes_a_look
-        return published
+            cursor.note_caught_up(int(self._connections.erp.clock.now()), vouch_through=wanted)
+            self._needs_follow_up = cursor.position.vouched < wanted and not self._needs_follow_up
+
+    def _is_behind(self, horizon: Horizon) -> bool:
+        now = self._connections.erp.clock.now()
+        return self.scan.cursor.through < max(horizon(), now - self._poll.settle - _CAUGHT_UP_SECONDS)
 
     def _last_moved(self) -> float:
         """Returns when the cursor last moved, as the ERP's clock now tells that moment."""
@@ -138,12 +151,12 @@ class Live:
         )
         return True
 
-    def _next_look(self) -> float:
-        """When a poll can take in all that was edited during the last one."""
+    def _next_follow_up(self) -> float:
+        """Returns when a poll can take in all that was edited during the last one."""
         return self.scan.cursor.position.caught_up.at + self._poll.settle
 
     def _next_on_schedule(self) -> float:
-        """Counted from the cursor, so that a poll missed while we were down is made up at once."""
+        """Returns the next regular poll. It counts from the cursor, so one that was missed is made up at once."""
         last_poll = self.scan.cursor.through + math.ceil(self._poll.settle)
         if self._cron:
             return next(CronSim(self._cron, datetime.fromtimestamp(last_poll, BEIJING))).timestamp()

@@ -1,6 +1,7 @@
-"""A feed with a cursor. Live reading, the sweep and a backfill are each a lane for every stream."""
+"""An extractor with a cursor. Live reading, the sweep and a backfill each have one scan for every stream."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from core.errors import Failure
 from core.state.cursors import CursorKind, StreamCursor
@@ -22,7 +23,6 @@ class Scan:
         since: int | None,
         kind: CursorKind | None = None,
     ) -> None:
-        self._dead_letters = connections.dead_letters
         self._clock = connections.erp.clock
         self.extractor = extractor
         self.stream = extractor.stream.name
@@ -30,19 +30,41 @@ class Scan:
             connections.database, connections.settings.erp.sid, self.stream, name, since=since, kind=kind
         )
 
-    def advance(self, horizon: Horizon, aged: Horizon = lambda: 0) -> Published | None:
-        """The poller's half of the guarantee: the cursor moves only after the broker has confirmed."""
-        published = self.extractor.publish_window(self.cursor.through + 1, horizon)
-        if published:
+    def advance(
+        self,
+        horizon: Horizon,
+        aged: Horizon = lambda: 0,
+        *,
+        after_move: Callable[[], None] = lambda: None,
+        must_save: bool = False,
+    ) -> Published | None:
+        """Publishes the next window, if there is one up to the horizon, and moves and saves the cursor.
+
+        Up to `aged`, a window is old enough to need no sweep. What `after_move` notes on the cursor is saved with it.
+        Without `must_save`, an outage of MySQL is no failure, and a later call saves the cursor.
+        """
+
+        def move(published: Published) -> None:
             self.cursor.advance(published, aged_through=aged())
+            after_move()
+
+        published = self.extractor.publish_window(
+            self.cursor.through + 1, horizon, move=move, save=lambda _: self.cursor.save(), must_save=must_save
+        )
+        if not published:  # an earlier window may still wait to be saved
+            self.save(must_save=must_save)
         return published
 
-    def save(self, *, reread: Window | None = None, attempts: int = 0) -> None:
-        self._dead_letters.save_list()
-        self.cursor.save(reread=reread, attempts=attempts)
+    def save(self, *, reread: Window | None = None, attempts: int = 0, must_save: bool = True) -> None:
+        """Saves the cursor, and takes over any progress that another process has saved."""
+        self.extractor.checkpoint.save(partial(self.cursor.save, reread=reread, attempts=attempts), must_save=must_save)
+
+    @property
+    def is_saved(self) -> bool:
+        return not self.extractor.checkpoint.save_is_pending
 
     def revisit(self, *, first_wait: float = 0, at_most: int | None = None) -> None:
-        """Reads unproven windows again."""
+        """Reads unproven windows again. The wait before each attempt starts at `first_wait` seconds and doubles."""
         for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
             if window.end > self._clock.now() + _LONGEST_WAIT:
                 continue  # the ERP's clock went back
@@ -54,6 +76,7 @@ class Scan:
 def require_proven(
     unproven: Iterable[tuple[str, Iterable[Window]]], what_next: str, reasons: Iterable[str] = ()
 ) -> None:
+    """Fails with a list of the unproven windows, if any stream has one."""
     if named := list(dict.fromkeys(f"{stream} {window}" for stream, windows in unproven for window in windows)):
         said = [f"Some windows are not proven complete, {len(named):,} in all: {', '.join(named[:10])}."]
         raise Failure(" ".join([*said, *list(dict.fromkeys(reasons))[:3], "All else is published.", what_next]))

@@ -6,24 +6,27 @@ It finds rows that the ERP committed after the live cursor had passed their time
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import structlog
 
 from core.errors import Unavailable
 from core.state.cursors import LIVE, SWEEP, CursorKind, CursorPosition, saved_position
 from producer.connections import Connections
-from producer.erp.refusals import AccountRefused, Refused
+from producer.erp.refusals import Refused
+from producer.scheduler import FailurePolicy, Scheduler
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.scan import Scan
 from schemas.declaration import Stream
 
 _INTERVALS_AFTER_A_REFUSAL = 6
+_RETRY_MESSAGE = "The sweep will try again"
 
 log = structlog.get_logger()
 
 
 class Sweep:
-    """Follows the saved live cursor, so it needs nothing of the live lane but MySQL."""
+    """Follows the saved live cursor, so it needs nothing from live reading but what is in MySQL."""
 
     def __init__(self, connections: Connections, stream: Stream) -> None:
         self._connections = connections
@@ -43,12 +46,12 @@ class Sweep:
         # A stream on a schedule is swept on it too.
         limit = min(live.through, live.through + poll.settle - poll.sweep_delay) if on_cron else live.through
         due = self._connections.aged_horizon(at_most=limit)
+        # `live.aged` was already older than the sweep delay when live reading read it, so the sweep skips it.
         if live.aged and cursor.through + 1 in live.aged:
             cursor.skip_to(live.aged.end)
             self.scan.save()
         aged_ahead = live.aged.start - 1 if live.aged and cursor.through < live.aged.start else math.inf
-        swept = self.scan.advance(lambda: int(min(due(), aged_ahead)))
-        self.scan.save()
+        swept = self.scan.advance(lambda: int(min(due(), aged_ahead)), must_save=True)
         return swept is not None and cursor.through < due()
 
     def _live(self) -> CursorPosition:
@@ -59,29 +62,42 @@ class Sweep:
         return live
 
 
+class _SweepJob:
+    """Sweeps one stream in the scheduler's turns."""
+
+    def __init__(self, connections: Connections, stream: Stream, interval: float) -> None:
+        self.stream = stream.name
+        self._interval = interval
+        self._on_cron = bool(connections.settings.of_stream(stream.name).cron)
+        self._open = cache(partial(Sweep, connections, stream))  # in the first turn, as it needs MySQL
+
+    def take_over(self) -> float:
+        return time.monotonic()
+
+    def take_turn(self) -> float:
+        started, sweep = time.monotonic(), self._open()
+        if sweep.step(on_cron=self._on_cron):
+            return time.monotonic()
+        sweep.scan.revisit(first_wait=self._interval, at_most=1)
+        return started + self._interval
+
+
 def keep_sweeping(connections: Connections, streams: Sequence[Stream], is_ours: Callable[[str], bool]) -> None:
-    """Runs until stopped, in a thread of its own: waiting for spare calls must not hold up live reads."""
+    """Sweeps until stopped. It needs a thread of its own, as waiting for spare calls must not hold up live reads."""
     structlog.contextvars.bind_contextvars(cursor=SWEEP)
     interval = max(connections.settings.poll.interval, 1)
-    sweeps: dict[Stream, Sweep] = {}
-    due = dict.fromkeys(streams, 0.0)
-    while True:
-        stream = min(streams, key=due.__getitem__)
-        connections.lifecycle.sleep(due[stream] - time.monotonic())
-        due[stream] = time.monotonic() + (interval if is_ours(stream.name) else 1)
-        if not is_ours(stream.name):
-            continue
-        try:
-            sweep = sweeps[stream] = sweeps.get(stream) or Sweep(connections, stream)
-            if sweep.step(on_cron=bool(connections.settings.of_stream(stream.name).cron)):
-                due[stream] = time.monotonic()
-            else:
-                sweep.scan.revisit(first_wait=interval, at_most=1)
-        except Unavailable as error:
-            log.warning("The sweep will try again", stream=stream.name, reason=str(error))
-            connections.wait_for_kafka()
-        except AccountRefused:
-            raise
-        except Refused as refused:  # live reading meets the same refusal, and reports it
-            log.warning("The sweep will try again", stream=stream.name, reason=refused.said or str(refused))
-            due[stream] = time.monotonic() + _INTERVALS_AFTER_A_REFUSAL * interval
+
+    def seconds_after_refusal(refused: Refused) -> float:
+        # Live reading meets the same refusal, and records it.
+        log.warning(_RETRY_MESSAGE, stream=refused.stream, reason=refused.said or str(refused))
+        return _INTERVALS_AFTER_A_REFUSAL * interval
+
+    policy = FailurePolicy(
+        retry_seconds=interval,
+        counts_from_start=True,
+        retry_message=_RETRY_MESSAGE,
+        after_outage=connections.wait_for_kafka,
+        seconds_after_refusal=seconds_after_refusal,
+    )
+    jobs = [_SweepJob(connections, stream, interval) for stream in streams]
+    Scheduler(connections.lifecycle, is_ours, policy).run(jobs)

@@ -20,7 +20,7 @@ from schemas.declaration import Directory
 # Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
 _POLLS_BETWEEN_LOOKS = 3
 _PASSES = 3
-_LOWEST_CAP = 30
+_LOWEST_CAP = 30  # an ERP may serve smaller pages than we ask for, but not smaller than this
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class DirectoryReader:
         self._unreported: Failure | None = None
 
     def take_over(self) -> float:
-        """Returns when the stream is due: ahead of any order."""
+        """Makes the list due at once, ahead of any order."""
         self._read_at = 0
         return 0
 
@@ -58,7 +58,10 @@ class DirectoryReader:
         return self._connections.erp.clock.now() + min(self._look_seconds, max(self._read_at - time.monotonic(), 1))
 
     def read_or_warn(self) -> bool:
-        """Beside orders, which must not wait for retries, nor fail for an endpoint that the account lacks."""
+        """Reads the list with one quick try for each call, and returns whether that worked.
+
+        Orders are read in the same thread. They must not wait for retries, nor fail if the account lacks this endpoint.
+        """
         try:
             listings = self._fetch(patient=False)
         except AccountRefused:
@@ -73,6 +76,7 @@ class DirectoryReader:
         return True
 
     def report_failure(self) -> None:
+        """Logs the last failure, unless it has been logged already."""
         failure, self._unreported = self._unreported, None
         if not failure:
             return
@@ -84,12 +88,13 @@ class DirectoryReader:
         log.warning(f"Could not read the {self.stream}; orders go on", reason=str(failure), **advice)
 
     def read(self) -> None:
+        """Reads the list with the usual retries, and raises if that fails."""
         self._publish(self._fetch(patient=True))
 
     def _publish(self, listings: list[Listing]) -> None:
-        for listing in listings:
-            self._connections.publisher.publish(self.stream, listing.number, listing.encode())
-        self._connections.publisher.confirm()
+        checkpoint = self._connections.checkpoint(self.stream)
+        checkpoint.publish((listing.number, listing.encode()) for listing in listings)
+        checkpoint.commit()
         metrics.PUBLISHED.labels(self.stream, "live").inc(len(listings))
         log.info("Published the whole list", stream=self.stream, rows=len(listings))
         if unfit := self._cleaner.take_unfit():
@@ -101,7 +106,7 @@ class DirectoryReader:
         return list({listing.number: listing for listing in listings}.values())
 
     def _rows(self, *, disabled: int, patient: bool) -> Iterator[Listing]:
-        """The sort order is unknown, so a pass that finds fewer than the ERP counts is repeated."""
+        """Yields the rows of every page. The sort order is unknown, so a pass that finds too few rows is repeated."""
         connections, directory = self._connections, self._directory
         endpoint = self._settings.endpoint or directory.endpoints[connections.settings.erp.gateway]
         size = self._settings.page_size or directory.page_size

@@ -1,7 +1,7 @@
-"""Keeps one stream's failure from stopping the others, and puts the ERP's refusals on record."""
+"""Counts and records the ERP's refusals of each stream, and decides how long a refused stream waits."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -10,20 +10,18 @@ import structlog
 from core.errors import Failure
 from core.state import refusals
 from producer.connections import Connections
-from producer.erp.refusals import AccountRefused, RateLimited, Refused
+from producer.erp.refusals import Refused
 from schemas.declaration import Stream
 from schemas.streams import STREAMS
 
 _LONGEST_WAIT = 300
 _TRIES, _TRIES_IF_ONCE_ACCEPTED = 2, 4
 
-Step = tuple[str, Callable[[], object]]  # with the name of its stream
-
 log = structlog.get_logger()
 
 
 class RefusedStreams:
-    """While entered, it also records a refusal that ends the poller."""
+    """Keeps track of refusals. As a context manager, it also records the one that ends the poller."""
 
     def __init__(self, connections: Connections, streams: Sequence[Stream]) -> None:
         self._connections = connections
@@ -48,7 +46,10 @@ class RefusedStreams:
         del self._times[stream]
 
     def seconds_to_wait(self, refused: Refused) -> float:
-        """Raises once every stream stands refused: on the direct gateway, wrong credentials show only so."""
+        """Returns how long the stream waits, or raises once the ERP keeps refusing every stream.
+
+        On the direct gateway, that is the only sign of wrong credentials.
+        """
         settings, stream = self._connections.settings, refused.stream
         self._times[stream] += 1
         self._latest[stream] = refused
@@ -61,28 +62,3 @@ class RefusedStreams:
         if self._connections.erp.was_accepted:
             log.error("The ERP refuses this stream, and the others go on", stream=stream, reason=str(refused))
         return min(max(settings.poll.interval, 1) * 2.0 ** min(self._times[stream] - 2, 10), _LONGEST_WAIT)
-
-
-def run_streams(steps: Iterable[Step], on_refusal: Callable[[Refused], None] = lambda _: None) -> None:
-    """Runs each stream's steps until one of them fails, and in the end raises the first failure."""
-    failures: dict[str, Failure] = {}
-    for stream, step in steps:
-        try:
-            if stream not in failures:
-                step()
-        except (AccountRefused, RateLimited):
-            raise
-        except Failure as failure:
-            failures[stream] = failure
-    # The same code for two streams has one cause, and the second's hint would point at another.
-    distinct: dict[str, Failure] = {}
-    for error in failures.values():
-        distinct.setdefault((isinstance(error, Refused) and error.code) or str(error), error)
-    for error in distinct.values():
-        if isinstance(error, Refused):
-            on_refusal(error)
-    if distinct:
-        first, *others = sorted(distinct.values(), key=lambda error: -error.exit_status)
-        for other in others:
-            log.error(str(other))
-        raise first

@@ -1,0 +1,1 @@
+"""The ways to run the poller on the streams of the ERP: until it is stopped, or once."""

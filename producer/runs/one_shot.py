@@ -1,0 +1,96 @@
+"""Runs the poller once: from its cursors up to now, or over a given range with no cursor."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from core.kafka.dead_letters import DEAD_LETTERS
+from core.runtime.lifecycle import Lifecycle
+from core.settings.sections import PollerSettings
+from core.times import Window
+from producer.connections import Connections
+from producer.erp.budget import Priority
+from producer.erp.refusals import Refused
+from producer.lists.reader import DirectoryReader
+from producer.runs.refused_streams import RefusedStreams
+from producer.runs.startup import open_live_readers, streams_and_lists
+from producer.runs.steps import Step, log_totals, run_streams
+from producer.windows.extractor import Extractor
+from producer.windows.scan import require_proven, require_scans_proven
+from producer.windows.sweep import Sweep
+from schemas.declaration import Declaration, Stream
+
+
+def run_to_now(
+    settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], since: int | None
+) -> None:
+    """Reads and sweeps up to now. It takes no lease, as its caller expects all of that in Kafka when it returns."""
+    connections = Connections(settings, lifecycle, Priority.LIVE)
+    streams, lists = streams_and_lists(connections, sources)
+    lives = open_live_readers(connections, sources, streams, since)
+    sweep_connections = Connections(settings, lifecycle, Priority.SWEEP, connections.erp.clock)
+    scans = [live.scan for live in lives]
+
+    def sweep_all(stream: Stream) -> None:
+        sweep = Sweep(sweep_connections, stream)
+        scans.append(sweep.scan)
+        while sweep.step():
+            pass
+        sweep.scan.revisit()
+
+    steps: list[Step] = [
+        *((live.stream, live.catch_up) for live in lives),
+        *((stream.name, partial(sweep_all, stream)) for stream in streams),
+        *((live.stream, live.look_again) for live in lives),
+    ]
+    with RefusedStreams(connections, streams) as refused:
+        _run_once(connections, lists, steps, refused.record)
+    log_totals([connections, sweep_connections], [scan.extractor for scan in scans])
+    require_scans_proven(scans, "They are on record, and the next run reads them again.")
+
+
+def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], window: Window) -> None:
+    """Publishes every order that was modified in the range, and leaves the cursors alone."""
+    connections = Connections(settings, lifecycle, Priority.SWEEP)
+    streams, lists = streams_and_lists(connections, sources)
+    connections.check_setup(sources, every_topic=False)
+    extractors = [Extractor(connections, stream) for stream in streams]
+    unproven: dict[str, dict[Window, str]] = {stream.name: {} for stream in streams}
+
+    def publish(extractor: Extractor, part: Window) -> dict[Window, str]:
+        doubts: dict[Window, str] = {}
+        horizon, save = connections.horizon(0, at_most=part.end), partial(connections.note_in_flight, "range")
+        for published in extractor.publish_range(part.start, horizon, save=save):
+            doubts |= published.reasons
+        return doubts
+
+    def publish_twice_if_unproven(extractor: Extractor) -> None:
+        for doubtful in publish(extractor, window):
+            unproven[extractor.stream.name] |= publish(extractor, doubtful)
+
+    _run_once(
+        connections,
+        lists,
+        [(extractor.stream.name, partial(publish_twice_if_unproven, extractor)) for extractor in extractors],
+    )
+    log_totals([connections], extractors)
+    reasons = (reason for doubts in unproven.values() for reason in doubts.values())
+    require_proven(unproven.items(), "Read them again later with `poller --window START/END`.", reasons)
+
+
+def _run_once(
+    connections: Connections,
+    lists: Sequence[DirectoryReader],
+    steps: Sequence[Step],
+    on_refusal: Callable[[Refused], None] = lambda _: None,
+) -> None:
+    """Reads the lists, and then runs the steps. If orders are read too, a list that fails is only a warning."""
+    topics = dict.fromkeys([*(name for name, _ in steps), *(one.stream for one in lists), DEAD_LETTERS])
+    run_streams(
+        [
+            *((name, partial(connections.kafka.require_topics, [name])) for name in topics),
+            *((one.stream, one.read_or_warn if steps else one.read) for one in lists),
+            *steps,
+            *((one.stream, one.report_failure) for one in lists),
+        ],
+        on_refusal,
+    )

@@ -1,0 +1,32 @@
+"""Makes the readers that a run of the poller starts with."""
+
+from collections.abc import Sequence
+
+from core.errors import SettingsError
+from core.settings.sources import variable
+from core.state.streams import set_enabled
+from producer.connections import Connections
+from producer.lists.reader import DirectoryReader
+from producer.windows.live import Live
+from schemas.declaration import Declaration, Directory, Stream
+
+
+def streams_and_lists(
+    connections: Connections, sources: Sequence[Declaration]
+) -> tuple[list[Stream], list[DirectoryReader]]:
+    """Returns the enabled streams of orders, and a reader for each enabled list."""
+    streams = [stream for stream in connections.settings.enabled_streams() if stream in sources]
+    enabled = [s for s in sources if isinstance(s, Directory) and connections.settings.of_directory(s.name).enabled]
+    if not (streams or enabled):
+        raise SettingsError(f"There is nothing to read: {variable(sources[0].name, 'enabled')} is false.")
+    return streams, [DirectoryReader(connections, directory) for directory in enabled]
+
+
+def open_live_readers(
+    connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream], since: int | None
+) -> list[Live]:
+    """Checks the tables and topics, and opens each stream's live cursor."""
+    connections.check_setup(sources, every_topic=False)
+    with connections.database.transaction() as sql:  # so that `sync_status` lists the streams that are read
+        set_enabled(connections.database, sql, {one.name: one in streams for one in sources if isinstance(one, Stream)})
+    return [Live(connections, stream, since) for stream in streams]
