@@ -27,7 +27,7 @@ def past_time(text: str) -> int:
 
 
 def choose(typed: Sequence[str], known: Collection[str]) -> list[str]:
-    """The streams that `--stream` names, or all. Which there are is known only once the settings are."""
+    """Returns the streams that `--stream` names, or all. It is called late, as the settings add copied tables."""
     if unknown := [name for name in typed if name not in known]:
         raise SettingsError(f"--stream: {unknown[0]!r} is not one of {', '.join(known)}.")
     return [name for name in known if name in typed or not typed]

@@ -1,4 +1,7 @@
-"""Which running poller reads each stream. The lease only saves calls: two readers at once cost duplicates."""
+"""Decides which running poller reads each stream.
+
+The lease only saves ERP calls. Two readers at once would cost duplicates, and lose nothing.
+"""
 
 import os
 import secrets
@@ -25,7 +28,7 @@ log = structlog.get_logger()
 
 
 class Lease:
-    """Taken and renewed by a thread while entered, so that a long window does not lose it."""
+    """Takes and renews the streams' leases while it is entered. A thread does that, so a long window loses none."""
 
     def __init__(self, database: Database, streams: Sequence[str]) -> None:
         self._database = database
@@ -45,13 +48,13 @@ class Lease:
         wait([self._keeping], _RENEW_SECONDS)
 
     def holds(self, stream: str) -> bool:
-        """As last heard: with MySQL away, the holder goes on and a standby stays one."""
+        """Returns what MySQL last said. So while MySQL is away, the holder goes on and a standby keeps waiting."""
         if self._keeping.done():
             self._keeping.result()
         return self._holders.get(stream) == self._me
 
     def report(self, stream: str, *, working: bool) -> None:
-        """A holder that keeps failing lets its lease lapse, in case a standby can reach what it cannot."""
+        """Notes how a turn went. A holder that keeps failing lets its lease lapse, in case a standby does better."""
         if working:
             self._failing_since.pop(stream, None)
         else:

@@ -1,4 +1,9 @@
-"""How far a stream has been read, and which windows behind that point are not yet proven complete."""
+"""Stores how far a stream has been read, and which windows behind that point are not yet proven complete.
+
+Two of a cursor's times need a word. A range is *aged* if it was older than the sweep delay when it was read, so that
+it needs no sweep. A time is *vouched* for once every order modified up to then is published, even one that was edited
+while it was being read, and so moved to a later window.
+"""
 
 import time
 from typing import NamedTuple
@@ -47,6 +52,8 @@ class CaughtUp(NamedTuple):
 
 
 class CursorPosition(NamedTuple):
+    """A cursor's row in `sync_cursor`. Times are Unix seconds, and both ends are included."""
+
     start: int
     through: int
     aged: Window | None  # the latest range that was too old to need a sweep when it was read
@@ -70,12 +77,12 @@ def saved_position(
 
 
 class StreamCursor:
-    """Moves in memory first and is saved when MySQL allows: a stale saved cursor costs only duplicates."""
+    """A cursor that moves in memory and is saved when MySQL allows. A stale saved cursor costs only duplicates."""
 
     def __init__(
         self, database: Database, sid: str, stream: str, name: str, *, since: int | None, kind: CursorKind | None = None
     ) -> None:
-        """Opens the saved cursor, or places a new one so that `since`, or else midnight, is read first."""
+        """Opens the saved cursor, or creates one that starts at `since`, or else at midnight."""
         self._database = database
         self._sid = sid
         self._key = self._stream, self._name = stream, name
@@ -103,6 +110,7 @@ class StreamCursor:
         return time.monotonic() - self._moved_at
 
     def advance(self, published: Published, *, aged_through: int = 0) -> None:
+        """Moves past a confirmed window, in memory. The part of it up to `aged_through` needs no sweep."""
         window, aged = published.window, self.position.aged
         self._moved_at = time.monotonic()
         # Up to the peak, a stored version may outrank a later edit, which only the sweep mends.
@@ -113,7 +121,10 @@ class StreamCursor:
         self.note(published)
 
     def note_caught_up(self, now: int, *, vouch_through: int) -> None:
-        """An order that is edited during a poll slips past its window, so it takes a later poll to vouch for one."""
+        """Notes that a poll has reached the present, and vouches for the poll before it, up to `vouch_through`.
+
+        An order that is edited during a poll leaves its window, so only a later poll can vouch for that window.
+        """
         earlier = self.position.caught_up
         if self.through >= earlier.at:
             vouched = max(self.position.vouched, min(vouch_through, earlier.through))
@@ -123,12 +134,15 @@ class StreamCursor:
         self.position = self.position._replace(through=max(self.through, through))
 
     def note(self, published: Published) -> None:
-        """Has the window's messages and unproven parts saved with the cursor."""
+        """Keeps a window's offsets and unproven parts for the next `save`, without moving the cursor."""
         if published.spans or published.unproven:
             self._unsaved.append(published)
 
     def save(self, *, reread: Window | None = None, attempts: int = 0) -> None:
-        """Also takes over another process's progress. `reread` is an unproven window whose new reading was noted."""
+        """Saves the cursor and all that was noted, and takes over any progress that another process has saved.
+
+        `reread` is an unproven window that was read again. What was noted of that reading replaces its record.
+        """
         # One transaction: the saved cursor never passes a window whose messages and doubts are not on record.
         with self._database.transaction() as sql:
             saved = self._lock(sql, self.position.start)
@@ -187,12 +201,12 @@ class StreamCursor:
         self._unsaved, self._moved_at = [], time.monotonic()
 
     def aim_at(self, goal: int) -> None:
-        """Only for showing progress."""
+        """Records the last second that a backfill will read, so that `status` can show its progress."""
         with self._database.transaction() as sql:
             sql.execute(f"UPDATE {self._cursors} SET goal = %s WHERE {_OWN_ROWS}", [to_text(goal), *self._key])
 
     def unproven(self, *, first_wait: float = 0) -> dict[Window, int]:
-        """Those due another attempt, with their attempts so far. The wait doubles with each."""
+        """Returns the unproven windows that are due again, with their attempts so far. Each doubles the wait."""
         with self._database.transaction() as sql:
             sql.execute(
                 f"SELECT window_start, window_end, attempts FROM {self._unproven} WHERE {_OWN_ROWS} AND "
@@ -209,12 +223,13 @@ class StreamCursor:
             return [reason for (reason,) in sql.fetchall() if reason]
 
     def _saved_moved_at(self, sql: pymysql.cursors.Cursor) -> float:
-        """Returns it on the monotonic clock, so that MySQL's clock need not agree with any other."""
+        """Returns when the saved cursor last moved, on the monotonic clock, since MySQL's clock may differ."""
         sql.execute(f"SELECT TIMESTAMPDIFF(SECOND, moved_at, NOW()) FROM {self._cursors} WHERE {_OWN_ROWS}", self._key)
         [(seconds,)] = sql.fetchall()
         return time.monotonic() - max(int(seconds), 0)
 
     def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> CursorPosition:
+        """Locks and returns the saved position. If there is none, it creates one at `start`."""
         while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
             sql.execute(
                 f"INSERT INTO {self._cursors} (stream, name, kind, with_archive, "
@@ -258,7 +273,7 @@ def storable(reason: str) -> str:
 
 
 def ranges_read(database: Database, stream: str) -> list[Window]:
-    """All that the live cursor has read or will, and what backfills have read with the archive."""
+    """Returns all that the live cursor has read or will read, and what backfills have read with the archive."""
     with database.transaction() as sql:
         sql.execute(
             f"SELECT name, read_from, read_through FROM {database.table('sync_cursor')} WHERE stream = %s "

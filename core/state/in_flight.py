@@ -1,4 +1,4 @@
-"""Which windows are in Kafka and not yet in the tables. If Kafka loses messages, this says what to read again."""
+"""Records which windows are in Kafka and not yet in the tables, and so what to read again if Kafka loses messages."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -38,7 +38,11 @@ class Flight(NamedTuple):
 
 
 def record(database: Database, sql: Cursor, name: str, windows: Iterable[Published], vouched: int = 0) -> None:
-    """Safe to repeat. If other messages are on record for the same offset, Kafka has lost those or these."""
+    """Records the offsets of these windows' messages. It is safe to repeat.
+
+    If other messages are on record for the same offsets, Kafka has lost those or these, so the row matches nothing.
+    `name` is the cursor's, and `vouched` is how far that cursor counted as complete before these windows.
+    """
     sql.executemany(
         f"INSERT INTO {database.table(_TABLE)} "
         "(topic, partition_no, first_offset, last_offset, checksum, delay_seconds, "
@@ -61,7 +65,7 @@ def _runs(span: Span) -> list[tuple[int, int, int | None, int]]:
 
 
 def ends(database: Database, sql: Cursor) -> Offsets:
-    """How far each partition must reach, if Kafka has lost nothing."""
+    """Returns how far each partition must reach, if Kafka has lost nothing."""
     sql.execute(f"SELECT topic, partition_no, MAX(last_offset) FROM {database.table(_TABLE)} GROUP BY 1, 2")
     return {Partition(topic, number): last + 1 for topic, number, last in sql.fetchall()}
 

@@ -1,4 +1,4 @@
-"""A copied table's row in `sync_cursor`. Without one, the table is downloaded afresh."""
+"""Reads and moves a copied table's cursor, a row of `sync_cursor`. Without one, the table is downloaded afresh."""
 
 import secrets
 from datetime import datetime
@@ -28,6 +28,8 @@ class Watermark(BaseModel, frozen=True):
 
 
 class Download(BaseModel, frozen=True):
+    """How far the first full read of a large table has come."""
+
     after: str | None = None  # the last row's key
     rows: int = 0
     expected: int
@@ -38,16 +40,18 @@ class Download(BaseModel, frozen=True):
 
 
 class Place(BaseModel, frozen=True):
-    token: str  # tells a reader whether anyone else has moved the cursor, or placed it afresh
+    """Where reading goes on in the source. It is stored as JSON, in the column `place`."""
+
+    token: str  # tells a reader whether anyone else has moved the cursor, or created it afresh
     layout: str  # its id
-    mark: Watermark | None = None
+    mark: Watermark | None = None  # None for a small table, which is always read whole
     download: Download | None = None
 
 
 class TablePosition(NamedTuple):
     start: int
     through: int
-    vouched: int
+    vouched: int  # every change up to here is published, even one that the source committed late
     place: Place
 
 
@@ -67,6 +71,7 @@ def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -
 
 
 def begin(database: Database, sql: Cursor, stream: str, now: int, place: Place) -> None:
+    """Creates the cursor, unless it exists."""
     sql.execute(
         f"INSERT IGNORE INTO {database.table('sync_cursor')} "
         "(stream, name, kind, place, read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
@@ -83,7 +88,7 @@ def move(
     after: TablePosition,
     spans: dict[Partition, Span],
 ) -> bool:
-    """For when Kafka has confirmed `spans`. Returns False, and does nothing, if the cursor is no longer `before`."""
+    """Saves `after`, and records the confirmed `spans` as in flight. Returns False if the cursor is not at `before`."""
     if saved(database, sql, stream, lock=True) != before:
         return False
     window = Window(before.through + 1, max(after.through, before.through + 1))

@@ -1,1 +1,1 @@
-"""`wdtsync verify`: the ERP against the rows that are really in the tables."""
+"""`wdtsync verify`, which compares the ERP with the rows that are really in the tables."""

@@ -1,4 +1,4 @@
-"""Which orders or rows have a message in Kafka that the group has yet to write."""
+"""Finds which orders or rows have a message in Kafka that the group has yet to write."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ class Backlog:
         self._last_messages: dict[bytes | None, tuple[Partition, int]] = {}
 
     def refresh(self, *, ignoring: Iterable[str] = ()) -> None:
-        """After this, whatever was published before it is either in the backlog or in the tables."""
+        """Reads Kafka's new messages. Afterwards, all that was published is either in the backlog or in the tables."""
         logs = self._logs
         partitions = list(logs.topic_ids())
         with self._database.transaction() as sql:

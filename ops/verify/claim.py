@@ -7,7 +7,7 @@ from producer.connections import Connections
 
 
 class Claim:
-    """Such a repair publishes all that a backfill would need to, so `sync_status` may take its cursor for one's."""
+    """A backfill cursor for `verify --repair`, which publishes all that a backfill of imported time would need to."""
 
     def __init__(self, connections: Connections, stream: str, since: int) -> None:
         name = f"backfill by verify {to_text(since)}"
@@ -29,7 +29,7 @@ class Claim:
         return cls(connections, stream, since) if imported else None
 
     def extend(self, published: Published) -> None:
-        """Only without a break: a window that was in doubt is never offered."""
+        """Moves the cursor past a window, if that follows with no break. The caller leaves out windows in doubt."""
         if published.window.start <= self._cursor.through + 1:
             self._cursor.advance(published)
             self._cursor.save()

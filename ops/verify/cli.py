@@ -1,4 +1,4 @@
-"""`wdtsync verify`."""
+"""The command line of `wdtsync verify`, for both orders and copied tables."""
 
 import sys
 

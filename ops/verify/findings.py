@@ -52,6 +52,8 @@ class Day:
 
 @dataclass
 class Tally:
+    """The findings and daily totals of one stream."""
+
     stream: Stream
     since: int
     horizon: Horizon
@@ -125,7 +127,7 @@ def _changed(line: int | None, columns: dict[str, str], expected: Row, stored: R
 
 
 def shown(value: Any, sql_type: str) -> str | None:
-    """Text may be a buyer's details, and this report gets mailed and pasted."""
+    """Returns a value for the report, but hides text: it may be a buyer's details, and reports get passed around."""
     if value is None:
         return None
     return str(value) if sql_type.startswith(("int", "bigint", "decimal", "datetime")) else "(text)"

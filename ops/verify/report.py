@@ -1,4 +1,4 @@
-"""A verification's result, for people and as JSON."""
+"""Shows a verification's result, for people or as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -83,7 +83,7 @@ def in_words(detail: Detail) -> str:
 
 
 def as_json(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> dict[str, Any]:
-    """Amounts are strings, so that no reader rounds them."""
+    """Returns the result for `--json`. Amounts are strings, so that no reader rounds them."""
     return {
         "agrees": agrees(tallies),
         "blind_spots": blind_spots.as_json(unseen),

@@ -1,4 +1,4 @@
-"""Runs a verification over streams, with progress."""
+"""Verifies a range in each stream, and shows the progress."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -42,8 +42,8 @@ def verify(
         lifecycle.wait_out(verifier.thin_out_only_in_mysql, patience=PATIENCE)
         if verifier.only_in_mysql:
             log.info("Asking by number for orders that only MySQL has in the range", orders=len(verifier.only_in_mysql))
-        for place, order_id in enumerate(sorted(verifier.only_in_mysql), start=1):
-            with working(f"{stream.name} {place:,} of {len(verifier.only_in_mysql):,}"):
+        for number, order_id in enumerate(sorted(verifier.only_in_mysql), start=1):
+            with working(f"{stream.name} {number:,} of {len(verifier.only_in_mysql):,}"):
                 lifecycle.wait_out(partial(verifier.settle_only_in_mysql, order_id), patience=PATIENCE)
         tallies.append(verifier.total)
     return tallies

@@ -1,1 +1,1 @@
-"""Reading tables of other databases. Imported on demand, as SQLAlchemy is slow to load."""
+"""Reads the copied tables from other databases. It is imported on demand, as SQLAlchemy is slow to load."""

@@ -32,19 +32,19 @@ _MYSQL_BROKEN = {
 
 
 class Dialect:
-    """Goes by SQLAlchemy's portable types alone, and so serves any database that has no class here."""
+    """The default dialect. It uses only SQLAlchemy's portable types, so it serves any database with no class here."""
 
     driver: str | None = None
     options: ClassVar[dict[str, Any]] = {}
     opening: str | None = None  # starts every transaction
 
     def now(self, connection: sa.Connection) -> tuple[float, datetime]:
-        """The server's clock: as Unix time, and as a column with no zone would be stamped."""
+        """Returns the server's time, both as Unix time and as a column with no zone would be stamped."""
         moment: datetime = connection.execute(sa.select(sa.func.current_timestamp())).scalar_one()
         return moment.timestamp(), moment.replace(tzinfo=None)
 
     def is_instant(self, source: SqlType) -> bool:
-        """Such a column is read in Beijing time."""
+        """Returns whether the type holds a moment that is the same in every zone. Those are read in Beijing time."""
         return False
 
     def column_name(self, reflected: str | None) -> str:
@@ -99,13 +99,13 @@ class Dialect:
         return "longtext"
 
     def value(self, column: Expression, source: SqlType, target: str) -> Expression:
-        """Text or bytes that MySQL takes for a `target` column. As text, no driver can round or shift a value."""
+        """Selects the column as text or bytes for a `target` column, so that no driver can round or shift a value."""
         if base(target) in BINARY or (isinstance(source, sa.String) and not isinstance(source, sa.Enum)):
             return column
         return sa.cast(self.comparable(column, source), sa.Text)
 
     def comparable(self, column: Expression, source: SqlType) -> Expression:
-        """Sorts as it compares with its own text. MySQL sorts an enum by number, but compares it by label."""
+        """Makes the column sort as it compares. MySQL sorts an enum by number, but compares it by label."""
         if isinstance(source, sa.Enum | mysql.SET):
             return sa.cast(column, sa.Text)
         return sa.cast(column, sa.Integer) if isinstance(source, sa.Boolean) else column

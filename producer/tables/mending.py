@@ -9,7 +9,10 @@ from producer.tables.reader import TableReader
 
 
 def publish_again(extractor: TableExtractor, table: SourceTable, keys: Sequence[str], *, delete: bool) -> None:
-    """As they are now. With `delete`, those that the source lacks are removed. A small table is sent whole."""
+    """Publishes these rows as they are now, or all of a small table.
+
+    With `delete`, it also publishes a deletion for each key that the source lacks.
+    """
     layout, gone = table.layout, set(keys)
     if not layout.updated:
         TableReader(extractor).read_whole(table)

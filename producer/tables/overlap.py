@@ -1,4 +1,4 @@
-"""From what time a table's changes are read. Too early costs rows read twice; too late would lose one."""
+"""Chooses the time from which a table's changes are read. Too early reads rows twice, and too late would lose one."""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +6,10 @@ from core.tables.cursor import Watermark
 
 
 def read_from(last: Watermark, now: Watermark, overlap: timedelta, *, only_dates: bool) -> datetime | None:
-    """None for everything. A row shows up to `overlap` after the time that it bears, as its transaction commits."""
+    """Returns the earliest `updated` to ask for, or None to read every row.
+
+    A row appears only when its transaction commits, which may be up to `overlap` after the time in its `updated`.
+    """
     if last.newest is None:
         return None
     # The source's clock may have been put back since, by an hour at the end of summer time.

@@ -1,4 +1,4 @@
-"""Works out a table's layout from its settings and its source, and notices when the two have parted."""
+"""Works out a table's layout from its settings and its source, and notices when they no longer agree."""
 
 import difflib
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Plan:
             raise self._error(f"`updated` must be a date or a time, and {self._updated} is {self._type(self._updated)}")
 
     def layout(self, current: Layout | None) -> Layout:
-        """Keeps a column's current type while that holds its values, so that nothing is downloaded for no reason."""
+        """Returns the target's layout. A column keeps its type while its values fit, which avoids a new download."""
         kept = current.types if current else {}
         types = {name: self._type(name) for name in [*(name for name in kept if name in self._chosen), *self._chosen]}
         types |= {name: kept[name] for name in types.keys() & kept if holds(kept[name], types[name])}
@@ -76,7 +76,7 @@ class Plan:
         return bounded if name in long and not holds(bounded, natural) else natural
 
     def _named(self, setting: str, typed: Sequence[str]) -> list[str]:
-        """In the source's own spelling."""
+        """Returns the columns that a setting names, as the source spells them."""
         known = {name.lower(): name for name in self._shape.columns} | {name: name for name in self._shape.columns}
         for name in (name for name in typed if name not in known and name.lower() not in known):
             nearest = difflib.get_close_matches(name, self._shape.columns, n=1, cutoff=0)[0]
@@ -92,7 +92,7 @@ def _is_open_ended(column_type: str) -> bool:
 
 
 def _within_row_limits(types: dict[str, str], key: Sequence[str]) -> dict[str, str]:
-    """At four bytes a character, a row that fits its source may not fit here. The longest columns become text."""
+    """Turns the longest columns into text until a row fits. At four bytes a character, it may be larger here."""
     lengths = {name: sizes(kind)[0] for name, kind in types.items() if base(kind) == "varchar" and name not in key}
     in_page = {name: length for name, length in lengths.items() if length <= _LONGEST_IN_PAGE}
     as_text = {}

@@ -1,4 +1,4 @@
-"""Everything that is asked of one source table. Rows come as text and bytes, a few at a time."""
+"""Builds and runs every query on one source table. Rows come as text and bytes, a few at a time."""
 
 import time
 from collections.abc import Generator, Sequence
@@ -34,14 +34,15 @@ class SourceTable:
         self._fetched_at_once = 32 if {*map(base, layout.types.values())} & {*TEXTS, *BLOBS, "json"} else 1000
 
     def clock(self) -> tuple[float, datetime]:
-        """The source's: as Unix time, and as `updated` would be stamped."""
+        """Returns the source's time, both as Unix time and as `updated` would be stamped."""
         with self._source.transaction() as connection:
             unix, local = self._source.dialect.now(connection)
         if self.layout.updated and self._source.dialect.is_instant(self._shape.columns[self.layout.updated].type):
             return unix, from_microseconds(round(unix * 1e6)).replace(tzinfo=None)
         return unix, local
 
-    def mark(self, last: Watermark | None) -> tuple[float, Watermark]:
+    def watermark(self, last: Watermark | None) -> tuple[float, Watermark]:
+        """Returns the source's Unix time, and how the table stands now."""
         (unix, clock), our_time, updated = self.clock(), time.time(), self._updated
         ask = sa.select(self._value(sa.func.max(updated), updated.name))
         text = self._one(ask.where(updated >= _untyped(_FIRST_REAL_TIME), updated <= _untyped(self._spelled(clock))))
@@ -54,7 +55,7 @@ class SourceTable:
         return int(self._one(sa.select(sa.func.count()).select_from(self._table)))
 
     def require_unique_key(self) -> None:
-        """Rows that share a key would overwrite each other."""
+        """Fails if rows share a key, since they would overwrite each other."""
         if any(sure <= set(self.layout.key) for sure in self._shape.sure_keys):
             return
         has_null = sa.or_(*(part.is_(None) for part in self._key))
@@ -66,11 +67,11 @@ class SourceTable:
             )
 
     def everything(self) -> RowStream:
-        """In one statement, and so as it was at one moment."""
+        """Reads all rows in one statement, and so as they were at one moment."""
         return self._stream(self._rows)
 
     def after(self, key: str | None, most: int) -> RowStream:
-        """In key order."""
+        """Reads at most so many rows that follow `key`, in key order."""
         ask = self._rows.order_by(*self._key).limit(most)
         if key is None:
             return self._stream(ask)
@@ -80,7 +81,10 @@ class SourceTable:
         return self._stream(ask.where(pairs[0][0] >= pairs[0][1], sa.or_(*later)))
 
     def changed(self, since: datetime | None) -> RowStream:
-        """In one statement with no pages, so any number of rows may share a time. Rows with no time always come."""
+        """Reads the rows updated since then, and those that have no time.
+
+        It uses one statement and no pages, so any number of rows may share a time.
+        """
         if since is None:
             return self.everything()
         updated = self._updated

@@ -71,9 +71,9 @@ class TableReader:
         return moved
 
     def _read_changes(self, table: SourceTable, position: TablePosition, last: Watermark) -> bool:
-        now, mark = table.mark(last)
+        now, watermark = table.watermark(last)
         overlap = self.extractor.settings.overlap
-        since = read_from(last, mark, timedelta(seconds=overlap), only_dates=table.has_only_dates)
+        since = read_from(last, watermark, timedelta(seconds=overlap), only_dates=table.has_only_dates)
         remembered, seen, read_before = self._begin(now, position), set[int](), self.rows_read
 
         def is_new(row: Row) -> bool:
@@ -85,7 +85,7 @@ class TableReader:
             sent = self.extractor.publish(table.layout, "ROW", self._version, self._counted(rows, is_new))
         moved = self._commit(
             position,
-            TablePosition(position.start, int(now), int(now - overlap), new_place(table.layout.id, mark)),
+            TablePosition(position.start, int(now), int(now - overlap), new_place(table.layout.id, watermark)),
             seen,
         )
         counts = {"read": self.rows_read - read_before, "published": sent.rows}
@@ -121,8 +121,8 @@ class TableReader:
                     cursors.forget(database, sql, stream, cursors.LIVE)
             if table.layout.updated:
                 table.require_unique_key()
-                now, mark = table.mark(None)
-                place = new_place(table.layout.id, mark, Download(expected=table.count()))
+                now, watermark = table.watermark(None)
+                place = new_place(table.layout.id, watermark, Download(expected=table.count()))
                 log.info("Downloading", stream=stream, table=table.layout.table)
             else:
                 now, place = table.clock()[0], new_place(table.layout.id)

@@ -20,7 +20,7 @@ from core.settings.sources import variable
 from core.tables.settings import TableSettings
 from producer.tables.dialects import DIALECTS, Dialect, SqlType
 
-_WITH_PASSWORD = re.compile(r"(?P<user>[\w+]+://[^:]*):(?P<password>.*)(?P<place>@[^@]*)")
+_WITH_PASSWORD = re.compile(r"(?P<user>[\w+]+://[^:]*):(?P<password>.*)(?P<address>@[^@]*)")
 
 # It logs a traceback for what it also raises.
 logging.getLogger("sqlalchemy").addHandler(logging.NullHandler())
@@ -73,7 +73,7 @@ class SourceDatabase:
         try:
             # A URL parser would end the password at its first `@`.
             parts = _WITH_PASSWORD.fullmatch(text)
-            url = sa.make_url(parts["user"] + parts["place"] if parts else text)
+            url = sa.make_url(parts["user"] + parts["address"] if parts else text)
         except (sa.exc.ArgumentError, ValueError):
             url = sa.URL.create("none")
         if not url.database:
@@ -82,7 +82,7 @@ class SourceDatabase:
 
     @classmethod
     def of_mysql(cls, settings: MysqlSettings) -> "SourceDatabase":
-        """Our own, so that `verify` reads a target as it does a source."""
+        """Connects to our own MySQL, so that `verify` reads a target as it does a source."""
         address = settings.url
         password = address.password.get_secret_value()
         url = sa.URL.create("mysql", address.user, password, address.host, address.port, address.database)
@@ -110,7 +110,7 @@ class SourceDatabase:
             return sa.inspect(connection).has_table(name)
 
     def shape(self, table: str) -> Shape:
-        """`table` may be SCHEMA.NAME."""
+        """Returns a table's columns and keys. `table` may be SCHEMA.NAME."""
         with self.transaction() as connection, warnings.catch_warnings(action="ignore"):  # about unknown types
             inspector = sa.inspect(connection)
             schema, dot, name = table.partition(".")

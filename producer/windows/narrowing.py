@@ -16,7 +16,7 @@ SELDOM_THE_WINDOW = (MaybeOutage, Refused)
 ANY_FAILURE = MAYBE_THE_WINDOW + SELDOM_THE_WINDOW
 Doubts = dict[Window, str]  # unproven windows, each with the reason
 
-_CONTROLS_BEFORE = (60, 86400 + 60, 8 * 86400)
+_CONTROLS_BEFORE = (60, 86400 + 60, 8 * 86400)  # seconds before the window; the other question is about these
 _MOST_FAILURES = 64  # finding one second in an hour takes 12
 _MOST_FAILED_PAGES = 4
 _MOST_PAGES = 10_000
@@ -32,7 +32,7 @@ class Narrowing:
     _expected: tuple[type[Failure], ...] = MAYBE_THE_WINDOW
 
     def around(self, window: Window, failure: Failure) -> Doubts:
-        """Raises `failure` if the ERP fails on other windows too."""
+        """Reads all of the window that it can, and returns the rest. Raises `failure` if other windows fail too."""
         self._expected = MAYBE_THE_WINDOW if isinstance(failure, MAYBE_THE_WINDOW) else ANY_FAILURE
         with self.pages.without_retries():
             if not any(self._answers(window.start - seconds) for seconds in _CONTROLS_BEFORE):
@@ -67,7 +67,10 @@ class Narrowing:
         return None
 
     def _read_second(self, second: Window) -> bool:
-        """A single second borrows a neighbour, which may be the one at fault. If not, keeps what can be had."""
+        """Returns whether one second could be read whole. If not, it delivers the orders that can be had.
+
+        A question must span two seconds, and the other one may be at fault, so it tries both neighbours.
+        """
         for past_end in (True, False):
             if not self._try(second, past_end=past_end):
                 return self.pages.reaches(second.end)
@@ -77,7 +80,7 @@ class Narrowing:
         return False
 
     def _read_pages(self, second: Window, numbers: range, size: int) -> None:
-        """A page that fails is read again one order at a time."""
+        """Reads these pages. A page that fails is read again, one order at a time."""
         for number in numbers:
             if self._failed_pages >= _MOST_FAILED_PAGES:
                 return

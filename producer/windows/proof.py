@@ -23,6 +23,8 @@ Seen = dict[Hashable, int | None]  # each record's `modified`, by its identity
 
 
 class Sighting(NamedTuple):
+    """One record, as one reply showed it."""
+
     identity: Hashable
     modified: int | None
     record: Any
@@ -57,6 +59,11 @@ class Proof:
     fell_short: bool = False
 
     def read(self, window: Window, opening: Opening, fresh_starts: int = _FRESH_STARTS) -> None:
+        """Delivers every order of the window, and adds to `unproven` any part for which that cannot be shown.
+
+        If one pass falls short, it tries these remedies, cheapest first: read the tied seconds, start afresh, cut the
+        window into slices, and collect orders over many passes.
+        """
         seen, repeated, overflowed = self._pass(window, opening)
         if len(seen) >= opening.total and not overflowed:
             return
@@ -65,12 +72,8 @@ class Proof:
         total = max(opening.total, reopening.total)  # a late row must not stand in for a skipped one
         edited = reopening.total != opening.total
         # With no edit, an order that came twice took the place of another of its second, at a page break.
-        tied = not (edited or overflowed) and len(repeated) < opening.pages and window.seconds > 2
-        for second in sorted(repeated) if tied else ():
-            if len(seen) < total:
-                self.tie_calls += 1
-                start = min(second, window.end - 1)
-                seen |= self._keep(self.pages.page(Window(start, start + 1), 0, opening.size))
+        if not (edited or overflowed) and len(repeated) < opening.pages and window.seconds > 2:
+            self._read_tied_seconds(window, repeated, opening.size, seen, total)
         if len(seen) >= total and not overflowed:
             return
         self.fell_short = True
@@ -89,8 +92,20 @@ class Proof:
         elif overflowed or not self._gather(window, total, set(seen)):
             self.unproven.append(window)
 
+    def _read_tied_seconds(self, window: Window, seconds: set[int], size: int, seen: Seen, total: int) -> None:
+        """Asks for each of these seconds in a call of its own, and adds its orders to `seen` until none is missing."""
+        for second in sorted(seconds):
+            if len(seen) >= total:
+                return
+            self.tie_calls += 1
+            start = min(second, window.end - 1)
+            seen |= self._keep(self.pages.page(Window(start, start + 1), 0, size))
+
     def _pass(self, window: Window, opening: Opening) -> tuple[Seen, set[int], bool]:
-        """Also returns the seconds of the orders that came twice, and whether rows came beyond the count."""
+        """Reads every page once.
+
+        Returns the orders seen, the seconds of those that came twice, and whether more rows came than were counted.
+        """
         seen, repeated = self._keep(opening.sightings), set()
         last, on_last_page = max(opening.pages - 1, 0), len(opening.sightings)
         # Backwards, because an order that leaves shifts the later ones onto pages that are still to come.
@@ -115,7 +130,7 @@ class Proof:
         return {sighting.identity: sighting.modified for sighting in sightings}
 
     def _gather(self, window: Window, total: int, seen: set[Hashable]) -> bool:
-        """For a window that cannot be cut: collects ids over passes, against the count when collecting began."""
+        """Collects ids over several passes of a window that cannot be cut. Returns whether they reach its count."""
         # An order that leaves unseen puts its count out of reach, so each new count starts a collection too.
         collections = {total: seen}
         fruitless = 0
@@ -139,7 +154,7 @@ class Proof:
 
 
 def cut(window: Window, seconds: Iterable[int | None], capacity: int) -> list[Window]:
-    """Slices that cover the whole window. Each holds at most `capacity` of `seconds`, or is a single second."""
+    """Cuts the whole window into slices. Each holds at most `capacity` of `seconds`, or is a single second."""
     slices = []
     start, held = window.start, 0
     for second, count in sorted(Counter(s for s in seconds if s is not None and s in window).items()):

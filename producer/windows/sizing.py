@@ -22,7 +22,7 @@ _EDIT_MEMORY = 0.95
 
 @dataclass
 class Traffic:
-    """What one query's last windows were like. Each sum fades with every window."""
+    """Statistics of one query's recent windows. Older windows count for less and less."""
 
     page_size: int = 1
     _orders: float = 0
@@ -49,7 +49,7 @@ class Traffic:
         return self._orders / self._seconds / self.page_size if self._seconds else 0
 
     def seconds_to_fill(self, pages: int) -> float:
-        """With room for a little more than the recent rate."""
+        """Returns how long a window fills so many pages, with room for a little more than the recent rate."""
         return (pages - 1.2 * self._spread(pages)) / self.pages_a_second if self.pages_a_second else math.inf
 
     def expected_calls(self, seconds: int) -> float:
@@ -63,11 +63,12 @@ class Traffic:
         return pages * (1 + _REREAD_COST * shortfalls) + ties + reopening
 
     def _spread(self, pages: float) -> float:
-        """Of a random count, and as much again for not knowing the rate."""
+        """Returns the standard deviation in pages: a random count's variance, doubled as the rate is uncertain."""
         return math.sqrt(2 * pages / self.page_size)
 
 
 def cheapest_span(queries: Sequence[Traffic], longest: int) -> int:
+    """Returns the length of window, in seconds, that should cost the fewest calls for each second."""
     busiest = max(queries, key=lambda traffic: traffic.pages_a_second)
     # Never one second, which has to borrow the one before it.
     filling = [min(max(busiest.seconds_to_fill(pages), 2), longest) for pages in range(1, TARGET_PAGES + 1)]
@@ -80,5 +81,5 @@ def cheapest_span(queries: Sequence[Traffic], longest: int) -> int:
 
 
 def _exposure(pages: float) -> float:
-    """For how many calls the pages wait to be read, all told."""
+    """Returns for how many calls, in all, the pages wait to be read. An edit in that time spoils the pass."""
     return pages * (pages - 1) / 2
