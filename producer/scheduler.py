@@ -84,11 +84,11 @@ class Scheduler:
                     due.pop(job, None)
                 elif job not in due:
                     due[job] = job.take_over()
-            if due and min(due.values()) <= self._now():
+            if (wait := min(due.values(), default=math.inf) - self._now()) > 0:
+                self._lifecycle.sleep(min(wait, TICK_SECONDS))  # no longer, as a lease may come or go
+            else:
                 job = min(due, key=due.__getitem__)
                 due[job] = self._give_turn(job)
-            else:
-                self._lifecycle.sleep(TICK_SECONDS)
 
     def _give_turn(self, job: Job) -> float:
         """Returns when the job is next due."""

@@ -1,6 +1,7 @@
 """Whichever step of the poller's checkpoint fails, the saved cursor stays, and the next try loses nothing."""
 
 from contextlib import contextmanager
+from functools import reduce
 
 import pytest
 
@@ -20,7 +21,7 @@ from tests.support.records import ONE_WINDOW, TEN, place, trade
 def scan(pipeline, erp):
     """Its first window has one order and one record that becomes a dead letter."""
     place(erp, trade(1))
-    place(erp, trade(2, lines=("no number",)))
+    place(erp, trade(2, too_deep=reduce(lambda inner, _: [inner], range(100), [])))
     servers = {"kafka": pipeline.settings.kafka, "mysql": pipeline.settings.mysql}
     connections = Connections(poller_settings(erp, "qimen", **servers), Lifecycle(), Priority.LIVE)
     yield Scan(connections, Extractor(connections, TRADES), "live", since=TEN)
