@@ -109,7 +109,8 @@ def test_a_running_poller_sweeps_up_a_late_row_and_never_before_it_is_due(pipeli
     wait_until(lambda: pipeline.trade_ids() == {1})
     assert pipeline.published()[0].version.fetched_at >= (passed + 8) * 1e6
     # Each call reaches what was due at that moment, so the usual window is no longer than the interval.
+    # A question may reach one second past its window, and so end 7 seconds before it was asked.
     times = [
         [unstamp(call.parameters[name]) for name in ("start_time", "end_time", "timestamp")] for call in [*erp.calls]
     ]
-    assert min(end - first for first, end, asked in times if asked - end in (8, 9)) <= 1
+    assert min(end - first for first, end, asked in times if asked - end in (7, 8, 9)) <= 1
