@@ -51,8 +51,8 @@ def _show_stream(outcome: Outcome) -> None:
         if count > _MOST_OF_A_KIND:
             say(f"  {'':18}  and {count - _MOST_OF_A_KIND:,} more; see --json", "red")
     if outcome.unplaced:
-        rows = counted(outcome.unplaced, "old row is", "old rows are")
-        say(f"  {rows} left out, for lack of a usable {stream.key} or {stream.time}", "yellow")
+        left_out = counted(outcome.unplaced, "old row is", "old rows are")
+        say(f"  {left_out} left out, for lack of a usable {stream.key} or {stream.time}", "yellow")
     for name in (stream.table, stream.line_table):
         if columns := [column for (of_table, column), _ in outcome.blanks.most_common() if of_table == name]:
             say(f"  '', 0 or a zero date for our NULL, in {name}: {_some(columns)}", "yellow")
