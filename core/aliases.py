@@ -96,13 +96,12 @@ def _look_up(module: ModuleType, name: str, names: Mapping[str, str]) -> Any:
     if name in names:
         home, _, new = names[name].rpartition(":")
         return getattr(import_module(home) if home else module, new)
-    if module.__name__ in _moved:  # the module has become a package
-        if name == "__all__":
-            heir = _moved[module.__name__]
-            found = {*vars(import_module(heir)), *_renamed.get(heir, ())}
-            return [one for one in found if one.isidentifier() and not one.startswith("_")]
-        if not name.startswith("__") and not PathFinder.find_spec(name, module.__path__):
-            return getattr(import_module(_moved[module.__name__]), name)
+    heir = _moved.get(module.__name__)  # set if the module has become a package
+    if name == "__all__":  # for `import *`
+        found = {*vars(import_module(heir) if heir else module), *_renamed.get(heir or module.__name__, ())}
+        return [one for one in found if one.isidentifier() and not one.startswith("_")]
+    if heir and not name.startswith("__") and not PathFinder.find_spec(name, module.__path__):
+        return getattr(import_module(heir), name)
     raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
 

@@ -44,6 +44,10 @@ def schemas_by_header() -> dict[bytes, Schema]:
     return {schema.header: schema for schema in sorted(schemas, key=lambda schema: schema.version)}
 
 
+def has_schema(name: str) -> bool:
+    return any(schema.name == name for schema in schemas_by_header().values())
+
+
 @cache
 def newest_schema(name: str) -> Schema:
     return max((s for s in schemas_by_header().values() if s.name == name), key=lambda s: s.version)

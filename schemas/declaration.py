@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from schemas.avro_files import Schema, newest_schema
+from schemas.avro_files import Schema, has_schema, newest_schema
 
 USUAL_LINE_KEY = "rec_id"
 USUAL_LINE_COUNT = "goods_type_count"
@@ -54,6 +54,7 @@ class Lines:
     title: str  # the table's comment
     fields: Sequence[Field]  # they include `key`, and the header's key
     key: str = USUAL_LINE_KEY  # a line that comes without it is numbered by its place in the list
+    key_from: tuple[str, ...] = ()  # for lines with no id: `key` is then a hash of these fields
     count: str = ""  # the header's field that is above 0 whenever the list has lines
     optional: bool = False  # the ERP leaves the list out when it is empty
     partial: bool = False  # the ERP may send only the lines that changed, so no stored line is ever deleted
@@ -88,7 +89,7 @@ class Declaration:
     enabled: bool = False  # by default. A new stream is off, so that an upgrade spends no call unasked.
 
     def __post_init__(self) -> None:
-        if not self.fields:  # as version 0.1.0 made a stream: its fields were only in its schema
+        if not self.fields and has_schema(self.name):  # in version 0.1.0, only the schema listed the fields
             object.__setattr__(self, "fields", _fields_in(self.schema.source))
 
     @property
@@ -115,6 +116,7 @@ class Directory(Declaration):
 
     _: KW_ONLY
     label: str = "name"  # the field that views show beside a reference
+    fixed_parameters: Mapping[str, str] = field(default_factory=dict)  # sent with every call
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +155,11 @@ class Stream(Declaration):
     unfiltered_hint: str = ""  # advice for when the ERP refuses a query that has no filter
 
     def __post_init__(self) -> None:
-        if not self.fields and self.line_list:
+        if not self.fields and self.line_list and has_schema(self.name):
             [items] = [one["type"]["items"] for one in self.schema.source["fields"] if one["name"] == self.line_list]
             object.__setattr__(self, "lines", [Lines(self.line_list, title="", fields=_fields_in(items))])
-        object.__setattr__(self, "line_list", self.lines[0].name if self.lines else "")
+        if self.fields or self.lines:
+            object.__setattr__(self, "line_list", self.lines[0].name if self.lines else "")
         super().__post_init__()
 
     @cached_property

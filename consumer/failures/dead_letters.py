@@ -5,7 +5,7 @@ from functools import partial
 
 from consumer.batch import ReceivedMessage
 from consumer.sinks.tables import PreparedRow
-from core.kafka.dead_letters import DeadLetter, DeadLetters, Flood, letter_id
+from core.kafka.dead_letters import ANY_TIME, DeadLetter, DeadLetters, Flood, letter_id
 from core.kafka.publisher import Publisher
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order
@@ -60,7 +60,8 @@ def _letter(stream: str, message: ReceivedMessage, reason: str) -> DeadLetter:
     if isinstance(content, PreparedRow):
         identity, number = content.values or content.ledger_key, content.key or None
     elif isinstance(content, Order):
-        identity, number, modified = content.digest.encode(), content.number, content.modified
+        identity, number = content.digest.encode(), content.number
+        modified = content.modified if content.stream.window_is_on_time else ANY_TIME  # its window is then unknown
     else:
         identity, number = message.value, None if isinstance(content, UnreadableMessage) else content.number
     return DeadLetter(letter_id(stream, identity), stream, "consumer", origin, number, reason, modified, message.value)

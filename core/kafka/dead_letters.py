@@ -15,6 +15,7 @@ from core.words import counted
 from schemas.avro_files import newest_schema
 
 DEAD_LETTERS = "dead-letters"
+ANY_TIME = "1971-01-01 00:00:00"  # as a letter's `modified`, it keeps every time from being called complete
 _FLOOD_MINUTES = 10
 _PART_BYTES = 2**19  # half of a broker's default limit
 _CLOSED_KEPT_DAYS = 90

@@ -26,7 +26,8 @@ def hideable_fields(stream: Stream | None = None) -> frozenset[str]:
     if stream is None:
         return frozenset[str]().union(*map(hideable_fields, STREAMS.values()))
     text = {f.name for f in _fields(stream) if f.private or f.type.startswith(("varchar", "mediumtext", "json"))}
-    return frozenset(text - {stream.number, *stream.references, *stream.key_from} | {EXTRA})
+    keys = {*stream.key_from, *(name for lines in stream.lines for name in lines.key_from)}
+    return frozenset(text - {stream.number, *stream.references, *keys} | {EXTRA})
 
 
 def _fields(stream: Stream) -> Iterable[Field]:

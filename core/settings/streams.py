@@ -27,6 +27,10 @@ class StreamSettings(SourceSettings):
     cron: Cron | None = None
     interval: float | None = Field(None, gt=0, le=10**9)
 
+    def archive_on(self, stream: Stream, gateway: str) -> str | None:
+        """Returns the endpoint of the stream's archive, or None if this gateway has none."""
+        return getattr(self, "archive_endpoint", None) or stream.archive_endpoints.get(gateway)
+
     def filters(self, stream: Stream) -> dict[str, list[str]]:
         """Returns the codes of each filter that is set."""
         return {name: codes for name in stream.filters if (codes := getattr(self, name))}

@@ -58,13 +58,21 @@ def find(
 ) -> list[BlindSpot]:
     """Returns the blind spots of these streams. If `shops` is empty, each says that its shops cannot be named."""
     found: list[BlindSpot] = []
+    gateway = settings.erp.gateway if settings else None
     for stream in streams:
         if stream.omits_platforms:
-            found += _of_gateway(stream, settings.erp.gateway if settings else None, shops)
+            found += _of_gateway(stream, gateway, shops)
         if settings:
             found += _of_filters(settings, stream, shops)
         if stream.archive_endpoints and not archive:
             found.append(BlindSpot(stream.name, "archive", "With --no-archive, archived orders are not read."))
+        elif (
+            stream.archive_endpoints
+            and settings
+            and gateway
+            and not settings.of_stream(stream.name).archive_on(stream, gateway)
+        ):
+            found.append(BlindSpot(stream.name, "archive", f"The {gateway} gateway has no archive of {stream.name}."))
     return found
 
 

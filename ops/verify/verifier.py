@@ -208,6 +208,8 @@ class Verifier(Extractor):
 
     def _stored_ids(self, window: Window) -> set[int]:
         database, stream = self.connections.database, self.stream
+        if not (stream.window_is_on_time or stream.number):
+            return set()  # such a row may belong to another window, and only a look-up by number could tell
         times = {stream.table: stream.time} | dict.fromkeys(map(stream.table_of, stream.lines), "header_modified")
         selects = [
             f"SELECT {stream.key} FROM {database.table(table)} WHERE {time} BETWEEN %s AND %s"

@@ -81,8 +81,10 @@ class Cleaner:
         cleaned: dict[int, Row] = {}
         for position, record in enumerate(received, start=1):
             line, extra = columns.split(record)
-            line_id = line[lines.key] or 0
+            line_id = (_hashed([line[name] for name in lines.key_from]) if lines.key_from else line[lines.key]) or 0
             if line_id <= 0 or line_id in cleaned:
+                if lines.partial:  # its place may be another line's next time, and it would replace that one
+                    raise Unusable(f"a line of its {lines.name} has no key of its own")
                 line_id = -position  # negative, so that it meets no real id
             _set_key(line, extra, record, lines.key, line_id)
             _set_key(line, extra, record, self._stream.key, order_id)

@@ -2,7 +2,7 @@
 
 import hmac
 import json
-from collections.abc import Container
+from collections.abc import Mapping
 from typing import Any
 
 from core.settings.privacy import PrivacySettings
@@ -16,8 +16,8 @@ class Privacy:
     def __init__(self, settings: PrivacySettings, stream: Stream) -> None:
         self._modes = settings.hidden_fields(stream)
         self._key = settings.key.get_secret_value().encode() if settings.key else b""
-        self._header = {field.name for field in stream.fields}
-        self._lists = {lines.name: {field.name for field in lines.fields} for lines in stream.lines}
+        self._header = {field.name: field.type for field in stream.fields}
+        self._lists = {lines.name: {field.name: field.type for field in lines.fields} for lines in stream.lines}
 
     def hide(self, record: Any) -> Any:
         """Returns the record with its personal data hidden. It takes any shape, since a dead letter may have any."""
@@ -29,21 +29,21 @@ class Privacy:
         header = self._row({name: value for name, value in record.items() if name not in lists}, self._header)
         return header | {name: self._lines(record[name], self._lists[name]) for name in lists}
 
-    def _lines(self, lines: Any, columns: Container[str]) -> Any:
+    def _lines(self, lines: Any, columns: Mapping[str, str]) -> Any:
         if isinstance(lines, list):
             return [self._row(line, columns) for line in lines]
         if isinstance(lines, dict) and all(key.isdecimal() for key in lines):
             return {key: self._row(line, columns) for key, line in lines.items()}
         return self._row(lines, columns)
 
-    def _row(self, row: Any, columns: Container[str]) -> Any:
+    def _row(self, row: Any, columns: Mapping[str, str]) -> Any:
         modes, extra = self._modes, self._modes.get(EXTRA)
         if not isinstance(row, dict):
             return self._value(row, extra)
         hidden = {}
         for name, value in row.items():
-            plain = name in columns and not isinstance(value, dict | list)
-            mode = modes.get(name) or (None if plain else extra)
+            has_column = name in columns and (columns[name] == "json" or not isinstance(value, dict | list))
+            mode = modes.get(name) or (None if has_column else extra)
             hidden[name] = self._value(value, mode) if mode else value
         return hidden
 

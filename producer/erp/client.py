@@ -101,7 +101,12 @@ class ErpClient:
         """Fetches one page of shops or warehouses. Unless `patient`, it tries once, since other calls wait."""
         timeout = self._settings.timeout if patient else min(self._settings.timeout, _BRIEF_SECONDS)
         question = Question(
-            directory, endpoint, {"is_disabled": str(disabled)} | _paging(number, size), None, "", timeout
+            directory,
+            endpoint,
+            {**directory.fixed_parameters, "is_disabled": str(disabled)} | _paging(number, size),
+            None,
+            "",
+            timeout,
         )
         return self._fitting_page(question, self._retrying(PastLimit) if patient else None)
 

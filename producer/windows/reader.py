@@ -5,7 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from core.errors import SettingsError
 from core.settings.sections import PollerSettings
+from core.settings.sources import variable
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query
@@ -44,10 +46,15 @@ def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> l
     """Returns every query that it takes to read a window: one for each endpoint, pass and code of a filter."""
     own, gateway = settings.of_stream(stream.name), settings.erp.gateway
     filters = [{name: code} for name, codes in own.filters(stream).items() for code in codes] or [{}]
-    endpoints = [(own.endpoint or stream.endpoints[gateway], False, stream.passes)]
-    if archive and stream.archive_endpoints:  # last, so that an order archived between the two reads is still seen
-        endpoint = getattr(own, "archive_endpoint", None) or stream.archive_endpoints[gateway]
-        endpoints.append((endpoint, True, stream.archive_passes or stream.passes))
+    if not (current := own.endpoint or stream.endpoints.get(gateway)):
+        raise SettingsError(
+            f"The {gateway} gateway has no known endpoint for {stream.name}. "
+            f"Set {variable(stream.name, 'endpoint')}, or turn the stream off."
+        )
+    endpoints = [(current, False, stream.passes)]
+    # The archive comes last, so that an order archived between the two reads is still seen.
+    if archive and (archived := own.archive_on(stream, gateway)):
+        endpoints.append((archived, True, stream.archive_passes or stream.passes))
     return [
         Query(stream, endpoint, one, is_archive, parameters)
         for endpoint, is_archive, passes in endpoints

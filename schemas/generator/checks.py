@@ -57,11 +57,9 @@ def _of_stream(stream: Stream) -> Iterator[str]:
     yield from _missing(columns, ("int",), status=[stream.status])
     yield from _missing(columns, (*_INTEGERS, "decimal"), amount=[stream.amount])
     yield from _missing(columns, ("varchar",), number=[stream.number], references=stream.references)
-    yield from _missing(columns, key_from=stream.key_from)
+    yield from _of_key_from(stream.fields, stream.key, stream.key_from)
     yield from _of_indexes(columns, [stream.number, ", ".join(stream.key_from), *stream.indexes, stream.time])
     yield from (f"{name} is declared twice" for name in _repeated([*columns, *(one.name for one in stream.lines)]))
-    if stream.key_from and columns.get(stream.key) != "bigint":
-        yield "with `key_from`, the key is a hash and must be a bigint"
     if stream.min_status is not None and not stream.status:
         yield "`min_status` needs a `status`"
     if stream.min_status is not None and any(lines.partial for lines in stream.lines):
@@ -74,10 +72,23 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
     yield from _of_names([lines.name])
     yield from _of_fields(lines.fields, lines.title)
     yield from _missing(lines.columns, _INTEGERS, key=[lines.key])
+    yield from _of_key_from(lines.fields, lines.key, lines.key_from)
     if lines.columns.get(stream.key) != stream.header_columns.get(stream.key):
         yield f"the header's key {stream.key} must be a field too, of the same type"
     yield from _missing(stream.header_columns, count=[lines.count], from_header=lines.from_header)
     yield from _of_indexes(lines.columns, lines.indexes)
+
+
+def _of_key_from(fields: Sequence[Field], key: str, key_from: Sequence[str]) -> Iterator[str]:
+    columns = {field.name: field.type for field in fields}
+    yield from _missing(columns, key_from=key_from)
+    if key_from and columns.get(key) != "bigint":
+        yield "with `key_from`, the key is a hash and must be a bigint"
+    yield from (
+        f"{one.name} is in `key_from`, so it cannot be private"
+        for one in fields
+        if one.private and one.name in key_from
+    )
 
 
 def _of_fields(fields: Sequence[Field], title: str) -> Iterator[str]:

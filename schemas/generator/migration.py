@@ -1,5 +1,6 @@
 """Finds the statements that lead from one structure to the next. DDL commits by itself, so each is safe to repeat."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -28,10 +29,19 @@ def between(old: Structure, new: Structure) -> Migration | None:
     }
     changed = {name: statements for name, statements in changes.items() if statements}
     for name, select in new.views.items():
+        if gone := sorted(_named_in(old.views.get(name, "")) - _named_in(select)):
+            raise CannotGenerate(
+                f"The view {name} would lose its column {gone[0]}, or change what it means. {_BY_HAND}"
+            )
         # MySQL expands `*` when it makes a view, so a view follows every change to its table.
         if select != old.views.get(name) or name.removeprefix("v_") in changed:
             changed[name] = [create_view(name, select)]
     return Migration([one for some in changed.values() for one in some], set(changed)) if changed else None
+
+
+def _named_in(select: str) -> set[str]:
+    """Returns the columns that a view has beside those of its own table."""
+    return set(re.findall(r"(?m)^  .*?(\w+),?$", select))
 
 
 def _alterations(old: Table, new: Table) -> Iterator[str]:

@@ -28,7 +28,9 @@ WHERE kind IS NULL;
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${prefix}sync_doubt` AS
 SELECT stream, 'unproven' AS cause, window_start, window_end FROM `${prefix}sync_unproven`
 UNION ALL SELECT stream, 'lost_range', window_start, window_end FROM `${prefix}sync_gap`
-UNION ALL SELECT stream, 'dead_letter', modified, modified FROM `${prefix}sync_dead_letter` WHERE state = 'open'
+-- A letter that is dated 1971-01-01 may belong to any time.
+UNION ALL SELECT stream, 'dead_letter', modified, IF(modified = '1971-01-01', CAST('9999-01-01' AS DATETIME), modified)
+  FROM `${prefix}sync_dead_letter` WHERE state = 'open'
 UNION ALL SELECT SUBSTRING_INDEX(topic, '.', -1), 'replay', since, CAST('9999-01-01' AS DATETIME)
   FROM `${prefix}sync_replay`
 UNION ALL SELECT SUBSTRING_INDEX(f.topic, '.', -1), 'consumer', f.window_start, f.window_end

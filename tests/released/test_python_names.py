@@ -50,6 +50,13 @@ def test_every_released_name_imports_and_takes_its_released_arguments():
     assert not problems, "Restore these, or add them to core/aliases.tsv:\n" + "\n".join(problems)
 
 
+def test_a_star_import_gives_every_released_name():
+    for module, names in RELEASED.items():
+        imported = {}
+        exec(f"from {module} import *", imported)
+        assert {name for name in names if "." not in name} <= imported.keys(), module
+
+
 @pytest.mark.parametrize(
     ("current", "is_broken"),
     [

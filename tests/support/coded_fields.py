@@ -5,7 +5,10 @@ from schemas.streams import STREAMS
 CODED = [
     (table, field["name"], field["codes"])
     for stream in STREAMS.values()
-    for table, fields in ((stream.table, stream.header_fields), (stream.line_table, stream.line_fields))
+    for table, fields in [
+        (stream.table, stream.header_fields),
+        *((stream.table_of(one), stream.fields_of(one)) for one in stream.lines),
+    ]
     for field in fields
     if "codes" in field
 ]

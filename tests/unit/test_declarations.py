@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import fastavro
 import pytest
 
+from core.errors import SettingsError
 from core.settings.privacy import PrivacySettings
 from core.settings.streams import section_of
+from ops.reporting.blind_spots import find
 from producer.cleaning.cleaner import Cleaner, Unusable
 from producer.windows.reader import queries_for
 from schemas.declaration import Field, Lines, Stream
@@ -98,19 +100,21 @@ DOCUMENTS = {
 }
 
 
-def cleaned(stream, record):
-    return Cleaner(stream, "sid", PrivacySettings()).clean({stream.time: NOW} | record, 0)
+def cleaned(stream, record, **privacy):
+    return Cleaner(stream, "sid", PrivacySettings(**privacy)).clean({stream.time: NOW} | record, 0)
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
 def test_each_document_can_be_declared_and_its_record_fits_the_generated_schema(name):
     stream = DOCUMENTS[name]
-    lists = {lines.name: [{lines.key: "7"}, {}] for lines in stream.lines}
+    lists = {lines.name: [{lines.key: "7"}, {lines.key: "5"} if lines.partial else {}] for lines in stream.lines}
 
     check([stream])
     order = cleaned(stream, dict.fromkeys(stream.key_from or [stream.key], "1") | lists)
 
-    assert [[line[one.key] for line in order.lines_of(one)] for one in stream.lines] == [[-2, 7]] * len(lists)
+    assert [[line[one.key] for line in order.lines_of(one)] for one in stream.lines] == [
+        [5 if one.partial else -2, 7] for one in stream.lines
+    ]
     rows = {lines.name: [known(line) for line in order.lines_of(lines)] for lines in stream.lines}
     message = {"sid": "sid", "version": order.version._asdict(), "digest": order.digest} | known(order.header) | rows
     assert fastavro.validate(message, fastavro.parse_schema(json.loads(avro_schema.text(stream))))
@@ -133,6 +137,19 @@ def test_the_archive_may_take_other_passes():
     ]
 
 
+def test_a_gateway_may_lack_the_archive_or_the_endpoint():
+    stream = DOCUMENTS["refund"]
+
+    def on_qimen(**own):
+        section = section_of(stream)(**own)
+        return SimpleNamespace(of_stream=lambda _: section, erp=SimpleNamespace(gateway="qimen"))
+
+    assert [query.endpoint for query in queries_for(stream, on_qimen(endpoint="mine"), archive=True)] == ["mine"]
+    assert "The qimen gateway has no archive of refund." in [spot.text for spot in find(on_qimen(), [], [stream])]
+    with pytest.raises(SettingsError, match="Set WDTSYNC_REFUND_ENDPOINT"):
+        queries_for(stream, on_qimen(), archive=False)
+
+
 def test_a_key_of_several_fields_always_gives_the_same_id_and_needs_them_all():
     stock = DOCUMENTS["stock"]
 
@@ -146,9 +163,26 @@ def test_only_an_optional_list_counts_as_empty_when_it_is_absent():
     assert list(cleaned(DOCUMENTS["refund"], {"refund_id": "1"}).unread_lists()) == ["refund_order_list"]
 
 
-def test_what_is_nested_deeper_is_kept_as_json_on_its_line():
+def test_a_line_of_a_partial_list_is_never_known_by_its_place():
+    by_code = (
+        "spec_list",
+        {"partial": True, "key_from": ("spec_no",), "fields": [Field("spec_no", "varchar(128)", "单品")]},
+    )
+    older_goods = declare("goods", "goods_id", by_code)
+
+    def keys(*codes):
+        order = cleaned(older_goods, {"goods_id": "1", "spec_list": [{"spec_no": code} for code in codes]})
+        return {line["spec_no"]: line["rec_id"] for line in order.lines}
+
+    assert keys("A", "B") == keys("A") | keys("B")
+    with pytest.raises(Unusable, match="a line of its spec_list has no key"):
+        cleaned(DOCUMENTS["goods"], {"goods_id": "1", "spec_list": [{}]})
+
+
+@pytest.mark.parametrize("mode", ["keep", "drop"])
+def test_what_is_nested_deeper_is_kept_as_json_on_its_line(mode):
     spec = {"spec_id": "5", "barcode_list": [{"barcode": "690"}]}
 
-    [line] = cleaned(DOCUMENTS["goods"], {"goods_id": "1", "spec_list": [spec]}).lines
+    [line] = cleaned(DOCUMENTS["goods"], {"goods_id": "1", "spec_list": [spec]}, mode=mode).lines
 
     assert (json.loads(line["barcode_list"]), line.get("extra")) == ([{"barcode": "690"}], None)

@@ -31,11 +31,12 @@ def rows(draw, fields):
 @pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
 @given(data=st.data())
 def test_a_message_is_byte_for_byte_what_fastavro_writes(stream, data):
-    header, lines = data.draw(rows(stream.header_fields)), data.draw(st.lists(rows(stream.line_fields), max_size=3))
-    lines *= data.draw(st.sampled_from([1, 70]))  # a count of two bytes
-    made = Order.digested(stream, "账号", Version("2025-03-01 10:00:00", 2**50), header, lines)
+    header, times = data.draw(rows(stream.header_fields)), data.draw(st.sampled_from([1, 70]))  # a count of two bytes
+    lists = {one.name: times * data.draw(st.lists(rows(stream.fields_of(one)), max_size=3)) for one in stream.lines}
+    version = Version("2025-03-01 10:00:00", 2**50)
+    made = Order.digested(stream, "账号", version, header, lists.get(stream.line_list, []), lists)
     envelope = {"sid": made.sid, "version": made.version._asdict(), "digest": made.digest}
-    message = stream.schema.encode(envelope | header | {stream.line_list: lines})
+    message = stream.schema.encode(envelope | header | lists)
     assert made.encode() == Order.decode(stream, message).encode() == message
 
 

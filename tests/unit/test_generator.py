@@ -56,6 +56,7 @@ def test_a_stream_can_still_be_made_as_the_release_made_it():
     released = Stream("transfers", {}, "list", 30, "transfer_id", "t", {}, {}, (), 60, "", "", "", "details_list", {})
 
     assert (released.header_fields, released.line_fields) == (TRANSFERS.header_fields, TRANSFERS.line_fields)
+    assert Stream("mine", {}, "list", 30, "id", "t", {}, {}, (), 60, "", "", "", "rows", {}).line_list == "rows"
 
 
 def test_a_new_field_changes_its_table_the_history_twin_and_the_view():
@@ -78,6 +79,8 @@ def test_a_change_to_how_a_stream_is_read_changes_no_stored_format():
     [
         ({"fields": with_field(without="outer_no")}, "stock_transfer.outer_no is no longer declared"),
         ({"fields": with_field(Field("outer_no", "int", "外部单号"), without="outer_no")}, "from VARCHAR(255) to INT"),
+        ({"fields": with_field(Field("to_warehouse_name", "varchar(255)", "x"))}, "lose its column to_warehouse_name"),
+        ({"lines": [replace(LINES, fields=[*LINES.fields, Field("status", "int", "x")])]}, "lose its column status"),
         ({"lines": []}, "no longer have stock_transfer_details_list"),
         ({"history": False}, "no longer have stock_transfer_details_list_history"),
         ({"lines": [replace(LINES, key="unit")]}, "The key of stock_transfer_details_list would change"),

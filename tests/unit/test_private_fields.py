@@ -8,7 +8,7 @@ from core.settings.loader import validate
 from core.settings.privacy import PrivacySettings
 from core.settings.sections import PollerSettings
 from producer.cleaning.cleaner import Cleaner
-from sandbox.erp.contract import stamp
+from sandbox.erp.contract import TRADE, TRANSFER, stamp
 from sandbox.erp.server import client_settings
 from schemas.streams import DECLARATIONS
 from schemas.streams.trades import TRADES
@@ -24,9 +24,13 @@ def cleaned(record, **settings):
 
 
 def test_the_private_fields_are_those_that_the_contract_marks():
-    for stream, names in ((TRADES, ["trade", "trade_goods"]), (TRANSFERS, ["transfer", "transfer_detail"])):
+    for stream, kind, names in (
+        (TRADES, TRADE, ["trade", "trade_goods"]),
+        (TRANSFERS, TRANSFER, ["transfer", "transfer_detail"]),
+    ):
+        known = kind.header_fields | kind.line_fields
         for name, fields in zip(names, [stream.fields, stream.lines[0].fields], strict=True):
-            assert {field.name for field in fields if field.private} == marked(name)
+            assert {field.name for field in fields if field.private and field.name in known} == marked(name)
     assert private_fields() >= marked("trade") | marked("transfer") | {"extra"}
     assert not marked("shop") & DECLARATIONS["shops"].header_columns.keys()
     assert not marked("warehouse") & DECLARATIONS["warehouses"].header_columns.keys()

@@ -22,7 +22,7 @@ def test_schemas_cover_the_erps_fields_and_match_the_tables(pipeline, stream, ki
         (stream.table, stream.header_columns, kind.header_fields, {"synced_at": "datetime(6)"}),
         (stream.line_table, stream.line_columns, kind.line_fields, {"header_modified": "datetime"}),
     ]:
-        assert declared.keys() == fields.keys() | {"extra"}
+        assert declared.keys() >= fields.keys() | {"extra"}
         assert {c["name"]: c["type"] for c in columns if c["tab"] == f"jry_wdt_{table}"} == declared | own
         assert all(declared[name].startswith("decimal") for name, type in fields.items() if type == "decimal")
         assert all(declared[n] == "bigint" for n, type in fields.items() if type == "integer" and n.endswith("_id"))

@@ -33,8 +33,8 @@ def test_kafka_consumer_groups_shows_the_lag_and_replays_the_topics(tool, pipeli
     assert lag == {"trades": 7, "transfers": 0}
 
     for stream in STREAMS.values():
-        pipeline.rows(f"DELETE FROM @{stream.line_table}")
-        pipeline.rows(f"DELETE FROM @{stream.table}")
+        for table in (*map(stream.table_of, stream.lines), stream.table):
+            pipeline.rows(f"DELETE FROM @{table}")
     calls = []
     erp.intercept = calls.append
     run(*command, "--reset-offsets", "--to-earliest", "--all-topics", "--execute")

@@ -131,7 +131,15 @@ def test_a_new_stream_and_then_a_new_field_run_from_end_to_end(pipeline, checkou
     assert "gift_returns" in pipeline.run("wdtsync", "trace", "ZP2", **ON).output
     assert "wdt.gift.return.query for status 10" in pipeline.run("wdtsync", "doctor", **ON).output
     pipeline.rows("UPDATE @gift_return_note_list SET words = 'spoiled' WHERE rec_id = 2")
-    verified = pipeline.report("verify", "--since", stamp(since), status=1, **ON)["streams"]
+    verified = pipeline.report("verify", "--since", stamp(since + 35), status=1, **ON)["streams"]
     details = {name: [one["details"] for one in found["differences"]] for name, found in verified.items()}
     spoiled = {"line": 2, "field": "note_list.words", "erp": "(text)", "mysql": "(text)"}
     assert details == {"trades": [], "gift_returns": [[spoiled]], "shelves": []}, json.dumps(verified)
+
+    # A shelf's own time does not say which window it came in, so its dead letter may belong to any.
+    pipeline.rows("ALTER TABLE @shelf ADD CHECK (num <> 6)")
+    refused = {"warehouse_no": "W3", "spec_no": "A", "num": "6", "modified": stamp(since - 86400)}
+    erp.books.plant(SHELF, Entry(3, since + 70, refused))
+    pipeline.sync(f"{stamp(since + 70)}/{stamp(since + 71)}", **ON)
+    assert [pipeline.completeness("shelves")[name] for name in ("complete_from", "held_by")] == [None, "dead_letter"]
+    assert pipeline.report("status", **ON)["streams"]["shelves"]["dead_letters"] == 1

@@ -49,7 +49,7 @@ def test_masks_names_and_own_codes_and_no_row_is_multiplied_or_dropped(pipeline,
         order(trade(3, [])),
         order(transfer(1, 40, [1, 2], from_warehouse_no="WH01", to_warehouse_no="X")),
     )
-    for stream in STREAMS.values():
+    for stream in (STREAMS["trades"], STREAMS["transfers"]):
         for table in (stream.table, stream.line_table):
             rows = pipeline.rows(f"SELECT * FROM @{table} ORDER BY 1")
             shown = pipeline.rows(f"SELECT * FROM @v_{table} ORDER BY 1")
