@@ -1,4 +1,4 @@
-"""Loads a batch into MySQL: takes it through the checkpoint, and hands each kind of failure to its module."""
+"""Writes a batch to MySQL, and sets aside the messages that can never be written."""
 
 from collections.abc import Sequence
 

@@ -1,3 +1,5 @@
+"""Starts the `poller` command."""
+
 from core.runtime.start import start
 
 

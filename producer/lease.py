@@ -17,6 +17,7 @@ import structlog
 
 from core.errors import Unavailable
 from core.mysql.database import Database
+from core.state.streams import keep_enabled
 from core.runtime.lifecycle import in_background
 from core.status import metrics
 
@@ -83,6 +84,8 @@ class Lease:
             )
             sql.execute(f"SELECT stream, holder FROM {self._table} WHERE stream IN %s", [self._streams])
             holders = dict(sql.fetchall())
+            # A poller with other settings must not hide a stream that is being read from `sync_status`.
+            keep_enabled(self._database, sql, [stream for stream, holder in holders.items() if holder == self._me])
         for stream, holder in holders.items() - self._holders.items():
             log.info("Took the lease" if holder == self._me else "Standing by", stream=stream, holder=holder)
             self._failing_since.pop(stream, None)

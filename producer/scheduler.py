@@ -64,6 +64,7 @@ class Scheduler:
         self._now = now
         self._report = report
         self._last_failures: dict[Job, str] = {}
+        self._resting_until: dict[Job, float] = {}  # after a bug, even if the lease goes and comes back
 
     def run(self, jobs: Sequence[Job], *, watching: Sequence[Future[None]] = ()) -> None:
         """Gives turns until the program stops, or until a thread in `watching` fails.
@@ -83,7 +84,7 @@ class Scheduler:
                 if not self._holds_lease(job.stream):
                     due.pop(job, None)
                 elif job not in due:
-                    due[job] = job.take_over()
+                    due[job] = max(job.take_over(), self._resting_until.get(job, -math.inf))
             if (wait := min(due.values(), default=math.inf) - self._now()) > 0:
                 self._lifecycle.sleep(min(wait, TICK_SECONDS))  # no longer, as a lease may come or go
             else:
@@ -124,4 +125,5 @@ class Scheduler:
                 log.error("Stopped this stream until it is mended", stream=job.stream, reason=str(error))
             return wait_from + policy.retry_seconds
         log.exception("Unexpected error; this is a bug in wdtsync", stream=job.stream)
-        return wait_from + _SECONDS_AFTER_A_BUG
+        self._resting_until[job] = wait_from + _SECONDS_AFTER_A_BUG
+        return self._resting_until[job]

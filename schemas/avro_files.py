@@ -1,4 +1,4 @@
-"""Loads the schemas in `schemas/avro/`. Every version that was ever released stays there."""
+"""Loads the schemas in `schemas/avro/`, finds one by name or fingerprint, and encodes a record with it."""
 
 import io
 import json

@@ -1,1 +1,1 @@
-"""Deals with what fails on the way through the checkpoint: a message, a batch, a stream's table or a commit."""
+"""Handles bad messages, rejected batches, tables that cannot be written, and refused commits."""

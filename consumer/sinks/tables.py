@@ -1,4 +1,4 @@
-"""Writes rows of copied tables: one by one under a ledger, or a small table whole once all of it has come."""
+"""Writes copied tables: newer rows one by one, or a small table whole once all of it has come."""
 
 import hashlib
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Records why history lacks versions, and until when. `sync_status.history_from` is the latest of these times."""
+"""Records from when the history tables have every version, which `sync_status.history_from` shows."""
 
 from typing import Literal
 

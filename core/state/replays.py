@@ -1,4 +1,4 @@
-"""Records the replays that are running. Until the group is back where it was, that time is not called complete."""
+"""Records the replays that are running, so that their time is not called complete."""
 
 from pymysql.cursors import Cursor
 

@@ -1,6 +1,6 @@
 """The table `sync_stream`, which says which streams of orders `sync_status` lists."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pymysql.cursors import Cursor
 
@@ -21,3 +21,11 @@ def set_enabled(database: Database, sql: Cursor, enabled: Mapping[str, bool]) ->
         "ON DUPLICATE KEY UPDATE enabled = VALUES(enabled)",
         sorted(enabled.items()),
     )
+
+
+def keep_enabled(database: Database, sql: Cursor, streams: Sequence[str]) -> None:
+    """Turns on again any of these streams that was turned off. A name that has no row is left alone."""
+    if streams:
+        sql.execute(
+            f"UPDATE {database.table('sync_stream')} SET enabled = 1 WHERE stream IN %s AND NOT enabled", [streams]
+        )

@@ -1,4 +1,4 @@
-"""Chooses the problems that are worth a message, and writes its text."""
+"""Puts an alert into words. Text from the ERP is made harmless, so that it can neither mention nor link."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Lets imported time count as complete, once a repair has read it from the ERP."""
+"""Extends the range that `sync_status` calls complete over imported orders, once a repair has checked them."""
 
 from core.state.cursors import BACKFILL, CursorKind, StreamCursor
 from core.state.in_flight import Published

@@ -1,4 +1,4 @@
-"""Publishes rows out of turn, for `verify --repair` and `dlq retry`."""
+"""Publishes chosen rows of a copied table again, for `verify --repair` and `dlq retry`."""
 
 from collections.abc import Sequence
 from contextlib import closing

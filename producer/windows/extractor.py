@@ -79,14 +79,16 @@ class Extractor:
                 return published
         return None
 
-    def publish_range(self, start: int, horizon: Horizon, *, save: OnWindow = lambda _: None) -> Iterator[Published]:
+    def publish_range(
+        self, start: int, horizon: Horizon, *, move: OnWindow = lambda _: None, save: OnWindow = lambda _: None
+    ) -> Iterator[Published]:
         """Publishes one window after another up to the horizon, and yields each."""
-        while published := self.publish_window(start, horizon, save=save):
+        while published := self.publish_window(start, horizon, move=move, save=save):
             yield published
             start = published.window.end + 1
 
-    def publish_again(self, window: Window) -> Iterator[Published]:
-        return self.publish_range(window.start, lambda: window.end)
+    def publish_again(self, window: Window, *, move: OnWindow = lambda _: None) -> Iterator[Published]:
+        return self.publish_range(window.start, lambda: window.end, move=move)
 
     def ask_the_time(self) -> None:
         """Makes one call, so that its reply can correct the clock. It asks about yesterday, which is surely past."""

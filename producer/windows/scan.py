@@ -1,4 +1,4 @@
-"""An extractor with a cursor. Live reading, the sweep and a backfill each have one scan for every stream."""
+"""Publishes a stream's next window of time, and then moves and saves its cursor."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -68,8 +68,7 @@ class Scan:
         for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
             if window.end > self._clock.now() + _LONGEST_WAIT:
                 continue  # the ERP's clock went back
-            for published in self.extractor.publish_again(window):
-                self.cursor.note(published)
+            list(self.extractor.publish_again(window, move=self.cursor.note))
             self.save(reread=window, attempts=attempts + 1)
 
 

@@ -1,3 +1,5 @@
+"""Writes the generated files that are out of date. `make generate` runs it."""
+
 import sys
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Finds the statements that lead from one structure to the next. DDL commits by itself, so each is safe to repeat."""
+"""Works out the SQL that brings the tables up to the declarations. Each statement is safe to repeat."""
 
 import re
 from collections.abc import Iterator

@@ -81,3 +81,9 @@ def test_only_an_outage_is_waited_out_and_a_lasting_failure_is_logged_once(clock
     with capture_logs() as logged:
         run(clock, job, keeps_running=True, after_outage=lambda: waits.append(len(job.turns)))
     assert (waits, [line["reason"] for line in logged]) == ([3], ["x", "y", "x"])
+
+
+def test_a_job_rests_after_a_bug_even_if_its_lease_goes_and_comes_back(clock):
+    job = Scripted(clock, "a", KeyError("a bug"))
+    run(clock, job, holds=lambda _: not 10 < clock.time < 20, keeps_running=True)
+    assert job.turns == [0, 302]

@@ -66,3 +66,20 @@ def test_with_mysql_away_the_holder_goes_on_and_saves_its_cursor_later(pipeline,
         wait_for_log(holder, "the cursor is saved later")
         assert not events(standby, "Published a window")
     wait_until(lambda: pipeline.cursor() >= erp.books.entries(TRADE)[0].modified)
+
+
+def test_a_stream_is_listed_only_while_some_poller_has_it_turned_on(pipeline):
+    def listed():
+        return pipeline.column("SELECT stream FROM @sync_status ORDER BY 1")
+
+    running = pipeline.start("poller", "--since", stamp(time.time()))
+    wait_for_log(running, "Took the lease", 2)
+    pipeline.run("poller", "--window", TRANSFERS_ENABLED=False)
+    wait_until(lambda: listed() == ["trades", "transfers"])
+
+    running.terminate()
+    pipeline.finish(running)
+    pipeline.run("poller", "--window", TRANSFERS_ENABLED=False)
+    assert listed() == list(pipeline.report("status")["streams"]) == ["trades"]
+    refused = pipeline.run("poller", "--window", "--stream", "transfers", status=2, TRANSFERS_ENABLED=False)
+    assert "WDTSYNC_TRANSFERS_ENABLED is false" in refused.output
