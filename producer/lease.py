@@ -17,8 +17,8 @@ import structlog
 
 from core.errors import Unavailable
 from core.mysql.database import Database
-from core.state.streams import keep_enabled
 from core.runtime.lifecycle import in_background
+from core.state.streams import keep_enabled
 from core.status import metrics
 
 _LEASE_SECONDS = 12
