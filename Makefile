@@ -2,18 +2,32 @@ PYTHON ?= python3
 JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
+WORKERS ?= 6
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist load --maxschedchunk 1
 
-.PHONY: demo check test test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
+.PHONY: demo check test test-without-servers test-with-servers install-servers
+.PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
 
 # Lint, and the tests that need no server.
-check: lint
-	$(BIN)/pytest -n 3 --dist worksteal -m "not servers" tests/unit tests/released
+check: $(INSTALLED)
+	$(MAKE) -j2 --output-sync lint test-without-servers
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(PYTEST)
+
+test-without-servers: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not servers"
+
+test-with-servers: $(INSTALLED)
+	$(PYTEST) -m servers
+
+# Optional: a test installs what it lacks.
+install-servers: $(INSTALLED)
+	$(BIN)/python -m tests.support.installs
 
 # MYSQL=9.6.0 chooses the version.
 test-mysql:

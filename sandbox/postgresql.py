@@ -45,7 +45,7 @@ class PostgresqlServer(Server):
 
     def _prepare(self) -> Command:
         assert self.password
-        programs, data = _programs(), ["-D", "data"]
+        programs, data = postgresql_programs(), ["-D", "data"]
         login = [f"--username={self.user}", "--pwfile=password", "--auth=scram-sha-256"]
         self._create_data(
             [*_not_as_root(), programs / "initdb", *data, *login, "-E", "UTF8", "--no-locale", "--no-sync"]
@@ -53,10 +53,12 @@ class PostgresqlServer(Server):
         return [*_not_as_root(), programs / "postgres", *data, "-h", HOST, "-p", str(self.port), "-k", "", "-F"]
 
     def _answers(self) -> bool:
-        return not subprocess.run([_programs() / "pg_isready", "-q", "-h", HOST, "-p", str(self.port)]).returncode
+        return not subprocess.run(
+            [postgresql_programs() / "pg_isready", "-q", "-h", HOST, "-p", str(self.port)]
+        ).returncode
 
 
-def _programs() -> Path:
+def postgresql_programs() -> Path:
     return ensure_packages(f"postgresql-{POSTGRESQL_VERSION}", [f"postgresql={POSTGRESQL_VERSION}"]) / "bin"
 
 

@@ -26,6 +26,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Their tests start servers of their own, or wait for a timeout.
+_LONG_FILES = {"test_back_pressure", "test_managed", "test_outages", "test_replicas", "test_sandbox", "test_standby"}
+
 
 def pytest_itemcollected(item):
     if "installed_servers" in item.fixturenames:
@@ -33,8 +36,8 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(items):
-    """A broker restarts slowly once it holds many tests' topics."""
-    items.sort(key=lambda item: item.path.name != "test_outages.py")
+    """Puts long tests first and the quick ones without servers last, so that all workers end together."""
+    items.sort(key=lambda item: (item.path.stem not in _LONG_FILES, not item.get_closest_marker("servers")))
 
 
 def pytest_collection_finish():

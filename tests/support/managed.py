@@ -57,7 +57,7 @@ def _certificate(name, key, signer, extension):
     return builder.add_extension(extension, critical=False).sign(signer, hashes.SHA256())
 
 
-def _old_java():
+def old_java():
     jars = [("org.apache.kafka", "kafka_2.12", OLDEST_KAFKA), ("org.slf4j", "slf4j-simple", "1.7.25")]
     java = next(ensure_packages("java-8", ["openjdk=8"]).rglob("bin/java"))
     classes = ensure_jars(f"kafka-{OLDEST_KAFKA}", [*jars, ("log4j", "log4j", "1.2.17")]) / "*"
@@ -72,7 +72,7 @@ class Zookeeper(Server):
 
     def _prepare(self):
         (self.folder / "zoo.cfg").write_text(f"dataDir=data\nclientPortAddress={HOST}\nclientPort={self.port}\n")
-        return [*_old_java(), "org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]
+        return [*old_java(), "org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]
 
     def _answers(self):
         with suppress(OSError), socket.create_connection((HOST, self.port), timeout=1):
@@ -140,5 +140,5 @@ class ManagedKafka(KafkaServer):
         (self.folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
         user = ["--entity-type", "users", "--entity-name", "customer"]
         secret = ["--alter", "--add-config", f"SCRAM-SHA-256=[password={PASSWORD}]"]
-        run(*_old_java(), "kafka.admin.ConfigCommand", "--zookeeper", zookeeper, *user, *secret)
-        return [*_old_java(), "kafka.Kafka", "server.properties"]
+        run(*old_java(), "kafka.admin.ConfigCommand", "--zookeeper", zookeeper, *user, *secret)
+        return [*old_java(), "kafka.Kafka", "server.properties"]

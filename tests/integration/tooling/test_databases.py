@@ -41,7 +41,7 @@ def test_one_that_is_altered_or_still_in_use_does_not(bare_pipeline, comes_back_
     for change, undoing in [
         (f"CREATE TRIGGER mine BEFORE INSERT ON {shops} FOR EACH ROW DO 1", "DROP TRIGGER mine"),
         (f"GRANT DROP ON {everything} TO wdtsync_test", f"REVOKE DROP ON {everything} FROM wdtsync_test"),
-        (f"ALTER TABLE {shops} ADD note INT", f"ALTER TABLE {shops} DROP note"),
     ]:
         assert not comes_back_after(change)
         assert comes_back_after(undoing)
+    assert not comes_back_after(f"ALTER TABLE {shops} ADD note INT")

@@ -1,0 +1,14 @@
+"""`python -m tests.support.installs` downloads now what the tests would otherwise wait for, one by one."""
+
+from sandbox.install import ensure_installed, mysqld
+from sandbox.postgresql import postgresql_programs
+from tests.support.managed import old_java
+from tests.support.tools import kafka_consumer_groups, prometheus_program
+
+if __name__ == "__main__":
+    ensure_installed()
+    postgresql_programs()
+    mysqld("5.7")
+    old_java()
+    kafka_consumer_groups()
+    prometheus_program("promtool")
