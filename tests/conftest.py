@@ -26,8 +26,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Their tests start servers of their own, or wait for a timeout.
-_LONG_FILES = {"test_back_pressure", "test_managed", "test_outages", "test_replicas", "test_sandbox", "test_standby"}
+# Their tests mostly wait, for a timeout or a restart. Those that start several brokers are long too, but are left
+# where they are, since side by side they would starve each other of CPU.
+_LONG_FILES = {"test_back_pressure", "test_outages", "test_sandbox", "test_standby"}
 
 
 def pytest_itemcollected(item):
@@ -37,7 +38,7 @@ def pytest_itemcollected(item):
 
 def pytest_collection_modifyitems(items):
     """Puts long tests first and the quick ones without servers last, so that all workers end together."""
-    items.sort(key=lambda item: (item.path.stem not in _LONG_FILES, not item.get_closest_marker("servers")))
+    items.sort(key=lambda item: (not item.get_closest_marker("servers"), item.path.stem not in _LONG_FILES))
 
 
 def pytest_collection_finish():
