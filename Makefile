@@ -3,8 +3,8 @@ JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
-WORKERS ?= 6
-PYTEST := $(BIN)/pytest -n $(WORKERS) --dist load --maxschedchunk 1
+WORKERS ?= 5
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
 .PHONY: demo check test test-without-servers test-with-servers install-servers
 .PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock

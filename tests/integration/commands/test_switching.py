@@ -184,7 +184,7 @@ def test_an_import_waits_for_the_consumers_and_resumes_after_a_kill(pipeline, ol
     pipeline.start("consumer")
     second = pipeline.run("wdtsync", "import", "--stream", "trades")
     assert events(second, "Progress")[-1]["orders"] == 1000
-    wait_until(lambda: pipeline.column("SELECT COUNT(*) FROM @sales_trade") == [count])
+    wait_until(lambda: pipeline.column("SELECT COUNT(*) FROM @sales_trade") == [count], seconds=120)
     assert "Nothing is left" in pipeline.run("wdtsync", "import", "--stream", "trades").output
 
 

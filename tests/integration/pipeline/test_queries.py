@@ -16,6 +16,8 @@ from tests.support.records import TEN, order
 
 SINCE, UNTIL = stamp(TEN + 6 * 3600), stamp(TEN + 40 * 3600)
 
+pytestmark = pytest.mark.xdist_group("queries")  # so that only one worker fills the shop
+
 
 @pytest.fixture(scope="module")
 def shop(installed_servers, tmp_path_factory):
