@@ -30,7 +30,8 @@ def test_a_download_resumes_and_misses_no_change_made_meanwhile_even_if_all_shar
         "ALTER TABLE goods MODIFY name MEDIUMTEXT", "UPDATE goods SET name = HEX(RANDOM_BYTES(1024)) WHERE id > 20500"
     )
     source.init()
-    pipeline.run("poller", "--window", status=1, KAFKA_MESSAGE_MAX_BYTES=1500, KAFKA_COMPRESSION_TYPE="none")
+    tiny_requests = {"KAFKA_MESSAGE_MAX_BYTES": 1500, "KAFKA_COMPRESSION_TYPE": "none"}
+    pipeline.run("poller", "--window", status=1, KAFKA_DELIVERY_TIMEOUT_MS=100_000, **tiny_requests)
     assert pipeline.report("status")["tables"]["goods"]["download"] == {"rows": 20_000, "expected": 21_000}
     assert "not downloaded yet" in pipeline.run("wdtsync", "verify", status=1).output
 
