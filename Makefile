@@ -4,9 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
 WORKERS ?= 5
-PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
-.PHONY: demo check test test-without-servers test-with-servers install-servers
+.PHONY: demo check test test-without-servers install-servers
 .PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
 
 demo: $(INSTALLED)
@@ -17,13 +16,10 @@ check: $(INSTALLED)
 	$(MAKE) -j2 --output-sync lint test-without-servers
 
 test: $(INSTALLED)
-	$(PYTEST)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
 test-without-servers: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not servers"
-
-test-with-servers: $(INSTALLED)
-	$(PYTEST) -m servers
 
 # Optional: a test installs what it lacks.
 install-servers: $(INSTALLED)

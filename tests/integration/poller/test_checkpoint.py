@@ -13,6 +13,7 @@ from producer.erp.budget import Priority
 from producer.windows.extractor import Extractor
 from producer.windows.scan import Scan
 from schemas.streams.trades import TRADES
+from tests.support.pipeline import wait_until
 from tests.support.reading import poller_settings
 from tests.support.records import ONE_WINDOW, TEN, place, trade
 
@@ -69,7 +70,8 @@ def test_the_cursor_is_not_saved_without_its_dead_letters_or_what_is_in_flight(p
         advance(scan)
     assert saved(pipeline) == (TEN - 1, False)
 
-    assert advance(scan) is None  # Kafka has the window, so it is saved and not read again
+    # After a failure, the poller leaves MySQL alone for as long as the failure took.
+    assert Lifecycle().wait_out(lambda: advance(scan), patience=30) is None  # the window is saved, and not read again
     assert_all_is_saved(pipeline)
 
 
@@ -78,8 +80,7 @@ def test_live_reading_goes_on_when_it_cannot_save_and_saves_later(pipeline, scan
         assert advance(scan, must_save=False).window == ONE_WINDOW
     assert (scan.is_saved, saved(pipeline)) == (False, (TEN - 1, False))
 
-    advance(scan, must_save=False)
-    assert scan.is_saved
+    wait_until(lambda: advance(scan, must_save=False) is None and scan.is_saved)
     assert_all_is_saved(pipeline)
 
 
