@@ -1,8 +1,6 @@
 """Fills the dictionary of labels for the ERP's codes, and finds the codes that have landed without a label."""
 
-import csv
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from typing import NamedTuple
 
 from pymysql.cursors import Cursor
@@ -19,10 +17,6 @@ _MASK_BITS = 63
 class Code(NamedTuple):
     field: str
     code: int
-
-
-def shipped_labels() -> list[dict[str, str]]:
-    return list(csv.DictReader((files("schemas") / "codes.tsv").read_text("utf-8").splitlines(), delimiter="\t"))
 
 
 def fill(database: Database, sql: Cursor, labels: Iterable[dict[str, str]]) -> None:

@@ -16,6 +16,7 @@ from core.tables import catalogue
 from core.tables.settings import TableSettings
 from ops.setup.topics import CREATE_SECONDS, create_topics
 from ops.tables.retiring import retire
+from schemas.labels import shipped_labels
 from schemas.streams import STREAMS
 
 log = structlog.get_logger()
@@ -26,7 +27,7 @@ def initialise(settings: CommonSettings) -> None:
     database = Database(settings.mysql)
     applied = migrate(database)
     with database.transaction() as sql:
-        codes.fill(database, sql, codes.shipped_labels())
+        codes.fill(database, sql, shipped_labels())
         streams.add_missing(database, sql, {name: stream.enabled for name, stream in STREAMS.items()})
         cursors.fill_kinds(database, sql)
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied)

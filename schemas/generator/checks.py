@@ -1,15 +1,14 @@
 """Finds mistakes in the declarations, so that they are named before any file is written."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.resources import files
 
 from schemas.declaration import EXTRA, Declaration, Directory, Field, Lines, Stream
 from schemas.generator import CannotGenerate
 from schemas.generator.tables import OWN_COLUMNS, columns_in, tables_of
 from schemas.generator.views import views_of
+from schemas.labels import shipped_labels
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _TYPE = re.compile(r"int|bigint|datetime|mediumtext|json|varchar\(\d+\)|decimal\(\d+,\d+\)")
@@ -92,8 +91,7 @@ def _of_key_from(fields: Sequence[Field], key: str, key_from: Sequence[str]) -> 
 
 
 def _of_fields(fields: Sequence[Field], title: str) -> Iterator[str]:
-    rows = csv.DictReader((files("schemas") / "codes.tsv").read_text("utf-8").splitlines(), delimiter="\t")
-    labelled = {row["field"] for row in rows}
+    labelled = {row["field"] for row in shipped_labels()}
     yield from _of_names(field.name for field in fields)
     yield from (f"{name} is declared twice" for name in _repeated(field.name for field in fields))
     for comment in filter(_NOT_IN_A_COMMENT.search, [title, *(field.doc for field in fields)]):

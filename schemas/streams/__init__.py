@@ -13,6 +13,7 @@ def _declared() -> list[Declaration]:
     return sorted(found, key=lambda one: (not one.enabled, one.name))
 
 
-STREAMS = {one.name: one for one in _declared() if isinstance(one, Stream)}
-DIRECTORIES = {one.name: one for one in _declared() if isinstance(one, Directory)}
+_ALL = _declared()
+STREAMS = {one.name: one for one in _ALL if isinstance(one, Stream)}
+DIRECTORIES = {one.name: one for one in _ALL if isinstance(one, Directory)}
 DECLARATIONS: dict[str, Declaration] = {**STREAMS, **DIRECTORIES}

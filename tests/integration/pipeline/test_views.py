@@ -6,6 +6,7 @@ from consumer.sinks.writer import Writer
 from core.model.listings import Listing
 from core.state import codes
 from sandbox.erp.gate import SID
+from schemas.labels import shipped_labels
 from schemas.streams import STREAMS
 from schemas.streams.shops import SHOPS
 from schemas.streams.warehouses import WAREHOUSES
@@ -25,7 +26,7 @@ def one(pipeline, statement):
 
 
 def test_every_coded_column_has_its_own_labels_in_both_languages(pipeline, write):
-    last = {row["field"]: row for row in codes.shipped_labels()}
+    last = {row["field"]: row for row in shipped_labels()}
     values = {table: {} for table in ("sales_trade", "sales_trade_goods_list", "stock_transfer")}
     for table, column, field in CODED:
         values[table][column] = last[field]["code"]
