@@ -3,20 +3,14 @@
 import copy
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
 from sandbox.erp.directories import Directories
+from sandbox.erp.ledger import Entry, Ledger
 from sandbox.erp.quirks import Quirks
 
-
-@dataclass(frozen=True)
-class Entry:
-    id: int
-    modified: int
-    record: Record  # never changed once here, so a reply needs no copy
+__all__ = ["Books", "Entry"]
 
 
 class Books:
@@ -28,7 +22,7 @@ class Books:
         # Hears of each version before any query can see it.
         self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
         self.endpoints = list(ENDPOINTS)  # the ERP serves any that is added here
-        self._entries: dict[Kind, dict[int, Entry]] = defaultdict(dict)
+        self._ledgers: dict[Kind, Ledger] = {}
         # What readers see of a recently written record, while reads lag writes.
         self._before: dict[tuple[Kind, int], Entry | None] = {}
 
@@ -45,35 +39,44 @@ class Books:
         """Stores a record untouched, however malformed."""
         with self.lock:
             if self.quirks.read_lag_seconds:
-                self._before[kind, entry.id] = self._readable(kind, self._entries[kind].get(entry.id))
-            self._entries[kind][entry.id] = entry
+                self._before[kind, entry.id] = self._readable(kind, self._ledger(kind).entries.get(entry.id))
+            self._ledger(kind).put(entry)
             self.versions += 1
             self.on_version(kind, entry)
 
     def get(self, kind: Kind, record_id: int) -> Record:
-        return copy.deepcopy(self._entries[kind][record_id].record)
+        return copy.deepcopy(self._ledger(kind).entries[record_id].record)
 
     def remove(self, kind: Kind, record_id: int) -> None:
         with self.lock:
-            del self._entries[kind][record_id]
+            self._ledger(kind).pop(record_id)
 
     def archive(self, trade_id: int) -> None:
         """Moves an order, which must be closed, to the archive's endpoint."""
         with self.lock:
-            entry = self._entries[ARCHIVED_TRADE][trade_id] = self._entries[TRADE].pop(trade_id)
+            entry = self._ledger(TRADE).pop(trade_id)
+            self._ledger(ARCHIVED_TRADE).put(entry)
             if self.quirks.archiving_moves_modified:
                 self.save(ARCHIVED_TRADE, entry.record)
 
     def entries(self, kind: Kind) -> list[Entry]:
         with self.lock:
-            return list(self._entries[kind].values())
+            return list(self._ledger(kind).entries.values())
 
     def modified_between(self, kind: Kind, start: int, end: int) -> list[Entry]:
         with self.lock:
-            entries = self.entries(kind)
-            if self.quirks.read_lag_seconds:
-                entries = [seen for entry in entries if (seen := self._readable(kind, entry))]
-            return [entry for entry in entries if start <= entry.modified <= end]
+            if not self.quirks.read_lag_seconds:
+                return self._ledger(kind).modified_between(start, end)
+            # The index knows only the newest versions, and a reader may be seeing older ones.
+            readable = (self._readable(kind, entry) for entry in self.entries(kind))
+            return [entry for entry in readable if entry and start <= entry.modified <= end]
+
+    def numbered(self, kind: Kind, number: str) -> list[Entry]:
+        with self.lock:
+            return self._ledger(kind).numbered(number)
+
+    def _ledger(self, kind: Kind) -> Ledger:
+        return self._ledgers.get(kind) or self._ledgers.setdefault(kind, Ledger(kind))
 
     def _readable(self, kind: Kind, entry: Entry | None) -> Entry | None:
         if entry and entry.modified + self.quirks.read_lag_seconds > self.now():

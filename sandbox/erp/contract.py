@@ -47,6 +47,7 @@ class Kind:
     time_key: str = "modified"
     window_parameters: tuple[str, str] = ("start_time", "end_time")
     default_filters: dict[str, str] = field(default_factory=dict)  # apply unless the query says otherwise
+    filtered_fields: dict[str, str] = field(default_factory=dict)  # for each filter that is not named after its field
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,10 @@ TRADE = Kind(
     "trade_id",
     "trade_no",
     "goods_list",
-    ("shop_no", "warehouse_no"),
+    ("shop_no", "shop_nos", "warehouse_no", "status"),
     _fields("trade"),
     _fields("trade_goods"),
+    filtered_fields={"shop_nos": "shop_no", "status": "trade_status"},
 )
 TRANSFER = Kind(
     "transfers",
@@ -85,11 +87,13 @@ TRANSFER = Kind(
     "transfer_id",
     "transfer_no",
     "details_list",
-    ("from_warehouse_no", "to_warehouse_no"),
+    ("from_warehouse_no", "to_warehouse_no", "status"),
     _fields("transfer"),
     _fields("transfer_detail"),
 )
-ARCHIVED_TRADE = replace(TRADE, file="his_trade_query.php", method="wdt.his.trade.query")
+ARCHIVED_TRADE = replace(
+    TRADE, file="his_trade_query.php", method="wdt.his.trade.query", filters=("shop_no", "warehouse_no", "status")
+)
 KINDS = (TRADE, TRANSFER)
 BOOKS = (*KINDS, ARCHIVED_TRADE)
 DIRECTORIES = (SHOP, WAREHOUSE)

@@ -2,6 +2,7 @@
 
 import base64
 import random
+from operator import attrgetter
 from typing import Any
 
 from sandbox.erp.books import Books, Entry
@@ -20,6 +21,7 @@ _WITHHELD_BY_QIMEN = (
     "id_card",
 )
 _PAYMENT_FIELDS = ("pay_id", "pay_status", "pay_time")
+_MOST_SHOP_NOS = 20
 
 
 class Queries:
@@ -33,7 +35,7 @@ class Queries:
         if quirks.bare_replies:
             quirks.bare_replies -= 1
             return {}
-        if quirks.transfers_refused if kind is TRANSFER else quirks.directories_refused and isinstance(kind, Directory):
+        if self._is_refused(kind):
             raise ErpError(9003, "没有该接口的权限")  # an invented code
         number, size = self._page(kind, parameters)
         page = slice(number * size, (number + 1) * size)
@@ -42,9 +44,12 @@ class Queries:
             shown = [_typed(record, kind.fields, self._sends_numbers(gateway)) for record in records[page]]
         else:
             entries = [entry for entry in self._matching(kind, parameters) if _served(gateway, entry)]
+            if quirks.hidden_shops:
+                entries = [entry for entry in entries if entry.record.get("shop_no") not in quirks.hidden_shops]
             records = [entry.record for entry in self._sorted(entries)]
             refuse_if_odd(quirks, kind, records)
-            shown = [self.shown(gateway, kind, record, parameters.get("src") == "1") for record in records[page]]
+            sent = [record for record in records[page] if record.get(kind.number_key) not in quirks.never_sent]
+            shown = [self.shown(gateway, kind, record, parameters.get("src") == "1") for record in sent]
             shown = [spoiled_if_odd(quirks, kind, record) for record in shown]
 
         result: dict[str, Any] = {}
@@ -63,6 +68,11 @@ class Queries:
             entries = self._books.entries(kind) + (self._books.entries(ARCHIVED_TRADE) if kind is TRADE else [])
         return [self.shown(gateway, kind, entry.record) for entry in entries if _served(gateway, entry)]
 
+    def _is_refused(self, kind: Endpoint) -> bool:
+        if isinstance(kind, Directory):
+            return self._quirks.directories_refused
+        return {TRANSFER: self._quirks.transfers_refused, ARCHIVED_TRADE: self._quirks.archive_refused}.get(kind, False)
+
     def _listed(self, directory: Directory, parameters: dict[str, str]) -> list[Record]:
         records = self._books.directories.records[directory].values()
         return [record for record in records if record["is_disabled"] == parameters.get("is_disabled", "0")]
@@ -72,13 +82,19 @@ class Queries:
 
     def _matching(self, kind: Kind, parameters: dict[str, str]) -> list[Entry]:
         if number := parameters.get(kind.number_key):  # overrides the window and every filter
-            return [entry for entry in self._books.entries(kind) if entry.record.get(kind.number_key) == number]
+            return [] if self._quirks.look_ups_find_nothing else self._books.numbered(kind, number)
         start, end = self._window(kind, parameters)
         filters = kind.default_filters | {name: parameters[name] for name in kind.filters if parameters.get(name)}
-        if kind is TRANSFER and not filters and self._quirks.unfiltered_transfers_refused:
+        if kind is TRANSFER and not filters.keys() - {"status"} and self._quirks.unfiltered_transfers_refused:
             raise ErpError(2900, "缺少必填参数")
         entries = self._books.modified_between(kind, start, end)
-        return [entry for entry in entries if all(entry.record.get(name) == code for name, code in filters.items())]
+        for name, value in filters.items():
+            codes = value.split(",") if name == "shop_nos" else [value]
+            if len(codes) > _MOST_SHOP_NOS:
+                raise ErpError(2830, "店铺编号过多")
+            field = kind.filtered_fields.get(name, name)
+            entries = [entry for entry in entries if entry.record.get(field) in codes]
+        return entries
 
     def _window(self, kind: Kind, parameters: dict[str, str]) -> tuple[int, int]:
         try:
@@ -107,7 +123,7 @@ class Queries:
     def _sorted(self, entries: list[Entry]) -> list[Entry]:
         sort = self._quirks.sort
         self._rng.shuffle(entries)
-        return sorted(entries, key=lambda e: e.id if "id" in sort.split("_") else e.modified, reverse="_" in sort)
+        return sorted(entries, key=attrgetter(sort.removesuffix("_descending")), reverse=sort.endswith("_descending"))
 
     def shown(self, gateway: str, kind: Kind, record: Record, payments: bool = True) -> Record:
         numbers = self._sends_numbers(gateway)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 
 class Quirks(BaseModel):
@@ -25,6 +25,7 @@ class Quirks(BaseModel):
     unfiltered_transfers_refused: bool = False
     directories_refused: bool = False
     transfers_refused: bool = False
+    archive_refused: bool = False
     future_end_refused: bool = False
     calls_per_minute: int = 60
     rate_limit_per: Literal["account", "endpoint"] = "account"
@@ -50,6 +51,11 @@ class Quirks(BaseModel):
         "busy", "unknown_code", "bad_escape", "oversized", "year_2099", "no_status", "no_lines", "lines_as_text"
     ] = "busy"
 
+    # What is left out with no error.
+    hidden_shops: tuple[str, ...] = ()  # their orders are in no window, count or look-up
+    look_ups_find_nothing: bool = False
+    never_sent: tuple[str, ...] = ()  # these numbers are counted and have a place in a page, which comes without them
+
     # Time.
     date_header: bool = True
     seconds_ahead: float = 0
@@ -60,3 +66,8 @@ class Quirks(BaseModel):
     merged_away_order: Literal["cancelled", "vanishes"] = "cancelled"
     line_edit_moves_modified: bool = True
     archiving_moves_modified: bool = False
+
+    @field_validator("hidden_shops", "never_sent", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return tuple(filter(None, value.split(","))) if isinstance(value, str) else value
