@@ -1,6 +1,7 @@
 """Compares the simulated ERP with MySQL, field by field, using none of the pipeline's code.
 
-It expects well-formed records, such as the simulator makes: nothing in `extra`.
+It expects well-formed records, such as the simulator makes: nothing in `extra`. An order that is marked as
+deleted counts as absent from MySQL.
 """
 
 from dataclasses import dataclass, field
@@ -36,9 +37,11 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparis
             header, its_lines = order
             headers[header[kind.id_key],] = header
             lines |= {(header[kind.id_key], line["rec_id"]): line for line in its_lines}
+    sql.execute(f"SELECT {kind.id_key} FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
+    marked = {row[kind.id_key] for row in sql.fetchall()}
     return [
-        _compare_table(sql, TABLES[kind], [kind.id_key], headers),
-        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines),
+        _compare_table(sql, TABLES[kind], [kind.id_key], headers, marked),
+        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines, marked),
     ]
 
 
@@ -61,9 +64,9 @@ def _expected(record: Record, fields: dict[str, str]) -> Record:
     }
 
 
-def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows) -> Comparison:
+def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows, marked: set[int]) -> Comparison:
     sql.execute(f"SELECT * FROM {table}")
-    stored = {tuple(row[column] for column in key): row for row in sql.fetchall()}
+    stored = {tuple(row[column] for column in key): row for row in sql.fetchall() if row[key[0]] not in marked}
     result = Comparison(table, len(expected), len(stored))
     for row_key in sorted(expected.keys() | stored.keys()):
         where = f"{table} {'/'.join(map(str, row_key))}"

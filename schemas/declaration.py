@@ -10,6 +10,7 @@ from schemas.avro_files import Schema, has_schema, newest_schema
 USUAL_LINE_KEY = "rec_id"
 USUAL_LINE_COUNT = "goods_type_count"
 EXTRA = "extra"
+DELETED_AT = "deleted_at"
 
 AvroField = dict[str, Any]
 

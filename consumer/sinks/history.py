@@ -12,7 +12,7 @@ from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.state import history_start
 from core.times import from_microseconds, to_second
-from schemas.declaration import Stream
+from schemas.declaration import DELETED_AT, Stream
 from schemas.streams import STREAMS
 
 # With a step at every loss check, this outruns what the ERP's call budget can bring.
@@ -22,18 +22,25 @@ log = structlog.get_logger()
 
 
 def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
-    """Adds these versions, outdated ones too. The caller has locked their ledger rows, so no other writer has them."""
+    """Adds these versions, outdated ones too. A mark is no version: it only ends the last one.
+
+    The caller has written the current rows, and has locked the ledger's rows, so no other writer has these orders.
+    """
+    orders = [order for order in orders if not order.version.is_imported]  # the ERP may never have had it
+    if orders:
+        _add(database, sql, stream, [order for order in orders if not order.deleted_at])
+        _link(database, sql, stream, {order.id for order in orders})
+
+
+def _add(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
     versions, fetches = {}, defaultdict(list)
-    for order in (order for order in orders if not order.version.is_imported):  # the ERP may never have had it
+    for order in orders:
         key = order.id, order.version.modified, order.digest
         versions[key] = order
         fetches[key].append(from_microseconds(order.version.fetched_at))
-    if not versions:
-        return
-    headers = _twin(database, stream.table)
     upsert(
         sql,
-        headers,
+        _twin(database, stream.table),
         [*stream.header_columns, "valid_from", "digest", "seen_at", "last_seen_at"],
         (
             b"%b,%b" % (order.header_values, literals([*key[1:], min(fetches[key]), max(fetches[key])]))
@@ -51,12 +58,15 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
             [f"{lines.key} = {lines.key}"],
             key=[stream.key, "valid_from", "digest", lines.key],
         )
-    _link(sql, stream, headers, {order_id for order_id, *_ in versions})
 
 
-def _link(sql: Cursor, stream: Stream, headers: str, ids: set[int]) -> None:
-    """Ties each version to its neighbours, in the ledger's order, so that the last is what the current tables hold."""
-    key = stream.key
+def _link(database: Database, sql: Cursor, stream: Stream, ids: set[int]) -> None:
+    """Ties each version to its neighbours, in the ledger's order, so that the last is what the current tables hold.
+
+    The last one ends at the current row's `deleted_at`. That row does not depend on the order of arrival either.
+    """
+    key, headers = stream.key, _twin(database, stream.table)
+    deleted_at = f"SELECT t.{DELETED_AT} FROM {database.table(stream.table)} t WHERE t.{key} = linked.{key}"
     # The hints keep a small table from being scanned, which would wait on other members' rows.
     sql.execute(
         f"UPDATE (SELECT {key}, valid_from, digest, LEAD(valid_from) OVER by_age AS valid_to, "
@@ -64,13 +74,14 @@ def _link(sql: Cursor, stream: Stream, headers: str, ids: set[int]) -> None:
         f"FROM {headers} FORCE INDEX (PRIMARY) WHERE {key} IN %s "
         f"WINDOW by_age AS (PARTITION BY {key} ORDER BY valid_from, last_seen_at, digest)) linked "
         f"STRAIGHT_JOIN {headers} version FORCE INDEX (PRIMARY) USING ({key}, valid_from, digest) "
-        "SET version.valid_to = linked.valid_to, version.previous_status = linked.previous_status",
+        f"SET version.valid_to = COALESCE(linked.valid_to, GREATEST(linked.valid_from, ({deleted_at}))), "
+        "version.previous_status = linked.previous_status",
         [sorted(ids)],
     )
 
 
 def prune(database: Database, retention_days: int) -> bool:
-    """Deletes some of the versions that were replaced before the retention began. Returns whether more are left."""
+    """Deletes some of the versions that ended before the retention began. Returns whether more are left."""
     more = False
     for stream in (stream for stream in STREAMS.values() if stream.history):
         headers, lines = _twin(database, stream.table), [_twin(database, stream.table_of(one)) for one in stream.lines]

@@ -9,9 +9,9 @@ from consumer.sinks import history
 from consumer.sinks.prepared import PreparedOrder
 from core.mysql.database import Database
 from core.mysql.errors import Rejected
-from core.mysql.upsert import overwrite, upsert
+from core.mysql.upsert import literals, overwrite, upsert
 from core.state import history_start, ledger
-from schemas.declaration import Lines, Stream
+from schemas.declaration import DELETED_AT, Lines, Stream
 from schemas.streams import STREAMS
 
 
@@ -51,8 +51,8 @@ class OrderSink:
     def _store_headers(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
         if not orders:
             return
-        headers = [order.header_values for order in orders]
-        columns = [*stream.header_columns]
+        headers = [b"%b,%b" % (order.header_values, literals([order.deleted_at])) for order in orders]
+        columns = [*stream.header_columns, DELETED_AT]
         updates = [*overwrite(columns), "synced_at = NOW(6)"]
         upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
 

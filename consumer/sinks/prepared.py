@@ -9,7 +9,7 @@ from core.model.listings import Listing, decode_message
 from core.model.orders import Order
 from core.mysql.upsert import literals, order_literals
 from core.tables.rows import Decoder
-from schemas.declaration import Lines, Stream
+from schemas.declaration import EXTRA, Lines, Stream
 from schemas.streams import DECLARATIONS
 
 
@@ -42,7 +42,7 @@ def read(stream: str, value: bytes, rows: Decoder) -> Prepared:
 def prepare(message: Order | Prepared) -> Prepared:
     if isinstance(message, Prepared):
         return message
-    stream, header = message.stream, message.header
+    stream, header = message.stream, message.unmarked_header()
     of_header, of_lists = _columns_that_sinks_read(stream)
     rows, values = {}, {}
     for one in stream.lines:
@@ -54,7 +54,7 @@ def prepare(message: Order | Prepared) -> Prepared:
         message.sid,
         message.version.believable(),  # an earlier release published any `modified` as it came
         message.digest,
-        header={name: header.get(name) for name in of_header},
+        header={name: message.header.get(name) for name in of_header},
         lines=rows.pop(stream.line_list, []),
         more_lines=rows,
         header_values=order_literals(map(header.get, stream.header_columns)),
@@ -67,6 +67,6 @@ def prepare(message: Order | Prepared) -> Prepared:
 @cache
 def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[str]]]:
     """Returns those of the header, and those of each list of lines."""
-    header = {stream.key, stream.number, stream.status, stream.time, *stream.references}
+    header = {stream.key, stream.number, stream.status, stream.time, EXTRA, *stream.references}
     lists = {lines.name: {lines.key, *(one.name for one in lines.fields if one.codes)} for lines in stream.lines}
     return header | {one.name for one in stream.fields if one.codes}, lists

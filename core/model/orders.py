@@ -16,6 +16,8 @@ Row = dict[str, Any]
 # A wholesale order of 5,000 lines makes a message of about 3 MB.
 MOST_LINES = 25_000
 MOST_BYTES = 16 * 2**20
+# In the header's `extra`, it makes a message a mark: the ERP no longer has the order. Its value is since when we know.
+MARK_KEY = "wdtsync.deleted_at"
 _IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
 _MOST_SKEW = 600  # seconds that the ERP's clock can differ from ours unnoticed
 _FIRST_FETCH = 10**9  # in 2001; what is lower, as in an import, is no time of fetching
@@ -83,6 +85,25 @@ class Order:
         """Returns when the ERP says that it last changed. The version has another time if that was unbelievable."""
         return str(self.header[self.stream.time])
 
+    @property
+    def deleted_at(self) -> str | None:
+        """Returns when we learned that the ERP no longer has the order, or None if this is no mark."""
+        extra: str = self.header.get(EXTRA) or ""
+        if MARK_KEY not in extra:  # spares every other order the parsing
+            return None
+        try:
+            at = json.loads(extra)[MARK_KEY]
+        except (ValueError, KeyError, TypeError):  # it is only a part of some value, or MySQL will refuse the JSON
+            return None
+        return str(at) if at else None
+
+    def unmarked_header(self) -> Row:
+        """Returns the header as it was before the order was marked."""
+        if not self.deleted_at:
+            return self.header
+        extra = {name: value for name, value in json.loads(self.header[EXTRA]).items() if name != MARK_KEY}
+        return self.header | {EXTRA: json.dumps(extra, ensure_ascii=False) if extra else None}
+
     def lines_of(self, lines: Lines) -> Sequence[Row]:
         return self.lines if lines.name == self.stream.line_list else self.more_lines.get(lines.name, ())
 
@@ -92,7 +113,7 @@ class Order:
         status: int | None = self.header.get(stream.status)
         if stream.min_status is None or status is None:  # a status that we cannot read is no reason to delete
             return True
-        return status >= min_status or status == stream.cancelled_status
+        return status >= min_status or status == stream.cancelled_status or self.deleted_at is not None
 
     def unread_lists(self) -> Iterator[str]:
         """Yields the name of each list of lines that could not be read, and so was kept in `extra`."""

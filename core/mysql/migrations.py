@@ -80,10 +80,14 @@ def _apply_pending(database: Database) -> list[int]:
             raise Unavailable("Another `wdtsync init` is changing these tables. Try again when it is done.")
         chosen = pending(database, sql)
         _refuse_foreign_tables(database, sql, tables_made_by(chosen))
+        table = ""  # the last that a statement named: `EXECUTE ddl` names none
         try:
             for statement in statements(database, chosen) if chosen else ():
+                table = next(iter(re.findall(r"ALTER TABLE `(\w+)`", statement)), table)
                 sql.execute(statement)
         except pymysql.Error as error:
+            if error.args[0] == ER.DUP_FIELDNAME:
+                raise _name_taken(table, error) from None
             if error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR):
                 raise
             raise Failure(
@@ -91,6 +95,16 @@ def _apply_pending(database: Database) -> list[int]:
                 f"{error.args[1]}. Grant the right, or have a DBA run what `wdtsync init --print-sql` prints."
             ) from None
         return list(chosen)
+
+
+def _name_taken(table: str, error: pymysql.Error) -> Failure:
+    """Says that a user's column has the name of a new one. Only the user knows what writes to it, so they rename it."""
+    column = error.args[1].partition("'")[2].rstrip("'")
+    return Failure(
+        f"This release adds the column {column} to {table}, which has a column of that name that wdtsync did not "
+        f"make. Its values are untouched. Run `ALTER TABLE {table} RENAME COLUMN {column} TO my_{column}`, change "
+        "whatever uses that column, and then run `wdtsync init` again."
+    )
 
 
 def _refuse_foreign_tables(database: Database, sql: Cursor, wanted: list[str]) -> None:

@@ -12,16 +12,23 @@ from pymysql.cursors import Cursor
 from core.model.orders import Order, Row, Version
 from core.mysql.database import Database
 from core.state import ledger
-from schemas.declaration import Lines, Stream
+from schemas.declaration import DELETED_AT, Lines, Stream
 
 LineId = int | tuple[str, int]  # the line's key; in any list but the stream's first, the list's name and the key
 
 
 class Rows(NamedTuple):
-    """One order's rows, with values as in a message and no NULLs."""
+    """One order's rows, with values as in a message and no NULLs.
+
+    A marked header also has `deleted_at`, so it differs from any order that the ERP sends.
+    """
 
     header: Row | None
     lines: dict[LineId, Row]
+
+    @property
+    def deleted_at(self) -> str | None:
+        return self.header.get(DELETED_AT) if self.header else None
 
 
 class Comparison(NamedTuple):
@@ -66,13 +73,18 @@ def differences(database: Database, orders: Sequence[Order], min_status: int) ->
 
 
 def stored_rows(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Rows]:
-    headers = _rows(sql, stream, database.table(stream.table), stream.header_columns, ids)
+    headers = _rows(sql, stream, database.table(stream.table), compared_columns(stream), ids)
     found = {order_id: Rows(next(iter(headers[order_id]), None), {}) for order_id in ids}
     for lines in stream.lines:
         columns = lines.columns | {"header_modified": "datetime"}
         for order_id, rows in _rows(sql, stream, database.table(stream.table_of(lines)), columns, ids).items():
             found[order_id].lines.update((_line_id(stream, lines, row), row) for row in rows)
     return found
+
+
+def compared_columns(stream: Stream) -> dict[str, str]:
+    """Returns the SQL type of each column that a header in `Rows` can have."""
+    return {DELETED_AT: "datetime"} | stream.header_columns
 
 
 def list_and_key(stream: Stream, line_id: LineId) -> tuple[Lines, int]:

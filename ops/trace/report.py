@@ -56,7 +56,8 @@ def _kafka(trace: Trace) -> Iterator[str]:
     yield f"{counted(len(trace.passages), 'message')} in {topic} partition {partition}"
     for one in trace.passages[-_MOST_MESSAGES:]:
         state = "consumed" if one.ahead is None else "waiting"
-        yield f"offset {one.offset} at {to_text(one.published_at)}: modified {one.modified}, {state}"
+        what = "marks it as deleted" if one.deleted_at else f"modified {one.modified}"
+        yield f"offset {one.offset} at {to_text(one.published_at)}: {what}, {state}"
 
 
 def _mysql(trace: Trace) -> Iterator[str]:
@@ -64,7 +65,8 @@ def _mysql(trace: Trace) -> Iterator[str]:
     if trace.stream and header:
         yield _summary(trace.stream, header, len(lines))
         imported = ", by `wdtsync import`" if trace.entry and trace.entry.version.is_imported else ""
-        yield f"written at {trace.synced_at}{imported}"
+        deleted_at = trace.stored.deleted_at
+        yield f"marked as deleted at {deleted_at}" if deleted_at else f"written at {trace.synced_at}{imported}"
     else:
         yield "not in the tables" + (f"; the ledger has version {trace.entry.version.modified}" if trace.entry else "")
     for letter in trace.letters:
@@ -78,10 +80,12 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
         return f"No conclusion without {' and '.join(trace.errors)}. Fix the error above, and try again."
     if trace.unusable:
         return "The ERP's record cannot be stored, so it becomes a dead letter when it is polled. Fix it in the ERP."
+    if trace.stored.deleted_at:
+        return "The ERP has deleted it or merged it into another. Its rows stay in MySQL, marked in `deleted_at`."
     if trace.stored.header and trace.unseen:
         return "Only MySQL has it. It is among those not seen (above), or the ERP has deleted or merged it."
     if trace.stored.header:
-        return "Only MySQL has it. The ERP has deleted it or merged it into another. wdtsync never deletes an order."
+        return "Only MySQL has it. The ERP has deleted it or merged it into another. It is not marked as deleted yet."
     caveat = " It may also be among those not seen (above)." if trace.unseen else ""
     names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
     return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
@@ -98,6 +102,8 @@ def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> st
         return f"Consumer lag: it waits in Kafka behind {ahead}. Run `wdtsync status` to check the consumers."
     if letters := [letter for letter in trace.letters if letter.state != "retried" and not compared.has_landed]:
         return f"It was set aside as a dead letter. Fix the cause, then run `wdtsync dlq retry {letters[-1].id}`."
+    if compared.stored.deleted_at:
+        return f"It is marked as deleted, but the ERP has it again. {resync} That clears the mark."
     if compared.has_landed:
         details = describe(compared, repaired=False).details[:3]
         what = f"changed ({'; '.join(map(in_words, details))})" if details else "changed or deleted"

@@ -37,6 +37,7 @@ class Passage(NamedTuple):
     modified: str
     digest: str
     ahead: int | None  # how many messages the group must write first; None once it is past this one
+    deleted_at: str | None = None  # if it is a mark
 
 
 @dataclass
@@ -134,7 +135,8 @@ def _ask_kafka(connections: Connections, result: Trace) -> None:
                 order, offset = Order.decode(result.stream, message.value() or b""), message.offset() or 0
                 ahead = offset - group_at if offset >= group_at else None
                 at = message.timestamp()[1] // 1000
-                result.passages.append(Passage(partition, offset, at, order.modified, order.digest, ahead))
+                passage = Passage(partition, offset, at, order.modified, order.digest, ahead, order.deleted_at)
+                result.passages.append(passage)
 
 
 def _ask_mysql(connections: Connections, result: Trace) -> None:

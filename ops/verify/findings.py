@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from core.model.orders import Row
-from core.state.differences import Comparison, Rows, list_and_key
+from core.state.differences import Comparison, Rows, compared_columns, list_and_key
 from core.times import Window, to_second
 from producer.connections import Horizon
-from schemas.declaration import Stream
+from schemas.declaration import DELETED_AT, Stream
 
 Kind = Literal["missing", "stale", "different", "only_in_mysql", "unusable"]
 
@@ -92,7 +92,8 @@ class Tally:
             self.days[date].in_flight += day.in_flight
 
     def _day_of(self, header: Row | None) -> Day | None:
-        modified = header and header[self.stream.time]
+        """Returns None for an order that counts in no total: one outside the range, or one marked as deleted."""
+        modified = header and DELETED_AT not in header and header[self.stream.time]
         return self.days[modified[:10]] if modified and to_second(modified) in self.range else None
 
 
@@ -108,7 +109,7 @@ def describe(compared: Comparison, *, repaired: bool) -> Finding:
 
 
 def _details(stream: Stream, expected: Rows, stored: Rows) -> Iterator[Detail]:
-    yield from _changed(None, stream.header_columns, expected.header or {}, stored.header or {})
+    yield from _changed(None, compared_columns(stream), expected.header or {}, stored.header or {})
     places = {line: list_and_key(stream, line) for line in expected.lines.keys() | stored.lines.keys()}
     for line, (lines, key) in sorted(places.items(), key=lambda item: (stream.lines.index(item[1][0]), item[1][1])):
         other_list = None if lines.name == stream.line_list else lines.name

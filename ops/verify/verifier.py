@@ -16,7 +16,7 @@ from producer.lookup import look_up, publish_one
 from producer.windows.extractor import Extractor
 from producer.windows.proof import Sighting
 from producer.windows.reader import WindowResult
-from schemas.declaration import Stream
+from schemas.declaration import DELETED_AT, Stream
 
 _MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every one differ
 
@@ -81,7 +81,7 @@ class Verifier(Extractor):
             self._excuse_stored(order_id, self._tally)
         elif header is None and lines:
             self._tally.findings.append(Finding("only_in_mysql", order_id, None, None, reason="lines with no header"))
-        elif header and to_second(header[stream.time]) in self.total.range:
+        elif header and DELETED_AT not in header and to_second(header[stream.time]) in self.total.range:
             number = header.get(stream.number)
             if not self._judge_by_number(order_id, number):
                 self._tally.findings.append(Finding("only_in_mysql", order_id, number, header[stream.time]))
@@ -207,6 +207,7 @@ class Verifier(Extractor):
                 tally.count_in_flight(header)
 
     def _stored_ids(self, window: Window) -> set[int]:
+        """Returns the orders that have rows in the window, except those that are marked as deleted."""
         database, stream = self.connections.database, self.stream
         if not (stream.window_is_on_time or stream.number):
             return set()  # such a row may belong to another window, and only a look-up by number could tell
@@ -216,7 +217,11 @@ class Verifier(Extractor):
             for table, time in times.items()
         ]
         with database.transaction() as sql:
-            sql.execute(" UNION ".join(selects), [to_text(window.start), to_text(window.end)] * len(selects))
+            sql.execute(
+                f"SELECT {stream.key} FROM ({' UNION '.join(selects)}) ids "
+                f"LEFT JOIN {database.table(stream.table)} t USING ({stream.key}) WHERE t.{DELETED_AT} IS NULL",
+                [to_text(window.start), to_text(window.end)] * len(selects),
+            )
             return {order_id for (order_id,) in sql.fetchall()}
 
     def on_unusable(self, sighting: Sighting, wanted: Window, reason: str) -> None:

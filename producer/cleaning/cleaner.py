@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from core.model.listings import Listing
-from core.model.orders import MOST_BYTES, MOST_LINES, Order, Row, Version
+from core.model.orders import MARK_KEY, MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.settings.privacy import PrivacySettings
 from core.times import Window
 from producer.cleaning.privacy import Privacy
@@ -60,6 +60,7 @@ class Cleaner:
         self._bytes_left = MOST_BYTES
         header, extra = self._header.split(record)
         _set_key(header, extra, record, stream.key, order_id)
+        _rename_away(extra, MARK_KEY)
         received = {lines: self._take_lines(record, extra, lines) for lines in stream.lines}
         if (count := sum(map(len, received.values()))) > MOST_LINES:
             raise Unusable(f"its {count:,} lines are past the limit of {MOST_LINES:,}")
@@ -172,6 +173,15 @@ def _set_key(row: Row, extra: Row, record: Row, name: str, value: int) -> None:
     if row[name] not in (None, value):
         extra[name] = record[name]
     row[name] = value
+
+
+def _rename_away(extra: Row, reserved: str) -> None:
+    """Puts `erp.` before a field's name if wdtsync reserves that name, so that the ERP cannot pass for us."""
+    name = reserved
+    while name in extra:
+        name = f"erp.{name}"
+    if name != reserved:
+        extra[name] = extra.pop(reserved)
 
 
 def _as_json(value: Any) -> str:

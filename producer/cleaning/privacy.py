@@ -2,9 +2,11 @@
 
 import hmac
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from core.model.orders import Row
 from core.settings.privacy import PrivacySettings
 from schemas.declaration import EXTRA, Stream
 
@@ -55,3 +57,17 @@ class Privacy:
         if mode == "drop" or not text or not _STARS.isdisjoint(text):
             return None
         return hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256").hex()[:_HASH_CHARACTERS]
+
+
+class StoredPrivacy(Privacy):
+    """Hides what is still clear in stored rows that are published again, as they are in a mark."""
+
+    def hide_row(self, row: Row) -> Row:
+        """Takes a header or a line, with its JSON parsed."""
+        columns = {name: kind for one in (*self._lists.values(), self._header) for name, kind in one.items()}
+        hidden = {name: self._value(value, self._modes.get(name)) for name, value in row.items() if name != EXTRA}
+        return hidden | {EXTRA: self._row(row[EXTRA], columns)} if EXTRA in row else hidden
+
+    def _value(self, value: Any, mode: str | None) -> Any:
+        is_hash = isinstance(value, str) and re.fullmatch(f"[0-9a-f]{{{_HASH_CHARACTERS}}}", value)
+        return value if mode == "hash" and is_hash else super()._value(value, mode)

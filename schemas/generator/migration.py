@@ -33,8 +33,7 @@ def between(old: Structure, new: Structure) -> Migration | None:
             raise CannotGenerate(
                 f"The view {name} would lose its column {gone[0]}, or change what it means. {_BY_HAND}"
             )
-        # MySQL expands `*` when it makes a view, so a view follows every change to its table.
-        if select != old.views.get(name) or name.removeprefix("v_") in changed:
+        if select != old.views.get(name):
             changed[name] = [create_view(name, select)]
     return Migration([one for some in changed.values() for one in some], set(changed)) if changed else None
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Iterator
 
-from schemas.declaration import Declaration, Field, Lines, Stream
+from schemas.declaration import DELETED_AT, Declaration, Field, Lines, Stream
 from schemas.generator.structure import Table
 
 _OPTIONS = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
@@ -15,7 +15,8 @@ _OF_DIRECTORY = {
 }
 _OF_HEADER = {
     "synced_at": "DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) "
-    "COMMENT 'wdtsync 最近一次写入本单的时间，增量导出请用此列'"
+    "COMMENT 'wdtsync 最近一次写入本单的时间，增量导出请用此列'",
+    DELETED_AT: "DATETIME COMMENT 'wdtsync 得知 ERP 中已没有本单的时间；否则为 NULL'",
 }
 _OF_LINE = {"header_modified": "DATETIME NOT NULL COMMENT '所属单据的 modified'"}
 _OF_VERSION = {

@@ -1,16 +1,18 @@
 """Defines a stream's views: its tables with labels and names beside their codes, and its changes of status.
 
 Each label is a subquery. Unlike a join, that can neither multiply nor drop a row, and MySQL skips one that is not used.
+Columns are listed by name: `*` would take in those that users added, and the view would break when they drop one.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 
-from schemas.declaration import Declaration, Directory, Field, Lines, Stream
+from schemas.declaration import DELETED_AT, Declaration, Directory, Field, Lines, Stream
 from schemas.generator.structure import prefixed
 
 _CODES = prefixed("code")
 _SEPARATORS = {"zh": "、", "en": ", "}  # between the labels of a bit mask
+_MARK = {DELETED_AT: f"t.{DELETED_AT}"}  # comes last, so that the columns of earlier releases keep their places
 
 Columns = dict[str, str]  # each one's expression, by its name
 
@@ -20,9 +22,8 @@ def views_of(stream: Declaration) -> dict[str, str]:
     if not isinstance(stream, Stream):
         return {}
     names = {name: sql for column, to in stream.references.items() for name, sql in _names(stream, column, to).items()}
-    views = {
-        f"v_{stream.table}": _select("t.*", names | _all_labels(stream.fields, "t"), f"{prefixed(stream.table)} t")
-    }
+    own, added = _listed("t", [*stream.header_columns, "synced_at"]), names | _all_labels(stream.fields, "t") | _MARK
+    views = {f"v_{stream.table}": _select(own, added, f"{prefixed(stream.table)} t")}
     views |= {f"v_{stream.table_of(lines)}": _of_lines(stream, lines) for lines in stream.lines}
     if stream.history and stream.status:
         views[f"v_{stream.table}_status_change"] = _of_status_changes(stream)
@@ -35,7 +36,8 @@ def _of_lines(stream: Stream, lines: Lines) -> str:
     taken, start = {*lines.columns, *labels}, re.sub(r"(?<=.)([A-Z])", r"_\1", stream.record).lower()
     of_header = {f"{start}_{name}" if name in taken else name: f"t.{name}" for name in _beside_lines(stream, lines)}
     join = f"LEFT JOIN {prefixed(f'v_{stream.table}')} t ON t.{stream.key} = l.{stream.key}"
-    return _select("l.*", of_header | labels, f"{prefixed(stream.table_of(lines))} l {join}")
+    own = _listed("l", [*lines.columns, "header_modified"])
+    return _select(own, of_header | labels | _MARK, f"{prefixed(stream.table_of(lines))} l {join}")
 
 
 def _beside_lines(stream: Stream, lines: Lines) -> Iterator[str]:
@@ -82,6 +84,10 @@ def _labels(name: str, codes: str, value: str) -> Columns:
         rows = f"{_CODES} WHERE field = '{codes}' AND code_number {matches} {value}"
         labels[f"{name}_{language}"] = f"(SELECT {label} FROM {rows})"
     return labels
+
+
+def _listed(alias: str, columns: Iterable[str]) -> str:
+    return ", ".join(f"{alias}.{name}" for name in columns)
 
 
 def _select(first: str, columns: Columns, source: str) -> str:

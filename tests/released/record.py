@@ -10,12 +10,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from core.state.marks import mark_for
 from sandbox import master_data
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.gate import SID
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.servers import throwaway
 from schemas.streams import DECLARATIONS
+from schemas.streams.trades import TRADES
 from tests.support.pipeline import Pipeline, variables
 from tests.support.records import place, trade
 
@@ -39,6 +42,9 @@ def use_everything(pipeline, erp):
         pipeline.rows(f"CREATE TABLE {table} SELECT 3 AS trade_id, '2025-03-01 10:00:00' AS modified")
     pipeline.run("wdtsync", "import", OLD_TABLE_PREFIX="old_")
     pipeline.rows("DROP TABLE old_sales_trade, old_sales_trade_goods_list")
+    pipeline.run("consumer", "--drain")
+    [oldest] = pipeline.column("SELECT MIN(trade_id) FROM @sales_trade WHERE trade_id > 3")
+    pipeline.publish(*(mark_for(pipeline.database, TRADES, one, SID, at=time.time_ns() // 1000) for one in (3, oldest)))
     pipeline.run("consumer", "--drain")
 
 

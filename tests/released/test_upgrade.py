@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import re
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from schemas.avro_files import newest_schema
 from schemas.streams import DIRECTORIES, STREAMS
 from tests.released.record import dump
 from tests.support.pipeline import wait_until
+from tests.support.records import order, transfer
 
 RECORDINGS = sorted(Path(__file__).parent.glob("*.json.gz"))
 LINED = [table for stream in STREAMS.values() for table in (stream.table, *map(stream.table_of, stream.lines))]
@@ -71,6 +73,28 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
     pipeline.run("consumer", "--drain")
     refilled = {table: before[table] for table in tables}
     assert contents(pipeline, refilled) == refilled
+
+
+def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_renamed(bare_pipeline):
+    pipeline = bare_pipeline
+    restore(pipeline, Path(__file__).with_name("0012.json.gz"))
+    views = {view: pipeline.column(f"SHOW COLUMNS FROM @v_{view}") for view in LINED}
+    for table in ("stock_transfer", "stock_transfer_details_list", "stock_transfer_history"):
+        pipeline.rows(f"ALTER TABLE @{table} ADD deleted_at DATETIME DEFAULT '2020-02-02'")
+    before = contents(pipeline)
+    refusal = pipeline.run("wdtsync", "init", status=1).output
+    assert contents(pipeline, before) == before
+    pipeline.rows(re.search("`(ALTER TABLE jry_wdt_stock_transfer .*?)`", refusal)[1])
+    pipeline.run("wdtsync", "init")
+    assert pipeline.rows("SELECT DISTINCT YEAR(my_deleted_at) AS mine, deleted_at FROM @stock_transfer") == [
+        {"mine": 2020, "deleted_at": None}
+    ]
+    pipeline.rows("ALTER TABLE @stock_transfer DROP my_deleted_at")  # which must not break a view
+    for view, columns in views.items():
+        assert [*pipeline.rows(f"SELECT * FROM @v_{view}")[0]] == [*columns, "deleted_at"]
+    pipeline.publish(order(transfer(1)))
+    pipeline.run("consumer", "--drain")
+    assert pipeline.column("SELECT valid_to FROM @stock_transfer_history WHERE transfer_id = 1") == [None]
 
 
 def test_todays_formats_are_recorded():

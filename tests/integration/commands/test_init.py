@@ -19,7 +19,12 @@ COLUMNS = (
 def test_schemas_cover_the_erps_fields_and_match_the_tables(pipeline, stream, kind):
     columns = pipeline.rows(COLUMNS)
     for table, declared, fields, own in [
-        (stream.table, stream.header_columns, kind.header_fields, {"synced_at": "datetime(6)"}),
+        (
+            stream.table,
+            stream.header_columns,
+            kind.header_fields,
+            {"synced_at": "datetime(6)", "deleted_at": "datetime"},
+        ),
         (stream.line_table, stream.line_columns, kind.line_fields, {"header_modified": "datetime"}),
     ]:
         assert declared.keys() >= fields.keys() | {"extra"}
