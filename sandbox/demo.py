@@ -37,7 +37,7 @@ SELECT goods.category, COUNT(DISTINCT trade_id) AS orders,
   ROUND(SUM(line.share_amount), 2) AS sales, ROUND(SUM(line.actual_num * goods.cost), 2) AS cost
 FROM jry_wdt_sales_trade trade JOIN jry_wdt_sales_trade_goods_list line USING (trade_id)
 JOIN goods ON goods.spec_no = line.spec_no  -- downloaded from another database
-WHERE trade.pay_time IS NOT NULL AND trade.trade_status <> 5
+WHERE trade.pay_time IS NOT NULL AND trade.trade_status <> 5 AND trade.deleted_at IS NULL
 GROUP BY goods.category ORDER BY sales DESC"""
 
 console = Console(highlight=False, markup=False)

@@ -20,7 +20,7 @@ from ops.reporting.terminal import working
 from ops.switching.explaining import Cause, Kind, blanks, explain
 from ops.switching.old_orders import OldOrder, OldOrders, Unreadable, old_streams
 from ops.verify.findings import Total
-from schemas.declaration import Stream
+from schemas.declaration import DELETED_AT, Stream
 
 # Twice as long as the usual schedule of the old job can take.
 OLD_JOBS_DELAY = 1800
@@ -147,6 +147,6 @@ class _Comparer:
 
     def _count(self, header: Row | None, side: str) -> None:
         stream = self._stream
-        if header and to_second(header[stream.time]) in self._outcome.range:
+        if header and DELETED_AT not in header and to_second(header[stream.time]) in self._outcome.range:
             total: Total = getattr(self._outcome.days[header[stream.time][:10]], side)
             total.add(Total(1, Decimal(header.get(stream.amount) or 0)))

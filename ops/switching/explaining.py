@@ -17,6 +17,7 @@ Kind = Literal[
     "outdated_in_ours",
     "cancelled_transfer",
     "withdrawn_transfer",
+    "deleted_in_erp",
     "stale_line",
     "missing_line",
     "repeated_rows",
@@ -36,6 +37,10 @@ def explain(source: OldOrders, old: OldOrder | None, ours: Rows, *, ours_left_it
     """Yields each cause. `ours_left_it_out` says that the order's status keeps it out of our tables."""
     stream, header = source.stream, ours.header
     cancelled = stream.cancelled_status is not None and header and header.get(stream.status) == stream.cancelled_status
+    if ours.deleted_at:
+        if old:
+            yield Cause("deleted_in_erp", "the ERP no longer has it, and the old tables still count it")
+        return
     if not old:
         if cancelled:
             yield Cause("cancelled_transfer", "it is cancelled, and the old job does not ask for those")

@@ -1,22 +1,13 @@
 """What the commands do with orders that are marked as deleted."""
 
-import time
-
 import pytest
 
-from core.state.marks import mark_for
 from sandbox.erp.contract import TRADE, stamp
-from sandbox.erp.gate import SID
-from schemas.streams.trades import TRADES
+from tests.support.marks import mark
+from tests.support.old_job import OldJob
 from tests.support.records import HOUR, TEN, place, trade
 
 THE_HOUR = ("--since", stamp(HOUR.start), "--until", stamp(HOUR.end))
-
-
-def mark(pipeline, *ids):
-    at = time.time_ns() // 1000
-    pipeline.publish(*(mark_for(pipeline.database, TRADES, one, SID, at=at) for one in ids))
-    pipeline.run("consumer", "--drain")
 
 
 def marked(pipeline):
@@ -30,7 +21,7 @@ def three_marked(pipeline, erp):
         place(erp, trade(trade_id, receivable="10"), TEN + trade_id)
     pipeline.sync()
     erp.books.remove(TRADE, 1)
-    mark(pipeline, 1, 2, 3)
+    mark(pipeline, [1, 2, 3])
 
 
 def test_verify_passes_over_what_is_gone_and_it_and_resync_clear_what_is_back(pipeline, three_marked):
@@ -53,10 +44,23 @@ def test_verify_passes_over_what_is_gone_and_it_and_resync_clear_what_is_back(pi
     assert (marked(pipeline), pipeline.differences()) == ([1], [])
 
 
+def test_compare_names_a_deleted_order_that_the_old_tables_still_count(pipeline, erp, since):
+    old = OldJob(pipeline, "text")
+    for trade_id in (1, 2, 3):
+        place(erp, trade(trade_id), since)
+    for trade_id in (1, 3):
+        old.write(TRADE, trade(trade_id, modified=stamp(since)))
+    pipeline.catch_up(since)
+    mark(pipeline, [1, 2])
+    report = pipeline.report("compare", "--until", "now", status=1)["streams"]["trades"]
+    assert [(one["kind"], one["id"]) for one in report["differences"]] == [("deleted_in_erp", 1)]
+    assert [(day["old"]["orders"], day["ours"]["orders"]) for day in report["days"]] == [(2, 1)]
+
+
 def test_the_sweep_clears_the_mark_of_an_order_that_the_erp_has(pipeline, erp, since):
     place(erp, trade(1), since + 5)
     pipeline.catch_up(since, POLL_SWEEP_DELAY=3600)
-    mark(pipeline, 1)
+    mark(pipeline, [1])
     assert marked(pipeline) == [1]
     pipeline.catch_up(since)
     assert marked(pipeline) == []

@@ -10,18 +10,21 @@ import pytest
 from sandbox.erp.contract import TRADE, TRANSFER, WAREHOUSE, stamp, unstamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
+from schemas.streams.transfers import TRANSFERS
+from tests.support.marks import mark
 from tests.support.pages import run_documented
 from tests.support.pipeline import WITH_DIRECTORIES, Pipeline
 from tests.support.records import TEN, order
 
 SINCE, UNTIL = stamp(TEN + 6 * 3600), stamp(TEN + 40 * 3600)
+DELETED_AT = TEN + 49 * 3600
 
 pytestmark = pytest.mark.xdist_group("queries")  # so that only one worker fills the shop
 
 
 @pytest.fixture(scope="module")
 def shop(installed_servers, tmp_path_factory):
-    """Two days of trade, of which every version has gone through Kafka."""
+    """Two days of trade, of which every version has gone through Kafka. Then the ERP deleted some orders."""
     versions = defaultdict(list)
     with (
         SimulatedErp(Quirks(calls_per_minute=100_000), seed=5) as erp,
@@ -35,14 +38,26 @@ def shop(installed_servers, tmp_path_factory):
         pipeline.run("poller", "--window", "--stream", "shops", "--stream", "warehouses", **WITH_DIRECTORIES)
         pipeline.run("consumer", "--drain")
         pipeline.rows("INSERT INTO @sync_history_start VALUES ('trades', 'poller', %s)", stamp(TEN))  # as if polled
+        gone = {kind: [entry.id for entry in erp.books.entries(kind)][::7] for kind in (TRADE, TRANSFER)}
+        gone[TRANSFER] += [entry.id for entry in erp.books.entries(TRANSFER) if _is_in_transit(entry.record)][:1]
+        mark(pipeline, gone[TRADE], at=DELETED_AT)
+        mark(pipeline, gone[TRANSFER], TRANSFERS, at=DELETED_AT)
+        for kind, ids in gone.items():
+            for order_id in set(ids):
+                erp.books.remove(kind, order_id)
 
         def query(heading, page="how-to/queries", **variables):
             return run_documented(pipeline, page, heading, since=SINCE, until=UNTIL, **variables)
 
         lives = [one for (kind, _), one in versions.items() if kind is TRADE]
-        paid = [life[-1] for life in lives if SINCE <= life[-1]["pay_time"] < UNTIL]
+        kept = [life for life in lives if int(life[0]["trade_id"]) not in gone[TRADE]]
+        paid = [life[-1] for life in kept if SINCE <= life[-1]["pay_time"] < UNTIL]
         sold = [trade for trade in paid if trade["trade_status"] != "5"]
-        yield SimpleNamespace(erp=erp, pipeline=pipeline, query=query, lives=lives, paid=paid, sold=sold)
+        yield SimpleNamespace(erp=erp, pipeline=pipeline, query=query, lives=lives, kept=kept, paid=paid, sold=sold)
+
+
+def _is_in_transit(transfer):
+    return any(Decimal(line["out_num"]) > Decimal(line["in_num"]) for line in transfer["details_list"])
 
 
 def test_sales_by_day_and_shop(shop):
@@ -76,7 +91,7 @@ def test_refunds(shop):
 
 def test_hours_from_payment_to_shipping(shop):
     waits = defaultdict(list)
-    for life in shop.lives:
+    for life in shop.kept:
         shipped = next((version for version in life if version["trade_status"] == "95"), None)
         if shipped and SINCE <= shipped["pay_time"] < UNTIL:
             waits[shipped["warehouse_no"]].append(unstamp(shipped["modified"]) - unstamp(shipped["pay_time"]))
@@ -98,6 +113,8 @@ def test_stock_in_transit(shop):
 
 
 def test_incremental_export(shop):
+    told_to_remove = {row[0] for row in shop.query("Incremental export", last="2000-01-01") if row[-1]}
+    assert told_to_remove == {int(life[0]["trade_id"]) for life in shop.lives if life not in shop.kept}
     latest = {int(life[-1]["trade_id"]): life[-1] for life in shop.lives}
     shop.pipeline.rows("UPDATE @sales_trade SET synced_at = '2025-04-01 11:00'")
     # One was stamped before the last export, and committed after it.
@@ -119,6 +136,12 @@ def test_as_of_a_time(shop):
             expected |= {(*header, *line) for line in lines or [(None, None, None)]}
     rows = shop.query("As of a time", "concepts/history", at=at)
     assert (set(rows), len(rows)) == (expected, len(expected))
+
+
+def test_as_of_a_time_has_an_order_until_it_is_marked_as_deleted(shop):
+    for at, lives in ((DELETED_AT - 1, shop.lives), (DELETED_AT, shop.kept)):
+        rows = shop.query("As of a time", "concepts/history", at=stamp(at))
+        assert {row[0] for row in rows} == {int(life[0]["trade_id"]) for life in lives}
 
 
 def test_status_changes(shop):
