@@ -70,7 +70,7 @@ BUGS = {
     ),
     "complete-before-the-sweep": Bug(
         Patch(
-            "schemas/migrations/0012_streams_and_kinds.sql",
+            "schemas/migrations/0014_calls_and_audit.sql",
             "IF(b.earliest <= b.latest, b.latest, NULL) AS complete_through",
             "l.through AS complete_through",
         ),

@@ -96,6 +96,9 @@ class Window:
     def first(self, seconds: int) -> "Window":
         return Window(self.start, min(self.end, self.start + seconds - 1))
 
+    def overlaps(self, other: "Window") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
     def __contains__(self, second: int) -> bool:
         return self.start <= second <= self.end
 
@@ -112,3 +115,12 @@ def merge(windows: Iterable[Window], *, apart: int) -> list[Window]:
         else:
             merged.append(window)
     return merged
+
+
+def without(window: Window, holes: Iterable[Window]) -> list[Window]:
+    """Returns the parts of the window that lie in none of the holes."""
+    parts, start = [], window.start
+    for hole in sorted(hole for hole in holes if hole.overlaps(window)):
+        parts.append(Window(start, hole.start - 1))
+        start = max(start, hole.end + 1)
+    return [part for part in (*parts, Window(start, window.end)) if part.seconds > 0]

@@ -218,6 +218,20 @@ tests:
               summary: "Orders of trades may be missing. Windows still unproven: 1."
               runbook: docs/how-to/operate.md#wdtsyncunprovenwindows
 
+  - name: vanished orders alert only when they are held back
+    interval: 1m
+    input_series:
+      - {series: 'wdtsync_vanished_orders{stream="trades", state="held_back"}', values: 12x6}
+      - {series: 'wdtsync_vanished_orders{stream="transfers", state="suspected"}', values: 3x6}
+    alert_rule_test:
+      - alertname: WdtsyncOrdersVanished
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: trades}
+            exp_annotations:
+              summary: "Orders of trades have vanished from the ERP, and are not marked: 12."
+              runbook: docs/how-to/operate.md#wdtsyncordersvanished
+
   - name: one stream stays refused and one topic stuck, while the other of each recovers
     interval: 1m
     input_series:

@@ -120,6 +120,14 @@ groups:
           summary: "Orders of {{ $labels.stream }} may be missing. Windows still unproven: {{ $value }}."
           runbook: docs/how-to/operate.md#wdtsyncunprovenwindows
 
+      - alert: WdtsyncOrdersVanished
+        expr: max by (stream) (wdtsync_vanished_orders{state="held_back"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Orders of {{ $labels.stream }} have vanished from the ERP, and are not marked: {{ $value }}."
+          runbook: docs/how-to/operate.md#wdtsyncordersvanished
+
       - alert: WdtsyncMessagesLost
         expr: max by (stream) (wdtsync_lost_ranges) > 0
         labels: {severity: critical}

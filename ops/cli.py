@@ -14,6 +14,7 @@ from ops.setup.init import initialise
 from ops.status.cli import status
 from ops.switching.cli import compare, import_
 from ops.trace.cli import trace
+from ops.vanished.cli import vanished
 from ops.verify.cli import verify
 
 
@@ -57,7 +58,9 @@ for subcommand in (
     repair_cli.recover,
     repair_cli.replay,
     repair_cli.resync,
+    repair_cli.accept,
     repair_cli.confirm_key,
+    vanished,
     dlq_cli.dlq,
     alerts,
     compare,

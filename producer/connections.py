@@ -18,7 +18,7 @@ from core.state.account import check_account
 from core.state.in_flight import Published
 from producer.checkpoint import Checkpoint
 from producer.cleaning.privacy_guard import check_privacy
-from producer.erp.budget import Budget, Priority
+from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
 from schemas.declaration import Declaration
@@ -32,17 +32,37 @@ log = structlog.get_logger()
 
 class Connections:
     def __init__(
-        self, settings: PollerSettings, lifecycle: Lifecycle, priority: Priority, clock: ErpClock | None = None
+        self,
+        settings: PollerSettings,
+        lifecycle: Lifecycle,
+        priority: Priority,
+        clock: ErpClock | None = None,
+        *,
+        beside: "Connections | None" = None,
     ) -> None:
+        """`beside` is another thread's, with which these share the ERP's clock and Kafka's admin client."""
         self.settings = settings
         self.lifecycle = lifecycle
         self.priority = priority
-        self.kafka = Kafka(settings.kafka)
+        self.kafka: Kafka = beside.kafka if beside else Kafka(settings.kafka)
         self.database = Database(settings.mysql, impatient=priority is Priority.LIVE)
-        budget = Budget(self.database, settings.erp.calls_per_minute, priority, lifecycle.sleep)
-        self.erp = ErpClient(settings.erp, lifecycle, budget, clock or ErpClock())
+        limit = settings.erp.calls_per_minute
+        self._own_budget: OwnBudget = beside._own_budget if beside else OwnBudget(limit, lifecycle.sleep)
+        per_day = settings.audit.calls_per_day if priority is Priority.AUDIT else None
+        budget = Budget(
+            self.database, limit, priority, lifecycle.sleep, fallback=self._own_budget, calls_per_day=per_day
+        )
+        self.erp: ErpClient = ErpClient(
+            settings.erp, lifecycle, budget, beside.erp.clock if beside else clock or ErpClock()
+        )
+        if beside:
+            self.erp.accepted = beside.erp.accepted
         self.publisher = Publisher(self.kafka, lifecycle)
         self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
+
+    def another(self, priority: Priority) -> "Connections":
+        """Returns connections for another thread, or for another class of work."""
+        return Connections(self.settings, self.lifecycle, priority, beside=self)
 
     def check_setup(self, streams: Iterable[Declaration], *, every_topic: bool = True) -> None:
         """Fails unless the tables, the account, the privacy settings and the topics allow reading to begin."""

@@ -62,7 +62,7 @@ def look_up(connections: Connections, streams: Sequence[Stream], number: str, *,
 
 def publish_one(connections: Connections, order: Order, name: str) -> None:
     """Publishes one order. `name` says why, in the record of what is in flight."""
-    second = min(to_second(order.modified), to_second(order.version.modified))
+    second = to_second(order.modified if order.version.is_imported else min(order.modified, order.version.modified))
     checkpoint = connections.checkpoint(order.stream.name)
     checkpoint.publish([(str(order.id), to_message(order))])
     save = partial(connections.note_in_flight, name)

@@ -1,7 +1,6 @@
-"""Decides which stream is read next, and what each kind of failure means for it.
+"""Decides when a thread's jobs take their turns, and what each kind of failure means for a job.
 
-Each thread of a running poller has one scheduler: one for live reading and the lists, one for the sweep, and one for
-each copied table. So a download, a silent source or a wait for spare calls holds up no other thread.
+Each thread of a running poller has one scheduler. Between the threads, `producer/erp/budget.py` shares out the calls.
 """
 
 import math
@@ -19,6 +18,7 @@ from producer.erp.refusals import AccountRefused, Refused
 
 LONGEST_RETRY_SECONDS = 10
 _SECONDS_AFTER_A_BUG = 300
+_INTERVALS_AFTER_A_REFUSAL = 6
 
 log = structlog.get_logger()
 
@@ -45,6 +45,22 @@ class FailurePolicy:
     after_outage: Callable[[], None] = lambda: None  # may block, for example until Kafka is back
     seconds_after_refusal: Callable[[Refused], float] | None = None  # may raise, to end the poller
     keeps_running: bool = False  # whether a failure that waiting cannot mend stops only its own stream
+
+
+def rereading_policy(retry_message: str, interval: float, after_outage: Callable[[], None]) -> FailurePolicy:
+    """Returns the policy for reading the past again. Live reading meets the same refusals, and records them."""
+
+    def seconds_after_refusal(refused: Refused) -> float:
+        log.warning(retry_message, stream=refused.stream, reason=refused.said or str(refused))
+        return _INTERVALS_AFTER_A_REFUSAL * interval
+
+    return FailurePolicy(
+        retry_seconds=interval,
+        counts_from_start=True,
+        retry_message=retry_message,
+        after_outage=after_outage,
+        seconds_after_refusal=seconds_after_refusal,
+    )
 
 
 class Scheduler:

@@ -59,6 +59,9 @@ class Lines:
     count: str = ""  # the header's field that is above 0 whenever the list has lines
     optional: bool = False  # the ERP leaves the list out when it is empty
     partial: bool = False  # the ERP may send only the lines that changed, so no stored line is ever deleted
+    # The fields that name a line where it came from, the first one indexed. Two documents with one such line may
+    # have been merged, so the audit looks the older one up.
+    origin: Sequence[str] = ()
     indexes: Sequence[str] = ()
     from_header: Sequence[str] = ()  # more of the header's columns for the view, beside number, status and references
 
@@ -141,6 +144,10 @@ class Stream(Declaration):
     indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
 
     window: tuple[str, str] = ("start_time", "end_time")  # the parameters for a window's two ends
+    # For a filter that has a second name, under which it takes several codes at once: that name, and how many.
+    plural_filters: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    # Parameters that can split a crowded second, each with the field that it selects by.
+    split_by: Mapping[str, str] = field(default_factory=dict)
     window_is_on_time: bool = True  # False if the window may select by something other than `time`
     passes: Sequence[Mapping[str, str]] = ({},)  # the parameters of each query that it takes to see every document
     archive_window: tuple[str, str] | None = None  # if the archive's differ

@@ -41,10 +41,23 @@ class Lifecycle:
     """Knows whether the program was asked to stop, and has ways to wait that end when it is."""
 
     def __init__(self) -> None:
-        self.alive_at = time.monotonic()
+        self._alive_at = {threading.main_thread(): time.monotonic()}  # of the threads that are watched
         # Not a threading.Event: setting one from a signal handler can deadlock.
         self._stop_asked_at: float | None = None
         self._failures: list[BaseException] = []
+
+    @property
+    def alive_at(self) -> float:
+        """Returns the last moment by which every watched thread had shown that it is not hung."""
+        return min(list(self._alive_at.values()))
+
+    @alive_at.setter
+    def alive_at(self, moment: float) -> None:
+        self._alive_at[threading.main_thread()] = moment
+
+    def watch_this_thread(self) -> None:
+        """Makes the program count as hung if this thread hangs. The main thread is always watched."""
+        self._alive_at[threading.current_thread()] = time.monotonic()
 
     def stop_on_signals(self) -> None:
         """Makes the first SIGTERM or Ctrl-C ask for a clean stop, and the second end the process."""
@@ -70,8 +83,8 @@ class Lifecycle:
     def check(self, *, grace: float = 0) -> None:
         """Marks the program as alive, and raises `Stopped` from `grace` seconds after a stop was asked."""
         now = time.monotonic()
-        if threading.current_thread() is threading.main_thread():
-            self.alive_at = now
+        if (thread := threading.current_thread()) in self._alive_at:
+            self._alive_at[thread] = now
         if self._stop_asked_at is not None and now >= self._stop_asked_at + grace:
             raise Stopped
 

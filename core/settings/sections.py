@@ -61,6 +61,11 @@ class PollSettings(Section):
     sweep_delay: float = Field(900, ge=0, le=10**9)
 
 
+class AuditSettings(Section):
+    calls_per_day: int = Field(2000, ge=0, le=10**9)  # 0 turns the audit off
+    days: int = Field(62, ge=1, le=3660)
+
+
 class KafkaSettings(Section):
     """The `[kafka]` section. Any key that is not listed here is a librdkafka property."""
 
@@ -212,6 +217,7 @@ class SwitchSettings(CommonSettings, WithMinStatuses):
 
 
 class StatusSettings(CommonSettings):
+    audit: AuditSettings = Field(default_factory=lambda: AuditSettings.model_validate({}))
     erp: BudgetSettings
     health: HealthSettings
     poll: PollSettings

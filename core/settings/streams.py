@@ -31,6 +31,10 @@ class StreamSettings(SourceSettings):
         """Returns the endpoint of the stream's archive, or None if this gateway has none."""
         return getattr(self, "archive_endpoint", None) or stream.archive_endpoints.get(gateway)
 
+    def codes_per_call(self, stream: Stream, name: str) -> int:
+        """Returns how many codes of a filter one call to the current endpoint may ask for."""
+        return int(getattr(self, "filter_codes_per_call", 1)) if name in stream.plural_filters else 1
+
     def filters(self, stream: Stream) -> dict[str, list[str]]:
         """Returns the codes of each filter that is set."""
         return {name: codes for name in stream.filters if (codes := getattr(self, name))}
@@ -42,6 +46,8 @@ def section_of(declaration: Declaration) -> type[SourceSettings]:
     if isinstance(stream := declaration, Stream):
         fields["interval"] = (float | None, Field(stream.interval, gt=0, le=10**9))
         fields |= {name: (Codes, []) for name in stream.filters}
+        if most := min((count for _, count in stream.plural_filters.values()), default=0):
+            fields["filter_codes_per_call"] = (int, Field(most, ge=1, le=most))
         if stream.archive_endpoints:
             fields["archive_endpoint"] = (Endpoint | None, None)
         if stream.min_status is not None:

@@ -12,9 +12,10 @@ import pymysql.cursors
 import structlog
 
 from core.mysql.database import Database
-from core.state import history_start, in_flight
+from core.state import history_start, in_flight, unproven
 from core.state.account import claim_account
 from core.state.in_flight import Published
+from core.state.unproven import Unproven
 from core.times import LAST_SECOND, Window, start_of_day, to_second, to_text
 
 # The kinds of cursor. A stream has one live cursor and one sweep cursor, and each is named after its kind.
@@ -23,7 +24,6 @@ SWEEP = "sweep"
 BACKFILL = "backfill"
 RECOVER = "recover"
 _OTHER = "other"
-_LONGEST_REVISIT_WAIT = 3600
 _OWN_ROWS = "stream = %s AND name = %s"
 
 log = structlog.get_logger()
@@ -162,7 +162,7 @@ class StreamCursor:
                     peak=saved.peak,
                 )
                 if reread:
-                    self._delete_unproven(sql, reread)
+                    unproven.remove(self._database, sql, Unproven(*self._key, reread))
                 self._record(sql, self._unsaved, attempts, saved.vouched)
                 if position != saved:
                     self._update(sql, position)
@@ -207,20 +207,16 @@ class StreamCursor:
 
     def unproven(self, *, first_wait: float = 0) -> dict[Window, int]:
         """Returns the unproven windows that are due again, with their attempts so far. Each doubles the wait."""
-        with self._database.transaction() as sql:
-            sql.execute(
-                f"SELECT window_start, window_end, attempts FROM {self._unproven} WHERE {_OWN_ROWS} AND "
-                "TIMESTAMPDIFF(SECOND, tried_at, NOW()) >= LEAST(%s, %s * POW(2, LEAST(attempts, 20))) "
-                "ORDER BY tried_at",
-                [*self._key, _LONGEST_REVISIT_WAIT, first_wait],
-            )
-            return {Window(to_second(start), to_second(end)): tries for start, end, tries in sql.fetchall()}
+        return {row.window: row.attempts for row in self._unproven_rows(first_wait)}
 
     def reasons(self) -> list[str]:
         """Says why its windows are unproven."""
+        return [row.reason for row in sorted(self._unproven_rows()) if row.reason]
+
+    def _unproven_rows(self, first_wait: float = 0) -> list[Unproven]:
         with self._database.transaction() as sql:
-            sql.execute(f"SELECT reason FROM {self._unproven} WHERE {_OWN_ROWS} ORDER BY window_start", self._key)
-            return [reason for (reason,) in sql.fetchall() if reason]
+            rows = unproven.read(self._database, sql, self._stream, first_wait=first_wait)
+        return [row for row in rows if row.cursor == self._name]
 
     def _saved_moved_at(self, sql: pymysql.cursors.Cursor) -> float:
         """Returns when the saved cursor last moved, on the monotonic clock, since MySQL's clock may differ."""
@@ -250,26 +246,9 @@ class StreamCursor:
 
     def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int, vouched: int) -> None:
         in_flight.record(self._database, sql, self._name, windows, vouched)
-        sql.executemany(
-            f"INSERT IGNORE INTO {self._unproven} (stream, name, window_start, window_end, attempts, reason) "
-            "VALUES (%s, %s, %s, %s, %s, %s)",
-            [
-                (*self._key, to_text(w.start), to_text(w.end), attempts, storable(one.reasons.get(w, "")))
-                for one in windows
-                for w in one.unproven
-            ],
-        )
-
-    def _delete_unproven(self, sql: pymysql.cursors.Cursor, window: Window) -> None:
-        sql.execute(
-            f"DELETE FROM {self._unproven} WHERE {_OWN_ROWS} AND window_start = %s AND window_end = %s",
-            [*self._key, to_text(window.start), to_text(window.end)],
-        )
-
-
-def storable(reason: str) -> str:
-    """Makes the ERP's words fit a text column."""
-    return reason.encode(errors="replace").decode()[:4000]
+        for one in (one for one in windows if one.unproven):
+            like = Unproven(*self._key, one.window, attempts, vouched_before=vouched if self._name == LIVE else None)
+            unproven.add(self._database, sql, like.for_each(one.unproven, one.reasons))
 
 
 def ranges_read(database: Database, stream: str) -> list[Window]:

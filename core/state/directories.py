@@ -46,3 +46,9 @@ def add_placeholders(database: Database, sql: Cursor, directory: Directory, orde
 def placeholders(database: Database, sql: Cursor, directory: Directory) -> list[str]:
     sql.execute(f"SELECT {directory.key} FROM {database.table(directory.table)} WHERE is_placeholder ORDER BY 1")
     return [code for (code,) in sql.fetchall()]
+
+
+def listed(database: Database, sql: Cursor, directory: Directory) -> list[str]:
+    """Returns every known code, those of placeholders too."""
+    sql.execute(f"SELECT {directory.key} FROM {database.table(directory.table)} ORDER BY 1")
+    return [code for (code,) in sql.fetchall()]

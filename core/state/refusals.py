@@ -3,7 +3,8 @@
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
-from core.state.cursors import LIVE, storable
+from core.state.cursors import LIVE
+from core.state.unproven import storable
 from schemas.streams import STREAMS
 
 

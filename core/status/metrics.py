@@ -72,12 +72,27 @@ AGE_LIMIT = PIPELINE.gauge(
 )
 OPEN_LETTERS = PIPELINE.gauge("wdtsync_open_dead_letters", "Dead letters not yet retried or dismissed", "stream")
 UNPROVEN = PIPELINE.gauge("wdtsync_unproven_windows", "Windows that could not be proven complete", "stream")
+AUDITED = PIPELINE.gauge(
+    "wdtsync_audited_timestamp_seconds", "Unix time by which all of the audit's range had last been checked", "stream"
+)
+VANISHED = PIPELINE.gauge(
+    "wdtsync_vanished_orders",
+    "Orders that the ERP may have deleted: `suspected` ones are being looked up, and `held_back` ones need a person",
+    "stream",
+    "state",
+)
 GAPS = PIPELINE.gauge("wdtsync_lost_ranges", "Ranges that Kafka lost, waiting for `wdtsync recover`", "stream")
 STOPPED = PIPELINE.gauge("wdtsync_table_stopped", "1 while a copied table is stopped and needs fixing", "stream")
 REFUSED = PIPELINE.gauge("wdtsync_erp_refused", "1 while the ERP refuses to serve the stream", "stream")
 STUCK = PIPELINE.gauge("wdtsync_kafka_stuck", "1 while the topic is missing or a partition has no leader", "stream")
 BUDGET = PIPELINE.gauge(
     "wdtsync_erp_budget_calls", "ERP calls of the last minute by all processes (`used`), and their `limit`", "kind"
+)
+CALLS_LAST_HOUR = PIPELINE.gauge(
+    "wdtsync_erp_calls_last_hour",
+    "ERP calls of the last hour by all processes, by class: `live`, `sweep`, `commands`, `retry` or `audit`",
+    "class",
+    "stream",
 )
 
 POLLER = Group("The poller", "Each process reports its own values. Counters start at 0 when it starts.")
@@ -87,9 +102,15 @@ for _outcome in ("ok", "rate_limited", "failed"):
 ERP_SECONDS = POLLER.histogram("wdtsync_erp_call_seconds", "How long an ERP call took")
 PUBLISHED = POLLER.counter(
     "wdtsync_published_total",
-    "Orders and rows that Kafka confirmed, by `live` reads and by the `sweep`",
+    "Orders and rows that Kafka confirmed, by reader: `live`, `sweep`, `retry` or `audit`",
     "stream",
     "reader",
+)
+AUDIT_FINDINGS = POLLER.counter(
+    "wdtsync_audit_findings_total",
+    "Orders that the audit found `missing` or `different` and mended, or marked as `deleted`",
+    "stream",
+    "kind",
 )
 EXTRA_VALUES = POLLER.counter("wdtsync_extra_values_total", "Values that fit no column and went to `extra`", "stream")
 LEASE_HELD = POLLER.gauge("wdtsync_lease_held", "1 if this poller reads the stream, 0 if it stands by", "stream")

@@ -89,6 +89,8 @@ def _set_pipeline_gauges(status: PipelineStatus, calls_per_minute: int) -> None:
         return
     metrics.BUDGET.labels("used").set(status.state.calls_last_minute)
     metrics.BUDGET.labels("limit").set(calls_per_minute)
+    for priority, name, calls in status.state.calls_last_hour:
+        metrics.CALLS_LAST_HOUR.labels(priority.label, name).set(calls)
     for directory in status.state.directories:
         metrics.OPEN_LETTERS.labels(directory.name).set(directory.dead_letters)
     for name, table in status.state.tables.items():
@@ -103,3 +105,8 @@ def _set_pipeline_gauges(status: PipelineStatus, calls_per_minute: int) -> None:
         metrics.REFUSED.labels(stream.name).set(stream.name in status.state.refusals)
         metrics.UNPROVEN.labels(stream.name).set(len(stream.unproven))
         metrics.GAPS.labels(stream.name).set(len(stream.lost_ranges))
+        if audit := stream.audit:
+            metrics.VANISHED.labels(stream.name, "suspected").set(audit.vanished.suspected - audit.vanished.held_back)
+            metrics.VANISHED.labels(stream.name, "held_back").set(audit.vanished.held_back)
+            if audit.audited_at:
+                metrics.AUDITED.labels(stream.name).set(audit.audited_at)

@@ -8,13 +8,14 @@ from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
-from core.state import codes, directories, privacy_key, refusals
+from core.state import audit, calls, codes, directories, privacy_key, refusals, unproven, vanished
+from core.state.calls import Calls, Priority
 from core.state.cursors import BACKFILL, LIVE, SWEEP
 from core.tables import catalogue, cursor
 from core.tables.cursor import Download
-from core.times import Window, to_second
+from core.times import Window, to_second, to_text
 from schemas.declaration import Directory
-from schemas.streams import DIRECTORIES
+from schemas.streams import DIRECTORIES, STREAMS
 
 
 class Backfill(NamedTuple):
@@ -26,6 +27,20 @@ class Backfill(NamedTuple):
     @property
     def share(self) -> float:
         return min((self.through + 1 - self.range.start) / max(self.range.seconds, 1), 1)
+
+
+class Crowd(NamedTuple):
+    """A crowded second that is being read in spare calls."""
+
+    window: Window
+    orders: int
+    landed: int
+
+
+class AuditState(NamedTuple):
+    audited_at: int | None
+    progress: audit.Summary
+    vanished: vanished.Summary
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,9 @@ class StreamState:
     lost_ranges: list[Window]
     history_from: int | None = None
     why_unproven: str = ""  # the first of those windows
+    crowds: Sequence[Crowd] = ()
+    accepted: Sequence[Window] = ()
+    audit: AuditState | None = None  # a copied table has none
 
 
 class DirectoryState(NamedTuple):
@@ -76,6 +94,8 @@ class State:
     refusals: dict[str, str]  # by stream
     key_changed_at: int | None = None  # the privacy key's, until that is confirmed
     shops: Sequence[Shop] = ()
+    calls_last_hour: Sequence[Calls] = ()
+    audit_calls_last_day: int = 0
 
 
 POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
@@ -98,14 +118,25 @@ def read_state(database: Database) -> State:
             "WHERE called_at > NOW(6) - INTERVAL 1 MINUTE), "
             f"(SELECT banned_until FROM {database.table('sync_budget')} WHERE banned_until > NOW(6))"
         )
-        [(calls, ban)] = sql.fetchall()
+        [(last_minute, ban)] = sql.fetchall()
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
         streams, unknown = _streams(database, sql), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusals.standing(database, sql)
         refused = {name: why for name, why in refused.items() if any(stream.name == name for stream in streams)}
         key_changed_at, shops = privacy_key.changed_at(database, sql), read_shops(database, sql)
         return State(
-            streams, tables, listed, unknown, backfills, calls, ban and to_second(ban), refused, key_changed_at, shops
+            streams,
+            tables,
+            listed,
+            unknown,
+            backfills,
+            last_minute,
+            ban and to_second(ban),
+            refused,
+            key_changed_at,
+            shops,
+            calls.of_last_hour(database, sql),
+            calls.made(database, sql, Priority.AUDIT, hours=24),
         )
 
 
@@ -147,7 +178,7 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
 
     cursors = database.table("sync_cursor")
     sql.execute(
-        "SELECT s.stream, s.held_by, lease.holder, live.read_from, s.history_from, "
+        "SELECT s.stream, s.held_by, lease.holder, live.read_from, s.history_from, s.audited_at, "
         # A cursor that stands in the future must not look fresh.
         "IF(live.read_through >= live.read_from, LEAST(live.read_through, live.moved_at), NULL), "
         "IF(sweep.read_through >= sweep.read_from, LEAST(sweep.read_through, sweep.moved_at), NULL), "
@@ -170,6 +201,23 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
             doubted(name, "lost_range"),
             history_from and to_second(history_from),
             reasons.get(name) or "",
+            _crowds(database, sql, name),
+            unproven.accepted(database, sql, name),
+            _audit(database, sql, name, audited_at and to_second(audited_at)) if name in STREAMS else None,
         )
-        for name, held_by, holder, read_from, history_from, *moments in sql.fetchall()
+        for name, held_by, holder, read_from, history_from, audited_at, *moments in sql.fetchall()
     ]
+
+
+def _crowds(database: Database, sql: Cursor, name: str) -> list[Crowd]:
+    crowds = []
+    for window, orders in sorted({row.window: row.crowd for row in unproven.read(database, sql, name)}.items()):
+        if orders and (stream := STREAMS.get(name)):
+            held = f"SELECT COUNT(*) FROM {database.table(stream.table)} WHERE {stream.time} = %s"
+            sql.execute(held, [to_text(window.start)])
+            crowds.append(Crowd(window, orders, min(sql.fetchall()[0][0], orders)))
+    return crowds
+
+
+def _audit(database: Database, sql: Cursor, name: str, audited_at: int | None) -> AuditState:
+    return AuditState(audited_at, audit.summary(database, sql, name), vanished.summary(database, sql, name))

@@ -19,6 +19,7 @@ TITLES = {
     "dead_letters": "出现死信 Dead letters",
     "erp_refused": "ERP 拒绝调用 The ERP refuses us",
     "unproven": "时间段未能证明读全 A window is not proven complete",
+    "vanished": "单据从 ERP 消失 Orders have vanished from the ERP",
     "kafka_stuck": "主题或分区不可用 A topic or partition is unusable",
     "lost_range": "Kafka 丢失消息 Kafka lost messages",
     "stopped": "同步表已停止 A copied table has stopped",

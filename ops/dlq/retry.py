@@ -45,7 +45,7 @@ class Retrier:
     @cached_property
     def _connections(self) -> Connections:
         """Connects to the ERP on first use, because the consumer's letters need no ERP credentials."""
-        connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.SWEEP)
+        connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.BACKFILL)
         connections.check_setup(STREAMS.values())
         return connections
 

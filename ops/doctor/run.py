@@ -15,6 +15,7 @@ from core.settings.sources import as_typed, read_values
 from core.state import privacy_key
 from core.words import counted
 from ops.doctor import Check, fail, ok, warn
+from ops.doctor.budget import check_budget
 from ops.doctor.erp import check_erp
 from ops.doctor.kafka import check_kafka
 from ops.doctor.mysql import check_mysql
@@ -70,6 +71,7 @@ def _checks() -> Iterator[Check]:
 
             yield from check_copied_table(Database(common.mysql), *table)
     if poller:
+        yield from check_budget(poller)
         yield from check_erp(poller, Lifecycle())
 
 

@@ -1,4 +1,4 @@
-"""Defines the commands that fill or repair the tables: `backfill`, `recover`, `replay`, `resync`, `confirm-key`."""
+"""Defines the commands that fill or repair the tables: `backfill`, `recover`, `replay`, `resync` and others."""
 
 import click
 
@@ -9,6 +9,7 @@ from core.settings.sections import BaseSettings, CommonSettings, PollerSettings
 from core.state import privacy_key
 from ops.options import Period, TypedTime, archive_option, numbers_argument, since_option, until_option
 from ops.repair import backfill as past_ranges
+from ops.repair.accept import accept as run_accept
 from ops.repair.replay import replay as run_replay
 from ops.repair.resync import resync as run_resync
 from producer.cli_options import any_stream_option, past_time, stream_option
@@ -84,6 +85,28 @@ def resync(numbers: list[str], streams: list[Stream], no_archive: bool) -> None:
     """
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
         run_resync(settings, lifecycle, streams, numbers, archive=not no_archive)
+
+
+@click.command()
+@since_option(required=True)
+@until_option()
+@stream_option
+@click.option("--reason", required=True, metavar="TEXT", help="Why the range may count as complete. It is recorded.")
+@click.option("--by", metavar="NAME", help="Who accepts it. [default: your user and host]")
+def accept(since: TypedTime, until: TypedTime | None, streams: list[Stream], reason: str, by: str | None) -> None:
+    """Accept the unproven windows of a range as they are, so that the tables count as complete there.
+
+    An order that could not be read stays missing. The range, the person and the reason are kept in sync_accepted.
+
+    \b
+    Example:
+      wdtsync accept --since '2026-11-11 00:00' --until '2026-11-11 01:00' --reason 'ERP ticket 4711'
+    """
+    period = Period.checked(since, until)
+    if not reason.strip():
+        raise click.UsageError("--reason is empty. Say why the range may count as complete.")
+    with command(BaseSettings) as settings:
+        run_accept(Database(settings.mysql), streams, period, by=by, reason=reason)
 
 
 @click.command()

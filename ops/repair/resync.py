@@ -19,7 +19,7 @@ from schemas.declaration import Stream
 def resync(
     settings: PollerSettings, lifecycle: Lifecycle, streams: Sequence[Stream], numbers: Sequence[str], *, archive: bool
 ) -> None:
-    connections = Connections(settings, lifecycle, Priority.SWEEP)
+    connections = Connections(settings, lifecycle, Priority.BACKFILL)
     connections.check_setup(streams)
     failed = 0
     for place, number in enumerate(numbers, start=1):

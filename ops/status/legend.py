@@ -8,6 +8,7 @@ _OF_ORDERS = {
     "Landed": "What was read up to this time is in MySQL.",
     "Complete": "Every order modified in this range is in MySQL. Use it for reports.",
     "History": "From this time on, you can ask how an order stood in the past.",
+    "Audited": "The recent past has all been compared with the ERP since this time.",
     "Dead letter": "A record that could not be stored. It was set aside.",
     "Unproven": "A time window that may lack an order. It will be read again.",
     "Lag": "The number of messages in Kafka that wait for a consumer.",

@@ -18,7 +18,8 @@ HELD_BY = {
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
 }
-_UNPROVEN_REMEDY = "The poller will read it again. To accept it as it is, see docs/how-to/operate.md."
+_UNPROVEN_REMEDY = "The poller will read it again. To accept it as it is, run `wdtsync accept`."
+_VANISHED_REMEDY = "Run `wdtsync vanished list`."
 
 
 class Problem(NamedTuple):
@@ -78,6 +79,12 @@ def _of_stream(status: PipelineStatus, stream: StreamState) -> Iterator[tuple[st
         yield (
             "unproven",
             " ".join(filter(None, [which, f"The first is {windows[0]}.", stream.why_unproven, _UNPROVEN_REMEDY])),
+        )
+    if stream.audit and (gone := stream.audit.vanished).held_back:
+        orders = counted(gone.held_back, "order has", "orders have")
+        yield (
+            "vanished",
+            f"{orders} vanished from the ERP, but cannot be marked as deleted. {gone.why} {_VANISHED_REMEDY}",
         )
     if ranges := stream.lost_ranges:
         remedy = "Run `wdtsync recover` to read them from the ERP again."

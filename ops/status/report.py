@@ -18,6 +18,8 @@ from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot, Reach
 from ops.reporting.terminal import console, plain, print_json, table
+from ops.status import audit as audit_status
+from ops.status import calls as call_status
 from ops.status.legend import legend
 from ops.status.problems import HELD_BY, problems
 from ops.tables import status as table_status
@@ -79,7 +81,7 @@ def _view(
         stream for name in names for stream in (status.state.streams if status.state else ()) if stream.name == name
     ]
     with_orders = not tables or any(stream.read_from for stream in orders)
-    rows = [*_state_rows(status, orders)] if status.state else []
+    rows = [*_state_rows(status, settings, orders)] if status.state else []
     if group := status.group:
         lags = [[lag.messages for lag in group.lags[name]] for name in names]
         totals = ("unknown" if name in group.stuck else f"{sum(of):,}" for name, of in zip(names, lags, strict=True))
@@ -96,7 +98,7 @@ def _view(
     return Group(*parts, *map(plain, _footer(status, settings, with_orders=with_orders)))
 
 
-def _state_rows(status: PipelineStatus, streams: list[StreamState]) -> Iterator[list[object]]:
+def _state_rows(status: PipelineStatus, settings: StatusSettings, streams: list[StreamState]) -> Iterator[list[object]]:
     def row(title: str, cell: Callable[[StreamState], object]) -> list[object]:
         return [title, *map(cell, streams)]
 
@@ -111,6 +113,7 @@ def _state_rows(status: PipelineStatus, streams: list[StreamState]) -> Iterator[
         yield [position.replace("_", " ").capitalize(), *(moment(stream, position) for stream in streams)]
     yield row("  waiting for", lambda stream: HELD_BY[stream.held_by])
     yield row("History from", lambda stream: _time_text(stream.history_from) or plain("not yet", "dim"))
+    yield row("Audited", lambda stream: audit_status.cell(stream.audit, status.at, settings.audit))
     yield row("Dead letters", lambda stream: f"{stream.dead_letters:,}")
     yield row("Unproven windows", lambda stream: f"{len(stream.unproven):,}")
 
@@ -142,10 +145,19 @@ def _footer(status: PipelineStatus, settings: StatusSettings, *, with_orders: bo
             for member in members
         )
     if (state := status.state) and with_orders:
-        ban = f"; the ERP has banned calls until {to_text(state.banned_until)}" if state.banned_until else ""
-        calls = f"{state.calls_last_minute} of the {settings.erp.calls_per_minute} allowed"
-        yield f"ERP calls in the last minute: {calls}{ban}"
+        yield from call_status.lines(state, settings)
+        for stream in state.streams:
+            yield from _unproven_lines(stream)
+            yield from audit_status.lines(stream.name, stream.audit)
         yield from _backfill_lines(status, state.backfills)
+
+
+def _unproven_lines(stream: StreamState) -> Iterator[str]:
+    for crowd in stream.crowds:
+        progress = f"{crowd.landed:,} of its {crowd.orders:,} orders have landed"
+        yield f"Crowded second of {stream.name} at {to_text(crowd.window.start)}: {progress}"
+    if stream.accepted:
+        yield f"Accepted without proof, of {stream.name}: {_first_few([*map(str, merge(stream.accepted, apart=0))])}"
 
 
 def _backfill_lines(status: PipelineStatus, backfills: list[Backfill]) -> Iterator[str]:
@@ -190,11 +202,7 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
                 for member in status.group.members or ()
             ],
         },
-        "erp_calls": {
-            "last_minute": state and state.calls_last_minute,
-            "limit": settings.erp.calls_per_minute,
-            "banned_until": _time_text(state.banned_until if state else None),
-        },
+        "erp_calls": call_status.as_json(state, settings),
         "backfills": state
         and [
             {"stream": one.stream, **_window_json(one.range), "read_through": to_text(one.through)}
@@ -214,6 +222,13 @@ def _stream_json(status: PipelineStatus, stream: StreamState | None) -> dict[str
         "freshness_seconds": stream and status.ages(stream).get("landed_through"),
         "dead_letters": stream and stream.dead_letters,
         "unproven_windows": stream and [*map(_window_json, stream.unproven)],
+        "crowded_seconds": stream
+        and [
+            {"second": to_text(one.window.start), "orders": one.orders, "landed": one.landed} for one in stream.crowds
+        ],
+        "accepted_ranges": stream and [*map(_window_json, stream.accepted)],
+        "audited_at": _time_text(stream.audit.audited_at if stream and stream.audit else None),
+        "audit": stream and stream.audit and audit_status.as_json(stream.audit),
         "lost_ranges": stream and [*map(_window_json, stream.lost_ranges)],
     }
 

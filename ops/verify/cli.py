@@ -25,7 +25,7 @@ from schemas.streams import STREAMS
 @until_option()
 @any_stream_option
 @archive_option
-@click.option("--repair", is_flag=True, help="Publish what differs again.")
+@click.option("--repair", is_flag=True, help="Publish what differs again, and mark what the ERP has deleted.")
 @click.option("--delete", is_flag=True, help="With --repair, also remove a copied table's rows that its source lacks.")
 @json_option
 def verify(
@@ -57,7 +57,7 @@ def verify(
     if streams and not since:
         raise click.UsageError("Missing option '--since', which orders need. A copied table needs only --stream NAME.")
     if delete and not (repair and tables):
-        raise click.UsageError("--delete goes with --repair and a copied table's --stream. Orders are never deleted.")
+        raise click.UsageError("--delete goes with --repair and a copied table's --stream. Orders are only marked.")
 
     with program(PollerSettings if streams else ProgramSettings, one_shot=True) as (settings, lifecycle):
         tallies, unseen, of_tables = [], [], []

@@ -12,6 +12,10 @@ from ops.verify.findings import Day, Detail, Finding, Tally
 
 _MOST_DETAILS = 6
 _MOST_FINDINGS = 50
+_HOW_TO_MARK = (
+    "An order that only MySQL has is marked as deleted after two look-ups that include the archive, the sweep delay "
+    "apart. --repair makes those that are due, and so does the poller's audit."
+)
 
 
 def agrees(tallies: Sequence[Tally]) -> bool:
@@ -42,8 +46,8 @@ def _next_step(findings: Sequence[Finding], unlisted: int) -> str:
         steps.append("Add --repair to publish them again.")
         if sum(finding.kind == "missing" for finding in findings) > _MOST_FINDINGS:
             steps.append("If a table was emptied, `wdtsync replay` refills it with no ERP call.")
-    if any(finding.kind == "only_in_mysql" for finding in findings):
-        steps.append("What only MySQL has is never deleted for you.")
+    if any(finding.kind == "only_in_mysql" and not finding.repaired for finding in findings):
+        steps.append(_HOW_TO_MARK)
     return " ".join(steps)
 
 

@@ -11,6 +11,7 @@ from core.times import Window
 from ops.reporting.progress import RangeProgress
 from ops.reporting.terminal import working
 from ops.verify.findings import Tally
+from ops.verify.marking import mark_vanished
 from ops.verify.verifier import Verifier
 from producer.connections import Connections
 from producer.erp.budget import Priority
@@ -45,5 +46,7 @@ def verify(
         for number, order_id in enumerate(sorted(verifier.only_in_mysql), start=1):
             with working(f"{stream.name} {number:,} of {len(verifier.only_in_mysql):,}"):
                 lifecycle.wait_out(partial(verifier.settle_only_in_mysql, order_id), patience=PATIENCE)
+        if repair and (archive or not stream.archive_endpoints):  # the archive may have what seems to be gone
+            lifecycle.wait_out(partial(mark_vanished, connections, verifier.total), patience=PATIENCE)
         tallies.append(verifier.total)
     return tallies

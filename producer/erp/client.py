@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
 from core.errors import Failure, Unavailable
-from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle
+from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
 from core.settings.sections import ErpSettings
 from core.settings.sources import variable
 from core.status import metrics
@@ -41,6 +41,7 @@ _LONGEST_BACKOFF = 30
 _CONNECT_SECONDS = 5
 _BRIEF_SECONDS = 3
 _SUSPECT_SKEW = 240
+_NOTABLE_DELAY = 0.25  # seconds; the budget allows for less
 # Another edition of the ERP limits concurrent calls, so the threads of a process take turns.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -57,6 +58,11 @@ class Query:
     archive: bool = False
     parameters: Mapping[str, str] = field(default_factory=dict)  # those of one of the stream's passes
 
+    def codes_of(self, name: str) -> list[str]:
+        """Returns the codes of a filter that this query asks for together, under the filter's plural name."""
+        plural, _ = self.stream.plural_filters.get(name, ("", 0))
+        return self.filter[plural].split(",") if plural in self.filter else []
+
 
 @dataclass(frozen=True)
 class Page:
@@ -70,7 +76,7 @@ class ErpClient:
     def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: OwnBudget, clock: ErpClock) -> None:
         self.clock = clock
         self.calls = 0
-        self.was_accepted = False  # so the credentials are right
+        self.accepted = threading.Event()  # the clients of one process may share it
         self._fit = Fit()
         self._settings = settings
         self._lifecycle = lifecycle
@@ -78,6 +84,11 @@ class ErpClient:
         self._budget = budget
         self._session = requests.Session()
         self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
+
+    @property
+    def was_accepted(self) -> bool:
+        """Says whether the ERP has accepted any call, so that the credentials are right."""
+        return self.accepted.is_set()
 
     def fetch(self, query: Query, window: Window, number: int, size: int, *, retry_failed: bool = True) -> Page:
         """Fetches one page. It raises `Unavailable` once its retries are used up, or a `Failure` if none would help."""
@@ -161,6 +172,7 @@ class ErpClient:
 
     def _call(self, question: Question) -> tuple[Answer, int]:
         self._lifecycle.check(grace=GRACE_SECONDS)
+        self._budget.stream = question.source.name
         self._budget.take()
         try:
             answered = self._ask(question)
@@ -168,13 +180,13 @@ class ErpClient:
             metrics.ERP_CALLS.labels("rate_limited" if isinstance(failure, RateLimited) else "failed").inc()
             raise
         metrics.ERP_CALLS.labels("ok").inc()
-        self.was_accepted = True
+        self.accepted.set()
         return answered
 
     def _ask(self, question: Question) -> tuple[Answer, int]:
         """Makes one call, and returns the answer with the time at which it was fetched."""
         source, endpoint, parameters, _, hint, timeout, _ = question
-        with _ONE_AT_A_TIME, metrics.ERP_SECONDS.time():
+        with self._turn(), metrics.ERP_SECONDS.time():
             self.calls += 1
             sent = time.time()
             date, body = self._post(self._gateway.request(endpoint, parameters, sent + self.clock.offset), timeout)
@@ -193,6 +205,20 @@ class ErpClient:
         if skew <= self._gateway.tolerated_skew + 2:
             self._set_clock(offset)
         return answer_in(result, source, self._where), int(self.clock.at(sent) * 1e6)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Waits until no other thread of this process is in a call."""
+        granted = time.monotonic()
+        while not _ONE_AT_A_TIME.acquire(timeout=TICK_SECONDS):
+            self._lifecycle.check(grace=GRACE_SECONDS)
+        delay = time.monotonic() - granted
+        try:
+            yield
+        finally:
+            _ONE_AT_A_TIME.release()
+        if delay > _NOTABLE_DELAY:
+            self._budget.note_delay(delay)
 
     def _set_clock(self, offset: float) -> None:
         if abs(offset - self.clock.offset) > 5:
@@ -246,7 +272,9 @@ def _paging(number: int, size: int) -> dict[str, str]:
 def _hint(query: Query) -> str:
     if query.archive:
         return "If the account is not granted the archive, add --no-archive."
-    for name, code in query.filter.items():
+    singular = {plural: name for name, (plural, _) in query.stream.plural_filters.items()}
+    for sent_as, code in query.filter.items():
+        name = singular.get(sent_as, sent_as)
         source = f", from {variable(query.stream.name, name)}" if name in query.stream.filters else ""
         return f"The query was for {code!r}{source}."
     return query.stream.unfiltered_hint

@@ -1,57 +1,97 @@
-"""Runs the poller until it is stopped: live reading and the lists in this thread, and the sweep in another."""
+"""Runs the poller until it is stopped.
+
+Each stream has one thread for live reading and one for the sweep. Two more threads retry unproven windows, and one
+audits. A thread makes one call at a time, and the budget decides whose call is next, so no long read holds up another.
+"""
 
 import math
-from collections.abc import Sequence
-from concurrent.futures import wait
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from functools import partial
 
 from core.errors import Unavailable
 from core.mysql.database import Database
-from core.runtime.lifecycle import Lifecycle, in_background
+from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle, in_background
 from core.settings.sections import PollerSettings
+from producer.audit.auditor import keep_auditing
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lease import Lease
 from producer.runs.refused_streams import RefusedStreams
 from producer.runs.startup import open_live_readers, streams_and_lists
 from producer.scheduler import LONGEST_RETRY_SECONDS, FailurePolicy, Job, Scheduler
+from producer.windows.intervals import Intervals
+from producer.windows.retries import keep_retrying
 from producer.windows.sweep import keep_sweeping
-from schemas.declaration import Declaration
+from schemas.declaration import Declaration, Stream
+from schemas.streams import DIRECTORIES
+
+Work = Callable[[], None]
 
 
 def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], since: int | None) -> None:
     connections = Connections(settings, lifecycle, Priority.LIVE)
     streams, lists = streams_and_lists(connections, sources)
-    lives = lifecycle.wait_out(lambda: open_live_readers(connections, sources, streams, since), patience=math.inf)
-    # The lists come last. If the leases arrive while the scheduler looks through its jobs, it then never sees only
-    # those of the orders, and so the lists are still read first.
+    intervals = Intervals(settings, streams)
+    open_all = partial(open_live_readers, connections, sources, streams, since, intervals)
+    lives = lifecycle.wait_out(open_all, patience=math.inf)
     jobs: list[Job] = [*lives, *lists]
-    names = [job.stream for job in jobs]
-    sweep_connections = Connections(settings, lifecycle, Priority.SWEEP, connections.erp.clock)
     with (
-        Lease(Database(settings.mysql, impatient=True), names) as lease,
+        Lease(Database(settings.mysql, impatient=True), [job.stream for job in jobs]) as lease,
         RefusedStreams(connections, streams) as refused,
     ):
-        sweeping = [in_background(lambda: keep_sweeping(sweep_connections, streams, lease.holds))] if streams else []
+        unread_lists = {one.stream for one in lists}
+
+        def may_read(stream: str) -> bool:
+            """Lets the lists go first, so that the first orders find their shops and warehouses."""
+            return lease.holds(stream) and (stream in DIRECTORIES or not any(map(lease.holds, [*unread_lists])))
+
+        def report(stream: str, worked: bool) -> None:
+            unread_lists.discard(stream)
+            lease.report(stream, working=worked)
+            if worked:
+                refused.clear(stream)
+
+        def read(own: Connections, its_jobs: Sequence[Job], watching: Sequence[Future[None]] = ()) -> None:
+            lifecycle.watch_this_thread()
+            policy = _live_policy(own, lease, refused, [job.stream for job in its_jobs])
+            Scheduler(lifecycle, may_read, policy, now=own.erp.clock.now, report=report).run(
+                its_jobs, watching=watching
+            )
+
+        reading = [in_background(partial(read, live.connections, [live])) for live in lives]
+        rereading = [*map(in_background, _rereading(connections, streams, intervals, lease.holds))]
         try:
-            _live_scheduler(connections, lease, refused, names).run(jobs, watching=sweeping)
+            read(connections, lists, watching=[*reading, *rereading])
         finally:
             lifecycle.stop()
-            wait(sweeping, 1)
+            wait(reading, GRACE_SECONDS + 2)  # a window that is under way may finish
+            wait(rereading, 1)
 
 
-def _live_scheduler(connections: Connections, lease: Lease, refused: RefusedStreams, names: list[str]) -> Scheduler:
-    def report(stream: str, worked: bool) -> None:
-        lease.report(stream, working=worked)
-        if worked:
-            refused.clear(stream)
+def _rereading(
+    connections: Connections, streams: Sequence[Stream], intervals: Intervals, is_ours: Callable[[str], bool]
+) -> list[Work]:
+    """Returns the work of each thread that reads the past again."""
+    another = connections.another
+    work: list[Work] = [
+        partial(keep_sweeping, another(Priority.SWEEP), [stream], is_ours, interval=intervals.of_sweep())
+        for stream in streams
+    ]
+    if streams:
+        # A crowded second may take half an hour, for which the orders of other unproven windows must not wait.
+        work += [partial(keep_retrying, another(Priority.RETRY), streams, is_ours, crowded=c) for c in (False, True)]
+    if streams and connections.settings.audit.calls_per_day:
+        work.append(partial(keep_auditing, another(Priority.AUDIT), streams, is_ours))
+    return work
 
-    policy = FailurePolicy(
+
+def _live_policy(connections: Connections, lease: Lease, refused: RefusedStreams, streams: list[str]) -> FailurePolicy:
+    return FailurePolicy(
         retry_seconds=min(max(connections.settings.poll.interval, 1), LONGEST_RETRY_SECONDS),
-        after_outage=partial(_wait_for_kafka, connections, lease, names),
+        after_outage=partial(_wait_for_kafka, connections, lease, streams),
         seconds_after_refusal=refused.seconds_to_wait,
     )
-    return Scheduler(connections.lifecycle, lease.holds, policy, now=connections.erp.clock.now, report=report)
 
 
 def _wait_for_kafka(connections: Connections, lease: Lease, streams: Sequence[str]) -> None:

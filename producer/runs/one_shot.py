@@ -7,6 +7,7 @@ from core.kafka.dead_letters import DEAD_LETTERS
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.times import Window
+from producer.audit.auditor import audit_once
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.erp.refusals import Refused
@@ -14,7 +15,10 @@ from producer.lists.reader import DirectoryReader
 from producer.runs.refused_streams import RefusedStreams
 from producer.runs.startup import open_live_readers, streams_and_lists
 from producer.runs.steps import Step, log_totals, run_streams
+from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
+from producer.windows.live import Live
+from producer.windows.retries import Retries
 from producer.windows.scan import require_proven, require_scans_proven
 from producer.windows.sweep import Sweep
 from schemas.declaration import Declaration, Stream
@@ -23,34 +27,45 @@ from schemas.declaration import Declaration, Stream
 def run_to_now(
     settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], since: int | None
 ) -> None:
-    """Reads and sweeps up to now. It takes no lease, as its caller expects all of that in Kafka when it returns."""
+    """Reads and sweeps up to now, and audits. It takes no lease, as its caller expects all in Kafka when it returns."""
     connections = Connections(settings, lifecycle, Priority.LIVE)
     streams, lists = streams_and_lists(connections, sources)
     lives = open_live_readers(connections, sources, streams, since)
-    sweep_connections = Connections(settings, lifecycle, Priority.SWEEP, connections.erp.clock)
+    sweeping, retrying = connections.another(Priority.SWEEP), connections.another(Priority.RETRY)
     scans = [live.scan for live in lives]
+    retries = [Retries(DifferenceExtractor(retrying, stream)) for stream in streams]
 
     def sweep_all(stream: Stream) -> None:
-        sweep = Sweep(sweep_connections, stream)
+        sweep = Sweep(sweeping, stream)
         scans.append(sweep.scan)
         while sweep.step():
             pass
-        sweep.scan.revisit()
+
+    def retry_all(one: Retries, live: Live) -> None:
+        one.read_all()
+        live.look_again()
+        for row in one.due():  # those that the last polls gave up on
+            if not row.attempts:
+                one.read(row)
 
     steps: list[Step] = [
-        *((live.stream, live.catch_up) for live in lives),
+        *((live.stream, live.read_to_now) for live in lives),
         *((stream.name, partial(sweep_all, stream)) for stream in streams),
-        *((live.stream, live.look_again) for live in lives),
+        *((live.stream, partial(retry_all, one, live)) for one, live in zip(retries, lives, strict=True)),
     ]
     with RefusedStreams(connections, streams) as refused:
         _run_once(connections, lists, steps, refused.record)
-    log_totals([connections, sweep_connections], [scan.extractor for scan in scans])
+    auditing = [connections.another(Priority.AUDIT)] if streams and settings.audit.calls_per_day else []
+    for one in auditing:
+        audit_once(one, streams)
+    extractors = [scan.extractor for scan in scans] + [one.extractor for one in retries]
+    log_totals([connections, sweeping, retrying, *auditing], extractors)
     require_scans_proven(scans, "They are on record, and the next run reads them again.")
 
 
 def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declaration], window: Window) -> None:
     """Publishes every order that was modified in the range, and leaves the cursors alone."""
-    connections = Connections(settings, lifecycle, Priority.SWEEP)
+    connections = Connections(settings, lifecycle, Priority.BACKFILL)
     streams, lists = streams_and_lists(connections, sources)
     connections.check_setup(sources, every_topic=False)
     extractors = [Extractor(connections, stream) for stream in streams]

@@ -1,5 +1,6 @@
 """Counts and records the ERP's refusals of each stream, and decides how long a refused stream waits."""
 
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Self
 import structlog
 
 from core.errors import Failure
+from core.mysql.database import Database
 from core.state import refusals
 from producer.connections import Connections
 from producer.erp.refusals import Refused
@@ -26,6 +28,8 @@ class RefusedStreams:
     def __init__(self, connections: Connections, streams: Sequence[Stream]) -> None:
         self._connections = connections
         self._streams = [stream.name for stream in streams]
+        self._database = Database(connections.settings.mysql, impatient=True)
+        self._lock = threading.RLock()  # each stream is read by its own thread
         self._times: Counter[str] = Counter()  # refusals in a row
         self._latest: dict[str, Refused] = {}
 
@@ -39,8 +43,8 @@ class RefusedStreams:
     def record(self, refused: Refused) -> None:
         # A poll of the stream clears the record, so a refusal that a list met goes under a stream of orders.
         for stream in [refused.stream] if refused.stream in STREAMS else self._streams[:1]:
-            with suppress(Failure):
-                refusals.record(self._connections.database, stream, str(refused))
+            with self._lock, suppress(Failure):
+                refusals.record(self._database, stream, str(refused))
 
     def clear(self, stream: str) -> None:
         del self._times[stream]
@@ -51,8 +55,8 @@ class RefusedStreams:
         On the direct gateway, that is the only sign of wrong credentials.
         """
         settings, stream = self._connections.settings, refused.stream
-        self._times[stream] += 1
         self._latest[stream] = refused
+        self._times[stream] += 1
         patience = _TRIES_IF_ONCE_ACCEPTED if self._connections.erp.was_accepted else _TRIES
         if all(self._times[name] >= patience for name in self._streams):
             raise self._latest[self._streams[0]]

@@ -6,7 +6,9 @@ from core.errors import SettingsError
 from core.settings.sources import variable
 from core.state.streams import set_enabled
 from producer.connections import Connections
+from producer.erp.budget import Priority
 from producer.lists.reader import DirectoryReader
+from producer.windows.intervals import Intervals
 from producer.windows.live import Live
 from schemas.declaration import Declaration, Directory, Stream
 
@@ -23,10 +25,17 @@ def streams_and_lists(
 
 
 def open_live_readers(
-    connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream], since: int | None
+    connections: Connections,
+    sources: Sequence[Declaration],
+    streams: Sequence[Stream],
+    since: int | None,
+    intervals: Intervals | None = None,
 ) -> list[Live]:
-    """Checks the tables and topics, and opens each stream's live cursor."""
+    """Checks the tables and topics, and opens each stream's live cursor. With `intervals`, each can have a thread."""
     connections.check_setup(sources, every_topic=False)
     with connections.database.transaction() as sql:  # so that `sync_status` lists the streams that are read
         set_enabled(connections.database, sql, {one.name: one in streams for one in sources if isinstance(one, Stream)})
-    return [Live(connections, stream, since) for stream in streams]
+    return [
+        Live(connections.another(Priority.LIVE) if intervals else connections, stream, since, intervals=intervals)
+        for stream in streams
+    ]

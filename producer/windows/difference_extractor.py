@@ -20,9 +20,13 @@ class DifferenceExtractor(Extractor):
                     outranked.setdefault(order.version.modified, {})[order.id] = held
                 else:
                     self.send(order, order.encode())
+                    self.on_difference(order, held)
 
         result = self.read_in_batches(wanted, compare)
         return result.with_doubts_of(self._look_again(to_second(at), held) for at, held in outranked.items())
+
+    def on_difference(self, order: Order, held: Version | None) -> None:
+        """Hears of each order that is published, with the version that MySQL holds. This is a hook."""
 
     def _look_again(self, second: int, held: dict[int, Version]) -> WindowResult:
         """Reads a second again, for orders of which MySQL holds a newer version.
@@ -33,5 +37,6 @@ class DifferenceExtractor(Extractor):
         def outrank(order: Order, _: bytes) -> None:
             if stored := held.get(order.id):
                 self.send(order, order.above(stored).encode())
+                self.on_difference(order, stored)
 
         return self.read(Window(second, second), outrank)

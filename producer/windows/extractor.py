@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import structlog
 
+from core.errors import Unavailable
 from core.kafka.dead_letters import DeadLetter, letter_id
 from core.model.orders import Order
+from core.state import directories
 from core.state.in_flight import Published
 from core.status import metrics
 from core.times import Window, to_text
@@ -15,7 +18,7 @@ from producer.checkpoint import Spans
 from producer.cleaning.cleaner import Cleaner, Unusable, to_message
 from producer.connections import Connections, Horizon
 from producer.windows.proof import Sighting
-from producer.windows.reader import WindowReader, WindowResult, queries_for
+from producer.windows.reader import FULL_EFFORT, Effort, WindowReader, WindowResult, queries_for
 from schemas.declaration import Stream
 
 # Takes an order and its message.
@@ -33,7 +36,15 @@ class Extractor:
     `read`, `read_in_batches` and `send`.
     """
 
-    def __init__(self, connections: Connections, stream: Stream, *, archive: bool = False, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        connections: Connections,
+        stream: Stream,
+        *,
+        archive: bool = False,
+        quiet: bool = False,
+        effort: Effort = FULL_EFFORT,
+    ) -> None:
         settings = connections.settings
         self.stream = stream
         self.published = 0
@@ -41,7 +52,10 @@ class Extractor:
         self.checkpoint = connections.checkpoint(stream.name)
         self.cleaner = Cleaner(stream, settings.erp.sid, settings.privacy)
         queries = queries_for(stream, settings, archive=archive)
-        self._reader = WindowReader(connections.erp, queries, self.cleaner, settings.of_stream(stream.name).page_size)
+        size = settings.of_stream(stream.name).page_size
+        self._reader = WindowReader(
+            connections.erp, queries, self.cleaner, size, effort=effort, known_codes=self._codes
+        )
         self._published_metric = metrics.PUBLISHED.labels(stream.name, connections.priority.name.lower())
         self._quiet = quiet
         self._log = log.bind(stream=stream.name)
@@ -89,6 +103,10 @@ class Extractor:
 
     def publish_again(self, window: Window, *, move: OnWindow = lambda _: None) -> Iterator[Published]:
         return self.publish_range(window.start, lambda: window.end, move=move)
+
+    def count(self, window: Window, *, archive: bool = False) -> int:
+        """Returns how many orders the ERP, or else its archive, counts in a window of two seconds or more."""
+        return self._reader.count(window, archive=archive)
 
     def ask_the_time(self) -> None:
         """Makes one call, so that its reply can correct the clock. It asks about yesterday, which is surely past."""
@@ -149,6 +167,13 @@ class Extractor:
         modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)
         letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, modified, record)
         self.connections.dead_letters.set_aside(letter)
+
+    def _codes(self, column: str) -> list[str]:
+        """Returns the codes of all shops or warehouses, if the column refers to one."""
+        if directory := self.stream.references.get(column):
+            with suppress(Unavailable), self.connections.database.transaction() as sql:
+                return directories.listed(self.connections.database, sql, directory)
+        return []
 
     def _report(self, result: WindowResult, published: int) -> None:
         extra = self.cleaner.extra_counts

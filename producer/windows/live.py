@@ -18,6 +18,9 @@ from core.state.in_flight import Published
 from core.times import BEIJING, to_text
 from producer.connections import Connections, Horizon
 from producer.windows.extractor import Extractor
+from producer.windows.intervals import Intervals
+from producer.windows.reader import Effort
+from producer.windows.retries import Retries
 from producer.windows.scan import Scan
 from schemas.declaration import Stream
 
@@ -36,12 +39,15 @@ log = structlog.get_logger()
 
 
 class Live:
-    def __init__(self, connections: Connections, stream: Stream, since: int | None) -> None:
+    def __init__(
+        self, connections: Connections, stream: Stream, since: int | None, *, intervals: Intervals | None = None
+    ) -> None:
         self.stream = stream.name
-        self.scan = Scan(connections, Extractor(connections, stream), LIVE, since=since, kind=CursorKind(LIVE))
-        self._connections = connections
+        extractor = Extractor(connections, stream, effort=Effort.brief(connections.settings.erp.calls_per_minute))
+        self.scan = Scan(connections, extractor, LIVE, since=since, kind=CursorKind(LIVE))
+        self.connections = connections
+        self._intervals = intervals or Intervals(connections.settings, [stream])
         self._poll = connections.settings.poll
-        self._interval = connections.settings.of_stream(stream.name).interval or self._poll.interval
         self._cron = connections.settings.of_stream(stream.name).cron
         self._empty_windows = 0
         self._needs_follow_up = self._behind = False
@@ -56,17 +62,17 @@ class Live:
 
     def catch_up(self) -> None:
         """Reads up to now, and then reads the unproven windows again."""
-        self._read_to_now()
-        self.scan.revisit()
+        self.read_to_now()
+        Retries(Extractor(self.connections, self.scan.extractor.stream), [LIVE]).read_all()
 
     def look_again(self) -> None:
         """Ends a one-shot run with the follow-up poll that lets `complete_through` move, if that is still to come."""
         for _ in range(_MOST_FOLLOW_UPS):
-            wait = self._next_follow_up() - self._connections.erp.clock.now()
+            wait = self._next_follow_up() - self.connections.erp.clock.now()
             if wait > _LONGEST_WAIT or not (self._needs_follow_up or self._behind):
                 return
-            self._connections.lifecycle.sleep(wait)
-            self._read_to_now()
+            self.connections.lifecycle.sleep(wait)
+            self.read_to_now()
 
     def take_over(self) -> float:
         """Goes on from the last holder's progress, and returns when the stream is due."""
@@ -75,12 +81,11 @@ class Live:
 
     def take_turn(self) -> float:
         """Reads one window, and returns when the stream is next due, by the ERP's clock."""
-        horizon = self._connections.horizon(self._poll.settle)
-        if published := self._advance(horizon, self._connections.aged_horizon(), must_save=False):
+        horizon = self.connections.horizon(self._poll.settle)
+        if published := self._advance(horizon, self.connections.aged_horizon(), must_save=False):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
-        if self.scan.is_saved and self.scan.cursor.through >= horizon():
-            self.scan.revisit(first_wait=self._interval, at_most=1)
-        return self.next_poll() if self.scan.cursor.through >= horizon() else self._connections.erp.clock.now()
+            self._intervals.note(self.stream, published.records, published.window.seconds)
+        return self.next_poll() if self.scan.cursor.through >= horizon() else self.connections.erp.clock.now()
 
     def save(self) -> bool:
         """Saves the cursor if MySQL can be reached, and returns whether it could."""
@@ -90,11 +95,11 @@ class Live:
     def next_poll(self) -> float:
         """Returns when the next poll is due, by the ERP's clock."""
         if self._behind or self._is_ahead():
-            return self._connections.erp.clock.now()
+            return self.connections.erp.clock.now()
         return min(self._next_on_schedule(), self._next_follow_up() if self._needs_follow_up else math.inf)
 
-    def _read_to_now(self) -> None:
-        horizon, aged = self._connections.horizon(self._poll.settle), self._connections.aged_horizon()
+    def read_to_now(self) -> None:
+        horizon, aged = self.connections.horizon(self._poll.settle), self.connections.aged_horizon()
         while self._advance(horizon, aged, must_save=True):
             pass
 
@@ -115,16 +120,16 @@ class Live:
         if not self._behind:
             # A row may show up as late as the sweep delay, and be edited at once.
             wanted = cursor.through - math.ceil(max(poll.sweep_delay - poll.settle, 0))
-            cursor.note_caught_up(int(self._connections.erp.clock.now()), vouch_through=wanted)
+            cursor.note_caught_up(int(self.connections.erp.clock.now()), vouch_through=wanted)
             self._needs_follow_up = cursor.position.vouched < wanted and not self._needs_follow_up
 
     def _is_behind(self, horizon: Horizon) -> bool:
-        now = self._connections.erp.clock.now()
+        now = self.connections.erp.clock.now()
         return self.scan.cursor.through < max(horizon(), now - self._poll.settle - _CAUGHT_UP_SECONDS)
 
     def _last_moved(self) -> float:
         """Returns when the cursor last moved, as the ERP's clock now tells that moment."""
-        return self._connections.erp.clock.now() - self.scan.cursor.seconds_since_moved
+        return self.connections.erp.clock.now() - self.scan.cursor.seconds_since_moved
 
     def _is_ahead(self) -> bool:
         cursor = self.scan.cursor
@@ -137,7 +142,7 @@ class Live:
         self.scan.extractor.ask_the_time()  # it may be our own clock that is wrong
         if not self._is_ahead():
             return False
-        cursor, clock = self.scan.cursor, self._connections.erp.clock
+        cursor, clock = self.scan.cursor, self.connections.erp.clock
         if clock.now() < time.time() - _FURTHEST_BACK:
             raise Unavailable(f"The ERP's clock went back to {to_text(clock.now())}. Reading waits until it is set.")
         moved = self._last_moved() - _CLOCK_NOISE
@@ -160,5 +165,6 @@ class Live:
         last_poll = self.scan.cursor.through + math.ceil(self._poll.settle)
         if self._cron:
             return next(CronSim(self._cron, datetime.fromtimestamp(last_poll, BEIJING))).timestamp()
-        stretched = self._interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
-        return last_poll + max(min(stretched, _LONGEST_IDLE_INTERVAL), self._interval, 1)
+        interval = self._intervals.of_live()[self.stream]
+        when_idle = interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
+        return last_poll + max(min(when_idle, _LONGEST_IDLE_INTERVAL), interval)

@@ -1,9 +1,11 @@
 """Fetches one query's pages in the form that the proof needs, whichever way this ERP counts and caps them."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import structlog
 
@@ -11,11 +13,13 @@ from core.times import Window, to_second
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Page, Query
 from producer.erp.refusals import PageTooLarge, QueryFailed
-from producer.windows.proof import Opening, Sighting
+from producer.windows.proof import Opening, OutOfCalls, Sighting
 
 # Page caps of older ERP releases, largest first.
 _OLDER_CAPS = (40, 30)
 _ENDS_TO_BE_SURE = 3  # one odd row must not cost every later window its last second
+_MANY_ROWS = 10  # of one second on one page, which cannot all be odd
+_FEW_PAGES = 3
 
 log = structlog.get_logger()
 
@@ -29,22 +33,39 @@ class ErpPages:
         self.doubts: dict[Window, str] = {}  # of the pages since `restore`
         # Until rows show that the ERP includes `end_time`, each question reaches one second further.
         self.asks_past_end = True
+        self._calls_left = math.inf
         self._included_ends: set[int] = set()
+        self._includes_end = False
+        self._opened: Window | None = None
         self._longest_page = 0
         self._insisted: bool | None = None
         self._retry_failed = True
-
-    @property
-    def _includes_end(self) -> bool:
-        return len(self._included_ends) >= _ENDS_TO_BE_SURE
 
     def reaches(self, end: int) -> bool:
         """Says whether the last questions surely took in this second, their window's last."""
         return self.asks_past_end or self._includes_end or end in self._included_ends
 
     def open(self, window: Window) -> Opening:
-        """Settles how the window is asked for, until it is opened again."""
+        """Fetches page 0. The way to ask for a window is settled when it is first opened."""
+        if window == self._opened:  # or the rows of two different borrowed seconds would count towards one proof
+            return self._open(window)
+        self._opened = window
         self.asks_past_end = not self._includes_end if self._insisted is None else self._insisted
+        opening = self._open(window)
+        borrowed = sum(one.modified is not None and one.modified not in window for one in opening.sightings)
+        if window.seconds == 1 and opening.pages > _FEW_PAGES and borrowed >= _MANY_ROWS and self._can_turn_round:
+            # The crowd may be the neighbour's, so try the other neighbour.
+            self.asks_past_end = not self.asks_past_end
+            if (other := self._open(window)).total <= opening.total:
+                return other
+            self.asks_past_end = not self.asks_past_end
+        return opening
+
+    @property
+    def _can_turn_round(self) -> bool:
+        return self._insisted is None and self._includes_end
+
+    def _open(self, window: Window) -> Opening:
         page = self._first_page(window)
         # While the extra second is not over, a new order in it could stand in for a skipped one.
         if page.fetched_at // 10**6 == self._asked(window).end and (page.total or 0) > len(page.records):
@@ -70,6 +91,34 @@ class ErpPages:
     def page(self, window: Window, number: int, size: int) -> list[Sighting]:
         return self._sightings(window, self._fetch(window, number, size))
 
+    def count(self, window: Window) -> int:
+        """Returns the ERP's count for just these bounds, in one call. They must not be equal."""
+        page = self._erp.fetch(self.query, window, 0, 1)
+        if page.doubt:
+            raise QueryFailed(f"The ERP's count for {window} cannot be trusted. {page.doubt}")
+        return len(page.records) if page.total is None else page.total  # some releases count 0 on the last page
+
+    def free_filters(self) -> list[str]:
+        """Returns the filters that can split a window, and that the query does not use already."""
+        query = self.query
+        return [name for name in query.stream.split_by if name not in {*query.filter, *query.parameters}]
+
+    def code_of(self, sighting: Sighting, name: str) -> str:
+        """Returns the code by which this filter would select a record, or nothing."""
+        code = self._cleaner.peek(sighting.record, self.query.stream.split_by[name])
+        return "" if code is None else str(code)
+
+    @contextmanager
+    def only(self, codes: dict[str, str]) -> Iterator[None]:
+        """Narrows the query by more filters during the block."""
+        whole = self.query
+        replaced = {plural for name, (plural, _) in whole.stream.plural_filters.items() if name in codes}
+        self.query = replace(whole, filter={n: c for n, c in whole.filter.items() if n not in replaced} | codes)
+        try:
+            yield
+        finally:
+            self.query = whole
+
     def shrink(self) -> bool:
         """Asks for fewer orders at a time until `restore`, if it can: a page of wholesale orders may be huge."""
         size, self.size = self.size, max(1, self.size // 10)
@@ -78,7 +127,17 @@ class ErpPages:
     def restore(self, *, past_end: bool | None = None) -> None:
         """Resets the page size and the doubts before a window. `past_end` insists on one way to ask for it."""
         self.size, self.doubts, self._insisted = self._usual_size, {}, past_end
+        self._opened = None
         self.asks_past_end = not self._includes_end if past_end is None else past_end
+
+    @contextmanager
+    def at_most(self, calls: int) -> Iterator[None]:
+        """Makes a fetch raise `OutOfCalls` after so many in the block."""
+        self._calls_left = calls
+        try:
+            yield
+        finally:
+            self._calls_left = math.inf
 
     @contextmanager
     def without_retries(self) -> Iterator[None]:
@@ -100,6 +159,9 @@ class ErpPages:
                 log.info("The ERP wants smaller pages", stream=self.query.stream.name, page_size=self.size)
 
     def _fetch(self, window: Window, number: int, size: int) -> Page:
+        if self._calls_left <= 0:
+            raise OutOfCalls
+        self._calls_left -= 1
         page = self._erp.fetch(self.query, self._asked(window), number, size, retry_failed=self._retry_failed)
         if page.doubt:
             self.doubts[window] = page.doubt
@@ -123,7 +185,8 @@ class ErpPages:
                 identity = (content, copies[content])
             modified = self._cleaner.peek(record, stream.time) if stream.window_is_on_time else None
             second = to_second(modified) if modified else None
-            if second == asked.end and not (page.doubt or self._includes_end):
-                self._included_ends.add(asked.end)
             sightings.append(Sighting(identity, second, record, page.fetched_at, asked if modified else None))
+        if not (page.doubt or self._includes_end) and (at_end := sum(one.modified == asked.end for one in sightings)):
+            self._included_ends.add(asked.end)
+            self._includes_end = len(self._included_ends) >= _ENDS_TO_BE_SURE or at_end >= _MANY_ROWS
         return sightings

@@ -15,6 +15,7 @@ from core.times import Window
 
 _FRESH_STARTS = 2
 _FEW_PAGES = 6
+_CROWD_PAGES = 3
 _MOST_PASSES = 16
 _MOST_FRUITLESS_PASSES = 4
 _MOST_UNCOUNTED_PAGES = 10_000
@@ -50,6 +51,10 @@ class Pages(Protocol):
     def page(self, window: Window, number: int, size: int) -> list[Sighting]: ...
 
 
+class OutOfCalls(Exception):
+    """The pages have cost all the calls that this reading may spend."""
+
+
 @dataclass
 class Proof:
     pages: Pages
@@ -57,6 +62,9 @@ class Proof:
     unproven: list[Window] = field(default_factory=list)
     tie_calls: int = 0  # spent on seconds whose orders came in another order on each page
     fell_short: bool = False
+    ran_out: bool = field(default=False, kw_only=True)  # of calls
+    # Yields the orders of a crowded second with shuffled ties, in fewer calls than passes over its pages would take.
+    gather_crowd: Callable[[Window, Opening], Iterable[Sighting]] | None = field(default=None, kw_only=True)
 
     def read(self, window: Window, opening: Opening, fresh_starts: int = _FRESH_STARTS) -> None:
         """Delivers every order of the window, and adds to `unproven` any part for which that cannot be shown.
@@ -64,6 +72,35 @@ class Proof:
         If one pass falls short, it tries these remedies, cheapest first: read the tied seconds, start afresh, cut the
         window into slices, and collect orders over many passes.
         """
+        try:
+            if not self._read_crowd(window, opening):
+                self._read_pages(window, opening, fresh_starts)
+        except OutOfCalls:
+            self.fell_short = self.ran_out = True
+            self.unproven.append(window)
+
+    def _read_crowd(self, window: Window, opening: Opening) -> bool:
+        """Reads the window if it is a crowded second with shuffled ties, and returns whether it was."""
+        if not (self.gather_crowd and window.seconds == 1 and opening.pages > _CROWD_PAGES):
+            return False
+        seen, again = self._keep(opening.sightings), self.pages.open(window)
+        if 2 * len(seen.keys() & self._keep(again.sightings)) > len(seen):
+            return False
+        self.fell_short = True
+        for sighting in self.gather_crowd(window, again):
+            seen |= self._keep([sighting])
+        last = self.pages.open(window)
+        # A count that stops at some limit shows in rows past its end.
+        for number in (last.pages - 1, last.pages):
+            seen |= self._keep(self.pages.page(window, max(number, 0), last.size))
+        seen |= self._keep([*again.sightings, *last.sightings])
+        if len(seen) > opening.total >= last.total:
+            return False  # the count is too low, so only paging past it finds every order
+        if not last.total <= opening.total == len(seen):
+            self.unproven.append(window)
+        return True
+
+    def _read_pages(self, window: Window, opening: Opening, fresh_starts: int) -> None:
         seen, repeated, overflowed = self._pass(window, opening)
         if len(seen) >= opening.total and not overflowed:
             return
@@ -87,10 +124,18 @@ class Proof:
         if len(slices) == 1 and window.seconds > 1 and window.end + 1 in seen.values():
             slices = [window.first(window.seconds - 1), Window(window.end, window.end)]  # away from the borrowed second
         if len(slices) > 1 and not grew:
-            for part in slices:
-                self.read(part, self.pages.open(part))
+            self._read_slices(slices)
         elif overflowed or not self._gather(window, total, set(seen)):
             self.unproven.append(window)
+
+    def _read_slices(self, slices: Sequence[Window]) -> None:
+        for part in slices:
+            try:
+                self.read(part, self.pages.open(part))
+            except OutOfCalls:
+                self.ran_out = True
+                self.unproven.append(Window(part.start, slices[-1].end))
+                return
 
     def _read_tied_seconds(self, window: Window, seconds: set[int], size: int, seen: Seen, total: int) -> None:
         """Asks for each of these seconds in a call of its own, and adds its orders to `seen` until none is missing."""
@@ -133,7 +178,7 @@ class Proof:
         """Collects ids over several passes of a window that cannot be cut. Returns whether they reach its count."""
         # An order that leaves unseen puts its count out of reach, so each new count starts a collection too.
         collections = {total: seen}
-        fruitless = 0
+        fruitless, ever_seen = 0, set(seen)
         for _ in range(_MOST_PASSES):
             opening = self.pages.open(window)
             # A count that grew means late rows, which could stand in for skipped ones.
@@ -143,12 +188,15 @@ class Proof:
             if overflowed:
                 break
             found = seen_now.keys()
+            found_more, ever_seen = not found <= ever_seen, ever_seen | found
             fruitless = fruitless + 1 if found <= newest else 0
             for ids in collections.values():
                 ids.update(found)
             if any(len(ids) >= count for count, ids in collections.items()):
                 return True
-            if fruitless == _MOST_FRUITLESS_PASSES:
+            # While a long window is being edited, nearly every pass loses an order before it sees it.
+            is_hopeless = opening.pages > _FEW_PAGES and len(collections) > 2 and not found_more
+            if fruitless == _MOST_FRUITLESS_PASSES or is_hopeless:
                 break
         return False
 

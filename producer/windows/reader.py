@@ -1,18 +1,22 @@
 """Reads a stream one window at a time, choosing how long each window is."""
 
+import math
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from core.errors import SettingsError
 from core.settings.sections import PollerSettings
 from core.settings.sources import variable
+from core.settings.streams import StreamSettings
+from core.state.unproven import MISCOUNTED, OUT_OF_CALLS, Crowded
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query
 from producer.erp.refusals import MaybeOutage, WindowTooLong
 from producer.erp.replies import ReplyTooLarge
+from producer.windows.crowds import Crowd, KnownCodes
 from producer.windows.narrowing import ANY_FAILURE, MAYBE_THE_WINDOW, Doubts, Narrowing
 from producer.windows.pages import ErpPages
 from producer.windows.proof import Opening, Proof, Sighting
@@ -23,9 +27,30 @@ _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
 _ARCHIVE_ATTEMPTS = 3
 LASTING_SECONDS = 30
-_MISCOUNTED = "The ERP's count and the orders that it sent do not agree."
 
 Deliver = Callable[[Sighting], None]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How many calls a reader spends on a window before it leaves the rest unproven."""
+
+    calls_a_page: int = 20
+    least_calls: int = 100
+    # A window is crowded if it has more pages than both of these allow. A crowded second is left after its first page.
+    most_pages: float = math.inf
+    most_pages_a_second: float = math.inf
+
+    @classmethod
+    def brief(cls, calls_per_minute: int) -> "Effort":
+        """Returns the effort of a reader that later orders are waiting for."""
+        return cls(3, 3, most_pages=max(calls_per_minute // 5, 10), most_pages_a_second=calls_per_minute / 60)
+
+    def is_crowded(self, window: Window, opening: Opening) -> bool:
+        return opening.pages > max(self.most_pages, self.most_pages_a_second * window.seconds)
+
+
+FULL_EFFORT = Effort()
 
 
 @dataclass(frozen=True)
@@ -43,9 +68,8 @@ class WindowResult:
 
 
 def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
-    """Returns every query that it takes to read a window: one for each endpoint, pass and code of a filter."""
+    """Returns every query that it takes to read a window: one for each endpoint, pass and filter."""
     own, gateway = settings.of_stream(stream.name), settings.erp.gateway
-    filters = [{name: code} for name, codes in own.filters(stream).items() for code in codes] or [{}]
     if not (current := own.endpoint or stream.endpoints.get(gateway)):
         raise SettingsError(
             f"The {gateway} gateway has no known endpoint for {stream.name}. "
@@ -59,13 +83,32 @@ def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> l
         Query(stream, endpoint, one, is_archive, parameters)
         for endpoint, is_archive, passes in endpoints
         for parameters in passes
-        for one in filters
+        for one in [*_filters(stream, own, is_archive=is_archive)] or [{}]
     ]
 
 
+def _filters(stream: Stream, own: StreamSettings, *, is_archive: bool) -> Iterator[dict[str, str]]:
+    for name, codes in own.filters(stream).items():
+        size = 1 if is_archive else own.codes_per_call(stream, name)  # no archive is known to take several
+        for first in range(0, len(codes), size):
+            some = codes[first : first + size]
+            yield {stream.plural_filters[name][0] if len(some) > 1 else name: ",".join(some)}
+
+
 class WindowReader:
-    def __init__(self, erp: ErpClient, queries: Sequence[Query], cleaner: Cleaner, page_size: int | None) -> None:
+    def __init__(
+        self,
+        erp: ErpClient,
+        queries: Sequence[Query],
+        cleaner: Cleaner,
+        page_size: int | None,
+        *,
+        effort: Effort = FULL_EFFORT,
+        known_codes: KnownCodes = lambda _: (),
+    ) -> None:
         stream = queries[0].stream
+        self._effort = effort
+        self._known_codes = known_codes
         self._longest = self._span = stream.longest_window
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
         self._traffic = [Traffic() for _ in queries]
@@ -108,8 +151,23 @@ class WindowReader:
                 found = Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
             doubts |= found
         self._failing_since.pop(window.start, None)
-        self._span = min(cheapest_span(self._traffic, self._longest), 2 * self._span)
+        is_past_a_crowd = any(isinstance(reason, Crowded) for reason in doubts.values())
+        longest = self._longest if is_past_a_crowd else 2 * self._span
+        self._span = min(cheapest_span(self._traffic, self._longest), longest)
         return WindowResult(window, len(seen), sorted(doubts), doubts)
+
+    def count(self, window: Window, *, archive: bool) -> int:
+        """Returns the ERP's count for a window of two seconds or more, at one call for each query."""
+        if window.seconds > self._longest:
+            half = window.first(window.seconds // 2)
+            return sum(self.count(part, archive=archive) for part in (half, Window(half.end + 1, window.end)))
+        try:
+            return sum(pages.count(window) for pages in self._queries if pages.query.archive == archive)
+        except WindowTooLong:
+            if window.seconds < 4:
+                raise
+            self._longest = self._span = max(window.seconds // 2, 3)
+            return self.count(window, archive=archive)
 
     def ask_the_time(self, second: int) -> None:
         """Makes one small call, for the sake of its `Date`."""
@@ -137,13 +195,20 @@ class WindowReader:
         while True:
             try:
                 window, opening = self._open(pages, window)
-                proof = _prove(pages, window, opening, deliver_within(window))
+                if self._effort.is_crowded(window, opening):
+                    for sighting in opening.sightings:
+                        deliver_within(window)(sighting)
+                    return window, {window: Crowded(opening.total)}
+                proof = self._prove(pages, window, opening, deliver_within(window))
             except ReplyTooLarge as error:
                 if not pages.shrink():
                     raise ReplyTooLarge(f"One order is too large to fetch. {error}") from None
             else:
                 traffic.note(window, opening, proof)
-                return window, dict.fromkeys(proof.unproven, _MISCOUNTED) | pages.doubts
+                gave_up_early = proof.ran_out and self._effort is not FULL_EFFORT
+                return window, dict.fromkeys(
+                    proof.unproven, OUT_OF_CALLS if gave_up_early else MISCOUNTED
+                ) | pages.doubts
 
     def _open(self, pages: ErpPages, window: Window) -> tuple[Window, Opening]:
         """Shortens the window until the ERP takes it and it is not crowded."""
@@ -158,21 +223,26 @@ class WindowReader:
             else:
                 if opening.pages > _MOST_PAGES_IN_A_SECOND and window.seconds == 1:
                     raise MaybeOutage(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")
-                if opening.pages <= _MOST_PAGES or window.seconds == 1:
+                if window.seconds == 1 or not (opening.pages > _MOST_PAGES or self._effort.is_crowded(window, opening)):
                     return window, opening
-                self._span = max(1, window.seconds * TARGET_PAGES // opening.pages)
+                is_long = opening.pages > _MOST_PAGES
+                self._span = max(1, window.seconds * TARGET_PAGES // opening.pages if is_long else window.seconds // 2)
             window = self._shortened(window)
 
+    def _prove(self, pages: ErpPages, window: Window, opening: Opening, deliver: Deliver) -> Proof:
+        def gather_crowd(second: Window, first_page: Opening) -> Iterator[Sighting]:
+            return Crowd(pages, second, self._known_codes).gather(first_page)
 
-def _prove(pages: ErpPages, window: Window, opening: Opening, deliver: Deliver) -> Proof:
-    for _ in range(_ARCHIVE_ATTEMPTS):
-        proof = Proof(pages, deliver)
-        proof.read(window, opening)
-        if not pages.query.archive or opening.pages <= 1:
-            return proof
-        # An archive window can grow, and a newcomer could stand in for an order that was skipped.
-        first, opening = opening, pages.open(window)
-        if opening.total == first.total:
-            return proof
-    proof.unproven = [window]
-    return proof
+        for _ in range(_ARCHIVE_ATTEMPTS):
+            proof = Proof(pages, deliver, gather_crowd=gather_crowd)
+            # One call has opened the window.
+            with pages.at_most(max(self._effort.calls_a_page * opening.pages, self._effort.least_calls) - 1):
+                proof.read(window, opening)
+            if not pages.query.archive or opening.pages <= 1:
+                return proof
+            # An archive window can grow, and a newcomer could stand in for an order that was skipped.
+            first, opening = opening, pages.open(window)
+            if opening.total == first.total:
+                return proof
+        proof.unproven = [window]
+        return proof

@@ -9,8 +9,7 @@ from core.state.in_flight import Published
 from core.times import Window
 from producer.connections import Connections, Horizon
 from producer.windows.extractor import Extractor
-
-_LONGEST_WAIT = 10
+from producer.windows.retries import Retries
 
 
 class Scan:
@@ -23,7 +22,7 @@ class Scan:
         since: int | None,
         kind: CursorKind | None = None,
     ) -> None:
-        self._clock = connections.erp.clock
+        self._name = name
         self.extractor = extractor
         self.stream = extractor.stream.name
         self.cursor = StreamCursor(
@@ -65,11 +64,9 @@ class Scan:
 
     def revisit(self, *, first_wait: float = 0, at_most: int | None = None) -> None:
         """Reads unproven windows again. The wait before each attempt starts at `first_wait` seconds and doubles."""
-        for window, attempts in list(self.cursor.unproven(first_wait=first_wait).items())[:at_most]:
-            if window.end > self._clock.now() + _LONGEST_WAIT:
-                continue  # the ERP's clock went back
-            list(self.extractor.publish_again(window, move=self.cursor.note))
-            self.save(reread=window, attempts=attempts + 1)
+        retries = Retries(self.extractor, [self._name])
+        for row in retries.due(first_wait=first_wait)[:at_most]:
+            retries.read(row)
 
 
 def require_proven(

@@ -13,14 +13,11 @@ import structlog
 from core.errors import Unavailable
 from core.state.cursors import LIVE, SWEEP, CursorKind, CursorPosition, saved_position
 from producer.connections import Connections
-from producer.erp.refusals import Refused
-from producer.scheduler import FailurePolicy, Scheduler
+from producer.scheduler import Scheduler, rereading_policy
 from producer.windows.difference_extractor import DifferenceExtractor
+from producer.windows.reader import Effort
 from producer.windows.scan import Scan
 from schemas.declaration import Stream
-
-_INTERVALS_AFTER_A_REFUSAL = 6
-_RETRY_MESSAGE = "The sweep will try again"
 
 log = structlog.get_logger()
 
@@ -31,13 +28,9 @@ class Sweep:
     def __init__(self, connections: Connections, stream: Stream) -> None:
         self._connections = connections
         self._stream = stream
-        self.scan = Scan(
-            connections,
-            DifferenceExtractor(connections, stream),
-            SWEEP,
-            since=self._live().start,
-            kind=CursorKind(SWEEP),
-        )
+        effort = Effort.brief(connections.settings.erp.calls_per_minute)
+        extractor = DifferenceExtractor(connections, stream, effort=effort)
+        self.scan = Scan(connections, extractor, SWEEP, since=self._live().start, kind=CursorKind(SWEEP))
 
     def step(self, *, on_cron: bool = False) -> bool:
         """Sweeps one window, and returns whether more is due."""
@@ -76,28 +69,14 @@ class _SweepJob:
 
     def take_turn(self) -> float:
         started, sweep = time.monotonic(), self._open()
-        if sweep.step(on_cron=self._on_cron):
-            return time.monotonic()
-        sweep.scan.revisit(first_wait=self._interval, at_most=1)
-        return started + self._interval
+        return time.monotonic() if sweep.step(on_cron=self._on_cron) else started + self._interval
 
 
-def keep_sweeping(connections: Connections, streams: Sequence[Stream], is_ours: Callable[[str], bool]) -> None:
-    """Sweeps until stopped. It needs a thread of its own, as waiting for spare calls must not hold up live reads."""
+def keep_sweeping(
+    connections: Connections, streams: Sequence[Stream], is_ours: Callable[[str], bool], *, interval: float = 0
+) -> None:
+    """Sweeps until stopped, every `interval` seconds or as often as the settings poll. It needs a thread of its own."""
     structlog.contextvars.bind_contextvars(cursor=SWEEP)
-    interval = max(connections.settings.poll.interval, 1)
-
-    def seconds_after_refusal(refused: Refused) -> float:
-        # Live reading meets the same refusal, and records it.
-        log.warning(_RETRY_MESSAGE, stream=refused.stream, reason=refused.said or str(refused))
-        return _INTERVALS_AFTER_A_REFUSAL * interval
-
-    policy = FailurePolicy(
-        retry_seconds=interval,
-        counts_from_start=True,
-        retry_message=_RETRY_MESSAGE,
-        after_outage=connections.wait_for_kafka,
-        seconds_after_refusal=seconds_after_refusal,
-    )
-    jobs = [_SweepJob(connections, stream, interval) for stream in streams]
-    Scheduler(connections.lifecycle, is_ours, policy).run(jobs)
+    interval = max(interval, connections.settings.poll.interval, 1)
+    policy = rereading_policy("The sweep will try again", interval, connections.wait_for_kafka)
+    Scheduler(connections.lifecycle, is_ours, policy).run([_SweepJob(connections, one, interval) for one in streams])

@@ -56,6 +56,7 @@ def _of_stream(stream: Stream) -> Iterator[str]:
     yield from _missing(columns, ("int",), status=[stream.status])
     yield from _missing(columns, (*_INTEGERS, "decimal"), amount=[stream.amount])
     yield from _missing(columns, ("varchar",), number=[stream.number], references=stream.references)
+    yield from _missing(columns, filters=stream.filters, split_by=stream.split_by.values())
     yield from _of_key_from(stream.fields, stream.key, stream.key_from)
     yield from _of_indexes(columns, [stream.number, ", ".join(stream.key_from), *stream.indexes, stream.time])
     yield from (f"{name} is declared twice" for name in _repeated([*columns, *(one.name for one in stream.lines)]))
@@ -76,6 +77,9 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
         yield f"the header's key {stream.key} must be a field too, of the same type"
     yield from _missing(stream.header_columns, count=[lines.count], from_header=lines.from_header)
     yield from _of_indexes(lines.columns, lines.indexes)
+    yield from _missing(lines.columns, ("varchar",), origin=lines.origin)
+    if lines.origin and lines.origin[0] not in (columns_in(index)[0] for index in lines.indexes):
+        yield f"`origin` starts with {lines.origin[0]}, so that needs an index"
 
 
 def _of_key_from(fields: Sequence[Field], key: str, key_from: Sequence[str]) -> Iterator[str]:

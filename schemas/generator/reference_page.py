@@ -54,6 +54,7 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Sent with every call", _parameters(one.fixed_parameters)
     yield "Each window is read with", "; then ".join(filter(None, map(_parameters, one.passes)))
     yield "Filters", _names(one.filters)
+    yield "A crowded second is split by", _names(one.split_by)
     yield "Number", _names([one.number])
     yield "The key is a hash of", _names(one.key_from)
     yield "What `verify` adds up", _names([one.amount])
@@ -67,6 +68,7 @@ def _settings(one: Declaration) -> Iterator[str]:
     yield from ("enabled", "endpoint", "page_size", "interval")
     if isinstance(one, Stream):
         yield from ("cron", *one.filters)
+        yield from ["filter_codes_per_call"] if one.plural_filters else []
         yield from ["archive_endpoint"] if one.archive_endpoints else []
         yield from [] if one.min_status is None else ["min_status"]
 

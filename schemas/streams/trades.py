@@ -229,6 +229,8 @@ TRADES = Stream(
     reply_list="trades",
     fixed_parameters={"src": "1"},  # adds the payment fields to lines
     filters=("shop_no",),
+    plural_filters={"shop_no": ("shop_nos", 20)},
+    split_by={"shop_no": "shop_no", "warehouse_no": "warehouse_no", "status": "trade_status"},
     longest_window=3600,
     page_size=100,
     omits_platforms=True,
@@ -246,6 +248,7 @@ TRADES = Stream(
             title="销售订单明细",
             fields=_LINE,
             count=USUAL_LINE_COUNT,
+            origin=["src_tid", "src_oid"],
             indexes=["spec_no", "src_tid"],
             from_header=["trade_time", "pay_time"],
         )

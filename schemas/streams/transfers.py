@@ -65,6 +65,7 @@ TRANSFERS = Stream(
     endpoints={"direct": "stock_transfer_query.php", "qimen": "wdt.stock.transfer.query"},
     reply_list="transfer_list",
     filters=("from_warehouse_no", "to_warehouse_no"),
+    split_by={"from_warehouse_no": "from_warehouse_no", "to_warehouse_no": "to_warehouse_no", "status": "status"},
     unfiltered_hint="Some accounts refuse a transfer query with no warehouse: if so, "
     "list all your warehouse codes in WDTSYNC_TRANSFERS_FROM_WAREHOUSE_NO.",
     longest_window=30 * 86400,

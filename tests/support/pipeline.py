@@ -42,6 +42,7 @@ QUICK = {
     "BATCH_WAIT": 0.05,
     "KAFKA_PARTITIONS": 2,
     # Most tests count, or tamper with, the calls for orders.
+    "AUDIT_CALLS_PER_DAY": 0,
     "SHOPS_ENABLED": False,
     "WAREHOUSES_ENABLED": False,
 }

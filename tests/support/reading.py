@@ -52,9 +52,12 @@ def fetch(erp_client, stream=TRADES, window=HOUR, size=None, **filters):
 
 def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", archive=False, max_reply_mb=64, **settings):
     """Returns the ids that were delivered, in order, and the windows that were not proven."""
+    options = {name: settings.pop(name) for name in ("effort", "known_codes") if name in settings}
     queries = queries_for(stream, poller_settings(erp, gateway, **{stream.name: settings}), archive=archive)
     erp_client = client(erp, gateway, max_reply_mb=max_reply_mb)
-    reader = WindowReader(erp_client, queries, Cleaner(stream, "sid", PrivacySettings()), settings.get("page_size"))
+    reader = WindowReader(
+        erp_client, queries, Cleaner(stream, "sid", PrivacySettings()), settings.get("page_size"), **options
+    )
     delivered, unproven, start = [], [], wanted.start
     while start <= wanted.end:
         reading = reader.read(Window(start, wanted.end), lambda sighting: delivered.append(sighting.identity))

@@ -233,11 +233,18 @@ def test_records_with_no_id_count_by_their_content(erp):
     assert (len(delivered), unproven, len(erp.calls)) == (3, [], 1)
 
 
-def test_a_shop_filter_is_one_query_a_code(erp):
+def test_shop_codes_go_twenty_to_a_call_but_not_to_the_archive(erp):
+    def asked(**settings):
+        erp.calls.clear()
+        assert sorted(read(erp, ONE_WINDOW, **settings)[0]) == [1, 2]
+        return [call.parameters.get("shop_no") or call.parameters["shop_nos"].split(",") for call in erp.calls]
+
     for number, shop in enumerate(["A", "自营", "C"], start=1):
         place(erp, trade(number, shop_no=shop))
-    assert sorted(read(erp, ONE_WINDOW, shop_no="A，自营")[0]) == [1, 2]
-    assert [call.parameters["shop_no"] for call in erp.calls] == ["A", "自营"]
+    codes = ["A", *map(str, range(19)), "自营"]
+    assert asked(shop_no=codes) == [codes[:20], "自营"]
+    assert asked(shop_no="A，自营", archive=True) == [["A", "自营"], "A", "自营"]
+    assert asked(shop_no="A，自营", filter_codes_per_call=1) == ["A", "自营"]
 
 
 def test_a_transfer_that_matches_both_warehouse_lists_is_delivered_once(erp):

@@ -31,7 +31,7 @@ KEYS |= {"group", "erp_calls", "backfills", "tables", "blind_spots"}
 STREAM_KEYS = {
     *("poller", "read_from", "read_through", "swept_through", "landed_through", "complete_from", "complete_through"),
     *("held_by", "freshness_seconds", "dead_letters", "unproven_windows", "lost_ranges", "lag", "partitions"),
-    "history_from",
+    *("history_from", "crowded_seconds", "accepted_ranges", "audited_at", "audit"),
 }
 
 
@@ -105,9 +105,10 @@ def test_it_shows_members_the_lease_and_backfills_and_watch_keeps_going(pipeline
 def test_both_programs_serve_their_metrics_and_lag_shows_with_every_consumer_dead(pipeline, erp, since):
     place_trades(erp, [since] * 6)
     ports = free_port(), free_port()
-    poller = pipeline.start("poller", "--since", stamp(since - 600), METRICS_PORT=ports[0])
+    auditing = {"AUDIT_CALLS_PER_DAY": 2000, "POLL_SWEEP_DELAY": 2}
+    poller = pipeline.start("poller", "--since", stamp(since - 600), METRICS_PORT=ports[0], **auditing)
     consumer = pipeline.start("consumer", METRICS_PORT=ports[1])
-    wait_until(lambda: pipeline.committed() == 6 and pipeline.completeness()["complete_through"])
+    wait_until(lambda: pipeline.committed() == 6 and all(pipeline.completeness().values()))
     for port, own in zip(ports, (metrics.POLLER, metrics.CONSUMER), strict=True):
         served = {name.split()[0].removesuffix("_count") for name in scrape(port)}
         unserved = {one.name for one in metrics.PIPELINE.declared + own.declared} - served

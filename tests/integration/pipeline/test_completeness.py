@@ -10,7 +10,7 @@ from tests.support.pipeline import wait_until
 from tests.support.records import place, place_trades, trade
 from tests.support.topics import expire_all, recreate_topic
 
-UNKNOWN = {"complete_from": None, "complete_through": None, "landed_through": None, "history_from": None}
+UNKNOWN = dict.fromkeys(["complete_from", "complete_through", "landed_through", "history_from", "audited_at"])
 
 
 def poll(pipeline, since, **settings):

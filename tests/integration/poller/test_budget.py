@@ -25,8 +25,10 @@ def test_processes_share_one_minute_of_calls(pipeline):
 
 
 def test_a_call_that_becomes_free_goes_to_live_then_the_sweep_then_backfill(pipeline):
+    classes = [Priority.BACKFILL, Priority.SWEEP, Priority.LIVE]
+
     def granted():
-        return [calls_granted(pipeline.settings.mysql, priority) for priority in reversed(Priority)]
+        return [calls_granted(pipeline.settings.mysql, priority) for priority in classes]
 
     assert granted() == [18, 1, 1]
     for freed, expected in [(1, [0, 0, 1]), (2, [0, 1, 1]), (3, [1, 1, 1])]:
@@ -76,3 +78,11 @@ def test_an_idle_stream_is_polled_less_often(pipeline, erp):
     ends = [unstamp(call.parameters["end_time"]) for call in list(erp.calls)]
     assert min(ends[6] - ends[5], ends[7] - ends[6]) >= 2
     assert min(later - earlier for earlier, later in pairwise(ends[:6])) == 1
+
+
+def test_a_class_that_waits_gets_its_floor_from_a_more_urgent_one(pipeline):
+    mysql = pipeline.settings.mysql
+    assert [calls_granted(mysql, Priority.LIVE), calls_granted(mysql, Priority.BACKFILL)] == [20, 0]
+    let_pass(pipeline, 61)
+    pipeline.rows("UPDATE @sync_caller SET refused_at = NOW(6)")
+    assert calls_granted(mysql, Priority.LIVE) == 16
