@@ -105,14 +105,14 @@ def test_it_shows_members_the_lease_and_backfills_and_watch_keeps_going(pipeline
 def test_both_programs_serve_their_metrics_and_lag_shows_with_every_consumer_dead(pipeline, erp, since):
     place_trades(erp, [since] * 6)
     ports = free_port(), free_port()
-    auditing = {"AUDIT_CALLS_PER_DAY": 2000, "POLL_SWEEP_DELAY": 2}
-    poller = pipeline.start("poller", "--since", stamp(since - 600), METRICS_PORT=ports[0], **auditing)
+    poller = pipeline.start("poller", "--since", stamp(since - 600), METRICS_PORT=ports[0])
     consumer = pipeline.start("consumer", METRICS_PORT=ports[1])
-    wait_until(lambda: pipeline.committed() == 6 and all(pipeline.completeness().values()))
+    wait_until(lambda: pipeline.committed() == 6 and pipeline.completeness()["complete_through"])
     for port, own in zip(ports, (metrics.POLLER, metrics.CONSUMER), strict=True):
         served = {name.split()[0].removesuffix("_count") for name in scrape(port)}
         unserved = {one.name for one in metrics.PIPELINE.declared + own.declared} - served
-        assert unserved == {"wdtsync_table_stopped"}  # no table is copied here
+        # No table is copied here, and the audit is off.
+        assert {name for name in unserved if "audit" not in name} == {"wdtsync_table_stopped"}
         assert requests.get(f"http://{HOST}:{port}/health", timeout=30).status_code == 200
     assert [scrape(ports[1])[f"wdtsync_{name}"] for name in ("written_total", "assigned_partitions")] == [6, 6]
 

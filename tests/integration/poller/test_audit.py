@@ -3,8 +3,10 @@
 import time
 
 import pytest
+import requests
 
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.ports import HOST, free_port
 from tests.support.auditing import Past
 from tests.support.pipeline import wait_until
 from tests.support.records import order, place, place_trades, trade, transfer
@@ -107,5 +109,7 @@ def test_a_running_poller_and_a_run_from_cron_both_audit(pipeline, erp, since):
     wait_until(lambda: len(pipeline.rows("SELECT 1 FROM @stock_transfer")) == 2)
 
     erp.books.remove(TRADE, 2)
-    pipeline.start("poller", **auditing)
+    pipeline.start("poller", METRICS_PORT=(port := free_port()), **auditing)
     assert wait_until(lambda: pipeline.column("SELECT trade_id FROM @sales_trade WHERE deleted_at IS NOT NULL")) == [2]
+    wanted = ['findings_total{kind="deleted",stream="trades"} 1.0', 'audited_timestamp_seconds{stream="trades"}']
+    wait_until(lambda: all(one in requests.get(f"http://{HOST}:{port}/metrics", timeout=30).text for one in wanted))

@@ -15,6 +15,7 @@ def let_pass(pipeline, seconds, calls=1000):
     pipeline.rows(
         f"UPDATE @sync_call SET called_at = called_at - INTERVAL {seconds} SECOND ORDER BY called_at LIMIT {calls}"
     )
+    pipeline.rows(f"UPDATE @sync_caller SET refused_at = refused_at - INTERVAL {seconds} SECOND")
 
 
 def test_processes_share_one_minute_of_calls(pipeline):
