@@ -1,12 +1,12 @@
 """Runs the benchmarks, and writes their report: `make bench`."""
 
 import json
-import multiprocessing
 import signal
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,28 +14,64 @@ from benchmarks import chart, copying, live, quiet, race, report, scale
 from benchmarks.loads import new_and_updated
 from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
+from benchmarks.virtual.audit import Audit
+from benchmarks.virtual.crowd import Crowd
+from benchmarks.virtual.endurance import Endurance
+from benchmarks.virtual.merges import Merges
+from benchmarks.virtual.runs import Runner
+from benchmarks.virtual.stage import Case, duration
+from benchmarks.virtual.streams import Streams
 from core.errors import Failure
 from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
-_PARTS = ["race", "scale", "calls", "live", "tables"]
+_VIRTUAL_PARTS = ["crowd", "streams", "endurance", "merges", "audit"]
+_PARTS = ["race", "scale", "calls", "live", "tables", *_VIRTUAL_PARTS]
 _DAYS = [10_000, 50_000]
-_STEADY, _SHUFFLED = "steady paging", "shuffled ties"
-_ERPS = {_STEADY: Quirks(sort="id"), _SHUFFLED: Quirks(sort="modified")}
-_POLLS = {report.DEFAULT_SETTINGS: {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
+_ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
+_POLLS = {"default settings": {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
 
 
-@click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
-@click.option("--orders", type=click.IntRange(100), default=20_000, show_default=True)
-@click.option("--rows", type=click.IntRange(2000), default=1_000_000, show_default=True, help="Of the copied table.")
-@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
-@click.option("--minutes", type=click.FloatRange(0.1), default=10, show_default=True, help="Of the live runs.")
-@click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
-def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path) -> None:
-    """Run these parts, or all, and print the table. docs/concepts/performance.md has the method."""
+@dataclass(frozen=True)
+class _VirtualOptions:
+    paging: str | None
+    rates: Sequence[float]
+    allowances: Sequence[int]
+    days: int
+    limit: float | None
+    settings: dict[str, str]
+    jobs: int
+    real_time: bool
+
+
+def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if not (pair.startswith("WDTSYNC_") and "=" in pair)]:
+        raise click.BadParameter(f"{wrong[0]} is not of the form WDTSYNC_NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("parts", nargs=-1, type=click.Choice([*_PARTS, "virtual"]))
+@click.option("--orders", type=click.IntRange(100), default=20_000, help="Of the race, and of the crowded second.")
+@click.option("--rows", type=click.IntRange(2000), default=1_000_000, help="Of the copied table.")
+@click.option("--rounds", type=click.IntRange(1), default=3)
+@click.option("--minutes", type=click.FloatRange(0.1), default=5, help="Of each live run.")
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench")
+@click.option("--rate", "rates", type=click.FloatRange(1), multiple=True, default=[40, 55], help="For `endurance`.")
+@click.option("--allowance", "allowances", type=click.IntRange(1), multiple=True, default=[2000, 8000], help="Audit's.")
+@click.option("--days", type=click.IntRange(2), default=62, help="That are backfilled and audited.")
+@click.option("--paging", type=click.Choice(["steady", "shuffled"]), help="Virtual runs: only this way of paging.")
+@click.option("--limit", type=click.FloatRange(1), metavar="MINUTES", help="Virtual runs: end after this long.")
+@click.option("--set", "settings", multiple=True, callback=_settings, help="Virtual runs: WDTSYNC_NAME=VALUE.")
+@click.option("--jobs", type=click.IntRange(1), default=2, help="Virtual runs: how many go side by side.")
+@click.option("--real-time", is_flag=True, help="Virtual runs: skip no time, to check the clock.")
+def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path, **more: Any) -> None:
+    """Run these parts, or all, and print the table. docs/concepts/performance.md has the method.
+
+    `virtual` stands for the five parts that run on a virtual clock, from `crowd` to `audit`.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
-    parts, results = parts or _PARTS, Results()
+    parts, results = [*(parts or _PARTS), *(_VIRTUAL_PARTS if "virtual" in parts else ())], Results()
     output.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix="wdtsync-bench-") as folder, servers_in(Path(folder)) as servers:
@@ -52,10 +88,15 @@ def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: flo
                     results.calls[case] = [quiet.read_a_day(servers, day, quirks) for day in _DAYS]
             if "live" in parts:
                 console.print(f"Live runs of {minutes:g} minutes")
-                _run_live(servers, 60 * minutes, results)
+                for case, settings in _POLLS.items():
+                    results.latency[case] = live.latency(servers, 5, 60 * minutes, settings)
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
                 results.copying = copying.run(servers, rows)
+            if cases := _cases(parts, orders, options := _VirtualOptions(**more)):
+                # They commit many times faster than in real life, and would spend most of their time on the disk.
+                with servers.without_flushing():
+                    _run_virtual(servers, cases, options, output, results)
     except Failure as failure:
         raise click.ClickException(str(failure)) from None
     finally:  # an hour's figures are not lost to a late failure
@@ -63,22 +104,26 @@ def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: flo
         click.echo(report.render(results))
 
 
-def _run_live(servers: Servers, seconds: float, results: Results) -> None:
-    """Runs the live benchmarks.
+def _cases(parts: Sequence[str], orders: int, options: _VirtualOptions) -> list[Case]:
+    by_part: dict[str, Sequence[Any]] = {
+        "crowd": [Crowd(orders)],
+        "streams": [Streams(streams=10), Streams(shop_codes=50), Streams(warehouse_codes=12)],
+        "endurance": [Endurance(rate) for rate in options.rates],
+        "merges": [Merges()],
+        "audit": [Audit(allowance, options.days) for allowance in options.allowances],
+    }
+    cases = [case for part in _VIRTUAL_PARTS if part in parts for case in by_part[part]]
+    return [replace(case, minutes=options.limit or case.minutes) for case in cases]
 
-    The rates are tried side by side, as each run mostly waits. Each has a process, or their ERPs would share a GIL.
-    """
-    ladders = [(_STEADY, [60]), (_STEADY, [90, 70]), (_SHUFFLED, [60, 40])]
-    # Leaving the pool sends its workers SIGTERM, on which they stop their own programs.
-    with multiprocessing.get_context("spawn").Pool(len(ladders) + 1, live.exit_on_sigterm) as pool:
-        held = [
-            (case, pool.apply_async(live.highest_held, (servers, rates, seconds, _ERPS[case])))
-            for case, rates in ladders
-        ]
-        for case, settings in _POLLS.items():
-            results.latency[case] = pool.apply(live.latency, (servers, 5, seconds / 2, settings))
-        for case, runs in held:
-            results.endurance[case] = results.endurance.get(case, []) + runs.get()
+
+def _run_virtual(servers: Servers, cases: list[Case], options: _VirtualOptions, logs: Path, results: Results) -> None:
+    erps = {paging: quirks for paging, quirks in _ERPS.items() if paging.startswith(options.paging or "")}
+    runner, names = Runner(servers, logs, options.settings, real_time=options.real_time), [case.name for case in cases]
+    for run in runner.run_all(cases, erps, options.jobs):
+        console.print(f"{run.case}, {run.paging}: {duration(run.virtual_seconds)} took {duration(run.real_seconds)}")
+        results.virtual = sorted([*results.virtual, run], key=lambda one: names.index(one.case))
+    if runner.failures:
+        raise Failure("\n".join(runner.failures))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """Measures a running poller and consumer against the simulated ERP, with its rate limit, while orders change."""
 
 import random
-import signal
-import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -24,7 +22,6 @@ from sandbox.ports import HOST
 FRESH_SECONDS = 60
 _OPEN_ORDERS = 10_000
 _NEW_SHARE = 0.5
-_LEAST_SHARE_MADE = 0.97
 _LOOK_SECONDS = 0.1
 
 
@@ -34,17 +31,6 @@ class Latency:
     median: float
     p99: float
     calls_a_minute: float
-
-
-@dataclass(frozen=True)
-class Endurance:
-    offered: float
-    changes_a_second: float
-    seconds: float  # for which freshness stayed under a minute
-    held: bool
-    worst_freshness: float
-    calls_a_minute: float
-    peak_mb: dict[str, float]
 
 
 class _Trading:
@@ -114,10 +100,6 @@ def _trading(servers: Servers, quirks: Quirks, settings: dict[str, str]) -> Iter
         yield _Trading(site, erp, settings)
 
 
-def exit_on_sigterm() -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-
-
 def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, str]) -> Latency:
     """Measures the time from each change until another connection sees that version of the order, or a later one."""
     seen: dict[int, dict[int, float]] = defaultdict(dict)  # by id, then version_id
@@ -148,30 +130,3 @@ def latency(servers: Servers, rate: float, seconds: float, settings: dict[str, s
         trading.check_tables()
         found = delays()
         return Latency(len(found), found[len(found) // 2], found[len(found) * 99 // 100], calls)
-
-
-def highest_held(servers: Servers, rates: Sequence[float], seconds: float, quirks: Quirks) -> list[Endurance]:
-    """Tries each rate until one holds."""
-    runs = []
-    for rate in rates:
-        runs.append(_endurance(servers, rate, seconds, quirks))
-        if runs[-1].held:
-            break
-    return runs
-
-
-def _endurance(servers: Servers, rate: float, seconds: float, quirks: Quirks) -> Endurance:
-    """Measures whether the pipeline keeps up with this rate. It ends early once the tables are a minute behind."""
-    with _trading(servers, quirks, {"WDTSYNC_ERP_CALLS_PER_MINUTE": "60"}) as trading:
-        worst = 0.0
-        with trading.changing(rate):
-            while (elapsed := time.time() - trading.started) < seconds and worst < FRESH_SECONDS:
-                time.sleep(0.5)
-                worst = max(worst, trading.freshness())
-        held = worst < FRESH_SECONDS
-        made, calls = len(trading.changes) / elapsed, trading.calls_a_minute()
-        if held and made < _LEAST_SHARE_MADE * rate:
-            raise Failure(f"The simulated ERP made only {made:.1f} of {rate} changes a second. Is the machine busy?")
-        if held:
-            trading.check_tables()
-        return Endurance(rate, made, elapsed, held, worst, calls, trading.site.peak_mb)

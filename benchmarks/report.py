@@ -6,12 +6,11 @@ from statistics import median
 
 from benchmarks import race as names
 from benchmarks.copying import CHANGED, Copying
-from benchmarks.live import Endurance, Latency
+from benchmarks.live import Latency
 from benchmarks.quiet import Calls
 from benchmarks.race import Contender, Race
 from benchmarks.scale import Scale
-
-DEFAULT_SETTINGS = "default settings"
+from benchmarks.virtual.runs import Run
 
 Row = Sequence[str]
 
@@ -24,7 +23,7 @@ class Results:
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
-    endurance: dict[str, list[Endurance]] = field(default_factory=dict)
+    virtual: list[Run] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,26 +31,17 @@ class Figure:
     title: str
     values: Sequence[float]  # one, or one for each round
     form: str
-    must: float | None = None
-    aim: float | None = None
-    less_is_better: bool = False
 
     def row(self) -> Row:
         show, middle = self.form.format, median(self.values)
         spread = f" ({show(min(self.values))} to {show(max(self.values))})" if len(self.values) > 1 else ""
-
-        def judged(bar: float | None) -> str:
-            if bar is None:
-                return ""
-            met = middle <= bar if self.less_is_better else middle >= bar
-            return f"{show(bar)}: {'met' if met else '**missed**'}"
-
-        return [self.title, show(middle) + spread, judged(self.must), judged(self.aim)]
+        return [self.title, show(middle) + spread]
 
 
 def render(results: Results) -> str:
     figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
-    parts = [_table(["Figure", "Measured", "Must", "Aim"], [figure.row() for figure in figures])]
+    parts = [_table(["Figure", "Measured"], [figure.row() for figure in figures])] if figures else []
+    parts += [_by_paging(results.virtual)] if results.virtual else []
     if race := results.race:
         parts += [_rates(race, "From pages", names.FROM_PAGES), _rates(race, "From a backlog", names.FROM_BACKLOG)]
         parts += [f"{name} could not be run: {reason}" for name, reason in race.absent.items()]
@@ -60,47 +50,50 @@ def render(results: Results) -> str:
 
 def _figures(results: Results) -> Iterator[Figure]:
     race, scale = results.race, results.scale
-    for title, ours, other, form, must, aim in [
-        ("ERP pages to MySQL rows, against the recipe", names.PIPELINE, names.RECIPE, "{:.2f}x", 2.5, 5),
-        ("The same, against dlt", names.PIPELINE, names.DLT, "{:.2f}x", 4, 10),
-        ("The same, against dlt, tuned", names.PIPELINE, names.DLT_TUNED, "{:.2f}x", 4, 10),
-        ("Draining a backlog, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}", 0.65, 0.9),
-        ("The same, against Debezium's sink", names.DRAIN, names.DEBEZIUM, "{:.2f}x", None, 1.5),
-        ("Time to drain with history on, against off", names.DRAIN, names.HISTORY, "{:.2f}x", None, None),
+    for title, ours, other, form in [
+        ("ERP pages to MySQL rows, against the recipe", names.PIPELINE, names.RECIPE, "{:.2f}x"),
+        ("The same, against dlt", names.PIPELINE, names.DLT, "{:.2f}x"),
+        ("The same, against dlt, tuned", names.PIPELINE, names.DLT_TUNED, "{:.2f}x"),
+        ("Draining a backlog, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}"),
+        ("The same, against Debezium's sink", names.DRAIN, names.DEBEZIUM, "{:.2f}x"),
+        ("Time to drain with history on, against off", names.DRAIN, names.HISTORY, "{:.2f}x"),
     ]:
         if race and other.name in race.turns:
-            yield Figure(title, race.ratios(ours, other), form, must, aim)
+            yield Figure(title, race.ratios(ours, other), form)
     for case, latency in results.latency.items():
-        must, aim = (20, None) if case == DEFAULT_SETTINGS else (None, 5)
-        yield Figure(f"From an edit to its row, p99, {case}", [latency.p99], "{:.1f} s", must, aim, True)
+        yield Figure(f"From an edit to its row, p99, {case}", [latency.p99], "{:.1f} s")
     for case, days in results.calls.items():
         for day in days:
             title = f"Calls for a day of {day.orders:,} orders, against the fewest, {case}"
-            yield Figure(title, [day.made / day.fewest], "{:.2f}x", 1.15, 1.02, True)
-    for case, runs in results.endurance.items():
-        held = max((run.offered for run in runs if run.held), default=0)
-        yield Figure(f"Changes a second held at 60 calls a minute, {case}", [held], "{:.0f}", 60, 90)
+            yield Figure(title, [day.made / day.fewest], "{:.2f}x")
     peaks = [turn.peak_mb for turns in (race.turns.values() if race else ()) for turn in turns]
-    peaks += [run.peak_mb for runs in results.endurance.values() for run in runs]
     peaks += [{"poller": scale.poller_mb, "consumer": scale.consumer_mb}] if scale else []
     for command in ("poller", "consumer") if peaks else ():
         peak = max(one.get(command, 0) for one in peaks)
-        yield Figure(f"Peak memory of the {command}", [peak], "{:.0f} MB", 200, 120, True)
+        yield Figure(f"Peak memory of the {command}", [peak], "{:.0f} MB")
     if scale:
         for title, ratio in [
             ("in the poller's run", scale.poller_in_the_run),
             ("in the consumer's run", scale.consumer_in_the_run),
             ("in the tables", scale.consumer_in_the_tables),
         ]:
-            yield Figure(f"Time per order with {scale.orders:,} {title}", [ratio], "{:.2f}x", 1.3, 1, True)
+            yield Figure(f"Time per order with {scale.orders:,} {title}", [ratio], "{:.2f}x")
 
 
 def _of_copying(copying: Copying) -> Iterator[Figure]:
     for name, seconds in copying.dlt_seconds.items():
-        yield Figure(f"Copying {copying.rows:,} rows, against {name}", [seconds / copying.seconds], "{:.2f}x", 2, 5)
-    yield Figure(f"Rows read after {CHANGED:,} changed", [copying.read_after_changes], "{:,}", 1100, None, True)
+        yield Figure(f"Copying {copying.rows:,} rows, against {name}", [seconds / copying.seconds], "{:.2f}x")
+    yield Figure(f"Rows read after {CHANGED:,} changed", [copying.read_after_changes], "{:,}")
     for command in ("poller", "consumer"):
-        yield Figure(f"Peak memory of the {command}, copying", [copying.peak_mb[command]], "{:.0f} MB", 200, None, True)
+        yield Figure(f"Peak memory of the {command}, copying", [copying.peak_mb[command]], "{:.0f} MB")
+
+
+def _by_paging(runs: Sequence[Run]) -> str:
+    pagings = sorted({run.paging for run in runs}, reverse=True)
+    cells = {(title, run.paging): text for run in runs for title, text in run.figures.items()}
+    titles = dict.fromkeys(title for title, _ in cells)
+    rows = [[title, *(cells.get((title, paging), "") for paging in pagings)] for title in titles]
+    return _table(["At 60 calls a minute", *map(str.capitalize, pagings)], rows)
 
 
 def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:
@@ -133,13 +126,6 @@ def _details(results: Results) -> Iterator[str]:
             f"Latency, {case}: {one.changes:,} changes, median {one.median:.1f} s, "
             f"{one.calls_a_minute:.0f} calls a minute."
         )
-    for case, runs in results.endurance.items():
-        for run in runs:
-            outcome = f"at worst {run.worst_freshness:.0f} s behind in" if run.held else "a minute behind after"
-            yield (
-                f"At {run.changes_a_second:.1f} changes a second, {case}: {outcome} {run.seconds:.0f} s, "
-                f"with {run.calls_a_minute:.0f} calls a minute."
-            )
 
 
 def _table(headings: Row, rows: Sequence[Row]) -> str:

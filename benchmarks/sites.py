@@ -19,6 +19,7 @@ from sandbox.servers import KafkaServer, MysqlServer, throwaway
 # As on a small managed instance. The defaults, 128 and 100 MB, would make this a test of the disk.
 _SIZES = "innodb_buffer_pool_size = 2147483648, GLOBAL innodb_redo_log_capacity = 1073741824"
 _DURABLE = "@@log_bin AND @@sync_binlog = 1 AND @@innodb_flush_log_at_trx_commit = 1 AND @@innodb_doublewrite = 'ON'"
+_FLUSHES = ("sync_binlog", "innodb_flush_log_at_trx_commit", "innodb_log_writer_threads")
 _PATIENCE = 1800
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ class Site:
         self.servers, self.kafka, self.mysql = servers, servers.kafka, servers.mysql
         self.name = name  # of the database, the group, and the topics' prefix
         self.folder = servers.folder / name
+        self.settings = programs.settings
         self.lines_table = checksum.LINES
         self.peak_mb: dict[str, float] = {}  # by command
         self._programs = programs
@@ -92,6 +94,16 @@ class Servers:
         # Or the next contender would pay for flushing this one's pages.
         site.rows(f"DROP DATABASE {name}")
         site.rows("RESET BINARY LOGS AND GTIDS")
+
+    @contextmanager
+    def without_flushing(self) -> Iterator[None]:
+        """Lets MySQL commit without waiting for the disk, during the block."""
+        with self.mysql.connect() as connection:
+            connection.query("SET " + ", ".join(f"GLOBAL {name} = 0" for name in _FLUSHES))
+            try:
+                yield
+            finally:
+                connection.query("SET " + ", ".join(f"GLOBAL {name} = DEFAULT" for name in _FLUSHES))
 
 
 @contextmanager
