@@ -83,7 +83,7 @@ class Crowd(Case):
         stage.workload.stop()
         for _ in stage.every(_LOOK_SECONDS, minutes=2):
             arrivals.look()
-            if (delays := arrivals.delays(second, until))[-1] < math.inf:
+            if (delays := arrivals.delays(second + 1, until))[-1] < math.inf:
                 break
         p99, fewest = delays[len(delays) * 99 // 100], math.ceil(self.orders / PAGE_SIZE)
         stuck = f"{delays.count(math.inf):,} of {len(delays):,} never landed"
