@@ -30,6 +30,8 @@ _JARS = [
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 _NO_DEPENDENCIES = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
 _JAVA_HOME = "lib/jvm"
+# Java's slower compiler and parallel collector pay off only in long, heavy runs.
+QUICK_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 Jar = tuple[str, str, str]  # group, name and version
 console = Console(stderr=True, highlight=False, markup=False)
@@ -47,6 +49,11 @@ class Installation:
     @property
     def java_home(self) -> Path:
         return self.prefix / _JAVA_HOME
+
+    @property
+    def kafka_classes(self) -> Path:
+        """Returns where an archive of Kafka's parsed classes may be. Only `make install-servers` writes one."""
+        return self.kafka_jars.with_name(f"{self.kafka_jars.name}-classes") / "kafka.jsa"
 
 
 def ensure_installed() -> Installation:
@@ -131,9 +138,10 @@ def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) 
         f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
     )
     _write_trust_store(scratch / "trust.p12")
-    trust = "-Djavax.net.ssl.trustStore=trust.p12 -Djavax.net.ssl.trustStorePassword=public"
+    trust = ["-Djavax.net.ssl.trustStore=trust.p12", "-Djavax.net.ssl.trustStorePassword=public"]
+    java_options = " ".join([*QUICK_JAVA, *trust, os.getenv("MAVEN_OPTS", "")])
     options = ["-B", "-Dmaven.repo.local=maven", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
-    java = {"JAVA_HOME": str(prefix / _JAVA_HOME), "MAVEN_OPTS": f"{trust} {os.getenv('MAVEN_OPTS', '')}"}
+    java = {"JAVA_HOME": str(prefix / _JAVA_HOME), "MAVEN_OPTS": java_options}
     errors = []
     with (
         subprocess.Popen(

@@ -21,7 +21,7 @@ from confluent_kafka.admin import AdminClient
 
 from core.errors import Failure
 from sandbox.erp.server import client_settings
-from sandbox.install import MYSQL_VERSION, Installation, ensure_installed, mysqld
+from sandbox.install import MYSQL_VERSION, QUICK_JAVA, Installation, ensure_installed, mysqld
 from sandbox.ports import HOST, free_port
 
 _START_SECONDS = 120
@@ -245,9 +245,11 @@ class KafkaServer(KafkaNode):
 
 
 def _java(installation: Installation, heap: str) -> Command:
-    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-XX:-UsePerfData"]
+    quick_start = [*QUICK_JAVA, "-Xms256m", "-XX:-UsePerfData"]
     # Verifying Kafka's own classes takes a fifth of the start.
     quick_start += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Dlog4j2.disableJmx=true"]
+    if installation.kafka_classes.exists():
+        quick_start.append(f"-XX:SharedArchiveFile={installation.kafka_classes}")
     java = installation.java_home / "bin" / "java"
     return [java, f"-Xmx{heap}", *quick_start, "-Dlog4j2.level=WARN", "-cp", installation.kafka_jars / "*"]
 

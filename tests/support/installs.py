@@ -1,8 +1,9 @@
-"""`python -m tests.support.installs` downloads now what the tests would otherwise wait for, one by one."""
+"""`python -m tests.support.installs` installs now what the tests would wait for, and makes Kafka start faster."""
 
 from sandbox.install import ensure_installed, mysqld
 from sandbox.postgresql import postgresql_programs
 from tests.support.managed import old_java
+from tests.support.servers import archive_kafkas_classes
 from tests.support.tools import kafka_consumer_groups, prometheus_program
 
 if __name__ == "__main__":
@@ -12,3 +13,4 @@ if __name__ == "__main__":
     old_java()
     kafka_consumer_groups()
     prometheus_program("promtool")
+    archive_kafkas_classes()

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from sandbox.install import ensure_jars, ensure_packages
+from sandbox.install import QUICK_JAVA, ensure_jars, ensure_packages
 from sandbox.ports import HOST, free_port
 from sandbox.servers import KafkaServer, Server
 from tests.support.tools import run
@@ -61,7 +61,7 @@ def old_java():
     jars = [("org.apache.kafka", "kafka_2.12", OLDEST_KAFKA), ("org.slf4j", "slf4j-simple", "1.7.25")]
     java = next(ensure_packages("java-8", ["openjdk=8"]).rglob("bin/java"))
     classes = ensure_jars(f"kafka-{OLDEST_KAFKA}", [*jars, ("log4j", "log4j", "1.2.17")]) / "*"
-    return [java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes]
+    return [java, "-Xmx512m", *QUICK_JAVA, "-cp", classes]
 
 
 class Zookeeper(Server):

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+from sandbox.install import ensure_installed, install_once
 from sandbox.servers import KafkaServer, MysqlServer, start
 
 _MYSQL_OPTIONS = [
@@ -15,6 +16,10 @@ _MYSQL_OPTIONS = [
     "--innodb-flush-log-at-trx-commit=2",
     "--innodb-doublewrite=OFF",
     "--innodb-flush-method=nosync",
+    # These spread a load over many cores, and only add work when several servers share two.
+    "--innodb-log-writer-threads=OFF",
+    "--innodb-sync-spin-loops=0",
+    "--table-open-cache-instances=1",
 ]
 _KAFKA_PROPERTIES = {
     "num.network.threads": 1,
@@ -32,6 +37,34 @@ class LightMysql(MysqlServer):
 class LightKafka(KafkaServer):
     def properties(self):
         return super().properties() | _KAFKA_PROPERTIES
+
+
+class _ArchivingKafka(LightKafka):
+    """Writes the classes that it has loaded into `archive` when it ends."""
+
+    def __init__(self, parent, archive):
+        super().__init__(parent)
+        self._archive = archive
+
+    def _prepare(self):
+        java, *arguments = super()._prepare()
+        return [java, f"-XX:ArchiveClassesAtExit={self._archive}", *arguments]
+
+
+def archive_kafkas_classes():
+    """Runs Kafka once and keeps its parsed classes, which spares each later start a third of its CPU time."""
+    archive = ensure_installed().kafka_classes
+
+    def install(folder, scratch):
+        written = scratch / "classes"
+        written.mkdir()
+        with running(_ArchivingKafka(scratch, written / archive.name)) as [kafka]:
+            process = kafka.process
+            process.terminate()
+            process.wait()  # `stop` would kill it if it were slow, and leave half an archive
+        written.rename(folder)
+
+    install_once(archive.parent.name, install)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from sandbox.install import KAFKA_VERSION, ensure_installed, ensure_jars, install_once
+from sandbox.install import KAFKA_VERSION, QUICK_JAVA, ensure_installed, ensure_jars, install_once
 
 
 def run(*command, **options):
@@ -39,5 +39,5 @@ def kafka_consumer_groups():
     jar = ("org.apache.kafka", "kafka-tools", KAFKA_VERSION)
     tools = ensure_jars(f"kafka-tools-{KAFKA_VERSION}", [jar], alone=True)
     classes = os.pathsep.join(str(folder / "*") for folder in (tools, installation.kafka_jars))
-    java = [installation.java_home / "bin" / "java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes]
+    java = [installation.java_home / "bin" / "java", *QUICK_JAVA, "-cp", classes]
     return [*java, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"]
