@@ -3,7 +3,7 @@ JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
-WORKERS ?= 5
+WORKERS ?= 6
 
 .PHONY: demo check test test-without-servers install-servers
 .PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
@@ -21,9 +21,9 @@ test: $(INSTALLED)
 test-without-servers: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not servers"
 
-# Optional: a test installs what it lacks.
+# Optional: a test installs what it lacks. CI runs it beside the chaos campaign, which must get the CPU first.
 install-servers: $(INSTALLED)
-	$(BIN)/python -m tests.support.installs
+	nice $(BIN)/python -m tests.support.installs
 
 # MYSQL=9.6.0 chooses the version.
 test-mysql:
