@@ -49,11 +49,11 @@ class Connections:
         limit = settings.erp.calls_per_minute
         self._own_budget: OwnBudget = beside._own_budget if beside else OwnBudget(limit, lifecycle.sleep)
         per_day = settings.audit.calls_per_day if priority is Priority.AUDIT else None
-        budget = Budget(
+        self.budget = Budget(
             self.database, limit, priority, lifecycle.sleep, fallback=self._own_budget, calls_per_day=per_day
         )
         self.erp: ErpClient = ErpClient(
-            settings.erp, lifecycle, budget, beside.erp.clock if beside else clock or ErpClock()
+            settings.erp, lifecycle, self.budget, beside.erp.clock if beside else clock or ErpClock()
         )
         if beside:
             self.erp.accepted = beside.erp.accepted

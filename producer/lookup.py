@@ -18,6 +18,10 @@ from producer.windows.reader import queries_for
 from schemas.declaration import Stream
 
 
+class Unclear(Unavailable):
+    """The ERP's answer to a look-up contradicts itself."""
+
+
 class Found(NamedTuple):
     order: Order
     archived: bool
@@ -56,7 +60,7 @@ def look_up(connections: Connections, streams: Sequence[Stream], number: str, *,
                 raise Unusable(f"the ERP sent it without a readable {lacking}")
             return Found(cleaner.clean(page.records[0], page.fetched_at), query.archive)
         if page.doubt:
-            raise Unavailable(f"It is not clear whether the ERP has {number}. {page.doubt}")
+            raise Unclear(f"It is not clear whether the ERP has {number}. {page.doubt}")
     return None
 
 

@@ -7,7 +7,6 @@ from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
 from core.state import unproven
-from core.state.cursors import LIVE
 from core.times import Window, to_second, to_text
 from schemas.declaration import Stream
 
@@ -47,13 +46,22 @@ class Holdings:
     def landed_through(self, sql: Cursor, *, after: int = 0) -> int:
         """Returns up to when the edits of orders are in the tables, for orders last seen before the second `after`.
 
-        An order that was edited in a crowded second still looks unedited until that second has been read.
+        An order that was edited into a window that live reading left for later looks unedited until that is read.
         """
         database, name = self.database, self.stream.name
         sql.execute(f"SELECT landed_through FROM {database.table('sync_status')} WHERE stream = %s", [name])
         landed = next((to_second(moment) for (moment,) in sql.fetchall() if moment), 0)
-        crowds = [row.window for row in unproven.read(database, sql, name) if row.crowd and row.cursor == LIVE]
-        return min([landed, *(one.start - 1 for one in [*crowds, *self.in_flight(sql, "retry")] if one.start > after)])
+        return min(
+            [
+                landed,
+                *(one.start - 1 for one in [*self.unread(sql), *self.in_flight(sql, "retry")] if one.start > after),
+            ]
+        )
+
+    def unread(self, sql: Cursor) -> list[Window]:
+        """Returns the windows that live reading has left for later."""
+        rows = unproven.read(self.database, sql, self.stream.name)
+        return [row.window for row in rows if row.vouched_before is not None]
 
     def in_flight(self, sql: Cursor, name: str = "%") -> list[Window]:
         """Returns the windows that have messages in Kafka which are not yet written."""

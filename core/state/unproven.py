@@ -85,19 +85,21 @@ def read(database: Database, sql: Cursor, stream: str, *, first_wait: float = 0,
 
 
 def accept(database: Database, sql: Cursor, stream: str, wanted: Window, *, by: str, reason: str) -> list[Unproven]:
-    """Accepts a range as it is, if any of it is unproven. Returns the windows that were."""
-    if rows := [row for row in read(database, sql, stream, lock=True) if row.window.overlaps(wanted)]:
-        # No further than the doubts reach, or a wide range would hide the doubts that are yet to be found in it.
-        start = max(wanted.start, min(row.window.start for row in rows))
-        end = min(wanted.end, max(row.window.end for row in rows))
-        sql.execute(
-            f"INSERT INTO {database.table('sync_accepted')} "
-            "(stream, window_start, window_end, accepted_by, reason, doubt) VALUES (%s, %s, %s, %s, %s, %s)",
-            [stream, to_text(start), to_text(end), *map(storable, (by, reason, rows[0].reason))],
-        )
-        for row in rows:
-            remove(database, sql, row)
-        add(database, sql, rows)
+    """Accepts the unproven windows of a range as they are, and returns them."""
+    rows = [row for row in read(database, sql, stream, lock=True) if row.window.overlaps(wanted)]
+    # Only the windows themselves, or a wide range would hide what is yet to be found between them.
+    parts = {Window(max(wanted.start, row.window.start), min(wanted.end, row.window.end)): row.reason for row in rows}
+    sql.executemany(
+        f"INSERT INTO {database.table('sync_accepted')} "
+        "(stream, window_start, window_end, accepted_by, reason, doubt) VALUES (%s, %s, %s, %s, %s, %s)",
+        [
+            (stream, to_text(part.start), to_text(part.end), *map(storable, (by, reason, doubt)))
+            for part, doubt in sorted(parts.items())
+        ],
+    )
+    for row in rows:
+        remove(database, sql, row)
+    add(database, sql, rows)
     return rows
 
 

@@ -102,12 +102,22 @@ def note_missed(database: Database, sql: Cursor, stream: str, ids: Collection[in
 
 def note_marked(database: Database, sql: Cursor, stream: str, ids: Collection[int], at: int) -> None:
     """Starts these cases afresh, for if Kafka loses their marks. `tidy` drops each when its mark lands."""
-    afresh = "tried_at = %s, tries = 1, missed_at = NULL, held_back = NULL"
+    afresh = "noticed_at = %s, tried_at = NOW(), tries = 1, missed_at = NULL, held_back = NULL"
     _update(database, sql, stream, ids, afresh, to_text(at))
 
 
-def note_undecided(database: Database, sql: Cursor, stream: str, ids: Collection[int], at: int, why: str) -> None:
-    _update(database, sql, stream, ids, "tried_at = %s, tries = tries + 1, held_back = %s", to_text(at), storable(why))
+def note_undecided(
+    database: Database, sql: Cursor, stream: str, ids: Collection[int], at: int, why: str | None
+) -> None:
+    _update(
+        database,
+        sql,
+        stream,
+        ids,
+        "tried_at = %s, tries = tries + 1, held_back = %s",
+        to_text(at),
+        why and storable(why),
+    )
 
 
 def hold_back(database: Database, sql: Cursor, stream: str, ids: Collection[int], why: str | None) -> None:

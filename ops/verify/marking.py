@@ -8,6 +8,7 @@ from core.state.vanished import Suspect
 from core.times import to_text
 from ops.verify.findings import Finding, Tally
 from producer.audit.deletions import Deletions
+from producer.audit.merges import suspect_absent
 from producer.connections import Connections
 
 _LONGEST_WAIT = 60  # seconds, for the second look-up
@@ -29,7 +30,7 @@ def mark_vanished(connections: Connections, tally: Tally) -> None:
             return {one.order_id: one for one in vanished.suspects(database, sql, stream.name) if one.order_id in ids}
 
     with database.transaction() as sql:
-        vanished.suspect_absent(database, sql, stream, ids, noticed_at=0)
+        suspect_absent(database, sql, stream, ids, noticed_at=0)
     cases = look_up_and_list()
     if (missed_at := max((one.missed_at for one in cases.values()), default=0)) and delay <= _LONGEST_WAIT:
         connections.lifecycle.sleep(missed_at + delay - time.time())

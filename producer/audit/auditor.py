@@ -20,14 +20,17 @@ from producer.audit.deletions import Deletions
 from producer.audit.merges import look_for_merges
 from producer.audit.windows import WindowAudit, window_seconds
 from producer.connections import Connections
-from producer.erp.budget import AllowanceUsed, Priority
+from producer.erp.budget import NoCallLeft, Priority
 from producer.erp.refusals import AccountRefused
 from producer.scheduler import FailurePolicy, Scheduler
 from producer.windows.reader import queries_for
 from schemas.declaration import Stream
 
 _COUNTS_SHARE = 0.85  # of the allowance; the rest is left for reading
+_ROUTINE_SHARE = 0.95  # for counting and reading together, so that a new suspect need not wait
 _DAY = 86400
+# A single run starts no new work after the first, and gives up if it must wait the second for a call.
+_RUN_SECONDS, _PATIENCE_SECONDS = 120, 70
 _LONGEST_REST = 300
 _LONGEST_IDLE = 30
 _WRITE_SECONDS = 10  # within which a consumer commits a batch
@@ -83,7 +86,8 @@ class Auditor:
         stream, step = work
         try:
             step()
-        except AllowanceUsed:
+        except NoCallLeft as reason:
+            log.info("The audit stops for now", reason=str(reason))
             return False
         except (AccountRefused, Stopped):
             raise
@@ -104,8 +108,8 @@ class Auditor:
         if today >= allowance:
             return
         for stream in filter(suspects.get, streams):
-            yield stream, partial(self._deletions[stream].look_up_some, suspects[stream])
-        if this_hour >= allowance / 24:
+            yield stream, partial(self._deletions[stream].look_up_some, suspects[stream], calls_left=allowance - today)
+        if this_hour >= allowance / 24 or today >= _ROUTINE_SHARE * allowance:
             return
         for stream, window in differing.items():
             if window:
@@ -146,8 +150,9 @@ def keep_auditing(connections: Connections, streams: Sequence[Stream], is_ours: 
 def audit_once(connections: Connections, streams: Sequence[Stream]) -> None:
     """Does the work that is due now. The orders of this run are in Kafka already, so a failure is only a warning."""
     auditor, now = Auditor(connections, streams), time.time()
+    connections.budget.patience, deadline = _PATIENCE_SECONDS, time.monotonic() + _RUN_SECONDS
     try:
-        while auditor.step(now):
+        while time.monotonic() < deadline and auditor.step(now):
             pass
     except (AccountRefused, Stopped):
         raise

@@ -3,34 +3,39 @@
 Marking a live order is worse than keeping a dead one. So an order is marked only when all of these hold:
 
 1. A look-up by number finds it neither in the current endpoint nor in the archive.
-2. Right after that, a look-up finds a witness: another order of the same shop and of about the same age.
+2. Right after that, a look-up finds a witness: a similar order of the same shop.
 3. Both happen twice, at least the sweep delay apart.
 4. It is not one of many that vanished at once, unless a merge explains it.
 """
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import structlog
 
+from core.errors import Unavailable
 from core.state import audit, vanished
 from core.state.differences import differences
 from core.state.holdings import Holdings
 from core.state.marks import mark_for
 from core.state.vanished import Suspect
 from core.status import metrics
-from core.times import Window, start_of_day
+from core.times import LAST_SECOND, Window, start_of_day
 from producer.audit.witnesses import Witnesses
 from producer.cleaning.cleaner import Unusable
+from producer.cleaning.privacy import StoredPrivacy
 from producer.connections import Connections
+from producer.erp.budget import NoCallLeft
 from producer.erp.refusals import AccountRefused, Refused
-from producer.lookup import look_up, publish_one
+from producer.lookup import Unclear, look_up, publish_one
 from schemas.declaration import Stream
 
 _AT_ONCE = 20
+_CALLS_FOR_ONE = 4  # with its witnesses
+_PASSING_FAILURES = 2  # that are not yet reported as a problem
 # Many are more than the first number if that is also a fifth of their days' orders, and always more than the second.
 _FEW, _NEVER_FEW = 10, 100
 _TOO_MANY = "Too many vanished at once. The account may have lost a permission, or the ERP may be hiding old orders."
@@ -60,8 +65,12 @@ class Deletions:
             vanished.tidy(database, sql, self._stream)
             if not (suspects := vanished.suspects(database, sql, name)):
                 return []
-            landed = self._holdings.landed_through(sql)
-        ready = [one for one in suspects if one.noticed_at <= landed]
+            landed, all_landed = (
+                self._holdings.landed_through(sql, after=LAST_SECOND),
+                self._holdings.landed_through(sql),
+            )
+        # A crowded second can make thousands of orders look absent until it is read. It makes none look merged.
+        ready = [one for one in suspects if one.noticed_at <= (landed if one.merged_into else all_landed)]
         unexplained = [one for one in ready if not one.merged_into]
         too_many = {one.order_id for one in unexplained} if self._are_too_many(unexplained) else set()
         held = {one.order_id for one in ready if one.held_back == _TOO_MANY}
@@ -72,35 +81,49 @@ class Deletions:
             log.error("Many orders have vanished, and none is marked", stream=name, orders=len(too_many))
         return [one for one in ready if one.order_id not in too_many and now >= self._next_look_up(one)]
 
-    def look_up_some(self, suspects: Sequence[Suspect]) -> list[Suspect]:
+    def look_up_some(self, suspects: Sequence[Suspect], *, calls_left: float = math.inf) -> list[Suspect]:
         """Looks up the first few, marks those that are missing for the second time, and returns the rest."""
-        some = sorted(suspects[:_AT_ONCE], key=lambda one: one.modified)  # the oldest's witness serves the later ones
-        undecided: dict[str, list[int]] = defaultdict(list)
-        try:
-            misses = [miss for one in some if (miss := self._look_up(one, archive=True))]
-            witnesses = Witnesses(self._connections, self._stream)
-            for miss in misses:
+        count = int(min(max(calls_left / _CALLS_FOR_ONE, 1), _AT_ONCE))
+        some = sorted(suspects[:count], key=lambda one: one.modified)  # the oldest's witness serves the later ones
+        misses: list[_Miss] = []
+        for one in some:
+            with self._undecided_on_failure(one):
+                misses += filter(None, [self._look_up(one, archive=True)])
+        witnesses = Witnesses(self._connections, self._stream)
+        for miss in misses:
+            with self._undecided_on_failure(miss.suspect):
                 if doubt := witnesses.doubt_about(miss.suspect):
-                    undecided[doubt].append(miss.suspect.order_id)
+                    self._note_undecided(miss.suspect, doubt)
                 else:
                     self._note_miss(miss)
-        except AccountRefused:
-            raise
-        except Refused as refused:
-            undecided[f"A look-up was refused. {refused.said or refused}"] = [one.order_id for one in some]
-        with self._database.transaction() as sql:
-            for why, ids in undecided.items():
-                log.warning(
-                    "Cannot tell whether orders are deleted", stream=self._stream.name, orders=len(ids), reason=why
-                )
-                vanished.note_undecided(self._database, sql, self._stream.name, ids, int(time.time()), why)
-        return list(suspects[_AT_ONCE:])
+        return list(suspects[count:])
 
     def mark_if_absent(self, suspect: Suspect, *, archive: bool) -> bool:
         """Marks an order on a person's word, unless one more look-up finds it. Returns whether it did."""
         if miss := self._look_up(suspect, archive=archive):
             self._mark(miss)
         return suspect.order_id in self.marked
+
+    @contextmanager
+    def _undecided_on_failure(self, suspect: Suspect) -> Iterator[None]:
+        """Makes a suspect wait longer after each failure, so that it cannot hold up the others."""
+        try:
+            yield
+        except (AccountRefused, NoCallLeft):
+            raise
+        except Refused as refused:
+            self._note_undecided(suspect, f"A look-up was refused. {refused.said or refused}")
+        except Unavailable as failure:
+            self._note_undecided(suspect, str(failure), is_passing=suspect.tries < _PASSING_FAILURES)
+            if not isinstance(failure, Unclear):  # an outage, which the other look-ups would meet too
+                raise
+
+    def _note_undecided(self, suspect: Suspect, why: str, *, is_passing: bool = False) -> None:
+        name = self._stream.name
+        log.warning("Cannot tell whether an order is deleted", stream=name, number=suspect.number, reason=why)
+        with self._database.transaction() as sql:
+            reported = suspect.held_back if is_passing else why
+            vanished.note_undecided(self._database, sql, name, [suspect.order_id], int(time.time()), reported)
 
     def _next_look_up(self, suspect: Suspect) -> float:
         if suspect.tries:
@@ -144,11 +167,11 @@ class Deletions:
 
     def _mark(self, miss: _Miss) -> None:
         connections, database, name, suspect = self._connections, self._database, self._stream.name, miss.suspect
-        mark = mark_for(database, self._stream, suspect.order_id, connections.settings.erp.sid, at=miss.asked_at)
-        if mark:
-            publish_one(connections, mark, "audit")
+        sid, hide = connections.settings.erp.sid, StoredPrivacy(connections.settings.privacy, self._stream).hide_row
+        if mark := mark_for(database, self._stream, suspect.order_id, sid, at=miss.asked_at, hide=hide):
+            publish_one(connections, mark, "mark")
         with database.transaction() as sql:
-            vanished.note_marked(database, sql, name, [suspect.order_id], int(time.time()))
+            vanished.note_marked(database, sql, name, [suspect.order_id], math.ceil(connections.erp.clock.now()))
             if mark:
                 audit.record(database, sql, name, "deleted", {suspect.order_id: suspect.number})
         if mark:

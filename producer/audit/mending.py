@@ -12,6 +12,7 @@ from core.state.audit import Kind
 from core.state.holdings import Holdings
 from core.status import metrics
 from core.times import Window, without
+from producer.audit.merges import suspect_absent
 from producer.connections import Connections
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Outlet
@@ -55,7 +56,7 @@ class Mender(DifferenceExtractor):
             still_held = (self._holdings.ids(sql, part) for part in without(window, [*accepted, *doubts]))
             absent = (held & set().union(*still_held)) - self._seen if stream.number else set()
             noticed_at = int(self.connections.erp.clock.now()) if len(absent) > _FEW else 0
-            vanished.suspect_absent(database, sql, stream, absent, noticed_at)
+            suspect_absent(database, sql, stream, absent, noticed_at)
             vanished.note_found(database, sql, stream.name, self._seen - held)
         return Outcome(not doubts, self.published - published_before + len(absent))
 

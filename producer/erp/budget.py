@@ -18,7 +18,7 @@ from core.state import calls
 from core.state.calls import Priority
 from producer.erp.shares import Caller, may_call
 
-__all__ = ["AllowanceUsed", "Budget", "OwnBudget", "Priority", "log"]
+__all__ = ["Budget", "NoCallLeft", "OwnBudget", "Priority", "log"]
 
 # The ERP counts a call from its arrival, a little after we do.
 _MINUTE = 60.5
@@ -32,8 +32,8 @@ _WAITING = "Waiting for this minute's ERP calls to become free"
 log = structlog.get_logger()
 
 
-class AllowanceUsed(Failure):
-    """The audit has made all the calls that it may make in a day."""
+class NoCallLeft(Failure):
+    """The day's allowance is used up, or the caller's patience."""
 
 
 class _Wait(NamedTuple):
@@ -89,6 +89,7 @@ class Budget(OwnBudget):
     ) -> None:
         """With MySQL away, only live reads go on. They then keep to `fallback`, which a process's threads share."""
         super().__init__(calls_per_minute, sleep)
+        self.patience = math.inf  # seconds to wait for one call
         self._database = database
         self._priority = priority
         self._calls_per_minute = calls_per_minute
@@ -128,7 +129,10 @@ class Budget(OwnBudget):
     def _wait_for_a_call(self) -> None:
         tell_at, warn_at = time.monotonic() + _NOTICEABLE_SECONDS, time.monotonic() + _LONG_WAIT_SECONDS
         is_expected = self._priority is Priority.AUDIT  # it has no floor
+        give_up_at = time.monotonic() + self.patience
         while wait := self._try_to_take():
+            if time.monotonic() > give_up_at:
+                raise NoCallLeft(f"No ERP call became free. {wait.reason}")
             if time.monotonic() > tell_at and not is_expected:
                 tell_at = math.inf
                 log.info(_WAITING, reason=wait.reason)
@@ -148,7 +152,7 @@ class Budget(OwnBudget):
                 self._calls_per_day is not None
                 and calls.made(database, sql, me.priority, hours=24) >= self._calls_per_day
             ):
-                raise AllowanceUsed("The audit has used all of WDTSYNC_AUDIT_CALLS_PER_DAY in the last 24 hours.")
+                raise NoCallLeft("The audit has used all of WDTSYNC_AUDIT_CALLS_PER_DAY in the last 24 hours.")
             if wait := self._wait_of(sql, me, now):
                 sql.execute(
                     f"REPLACE INTO {database.table('sync_caller')} (priority, stream, refused_at) VALUES (%s, %s, %s)",

@@ -22,6 +22,7 @@ _LONGEST_WAIT = 10  # seconds, for a window that has come to lie in the future
 _LANDING_SECONDS = 120
 _COUNTS = 3  # an edit in the very second of a count spoils it
 _FEW_PAGES = 2
+_POSTPONEMENTS = 5
 
 log = structlog.get_logger()
 
@@ -34,8 +35,9 @@ class Retries:
         self._cursors = cursors
         self._connections = connections = extractor.connections
         self._stream = stream = extractor.stream
-        self._own = connections.settings.of_stream(stream.name)
-        self._holdings = Holdings(connections.database, stream, self._own.filters(stream))
+        own = connections.settings.of_stream(stream.name)
+        self._page = own.page_size or stream.page_size
+        self._holdings = Holdings(connections.database, stream, own.filters(stream))
 
     def due(self, *, first_wait: float = 0) -> list[Unproven]:
         """Returns the windows to try now. The wait before each attempt starts at `first_wait` seconds and doubles."""
@@ -45,31 +47,48 @@ class Retries:
         return [row for row in rows if row.cursor in self._cursors and row.window.end <= latest]
 
     def read_all(self) -> None:
+        proven: set[Window] = set()
         for row in self.due():
-            self.read(row)
+            if row.window in proven:  # both cursors had left it
+                self._replace(row, [])
+            elif self.read(row):
+                proven.add(row.window)
 
-    def read(self, row: Unproven) -> None:
-        """Reads the window again, and puts what is still unproven of it in the place of its record."""
+    def read(self, row: Unproven) -> bool:
+        """Reads the window again, and returns whether it is proven. What is not takes the place of its record."""
         windows: list[Published] = []
         list(self.extractor.publish_again(row.window, move=windows.append))
         self.extractor.checkpoint.save(partial(self._replace, row, windows))
+        return not any(one.unproven for one in windows)
 
-    def settle_by_count(self, row: Unproven) -> bool:
-        """Proves a crowded second with one count, if the tables hold that many of its orders. Returns whether it did.
+    def try_again(self, row: Unproven) -> None:
+        """Tries the cheapest way that may prove a window. It needs running live reads and consumers."""
+        database = self._connections.database
+        with database.transaction() as sql:
+            # An order that was edited into a later unread window would still be counted here.
+            must_wait = any(one.start > row.window.end for one in self._holdings.unread(sql))
+            is_countable = self._is_countable(row) and self._holdings.count(sql, row.window) > _FEW_PAGES * self._page
+            if is_countable and must_wait and row.attempts < _POSTPONEMENTS:
+                unproven.remove(database, sql, row)
+                unproven.add(database, sql, [row._replace(attempts=row.attempts + 1)])
+                return
+        if not is_countable or must_wait or not self._settle_by_count(row):
+            self.read(row)
 
-        The second can only lose orders, and we hold none that it never had. It needs running live reads and consumers.
+    def _is_countable(self, row: Unproven) -> bool:
+        is_about_the_count = bool(row.crowd) or row.reason in (MISCOUNTED, OUT_OF_CALLS)
+        return is_about_the_count and row.window.seconds == 1 and self._stream.window_is_on_time
+
+    def _settle_by_count(self, row: Unproven) -> bool:
+        """Proves a second with one count, if the tables hold that many of its orders. Returns whether it did.
+
+        The second can only lose orders, and we hold none that it never had.
         """
         second, database = row.window, self._connections.database
-        page = self._own.page_size or self._stream.page_size
-        is_about_the_count = row.crowd or row.reason in (MISCOUNTED, OUT_OF_CALLS)
-        if not (second.seconds == 1 and is_about_the_count and self._stream.window_is_on_time):
-            return False
         both = Window(second.start - 1, second.end)  # the ERP may refuse equal bounds
         for _ in range(_COUNTS):
             with database.transaction() as sql:
                 held = self._holdings.count(sql, second)
-            if held <= _FEW_PAGES * page:
-                return False
             if (count := self.extractor.count(both)) < held / 2:  # the ERP may leave out a window's last second
                 count += self.extractor.count(Window(second.start, second.end + 1))
             counted_at = int(self._connections.erp.clock.now()) + 1
@@ -83,7 +102,7 @@ class Retries:
                     "A count proved a crowded second complete", stream=row.stream, window=str(second), orders=count
                 )
                 return True
-            if abs(held - count) > page:
+            if abs(held - count) > self._page:
                 break
         return False
 
@@ -127,8 +146,7 @@ class _RetryJob:
         rows = [row for row in retries.due(first_wait=self._interval) if bool(row.crowd) == self._crowded]
         if not rows:
             return time.monotonic() + self._interval / 2
-        if not retries.settle_by_count(rows[0]):
-            retries.read(rows[0])
+        retries.try_again(rows[0])
         return time.monotonic()
 
 

@@ -91,6 +91,22 @@ SET @ddl = IF(
 PREPARE ddl FROM @ddl;
 EXECUTE ddl;
 
+-- Ranges that may lack an order. Backfills, range reads and resyncs publish all that they read, whatever the tables
+-- hold, so their windows in Kafka cast no doubt. Nor does a mark of deletion, which brings no order.
+-- A cursor that has no kind yet is never taken for a backfill.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${prefix}sync_doubt` AS
+SELECT stream, 'unproven' AS cause, window_start, window_end FROM `${prefix}sync_unproven`
+UNION ALL SELECT stream, 'lost_range', window_start, window_end FROM `${prefix}sync_gap`
+-- A letter that is dated 1971-01-01 may belong to any time.
+UNION ALL SELECT stream, 'dead_letter', modified, IF(modified = '1971-01-01', CAST('9999-01-01' AS DATETIME), modified)
+  FROM `${prefix}sync_dead_letter` WHERE state = 'open'
+UNION ALL SELECT SUBSTRING_INDEX(topic, '.', -1), 'replay', since, CAST('9999-01-01' AS DATETIME)
+  FROM `${prefix}sync_replay`
+UNION ALL SELECT SUBSTRING_INDEX(f.topic, '.', -1), 'consumer', f.window_start, f.window_end
+  FROM `${prefix}sync_in_flight` f
+  LEFT JOIN `${prefix}sync_cursor` c ON c.stream = SUBSTRING_INDEX(f.topic, '.', -1) AND c.name = f.name
+  WHERE NOT (c.kind <=> 'backfill') AND f.name NOT IN ('range', 'resync', 'mark');
+
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${prefix}sync_status` AS
 WITH
   -- `cap`: a cursor cannot have read what happened after it was moved, whatever the ERP's clock said.

@@ -43,7 +43,9 @@ class Past:
         """Returns the calls that it made. Before each round, all that waits is made due."""
         pipeline, before = self.pipeline, len(self.erp.calls)
         servers = {"kafka": pipeline.settings.kafka.model_dump(), "mysql": {"url": pipeline.runner_url}}
-        settings = poller_settings(self.erp, "qimen", erp={"calls_per_minute": 10**5}, **servers | self.sections)
+        settings = poller_settings(
+            self.erp, "qimen", erp={"calls_per_minute": 10**5, "retry_wait": 0.01}, **servers | self.sections
+        )
         connections = Connections(settings, Lifecycle(), Priority.AUDIT)
         for _ in range(rounds):
             self.let_pass(60)

@@ -5,8 +5,10 @@ import time
 import pytest
 import requests
 
+from core.state import vanished
 from sandbox.erp.contract import TRADE, stamp
 from sandbox.ports import HOST, free_port
+from schemas.streams.trades import TRADES
 from tests.support.auditing import Past
 from tests.support.pipeline import wait_until
 from tests.support.records import order, place, place_trades, trade, transfer
@@ -48,10 +50,13 @@ def test_it_keeps_an_even_pace_and_never_passes_its_allowance(past, pipeline, er
     assert len(past.audit(2)) == 2
     assert pipeline.completeness()["audited_at"] is None
     pipeline.rows("UPDATE @sync_call_count SET minute = minute - INTERVAL 2 HOUR, calls = 0 WHERE priority = 4")
-    pipeline.rows("INSERT INTO @sync_call_count VALUES (4, NOW() - INTERVAL 23 HOUR, 'trades', 46)")
-    for hour in range(4):
-        past.place(30 + hour, hour)
-    assert len(past.audit(2)) == 2  # in the middle of reading a window
+    pipeline.rows("INSERT INTO @sync_call_count VALUES (4, NOW() - INTERVAL 23 HOUR, 'trades', 47)")
+    assert past.audit() == []  # the last few are kept for look-ups
+
+    erp.books.remove(TRADE, 5)
+    with pipeline.database.transaction() as sql:
+        vanished.suspect_absent(pipeline.database, sql, TRADES, [5], noticed_at=0)
+    assert len(past.audit()) == 1  # it stops before it has asked the archive
     assert past.audit() == []
 
 

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.server import Reply
 from tests.support.auditing import Past
 from tests.support.records import place, trade
 
@@ -74,6 +75,49 @@ def test_the_only_order_of_a_shop_has_no_witness(past, erp):
     erp.quirks.hidden_shops = ("C",)
     past.audit(3)
     assert (past.marked(), len(past.held_back())) == (set(), 1)
+
+
+def test_an_age_limit_marks_nothing_though_newer_orders_are_found(past, erp):
+    for number in (4, 8, 12, 16, 20, 24):  # the first hour
+        erp.books.remove(TRADE, number)
+    past.audit()
+    past.poll()
+    past.audit(2)
+    assert (past.marked(), len(past.held_back())) == (set(), 6)
+
+
+def test_an_archive_that_shows_nothing_hides_the_witness_too(pipeline, erp):
+    past = Past(pipeline)
+    for number in range(1, 9):
+        past.place(number, number // 4, trade_status="110" if number % 2 else "30")
+    past.fill()
+    for number in (1, 3, 5, 7):
+        erp.books.archive(number)
+    nothing = Reply.of({"response": {"errorcode": 0, "total_count": 0}})
+    erp.intercept = lambda call: nothing if "his" in call.parameters["method"] else None
+    past.audit(3)
+    assert past.marked() == set()
+
+
+def test_a_look_up_that_stays_unclear_holds_up_no_other(past, erp):
+    for number in (9, 10):
+        erp.books.remove(TRADE, number)
+    unclear = Reply.of({"response": {"errorcode": 0, "total_count": 1}})
+    erp.intercept = lambda call: unclear if call.parameters.get("trade_no") == "JY9" else None
+    past.audit(3)
+    assert past.marked() == {10}
+    assert ["not clear" in why for why in past.held_back()] == [True]
+
+
+def test_a_mark_follows_the_privacy_mode_and_casts_no_doubt(past, pipeline, erp):
+    past.place(9, 1, receiver_name="王小明")
+    past.audit()
+    past.drain()
+    erp.books.remove(TRADE, 9)
+    past.sections["privacy"] = {"mode": "drop"}
+    past.audit(2)
+    assert not pipeline.rows("SELECT 1 FROM @sync_doubt")
+    assert [one.header["receiver_name"] for one in pipeline.published() if one.deleted_at] == [""]
 
 
 def test_orders_outside_a_filter_are_not_even_suspected(past, erp):

@@ -70,7 +70,7 @@ def test_one_command_accepts_a_range_and_records_who_and_why(pipeline, erp, sinc
     assert "still unproven" in pipeline.run(*accept, "1h", "--until", stamp(since + 150), "--by", "李会计").output
     assert pipeline.column("SELECT MIN(window_start) > %s FROM @sync_unproven", stamp(since + 150)) == [1]
     pipeline.run(*accept, "1h")
-    [(first, reason), (second, _)] = [
+    [(first, reason), *_, (second, _)] = [
         (row["accepted_by"], row["reason"]) for row in pipeline.rows("SELECT * FROM @sync_accepted ORDER BY id")
     ]
     assert (first, reason, "@" in second) == ("李会计", "工单 4711", True)
