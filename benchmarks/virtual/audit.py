@@ -125,18 +125,22 @@ class Audit(Case):
         figures[f"The longest that an hour went unasked, at {self.name}"] = (
             duration(unasked) if asked.keys() >= set(watched) else duration(None, self.minutes)
         )
-        figures[f"The audit's calls, at {self.name}"] = (
-            f"{'kept' if busiest <= self.allowance else 'exceeded'}: at most {busiest:,} in "
-            f"{duration(min(ended - started, _DAY))}, and {pace:,.0f} a day on average"
-        )
+        if ended - started >= _DAY or busiest > self.allowance:
+            spent = f"{'kept' if busiest <= self.allowance else 'exceeded'}: at most {busiest:,} in any 24 hours"
+        else:
+            spent = f"{busiest:,} in {duration(ended - started)}, a pace of {pace:,.0f} a day"
+        figures[f"The audit's calls, at {self.name}"] = spent
         return Outcome(figures, values)
 
     def _backfill(self, stage: Stage, past: _Past) -> None:
         os.environ.update(WDTSYNC_AUDIT_CALLS_PER_DAY=str(self.allowance), WDTSYNC_AUDIT_DAYS=str(self.days))
-        stage.start("consumer")
         since, until = stamp(past.hours.start * _HOUR), stamp(past.hours.stop * _HOUR - 1)
         backfill = stage.start("wdtsync", "backfill", "--since", since, "--until", until)
         for _ in stage.every(60, minutes=10 * self.days + 30):
+            if backfill.done():
+                break
+        stage.start("consumer")  # only now, as a few large batches take far less time than one for each window
+        for _ in stage.every(5, minutes=30):
             if backfill.done() and stage.rows("SELECT COUNT(*) FROM @sales_trade") == [(past.orders,)]:
                 return
         raise Failure(f"The backfill did not land all {past.orders:,} orders.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 import schemas
-from benchmarks.virtual.stage import Case, Outcome, Stage, duration
+from benchmarks.virtual.stage import SWEEP_DELAY, Case, Outcome, Stage, duration
 from benchmarks.virtual.workload import Change
 from core.errors import Failure
 from sandbox.erp.contract import Kind
@@ -93,7 +93,8 @@ class Streams(Case):
         if (listed := len(stage.rows("SELECT stream FROM @sync_status"))) != self.streams:
             raise Failure(f"sync_status lists {listed} streams, and not {self.streams}.")
         late = [behind.complete for now, behind in looks if now > looks[-1][0] - 60 * _LAST_MINUTES]
-        frozen = late[-1] - late[0] > 60 * _LAST_MINUTES / 2  # it moves at under half the speed of time
+        # It moves at under half the speed of time, and not because the sweep has yet to begin.
+        frozen = late[-1] - max(late[0], SWEEP_DELAY) > 60 * _LAST_MINUTES / 2
         complete, landed = max(one.complete for _, one in looks), max(one.landed for _, one in looks)
         figures = {
             f"`complete_through` behind at worst, with {self.name}": (
