@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,8 +17,8 @@ from chaos import campaign
 from chaos.bugs import BUGS, CLEAN, source_with
 from chaos.faults import Fault, servers
 from chaos.outcome import Outcome, console, print_table
-from chaos.plan import Plan
-from chaos.schedule import DESTROY_MESSAGES, FAULTS, NEED_REPLICAS, NEED_THE_SWEEP, QUICK, only
+from chaos.plan import Audit, Plan
+from chaos.schedule import DESTROY_MESSAGES, FAULTS, NEED_REPLICAS, NEED_THE_AUDIT, NEED_THE_SWEEP, QUICK, only
 from sandbox.install import ensure_installed
 
 _FULL_SEEDS = (1, 2, 3, 4)
@@ -46,7 +47,7 @@ def main() -> None:
 @click.argument("seeds", nargs=-1, type=int)
 @_jobs_option
 def full(seeds: tuple[int, ...], jobs: int) -> None:
-    """Run four seeds of five to eight minutes each. Odd seeds lose log tails, and every fourth has three brokers."""
+    """Run four seeds. Odd seeds lose log tails, every fourth has three brokers, and the first two of four audit."""
     outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=", jobs)
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
@@ -62,7 +63,7 @@ def full(seeds: tuple[int, ...], jobs: int) -> None:
 @_jobs_option
 def short(seeds: tuple[int, ...], jobs: int) -> None:
     """Run every quick kind of fault at least once, in one short seed."""
-    plans = [Plan(seed, seconds=35, steps_per_second=80, calm=0.3) for seed in seeds or [1]]
+    plans = [Plan(seed, seconds=35, steps_per_second=80, calm=0.3, audit="on") for seed in seeds or [1]]
     _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=", jobs)
 
 
@@ -75,7 +76,8 @@ def some(names: tuple[str, ...], seconds: int, seed: int) -> None:
     faults = {_BY_NAME[name] for name in names}
     if (replicated := bool(faults & NEED_REPLICAS)) and faults & DESTROY_MESSAGES:
         raise click.UsageError("A lost log tail needs one broker, and another of these faults needs three.")
-    plan = Plan(seed, seconds, steps_per_second=100, calm=0.3, replicated=replicated, finale=False)
+    audit: Audit = "awaited" if faults & NEED_THE_AUDIT else "off"
+    plan = Plan(seed, seconds, steps_per_second=100, calm=0.3, replicated=replicated, audit=audit, finale=False)
     _run_seeds([(plan, faults)], f"python -m chaos some {' '.join(names)} --seconds {seconds} --seed ")
 
 
@@ -92,6 +94,8 @@ def bugs(names: tuple[str, ...]) -> None:
             plan = Plan(
                 1, seconds=25 if bug else 40, steps_per_second=100, calm=0.3, sweep=sweep, finale=not bug, source=source
             )
+            if NEED_THE_AUDIT.intersection(faults):
+                plan = replace(plan, audit="awaited")
             outcome, logs = _run(name, plan, faults)
         if outcome.harmed_orders if bug else outcome.passed:
             console.print(f"  Caught: {outcome.complaints()[0]}" if bug else "  Passed", style="green")
@@ -104,12 +108,15 @@ def bugs(names: tuple[str, ...]) -> None:
 
 
 def _full_seed(seed: int) -> Run:
-    plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0)
+    # The audit mends losses, and some faults excuse that. So half of the seeds do without it.
+    audit: Audit = "awaited" if seed % 4 in (1, 2) else "off"
+    plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0, audit=audit)
+    faults = FAULTS - NEED_THE_AUDIT if audit == "off" else FAULTS
     if plan.replicated:
-        return plan, FAULTS - DESTROY_MESSAGES - {servers.kill_broker}
+        return plan, faults - DESTROY_MESSAGES - {servers.kill_broker}
     if seed % 2:  # those kill the broker often enough
-        return plan, FAULTS - NEED_REPLICAS - {servers.kill_broker}
-    return plan, FAULTS - NEED_REPLICAS - DESTROY_MESSAGES
+        return plan, faults - NEED_REPLICAS - {servers.kill_broker}
+    return plan, faults - NEED_REPLICAS - DESTROY_MESSAGES
 
 
 def _run_seeds(runs: Sequence[Run], command: str, jobs: int = 1) -> list[Outcome]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from chaos.faults import Fault, group, programs, records, servers
+from chaos.faults import Fault, group, permissions, programs, records, servers
 from chaos.plan import SOURCE
 
 CLEAN = "clean"
@@ -75,6 +75,11 @@ BUGS = {
             "l.through AS complete_through",
         ),
         (records.late_rows,),
+        needs_sweep=True,
+    ),
+    "archive-not-asked": Bug(
+        Patch("producer/audit/deletions.py", "self._look_up(one, archive=True)", "self._look_up(one, archive=False)"),
+        (permissions.archive_is_refused,),
         needs_sweep=True,
     ),
 }

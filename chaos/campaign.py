@@ -13,14 +13,16 @@ import pymysql
 from confluent_kafka import KafkaException
 from pymysql.cursors import DictCursor
 
+from chaos import audit
 from chaos.checker import Checker
 from chaos.faults.servers import kill_both
 from chaos.history import GATEWAY
 from chaos.outcome import Outcome
 from chaos.plan import Plan
-from chaos.replay import changed_by_a_replay, ending_elsewhere, versions_kept
+from chaos.removals import Removals
+from chaos.replay import changed_by_a_replay, ending_elsewhere, not_closed, versions_kept
 from chaos.schedule import Track
-from chaos.slot import Misbehaved
+from chaos.slot import Misbehaved, Slot
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
 from chaos.topics import ORDER_TOPICS, Partition, Version
 from sandbox.comparison import compare
@@ -29,6 +31,7 @@ from sandbox.master_data import TABLES
 
 IN_KAFKA = "Distinct versions in Kafka"
 _PATIENCE_SECONDS = 150
+_AUDIT_PATIENCE_SECONDS = 400  # after look-ups that decided nothing, it waits twice as long each time
 _LOOK_PAUSE_SECONDS = 0.3
 
 T = TypeVar("T")
@@ -51,6 +54,7 @@ class _Campaign:
         self._stage = stage
         # The ERP's clock may be off either way, so a time is in the future only if it is so by the host's clock too.
         self._checker = Checker(stage.history, POLLED_PAST_CLAIM, lambda: max(stage.erp.books.now(), time.time()))
+        self._removals = Removals(stage, self._checker.has_landed)
         self._outcome = Outcome(stage.plan.seed, stage.faults)
         self._services = [*stage.consumers, *stage.pollers]
         self._range_lost = False
@@ -75,12 +79,13 @@ class _Campaign:
 
     def _play(self, tracks: Sequence[Track]) -> None:
         stage = self._stage
-        with ThreadPoolExecutor(len(tracks) + 3) as pool:
+        with ThreadPoolExecutor(len(tracks) + 4) as pool:
             try:
                 self._start_programs()
                 trading = pool.submit(stage.workload.trade, self._closing_time)
                 editing = pool.submit(stage.tables.keep_editing, self._closing_time)
-                self._jobs += [trading, editing, pool.submit(self._keep_looking)]
+                removing = pool.submit(self._removals.keep_removing, self._closing_time)
+                self._jobs += [trading, editing, removing, pool.submit(self._keep_looking)]
                 self._wait(lambda: None if self._checker.states_checked else "no order has landed")
 
                 faults = [pool.submit(track.run, stage) for track in tracks]
@@ -94,15 +99,17 @@ class _Campaign:
                     kill_both(stage, Random(stage.plan.seed))
 
                 self._closing_time.set()
-                trading.result()
-                editing.result()
+                for job in (trading, editing, removing):
+                    job.result()
                 last_table_edit = stamp(time.time())
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
                 self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
-                for slot in self._services:
-                    if not slot.stop():
-                        raise slot.failure("exited by itself")
+                if stage.plan.audit == "awaited":
+                    self._wait_for_the_audit()
+                _stop(stage.pollers)
+                self._wait(self._lag)  # the audit may have published until the last moment
+                _stop(stage.consumers)
             finally:
                 for event in (stage.abandoned, self._closing_time, self._done_looking):
                     event.set()
@@ -163,6 +170,18 @@ class _Campaign:
                 raise Misbehaved(f"After {_PATIENCE_SECONDS} s without faults or progress, {reason}")
             self._supervise()
 
+    def _wait_for_the_audit(self) -> None:
+        """Waits until the audit has done its part. If it never does, the run fails, but all else is still judged."""
+        stage, deadline = self._stage, time.monotonic() + _AUDIT_PATIENCE_SECONDS
+        stage.note("Only the audit has work left")
+        with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            while (left := audit.left_to_do(stage, self._checker, sql)) and time.monotonic() < deadline:
+                self._supervise()
+                stage.sleep(1)
+            if left:
+                self._outcome.problems.append(f"The audit left {len(left):,} orders wrong: {left[0]}, ...")
+                (stage.folder / "audit.txt").write_text("\n".join([*left, *audit.state(sql)]), "utf-8")
+
     def _work_left(self, last_edit: str) -> str | None:
         """Returns what the pipeline itself says that it still has to do, or None.
 
@@ -184,8 +203,11 @@ class _Campaign:
             values = [stamp(stage.oldest), last_edit, [kind.name for kind in KINDS]]
             if stage.plan.sweep and sql.execute(f"{complete} AND stream IN %s", values) < len(KINDS):
                 return f"the tables are not called complete from the backfill's start through {last_edit}"
+        return self._lag()
+
+    def _lag(self) -> str | None:
         try:
-            lag = stage.topics.lag()
+            lag = self._stage.topics.lag()
         except KafkaException as error:
             return f"Kafka does not answer: {error}"
         return f"the group is {lag} messages behind" if lag else None
@@ -222,10 +244,18 @@ class _Campaign:
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             checker.look(sql)
             checker.conclude()
-            tables = [t for kind in KINDS for t in compare(sql, kind, stage.erp.queries.everything(GATEWAY, kind))]
+            tables = []
+            for kind in KINDS:
+                unmarked = [key.id for key in checker.unmarked() if key.kind is kind]
+                tables += compare(sql, kind, stage.erp.queries.everything(GATEWAY, kind), ignored=unmarked)
+            mended = audit.mended(sql)
             of_copies = stage.tables.conclude(sql)
         if differences := [difference for table in tables for difference in table.differences]:
             outcome.problems.append(f"MySQL differs from the ERP in {len(differences):,} places: {differences[0]}, ...")
+        if losses := audit.unexplained(stage, mended):
+            outcome.problems.append(
+                f"The audit had to mend {len(losses):,} orders, and no fault explains it: {losses[0]}, ..."
+            )
         if dead_letters := self._once_kafka_answers(stage.topics.dead_letters):
             outcome.problems.append(f"{dead_letters} sound orders were set aside as dead letters")
         outcome.figures = {
@@ -238,6 +268,10 @@ class _Campaign:
             "Versions found under a claim of completeness": len(checker.claimed),
             "Orders excused from a claim, being edited since": len(checker.excused),
             "Fields compared at the end": sum(table.fields for table in tables),
+            **self._removals.counts,
+            "Vanished orders marked as deleted": len(checker.marked & stage.history.vanished),
+            "Vanished orders not marked by the end": len(checker.unmarked()),
+            "Orders that the audit mended": len(mended),
         } | of_copies
 
     def _judge_history(self, messages: Sequence[tuple[Partition, Version]]) -> None:
@@ -255,8 +289,16 @@ class _Campaign:
                 outcome.problems.append(f"History has {len(added):,} versions that Kafka never had: {min(added)}, ...")
             if wrong := ending_elsewhere(sql):
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
-            outcome.problems += [f"A full replay changed {table}" for table in changed_by_a_replay(stage, sql, intact)]
+            if wrong := not_closed(sql):
+                outcome.problems.append(f"The history of {wrong:,} marked orders does not end at their mark")
+            outcome.problems += [f"A full replay changed {what}" for what in changed_by_a_replay(stage, sql, intact)]
             stage.tables.conclude(sql)
+
+
+def _stop(slots: Sequence[Slot]) -> None:
+    for slot in slots:
+        if not slot.stop():
+            raise slot.failure("exited by itself")
 
 
 def _seconds_backfilled(sql: DictCursor) -> int:

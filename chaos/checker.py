@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any, Literal, get_args
 
 from pymysql.cursors import DictCursor
 
@@ -12,8 +13,9 @@ from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
 
 # lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
 # overclaimed: was missing or outdated while `sync_status` called its time complete; or that time was yet to come.
-Verdict = Literal["lost", "torn", "stale", "overclaimed"]
-VERDICTS: tuple[Verdict, ...] = ("lost", "torn", "stale", "overclaimed")
+Verdict = Literal["lost", "torn", "stale", "overclaimed", "live orders marked as deleted"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+WRONGLY_MARKED: Verdict = "live orders marked as deleted"
 
 
 class Checker:
@@ -24,11 +26,12 @@ class Checker:
         self.states_checked = 0
         self.claimed: set[tuple[OrderKey, int]] = set()  # versions seen in MySQL under a claim that covered them
         self.excused: set[OrderKey] = set()
+        self.marked: set[OrderKey] = set()  # as deleted, at the last look
         self.claims: dict[Kind, tuple[str, str]] = {}
         self._polled_past_claim = polled_past_claim
         self._history = history
         self._now = now
-        self._marks: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
+        self._traces: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
         self._held: dict[OrderKey, Fingerprint] = {}
         self._reached: dict[OrderKey, int] = defaultdict(int)
 
@@ -36,12 +39,15 @@ class Checker:
         """Checks every order that has changed since the last look, in one snapshot of the database."""
         began = self._now()
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        self.marked = set(marked(sql))
+        for key in self.marked - self._history.vanished:
+            self._note(WRONGLY_MARKED, key, "was marked while the ERP had it")
         for kind in KINDS:
-            marks = _marks(sql, kind)
-            changed = {mark[0] for mark in marks ^ self._marks[kind]}
+            traces = _traces(sql, kind)
+            changed = {trace[0] for trace in traces ^ self._traces[kind]}
             for order_id, held in _fingerprints(sql, kind, changed).items():
                 self._check(OrderKey(kind, order_id), held)
-            self._marks[kind] = marks
+            self._traces[kind] = traces
         sql.execute("SELECT * FROM jry_wdt_sync_status WHERE complete_through IS NOT NULL")
         claims = {row["stream"]: (str(row["complete_from"]), str(row["complete_through"])) for row in sql.fetchall()}
         sql.execute("COMMIT")
@@ -54,9 +60,20 @@ class Checker:
         self.snapshots += 1
 
     def behind(self) -> list[OrderKey]:
-        """Returns the orders that were not at the ERP's latest version at the last look."""
-        versions = self._history.versions
-        return [key for key in versions if self._held.get(key, ABSENT) != versions[key][-1].fingerprint]
+        """Returns the orders that the ERP has, and that were not at its latest version at the last look."""
+        history = self._history
+        return [key for key in history.versions if key not in history.vanished and not self._holds_latest(key)]
+
+    def has_landed(self, key: OrderKey) -> bool:
+        """Says whether the order had rows at the last look, and they were its latest version."""
+        return self._held.get(key, ABSENT) != ABSENT and self._holds_latest(key)
+
+    def unmarked(self) -> set[OrderKey]:
+        """Returns the vanished orders that had rows and no mark at the last look."""
+        return {key for key in self._history.vanished - self.marked if self._held.get(key, ABSENT) != ABSENT}
+
+    def _holds_latest(self, key: OrderKey) -> bool:
+        return self._held.get(key, ABSENT) == self._history.versions[key][-1].fingerprint
 
     def conclude(self) -> None:
         """Notes the lost and stale orders. Call it when the ERP is quiet and the pipeline has nothing left to do."""
@@ -87,6 +104,8 @@ class Checker:
         for key, versions in self._history.versions.copy().items():
             if key.kind not in self.claims or (key, len(versions) - 1) in self.claimed:
                 continue
+            if key in self._history.vanished or self._history.was_hidden(key):  # the ERP may never have shown it
+                continue
             start, end = self.claims[key.kind]
             if not (due := max((n for n, one in enumerate(versions) if start <= one.modified <= end), default=0)):
                 continue
@@ -103,14 +122,23 @@ class Checker:
         self.findings[verdict].setdefault(key, f"{key} {what} (the ERP had {known or 'no such order'})")
 
 
-def _marks(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
+def marked(sql: DictCursor) -> dict[OrderKey, datetime]:
+    """Returns the `deleted_at` of each order that has one."""
+    found: dict[OrderKey, datetime] = {}
+    for kind in KINDS:
+        sql.execute(f"SELECT {kind.id_key} AS id, deleted_at FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
+        found |= {OrderKey(kind, row["id"]): row["deleted_at"] for row in sql.fetchall()}
+    return found
+
+
+def _traces(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
     """Returns a few values that change when an order is written. Reading all rows in full would take seconds."""
     key, table = kind.id_key, TABLES[kind]
     sql.execute(
-        f"SELECT {key}, CONCAT(synced_at, modified) AS mark FROM {table} UNION ALL "
+        f"SELECT {key}, CONCAT(synced_at, modified) AS trace FROM {table} UNION ALL "
         f"SELECT {key}, CONCAT(SUM(CRC32(CONCAT(rec_id, header_modified)))) FROM {table}_{kind.lines_key} GROUP BY 1"
     )
-    return {(row[key], row["mark"]) for row in sql.fetchall()}
+    return {(row[key], row["trace"]) for row in sql.fetchall()}
 
 
 def _fingerprints(sql: DictCursor, kind: Kind, ids: set[int]) -> dict[int, Fingerprint]:

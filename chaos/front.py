@@ -1,4 +1,4 @@
-"""Stands in front of the simulated ERP, delays each call a little, and spoils replies on request."""
+"""Stands in front of the simulated ERP, delays each call a little, and on request records calls or spoils replies."""
 
 import threading
 import time
@@ -18,6 +18,7 @@ class Front:
         self.spoiled = threading.Semaphore(0)  # released for each spoiled reply
         self._erp = erp
         self._spoiler: Spoiler | None = None
+        self._recorded: list[Call] | None = None
         erp.intercept = self._answer
 
     @contextmanager
@@ -29,8 +30,18 @@ class Front:
         finally:
             self._spoiler = None
 
+    @contextmanager
+    def recording(self) -> Iterator[list[Call]]:
+        self._recorded = []
+        try:
+            yield self._recorded
+        finally:
+            self._recorded = None
+
     def _answer(self, call: Call) -> Reply:
         time.sleep(_LATENCY_SECONDS)
+        if (recorded := self._recorded) is not None:
+            recorded.append(call)
         reply = self._erp.answer(call)
         if spoiler := self._spoiler:
             self.spoiled.release()

@@ -47,11 +47,21 @@ class History:
 
     def __init__(self, erp: SimulatedErp) -> None:
         self.versions: dict[OrderKey, list[Version]] = {}
+        self.vanished: set[OrderKey] = set()  # deleted or merged away, for good
+        self.hidden_shop: str | None = None  # from when a fault first hides it
+        self._shops: dict[OrderKey, str | None] = {}
         self._erp = erp
         erp.books.on_version = self._record
+        erp.books.on_removal = lambda kind, order_id: self.vanished.add(OrderKey(kind, order_id))
+
+    def was_hidden(self, key: OrderKey) -> bool:
+        """Says whether the ERP may have left this order out of a reply with no sign of it."""
+        return self.hidden_shop is not None and self._shops.get(key) == self.hidden_shop
 
     def _record(self, kind: Kind, entry: Entry) -> None:
         order = expected_order(kind, self._erp.queries.shown(GATEWAY, kind, entry.record))
         rows = fingerprint(kind, *order) if order else ABSENT
-        versions = self.versions.setdefault(OrderKey(kind, entry.id), [Version(ABSENT, "never", "never")])
+        key = OrderKey(kind, entry.id)
+        self._shops[key] = entry.record.get("shop_no")
+        versions = self.versions.setdefault(key, [Version(ABSENT, "never", "never")])
         versions.append(Version(rows, entry.record["modified"], stamp(self._erp.books.now())))

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from chaos.checker import VERDICTS, Verdict
+from chaos.checker import VERDICTS, WRONGLY_MARKED, Verdict
 
 console = Console(highlight=False, markup=False, soft_wrap=True)
 
@@ -62,3 +62,4 @@ def print_table(outcomes: Sequence[Outcome]) -> None:
     for verdict in outcomes[0].counted:
         row(verdict.capitalize(), [len(outcome.counted[verdict]) for outcome in outcomes], "bold")
     console.print(table)
+    console.print(f"{WRONGLY_MARKED.capitalize()}: {sum(len(one.findings[WRONGLY_MARKED]) for one in outcomes):,}")

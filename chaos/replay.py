@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pymysql.cursors import DictCursor
 
+from chaos.checker import marked
 from chaos.stage import Stage
 from chaos.topics import Version
 from sandbox.comparison import TABLES
@@ -22,29 +23,48 @@ def versions_kept(sql: DictCursor) -> set[Version]:
 
 
 def ending_elsewhere(sql: DictCursor) -> int:
-    """Counts the orders whose history does not end on the version that the ledger calls the newest."""
+    """Counts the unmarked orders whose history does not end on the version that the ledger calls the newest."""
     return sum(
         sql.execute(
             f"SELECT 1 FROM jry_wdt_sync_ledger l LEFT JOIN {TABLES[kind]}_history h ON h.{kind.id_key} = l.order_id "
-            "AND h.valid_to IS NULL WHERE l.stream = %s AND NOT h.digest <=> l.digest",
+            f"AND h.valid_to IS NULL LEFT JOIN {TABLES[kind]} t ON t.{kind.id_key} = l.order_id "
+            "WHERE l.stream = %s AND NOT h.digest <=> l.digest AND t.deleted_at IS NULL",
             [kind.name],
         )
         for kind in KINDS
     )
 
 
+def not_closed(sql: DictCursor) -> int:
+    """Counts the marked orders whose history does not end at their `deleted_at`."""
+    return sum(
+        sql.execute(
+            f"SELECT 1 FROM {TABLES[kind]} t LEFT JOIN {TABLES[kind]}_history h USING ({kind.id_key}) "
+            f"WHERE t.deleted_at IS NOT NULL GROUP BY {kind.id_key} HAVING COUNT(valid_to) < COUNT(*) "
+            "OR MAX(valid_to) <> GREATEST(MAX(valid_from), MAX(t.deleted_at))"
+        )
+        for kind in KINDS
+    )
+
+
 def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[str, int]]) -> Iterator[str]:
-    """Replays everything, and yields the tables that changed.
+    """Replays everything, and yields what changed.
 
     Half of the intact orders lose their history first. They must get it back, and the others must gain nothing.
+    The marked ones among those also lose their header and their place in the ledger, so only Kafka has their marks.
     """
-    before = _checksums(sql)
+    before, marks = _checksums(sql), marked(sql)
+    for kind, order_id in (key for key in marks if key.id % 2 and (key.kind.name, key.id) in intact):
+        sql.execute(f"DELETE FROM {TABLES[kind]} WHERE {kind.id_key} = %s", [order_id])
+        sql.execute("DELETE FROM jry_wdt_sync_ledger WHERE stream = %s AND order_id = %s", [kind.name, order_id])
     for table, kind in _HISTORIES.items():
         if ids := [order_id for stream, order_id in intact if stream == kind.name and order_id % 2]:
             sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
     for slot in stage.replay:
         slot.run(_PATIENCE_SECONDS)
     yield from (table for table, checksum in _checksums(sql).items() if checksum != before[table])
+    if marked(sql) != marks:
+        yield "the marks of deletion"
 
 
 def _checksums(sql: DictCursor) -> dict[str, int]:

@@ -13,6 +13,7 @@ from chaos.faults import (
     disks,
     group,
     kafka_replies,
+    permissions,
     programs,
     records,
     replies,
@@ -89,6 +90,11 @@ EVERYTHING = (
             clocks.clock_is_ahead_beyond_the_sweep,
         ),
     ),
+    Track(
+        "permissions",
+        20,
+        (permissions.archive_is_refused, permissions.look_ups_find_nothing, permissions.shop_is_hidden),
+    ),
     Track("pollers", 28, (programs.kill_poller, programs.freeze_poller)),
     Track("backfill", 10, (programs.kill_backfill, programs.freeze_backfill)),
     Track(
@@ -134,8 +140,12 @@ SLOW = frozenset({servers.kill_broker, servers.kill_mysql})
 # After one of these an alarm of loss may be true, so not every seed has them. They need a single broker.
 DESTROY_MESSAGES = frozenset({disks.lose_log_tail, disks.lose_unread_log_tail})
 NEED_REPLICAS = frozenset({servers.kill_leader, disks.lose_leaders_disk})
-# After this one, a run must wait for the times that the clock has shown.
-QUICK = FAULTS - {clocks.clock_is_ahead_beyond_the_sweep} - SLOW - DESTROY_MESSAGES - NEED_REPLICAS
+# A run with these must wait for the audit to look orders up, and to fetch what was hidden.
+NEED_THE_AUDIT = frozenset(
+    {permissions.archive_is_refused, permissions.look_ups_find_nothing, permissions.shop_is_hidden}
+)
+# After the first of these, a run must wait for the times that the clock has shown.
+QUICK = FAULTS - {clocks.clock_is_ahead_beyond_the_sweep} - SLOW - DESTROY_MESSAGES - NEED_REPLICAS - NEED_THE_AUDIT
 NEED_THE_SWEEP = frozenset({records.late_rows, clocks.clock_jumps_back, clocks.clock_is_ahead_beyond_the_sweep})
 
 

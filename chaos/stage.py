@@ -39,6 +39,8 @@ POLLED_PAST_CLAIM = SWEEP_DELAY - _SETTLE
 _HISTORY_HOURS = 3
 _HISTORY_STEPS = 50
 _GOODS = 600
+# The greater one is about four counts a second. If counts took all its time, the audit would read no window.
+_AUDIT_CALLS_PER_DAY = {"off": 0, "on": 50_000, "awaited": 400_000}
 _SETTINGS = {
     "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE),
     "WDTSYNC_ERP_TIMEOUT": str(ERP_TIMEOUT),
@@ -84,7 +86,7 @@ class Stage:
         self.front = Front(self.erp)
         self.history = History(self.erp)
         self.workload = Workload(self.erp, plan.seed, plan.steps_per_second)
-        since = int(self.erp.books.now()) - 120
+        self.live_from = since = int(self.erp.books.now()) - 120
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
         start(servers)
@@ -141,6 +143,7 @@ class Stage:
         settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
             "WDTSYNC_MYSQL_URL": self._url(DATABASE, relay),
             "WDTSYNC_POLL_SWEEP_DELAY": str(SWEEP_DELAY if self.plan.sweep else _NEVER),
+            "WDTSYNC_AUDIT_CALLS_PER_DAY": str(_AUDIT_CALLS_PER_DAY[self.plan.audit]),
             "WDTSYNC_KAFKA_CLIENT_ID": name,
             "PYTHONPATH": str(self.plan.source),
         }

@@ -16,6 +16,7 @@ ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
 _CONSUMED = [*ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses", "wdtsync.goods", "wdtsync.suppliers"]
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
+_MARK = b'"wdtsync.deleted_at"'
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
@@ -62,7 +63,7 @@ class Topics:
         return sum(self.ends("wdtsync.dead-letters").values())
 
     def versions(self) -> list[tuple[Partition, Version]]:
-        """Returns the partition and the version of every order's message."""
+        """Returns the partition and the version of every order's message, except the marks of deletion."""
         found = []
         for topic, stream in ORDER_TOPICS.items():
             fields = newest_schema(stream).source["fields"]
@@ -70,6 +71,8 @@ class Topics:
             head = fields[: [field["name"] for field in fields].index("digest") + 1]
             schema = fastavro.parse_schema({"type": "record", "name": "Envelope", "fields": head})
             for message in self._messages(topic):
+                if _MARK in (message.value() or b""):
+                    continue
                 envelope = fastavro.schemaless_reader(io.BytesIO((message.value() or b"")[_AVRO_HEADER_BYTES:]), schema)
                 assert isinstance(envelope, dict)
                 version = Version(stream, int(message.key() or b""), envelope["digest"])

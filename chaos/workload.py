@@ -7,10 +7,11 @@ keep their last version for good, whichever fault was under way when it was made
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sandbox.erp.contract import TRADE, unstamp
+from sandbox.erp.contract import TRADE, Kind, Record, unstamp
+from sandbox.erp.sales import IN_REVIEW
 from sandbox.erp.server import SimulatedErp
 
 # No row is ever stamped further than this behind the furthest that the ERP's clock has been.
@@ -88,6 +89,31 @@ class Workload:
         """Edits many orders in the same second, and returns how many."""
         with self._books.lock:
             return self._edit_for_the_last_time(count, self._now())
+
+    def merge_away(self, is_suitable: Callable[[int], bool]) -> bool:
+        """Merges a suitable order into another, so that it vanishes. Returns whether there was such a pair.
+
+        The many merges of ordinary trading cancel the order instead, since the audit could not look them all up.
+        """
+        with self._books.lock:
+            if self._is_paused or (now := self._now()) < self.furthest:
+                return False
+            by_shop: dict[str, Record] = {}
+            for trade_id in filter(is_suitable, self._rng.sample(self._sales.open, len(self._sales.open))):
+                order = self._books.get(TRADE, trade_id)
+                if (
+                    order["trade_status"] == IN_REVIEW
+                    and (other := by_shop.setdefault(order["shop_no"], order)) != order
+                ):
+                    self._books.quirks.merged_away_order = "vanishes"
+                    self._sales.merge(order, other, now)
+                    self._books.quirks.merged_away_order = "cancelled"
+                    return True
+            return False
+
+    def in_use(self, kind: Kind) -> set[int]:
+        """Returns the orders that may yet be edited or archived. The caller holds the books' lock."""
+        return {*self._sales.open, *self._to_revive, *self._to_archive} if kind is TRADE else {*self._transfers.open}
 
     def move_clock(self, seconds: float) -> bool:
         with self._books.lock:

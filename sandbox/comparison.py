@@ -4,6 +4,7 @@ It expects well-formed records, such as the simulator makes: nothing in `extra`.
 deleted counts as absent from MySQL.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -28,8 +29,11 @@ class Comparison:
     differences: list[str] = field(default_factory=list)
 
 
-def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparison]:
-    """Compares MySQL with `records`, which is all that the ERP has. Returns the headers' result, then the lines'."""
+def compare(sql: DictCursor, kind: Kind, records: list[Record], *, ignored: Iterable[int] = ()) -> list[Comparison]:
+    """Compares MySQL with `records`, which is all that the ERP has. Returns the headers' result, then the lines'.
+
+    `ignored` are the ids of vanished orders that need not be marked yet.
+    """
     headers: Rows = {}
     lines: Rows = {}
     for record in records:
@@ -38,10 +42,10 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record]) -> list[Comparis
             headers[header[kind.id_key],] = header
             lines |= {(header[kind.id_key], line["rec_id"]): line for line in its_lines}
     sql.execute(f"SELECT {kind.id_key} FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
-    marked = {row[kind.id_key] for row in sql.fetchall()}
+    gone = {*ignored, *(row[kind.id_key] for row in sql.fetchall())}
     return [
-        _compare_table(sql, TABLES[kind], [kind.id_key], headers, marked),
-        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines, marked),
+        _compare_table(sql, TABLES[kind], [kind.id_key], headers, gone),
+        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines, gone),
     ]
 
 
@@ -64,9 +68,9 @@ def _expected(record: Record, fields: dict[str, str]) -> Record:
     }
 
 
-def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows, marked: set[int]) -> Comparison:
+def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows, gone: set[int]) -> Comparison:
     sql.execute(f"SELECT * FROM {table}")
-    stored = {tuple(row[column] for column in key): row for row in sql.fetchall() if row[key[0]] not in marked}
+    stored = {tuple(row[column] for column in key): row for row in sql.fetchall() if row[key[0]] not in gone}
     result = Comparison(table, len(expected), len(stored))
     for row_key in sorted(expected.keys() | stored.keys()):
         where = f"{table} {'/'.join(map(str, row_key))}"

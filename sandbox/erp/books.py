@@ -21,6 +21,7 @@ class Books:
         self.directories = Directories()
         # Hears of each version before any query can see it.
         self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
+        self.on_removal: Callable[[Kind, int], None] = lambda kind, record_id: None  # likewise, with its id
         self.endpoints = list(ENDPOINTS)  # the ERP serves any that is added here
         self._ledgers: dict[Kind, Ledger] = {}
         # What readers see of a recently written record, while reads lag writes.
@@ -49,6 +50,7 @@ class Books:
 
     def remove(self, kind: Kind, record_id: int) -> None:
         with self.lock:
+            self.on_removal(kind, record_id)
             self._ledger(kind).pop(record_id)
 
     def archive(self, trade_id: int) -> None:

@@ -81,6 +81,14 @@ class Sales:
         self.events[event.__name__.lstrip("_")] += 1
         event(order, at)
 
+    def merge(self, order: Record, other: Record, at: float) -> None:
+        """Moves the lines of `other` into `order`. Both must be open."""
+        order["goods_list"] += self._moved(other["goods_list"])
+        self._save(order, at, src_tids=f"{order['src_tids']},{other['src_tids']}")
+        self._cancel(other | {"goods_list": []}, at)
+        if self._books.quirks.merged_away_order == "vanishes":
+            self._books.remove(TRADE, int(other["trade_id"]))
+
     def _line(self, order: Record, goods: catalogue.Goods, at: float) -> Record:
         count = self._rng.choice([1, 1, 1, 2, 3])
         line_id = next(self._line_ids)
@@ -184,12 +192,7 @@ class Sales:
         other = next((o for o in others if (o["trade_status"], o["shop_no"]) == (IN_REVIEW, order["shop_no"])), None)
         if other is None:
             return self._approve(order, at)
-        order["goods_list"] += self._moved(other["goods_list"])
-        self._save(order, at, src_tids=f"{order['src_tids']},{other['src_tids']}")
-        self._cancel(other | {"goods_list": []}, at)
-        if self._books.quirks.merged_away_order == "vanishes":
-            self._books.remove(TRADE, int(other["trade_id"]))
-        return None
+        return self.merge(order, other, at)
 
     def _moved(self, lines: list[Record]) -> list[Record]:
         if self._books.quirks.split_lines_keep_rec_id:
