@@ -102,7 +102,7 @@ def test_the_later_fetch_wins_and_a_placeholder_never_replaces_a_row(pipeline):
 def test_a_running_poller_reads_on_its_schedule_and_once_for_each_unseen_code(pipeline, erp):
     poller = pipeline.start("poller", "--since", stamp(time.time()), WAREHOUSES_INTERVAL=1, **WITH_DIRECTORIES)
     pipeline.start("consumer")
-    wait_until(lambda: len(shops(pipeline)) == 5)
+    wait_until(lambda: len(shops(pipeline)) == 5 and len(methods(erp)) >= 4)
     assert methods(erp)[:4] == 2 * [SHOP.method] + 2 * [WAREHOUSE.method]
 
     erp.books.directories.save(WAREHOUSE, warehouse_no="WH02", name="改名仓")
