@@ -224,6 +224,7 @@ tests:
       - {series: 'wdtsync_vanished_orders{stream="trades", state="held_back"}', values: 12x6}
       - {series: 'wdtsync_vanished_orders{stream="transfers", state="suspected"}', values: 3x6}
     alert_rule_test:
+      - {alertname: WdtsyncOrdersVanished, eval_time: 4m}
       - alertname: WdtsyncOrdersVanished
         eval_time: 6m
         exp_alerts:

@@ -188,11 +188,11 @@ class ErpClient:
         source, endpoint, parameters, _, hint, timeout, _ = question
         with self._turn(), metrics.ERP_SECONDS.time():
             self.calls += 1
-            sent = time.time()
-            date, body = self._post(self._gateway.request(endpoint, parameters, sent + self.clock.offset), timeout)
+            sent, stamped_with = time.time(), self.clock.offset  # another thread may correct the clock meanwhile
+            date, body = self._post(self._gateway.request(endpoint, parameters, sent + stamped_with), timeout)
         offset = self.clock.offset_shown_by(date, sent, time.time())
         result = self._unwrap(body)
-        skew = abs(offset - self.clock.offset)
+        skew = abs(offset - stamped_with)
         if isinstance(result, Refusal):
             secret = self._settings.app_secret.get_secret_value()
             failure = replace(result, text=result.text.replace(secret, "***")).to_failure(endpoint, hint)

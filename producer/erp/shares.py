@@ -17,8 +17,15 @@ FLOORS = {
     Priority.RETRY: 0.10,
     Priority.AUDIT: 0,
 }
-# Above its floor, each class leaves this share of the calls free for the class before it, which so need not wait.
-_HEADROOM = 0.05
+# Above its floor, each class leaves this share of the calls free, so that more urgent callers need not wait. Live
+# reading and the sweep leave little, since at a peak they need every call.
+_HEADROOM = {
+    Priority.LIVE: 0.015,
+    Priority.SWEEP: 0.03,
+    Priority.BACKFILL: 0.10,
+    Priority.RETRY: 0.15,
+    Priority.AUDIT: 0.20,
+}
 
 
 class Caller(NamedTuple):
@@ -29,7 +36,6 @@ class Caller(NamedTuple):
 def may_call(caller: Caller, calls_per_minute: int, used: Mapping[Caller, int], waiting: Collection[Caller]) -> bool:
     """Says whether a call is free for this caller. `used` holds each caller's calls of the last minute."""
     active = {caller, *used, *waiting}
-    step = math.ceil(_HEADROOM * calls_per_minute)
 
     def owed(one: Caller) -> int:
         streams = sum(other.priority is one.priority for other in active)
@@ -40,8 +46,7 @@ def may_call(caller: Caller, calls_per_minute: int, used: Mapping[Caller, int], 
     if owed(caller):
         left_free = 0 if caller.priority is Priority.LIVE else 1
     else:
-        # A live stream that reads a backlog must leave room for the polls of the others.
-        beside_live = any(other.priority is Priority.LIVE for other in active - {caller})
-        headroom = caller.priority * step or beside_live * (step - 1)
+        only_live = [other for other in active if other.priority is Priority.LIVE] == [caller]
+        headroom = 0 if only_live else math.ceil(_HEADROOM[caller.priority] * calls_per_minute)
         left_free = headroom + sum(owed(other) for other in waiting)
     return sum(used.values()) < max(calls_per_minute - left_free, 1)

@@ -75,8 +75,7 @@ def _rereading(
     """Returns the work of each thread that reads the past again."""
     another = connections.another
     work: list[Work] = [
-        partial(keep_sweeping, another(Priority.SWEEP), [stream], is_ours, interval=intervals.of_sweep())
-        for stream in streams
+        partial(keep_sweeping, another(Priority.SWEEP), [stream], is_ours, intervals=intervals) for stream in streams
     ]
     if streams:
         # A crowded second may take half an hour, for which the orders of other unproven windows must not wait.

@@ -13,6 +13,8 @@ LIVE_SHARE = 0.5
 _LEAST_SHARE = 0.15
 _SWEEP_SHARE = 0.15  # for starting its windows; the full pages are the same at any interval
 _MOST_TIMES_SLOWER = 10  # than the stream that is polled most often
+_PEAK_SHARE = 0.25  # when full pages take this much, no call can be spared for a half-empty one
+_SWEEP_SECONDS_AT_A_PEAK = 60
 _MEMORY_SECONDS = 300
 _NEXT_TO_NOTHING = 1e-6  # orders a second
 
@@ -59,7 +61,9 @@ class Intervals:
 
     def of_sweep(self) -> float:
         queries = sum(load.queries for load in self._loads.values())
-        return max(self._usual, 60 * queries / (_SWEEP_SHARE * self._calls_per_minute))
+        pages = sum(60 * load.rate / load.page_size for load in self._loads.values())
+        least = _SWEEP_SECONDS_AT_A_PEAK if pages > _PEAK_SHARE * self._calls_per_minute else 0
+        return max(self._usual, 60 * queries / (_SWEEP_SHARE * self._calls_per_minute), least)
 
     def of_live(self) -> dict[str, float]:
         """Returns the seconds between the polls of each stream that is not on a cron schedule."""

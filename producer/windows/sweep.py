@@ -15,6 +15,7 @@ from core.state.cursors import LIVE, SWEEP, CursorKind, CursorPosition, saved_po
 from producer.connections import Connections
 from producer.scheduler import Scheduler, rereading_policy
 from producer.windows.difference_extractor import DifferenceExtractor
+from producer.windows.intervals import Intervals
 from producer.windows.reader import Effort
 from producer.windows.scan import Scan
 from schemas.declaration import Stream
@@ -58,7 +59,7 @@ class Sweep:
 class _SweepJob:
     """Sweeps one stream in the scheduler's turns."""
 
-    def __init__(self, connections: Connections, stream: Stream, interval: float) -> None:
+    def __init__(self, connections: Connections, stream: Stream, interval: Callable[[], float]) -> None:
         self.stream = stream.name
         self._interval = interval
         self._on_cron = bool(connections.settings.of_stream(stream.name).cron)
@@ -69,14 +70,18 @@ class _SweepJob:
 
     def take_turn(self) -> float:
         started, sweep = time.monotonic(), self._open()
-        return time.monotonic() if sweep.step(on_cron=self._on_cron) else started + self._interval
+        return time.monotonic() if sweep.step(on_cron=self._on_cron) else started + self._interval()
 
 
 def keep_sweeping(
-    connections: Connections, streams: Sequence[Stream], is_ours: Callable[[str], bool], *, interval: float = 0
+    connections: Connections,
+    streams: Sequence[Stream],
+    is_ours: Callable[[str], bool],
+    *,
+    intervals: Intervals | None = None,
 ) -> None:
-    """Sweeps until stopped, every `interval` seconds or as often as the settings poll. It needs a thread of its own."""
+    """Sweeps until stopped. It needs a thread of its own."""
     structlog.contextvars.bind_contextvars(cursor=SWEEP)
-    interval = max(interval, connections.settings.poll.interval, 1)
-    policy = rereading_policy("The sweep will try again", interval, connections.wait_for_kafka)
+    interval = (intervals or Intervals(connections.settings, streams)).of_sweep
+    policy = rereading_policy("The sweep will try again", interval(), connections.wait_for_kafka)
     Scheduler(connections.lifecycle, is_ours, policy).run([_SweepJob(connections, one, interval) for one in streams])

@@ -38,7 +38,7 @@ def test_every_class_gets_its_floor_however_greedy_the_others_are(order):
 def test_what_one_class_leaves_goes_to_the_most_urgent_that_wants_it():
     assert last_minute([COMMAND, LIVE]) == {LIVE: 44, COMMAND: 11}
     assert last_minute([AUDIT, RETRY]) == {RETRY: 46}
-    assert last_minute([AUDIT]) == {AUDIT: 43}
+    assert last_minute([AUDIT]) == {AUDIT: 44}
 
 
 def test_ten_busy_streams_share_their_class():
@@ -49,7 +49,7 @@ def test_ten_busy_streams_share_their_class():
 
 
 def test_a_stream_with_a_backlog_leaves_room_for_the_next_poll_of_another():
-    used = {LIVE: 50, (quiet := Caller(Priority.LIVE, "transfers")): 3}
+    used = {LIVE: 51, (quiet := Caller(Priority.LIVE, "transfers")): 3}
     assert [may_call(caller, 55, used, ()) for caller in (LIVE, quiet)] == [False, True]
 
 
@@ -75,3 +75,10 @@ def test_fifty_filter_codes_fit_and_leave_the_sweep_its_share(erp):
     assert 60 / live["trades"] + 50 * 60 / live["transfers"] <= 55 / 2
     assert (live["trades"], live["transfers"]) == (pytest.approx(13, abs=1), pytest.approx(135, abs=5))
     assert 51 * 60 / both.of_sweep() <= 55 / 4
+
+
+def test_at_a_peak_the_sweep_starts_fewer_windows(erp):
+    both = intervals(erp)
+    calm = both.of_sweep()
+    both.note("trades", 4000, 100)
+    assert (round(calm), both.of_sweep()) == (15, 60)
