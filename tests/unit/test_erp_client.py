@@ -183,6 +183,13 @@ def test_a_senseless_date_header_is_ignored(date):
     assert ErpClock().offset_shown_by(date, 0, 1) == 0
 
 
+def test_a_stale_timestamp_is_retried_though_another_thread_has_just_set_the_clock(erp):
+    erp_client = client(erp)
+    erp_client.clock.offset = 3600
+    erp.intercept = lambda call: setattr(erp_client.clock, "offset", 0)
+    assert (fetch(erp_client).records, len(erp.calls)) == ([], 2)
+
+
 def test_with_no_date_header_a_wrong_clock_is_named(erp):
     erp.quirks.seconds_ahead, erp.quirks.date_header = 3600, False
     with pytest.raises(Failure, match="Set this machine's clock"):
