@@ -33,6 +33,7 @@ class Bug:
     patch: Patch
     exposed_by: tuple[Fault, ...]
     needs_sweep: bool = False
+    also: tuple[Patch, ...] = ()  # for a bug that is in more than one place
 
 
 # The automatic rewind would read again what a premature offset skipped, and its guard would refuse to go on.
@@ -81,6 +82,7 @@ BUGS = {
         Patch("producer/audit/deletions.py", "self._look_up(one, archive=True)", "self._look_up(one, archive=False)"),
         (permissions.archive_is_refused,),
         needs_sweep=True,
+        also=(Patch("producer/audit/windows.py", "self._with_archive.count(", "0 * self._with_archive.count("),),
     ),
 }
 
@@ -92,6 +94,6 @@ def source_with(bug: Bug | None) -> Iterator[Path]:
         root = Path(folder)
         for package in _PACKAGES:
             shutil.copytree(SOURCE / package, root / package, ignore=shutil.ignore_patterns("__pycache__"))
-        for patch in [*_NO_REWIND, bug.patch] if bug else _NO_REWIND:
+        for patch in [*_NO_REWIND, bug.patch, *bug.also] if bug else _NO_REWIND:
             patch.apply(root)
         yield root

@@ -176,6 +176,8 @@ class _Campaign:
         stage.note("Only the audit has work left")
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             while (left := audit.left_to_do(stage, self._checker, sql)) and time.monotonic() < deadline:
+                if any(self._checker.findings.values()):
+                    return  # the run has failed already
                 self._supervise()
                 stage.sleep(1)
             if left:
