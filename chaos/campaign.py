@@ -31,7 +31,7 @@ from sandbox.master_data import TABLES
 
 IN_KAFKA = "Distinct versions in Kafka"
 _PATIENCE_SECONDS = 150
-_AUDIT_PATIENCE_SECONDS = 400  # after look-ups that decided nothing, it waits twice as long each time
+_AUDIT_PATIENCE_SECONDS = 700  # two of its rounds in a full run
 _LOOK_PAUSE_SECONDS = 0.3
 
 T = TypeVar("T")

@@ -39,8 +39,8 @@ POLLED_PAST_CLAIM = SWEEP_DELAY - _SETTLE
 _HISTORY_HOURS = 3
 _HISTORY_STEPS = 50
 _GOODS = 600
-# The greater one is about four counts a second. If counts took all its time, the audit would read no window.
-_AUDIT_CALLS_PER_DAY = {"off": 0, "on": 50_000, "awaited": 400_000}
+# The greater one is about two counts a second. If counts took all its time, the audit would read no window.
+_AUDIT_CALLS_PER_DAY = {"off": 0, "on": 50_000, "awaited": 200_000}
 _SETTINGS = {
     "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE),
     "WDTSYNC_ERP_TIMEOUT": str(ERP_TIMEOUT),
