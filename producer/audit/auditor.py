@@ -31,6 +31,7 @@ _ROUTINE_SHARE = 0.95  # for counting and reading together, so that a new suspec
 _DAY = 86400
 # A single run starts no new work after the first, and gives up if it must wait the second for a call.
 _RUN_SECONDS, _PATIENCE_SECONDS = 120, 70
+_QUICK_ROUND_SECONDS = 3 * 3600
 _LONGEST_REST = 300
 _LONGEST_IDLE = 30
 _WRITE_SECONDS = 10  # within which a consumer commits a batch
@@ -69,6 +70,7 @@ class Auditor:
             )  # at 0 from the start, or `increase()` would miss the first
         self._shortest_period = max(settings.poll.sweep_delay, 1)
         self._idle_seconds = min(self._shortest_period, _LONGEST_IDLE)
+        self._counted_last = False
         self._planned_at = dict.fromkeys(streams, -math.inf)
         self._resting_until = dict.fromkeys(streams, -math.inf)
 
@@ -117,10 +119,16 @@ class Auditor:
         planned = {stream: float(len(self._windows[stream].windows)) for stream in streams}
         period = max(seconds_for_a_round(self._settings, planned), self._shortest_period)
         to_count = [(one, stream) for stream in streams if (one := self._windows[stream].next_to_count(now, period))]
-        for window, stream in sorted(to_count, key=lambda pair: pair[0].checked_at):
-            yield stream, partial(self._windows[stream].count, window)
         to_read = [(one, stream) for stream in streams if (one := self._windows[stream].next_to_read(now, period))]
-        for window, stream in sorted(to_read, key=lambda pair: pair[0].read_at):
+        # An allowance above the calls that are really spare makes a count due at all times, so reads then take turns.
+        is_round_quick = all(window.checked_at > now - _QUICK_ROUND_SECONDS for window, _ in to_count)
+        if to_count and not (to_read and is_round_quick and self._counted_last):
+            window, stream = min(to_count, key=lambda pair: pair[0].checked_at)
+            self._counted_last = True
+            yield stream, partial(self._windows[stream].count, window)
+        elif to_read:
+            window, stream = min(to_read, key=lambda pair: pair[0].read_at)
+            self._counted_last = False
             yield stream, partial(self._windows[stream].read, window, most_pages=max(allowance / 24, 1))
 
     def _prepare(self, stream: Stream) -> None:

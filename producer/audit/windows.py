@@ -73,11 +73,11 @@ class WindowAudit:
             if not is_final and one.checked_at >= one.tried_at:
                 continue
             held = self._held(one)
-            if held - one.erp_count in (0, one.surplus):
+            if held - one.erp_count == one.surplus:
                 # Before the edits have landed, it agrees only for now, and is judged again.
                 one.checked_at = one.tried_at
                 if is_final:
-                    self._close(one, surplus=held - one.erp_count)
+                    self._close(one, surplus=one.surplus)
                 else:
                     self._save(one)
             elif is_final or max(held, one.erp_count) <= self._page_size:  # reading one page is as cheap as waiting
@@ -110,7 +110,7 @@ class WindowAudit:
         self._save(one)  # so it is counted again a little later, unless what follows closes it
         if surplus < min(one.surplus, 0) and held > self._page_size and one.tries == 1:
             return  # we hold fewer, which an edit at the moment of the count would explain
-        if (archived := self._archived(one)) == surplus:
+        if (archived := self._archived(one)) == surplus > one.surplus >= 0:  # more orders were archived
             one.checked_at = one.tried_at
             self._close(one, surplus=surplus)
         elif self._mend(one, archived):

@@ -71,6 +71,15 @@ def test_an_archived_hour_costs_one_more_call_and_only_once(past, pipeline, erp)
     assert not pipeline.rows("SELECT 1 FROM @sync_vanished UNION ALL SELECT 1 FROM @sync_finding")
 
 
+def test_a_late_order_is_not_taken_for_an_archived_one_that_has_come_back(past, pipeline, erp):
+    erp.books.archive(1)
+    past.audit()
+    pipeline.rows("UPDATE @sync_audit SET read_at = NOW() + INTERVAL 1 DAY")
+    past.place(20, 1)  # so the two counts are equal again
+    past.audit()
+    assert pipeline.column("SELECT order_id FROM @sync_finding") == [20]
+
+
 def test_an_order_that_leaves_after_the_count_hides_no_vanished_one(past, pipeline, erp):
     past.sections["trades"] = {"page_size": 2}  # so that these hours are too large to be read on a hunch
     past.audit()
