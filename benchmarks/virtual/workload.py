@@ -78,5 +78,7 @@ class Workload:
         return self._save(kind, {kind.id_key: number, kind.number_key: f"D{number}"}, at)
 
     def _save(self, kind: Kind, record: Record, at: float) -> Entry:
-        self._books.plant(kind, entry := Entry(int(record[kind.id_key]), int(at), record | {"modified": stamp(at)}))
+        self._books.plant(
+            kind, entry := Entry(int(record[kind.id_key]), int(at), record | {"modified": stamp(int(at))})
+        )
         return entry
