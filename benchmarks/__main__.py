@@ -38,6 +38,7 @@ class _VirtualOptions:
     rates: Sequence[float]
     allowances: Sequence[int]
     days: int
+    archived: int
     limit: float | None
     settings: dict[str, str]
     jobs: int
@@ -58,8 +59,11 @@ def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> di
 @click.option("--minutes", type=click.FloatRange(0.1), default=5, help="Of each live run.")
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench")
 @click.option("--rate", "rates", type=click.FloatRange(1), multiple=True, default=[40, 55], help="For `endurance`.")
-@click.option("--allowance", "allowances", type=click.IntRange(1), multiple=True, default=[2000, 8000], help="Audit's.")
+@click.option(
+    "--allowance", "allowances", type=click.IntRange(1), multiple=True, default=[2000, 12_000], help="Audit's."
+)
 @click.option("--days", type=click.IntRange(2), default=62, help="That are backfilled and audited.")
+@click.option("--archived", type=click.IntRange(0), default=31, help="Of those days, the oldest so many.")
 @click.option("--paging", type=click.Choice(["steady", "shuffled"]), help="Virtual runs: only this way of paging.")
 @click.option("--limit", type=click.FloatRange(1), metavar="MINUTES", help="Virtual runs: end after this long.")
 @click.option("--set", "settings", multiple=True, callback=_settings, help="Virtual runs: WDTSYNC_NAME=VALUE.")
@@ -110,7 +114,7 @@ def _cases(parts: Sequence[str], orders: int, options: _VirtualOptions) -> list[
         "streams": [Streams(streams=10), Streams(shop_codes=50), Streams(warehouse_codes=12)],
         "endurance": [Endurance(rate) for rate in options.rates],
         "merges": [Merges()],
-        "audit": [Audit(allowance, options.days) for allowance in options.allowances],
+        "audit": [Audit(allowance, options.days, options.archived) for allowance in options.allowances],
     }
     cases = [case for part in _VIRTUAL_PARTS if part in parts for case in by_part[part]]
     return [replace(case, minutes=options.limit or case.minutes) for case in cases]

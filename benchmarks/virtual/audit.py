@@ -14,7 +14,7 @@ from sandbox.erp.contract import ARCHIVED_TRADE, KINDS, TRADE, Kind, stamp
 
 _HOUR, _DAY = 3600, 86400
 _USUAL_ORDERS, _PEAK_ORDERS = 5, 150  # in an hour; one hour of each day is a peak
-_ARCHIVED_SHARE = 0.9  # of the older half; the rest of it is still open
+_ARCHIVED_SHARE = 0.9  # of the archived days' orders; the rest are still open
 _COMPLETED = "110"
 _SCATTERED, _JUST_BEHIND = 8, 8
 # The sweep asks about nothing older than this, for as long as it keeps up.
@@ -24,10 +24,11 @@ _BEYOND_THE_SWEEP = SWEEP_DELAY + 600
 class _Past:
     """The backfilled days, and the faults that are planted in them. Hours are numbered from 1970."""
 
-    def __init__(self, stage: Stage, days: int) -> None:
+    def __init__(self, stage: Stage, days: int, archived_days: int) -> None:
         self._stage, self._rng = stage, stage.workload.rng
         now = int(time.time()) // _HOUR
         self.hours = range(now - 24 * days, now)
+        self._archived_before = self.hours.start + 24 * archived_days
         self.vanished: dict[int, float] = {}  # when it was planted, by id
         self.late: dict[int, float] = {}
         self.spoiled: set[int] = set()
@@ -53,7 +54,7 @@ class _Past:
         self.spoiled.add(hour)
 
     def _place(self, hour: int) -> tuple[Kind, int]:
-        old = hour < self.hours[len(self.hours) // 2]
+        old = hour < self._archived_before
         kind = ARCHIVED_TRADE if old and self._rng.random() < _ARCHIVED_SHARE else TRADE
         at = hour * _HOUR + self._rng.randrange(1, _HOUR - 1)
         return kind, self._stage.workload.order(at, status=_COMPLETED, kind=kind).id
@@ -63,15 +64,17 @@ class _Past:
 class Audit(Case):
     allowance: int
     days: int = 62
+    archived_days: int = 0  # the oldest
     minutes: float = 36 * 60
 
     @property
     def name(self) -> str:
-        return f"{self.allowance:,} audit calls a day"
+        archived = f", {self.archived_days} days archived" if self.archived_days else ""
+        return f"{self.allowance:,} audit calls a day{archived}"
 
     def measure(self, stage: Stage) -> Outcome:
         stage.workload.open(shops=4)
-        past = _Past(stage, self.days)
+        past = _Past(stage, self.days, self.archived_days)
         self._backfill(stage, past)
         # These are still among the audit's days when the run ends.
         watched = past.hours[min(int(self.minutes / 60) + 2, len(past.hours) // 2) :]
