@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
 WORKERS ?= 6
 
-.PHONY: demo check test test-without-servers install-servers
+.PHONY: demo check test test-without-servers collect-tests install-servers
 .PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
 
 demo: $(INSTALLED)
@@ -20,6 +20,10 @@ test: $(INSTALLED)
 
 test-without-servers: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not servers"
+
+# Compiles the tests and all that they import once, which each worker would otherwise do for itself.
+collect-tests: $(INSTALLED)
+	$(BIN)/pytest --collect-only -qqq >/dev/null
 
 # Optional: a test installs what it lacks. CI runs it beside the chaos campaign, which must get the CPU first.
 install-servers: $(INSTALLED)
