@@ -76,7 +76,8 @@ class Retries:
             self.read(row)
 
     def _is_countable(self, row: Unproven) -> bool:
-        is_about_the_count = bool(row.crowd) or row.reason in (MISCOUNTED, OUT_OF_CALLS)
+        # A count must wait for the consumers, so a small second is simply read, unless that has failed before.
+        is_about_the_count = bool(row.crowd or (row.attempts and row.reason in (MISCOUNTED, OUT_OF_CALLS)))
         return is_about_the_count and row.window.seconds == 1 and self._stream.window_is_on_time
 
     def _settle_by_count(self, row: Unproven) -> bool:
