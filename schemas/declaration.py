@@ -89,6 +89,7 @@ class Declaration:
     title: str = ""  # the table's comment
     noun: str = ""  # one record, in English
     record: str = ""  # the name of the Avro record
+    evidence: str = ""  # how well the endpoint's behaviour is known, and from where, for the reference page
     fields: Sequence[Field] = ()
     enabled: bool = False  # by default. A new stream is off, so that an upgrade spends no call unasked.
 

@@ -18,6 +18,9 @@ that wdtsync adds, and [Settings](settings.md) explains each stream's settings.
 
 A field's meaning is also its column's comment in MySQL. A field with **labels** holds a code, and the views show its
 Chinese and English labels beside it. A **private** field may hold personal data, so the privacy mode covers it.
+
+The **evidence** says how well the ERP's behaviour is known. It comes from the vendor's pages and from the code of other
+clients. No stream has been tested on a live account, so run `wdtsync doctor --probe` on yours.
 """
 
 
@@ -40,6 +43,7 @@ def _parts(one: Declaration) -> Iterator[str]:
 
 def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Read by default", "Yes" if one.enabled else f"No. Set `WDTSYNC_{one.name.upper()}_ENABLED=true`."
+    yield "Evidence", one.evidence
     yield "Endpoints", _by_gateway(one.endpoints)
     yield "Settings", _names(f"WDTSYNC_{one.name}_{key}".upper() for key in _settings(one))
     yield "Records in a page", str(one.page_size)

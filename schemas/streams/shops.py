@@ -28,6 +28,7 @@ SHOPS = Directory(
     title="店铺",
     record="Shop",
     table="shop",
+    evidence="Good for the codes and names. The page size differs between the ERP's releases.",
     enabled=True,
     endpoints={"direct": "shop.php", "qimen": "wdt.shop.query"},
     reply_list="shoplist",

@@ -223,6 +223,8 @@ TRADES = Stream(
     title="销售订单",
     record="Trade",
     table="sales_trade",
+    evidence="Good. The vendor's page gives the window, the paging and the archive, and other clients' code gives most "
+    "fields. The sort order, and what a split or a merge does to ids, are not confirmed.",
     enabled=True,
     endpoints={"direct": "trade_query.php", "qimen": "wdt.trade.query"},
     archive_endpoints={"direct": "his_trade_query.php", "qimen": "wdt.his.trade.query"},

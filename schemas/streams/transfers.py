@@ -61,6 +61,8 @@ TRANSFERS = Stream(
     title="调拨单",
     record="Transfer",
     table="stock_transfer",
+    evidence="Fair. The window and most fields are known. The page size, the lines' ids and the fields that are "
+    "marked 未证实 are not confirmed.",
     enabled=True,
     endpoints={"direct": "stock_transfer_query.php", "qimen": "wdt.stock.transfer.query"},
     reply_list="transfer_list",

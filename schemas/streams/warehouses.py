@@ -31,6 +31,7 @@ WAREHOUSES = Directory(
     title="仓库",
     record="Warehouse",
     table="warehouse",
+    evidence="Good for the codes and names. The page size differs between the ERP's releases.",
     enabled=True,
     endpoints={"direct": "warehouse_query.php", "qimen": "wdt.warehouse.query"},
     reply_list="warehouses",
