@@ -8,10 +8,9 @@ from core.errors import Failure
 from core.kafka.clients import Kafka
 from core.kafka.partitions import Offsets, Partition, SoundPartitions
 from core.mysql.database import Database
-from core.state import in_flight
+from core.state import in_flight, streams
 from core.state.gaps import Gap
-from core.tables import catalogue
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 
 _STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
 
@@ -30,7 +29,7 @@ class Drain:
         self._database = database
         self._patience = patience
         self._loss_check = LossCheck(kafka, database)
-        self._logs = SoundPartitions(kafka, DECLARATIONS)
+        self._logs = SoundPartitions(kafka, ALWAYS_INSTALLED)
         self._published: Offsets | None = None
         self._goals: Offsets = {}
         self._committed: Offsets = {}
@@ -58,7 +57,7 @@ class Drain:
         """Returns whether every partition has reached its goal, apart from those that cannot be read or that wait."""
         logs = self._logs
         if self._published is None:
-            logs.follow(catalogue.streams(self._database))
+            logs.follow(streams.with_topics(self._database))
             with self._database.transaction() as sql:
                 self._published = in_flight.ends(self._database, sql)
         partitions = list(logs.topic_ids())

@@ -22,9 +22,7 @@ from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import ConsumerSettings
-from core.state import gaps
-from core.tables import catalogue
-from schemas.streams import DECLARATIONS
+from core.state import gaps, streams
 
 # A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
 _DRAIN_PATIENCE = 30
@@ -41,7 +39,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
 
     def check_setup() -> None:
         require_current(database)
-        kafka.require_topics([*DECLARATIONS, *catalogue.streams(database)], every=False)
+        kafka.require_topics(streams.with_topics(database), every=False)
         loader.loss_check.find_tables()
 
     def topics() -> list[str]:

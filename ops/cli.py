@@ -3,7 +3,9 @@
 import click
 
 from core.runtime.command import HELP_OPTIONS, command
+from core.settings.loader import turned_on
 from core.settings.sections import BaseSettings, CommonSettings
+from core.settings.sources import read_values
 from ops.alerts.cli import alerts
 from ops.dlq import cli as dlq_cli
 from ops.doctor.cli import doctor
@@ -36,6 +38,8 @@ def main() -> None:
 def init(print_sql: bool) -> None:
     """Create the topics, the database and its tables, and the targets of copied tables. Safe to repeat.
 
+    A stream that is off by default gets its topic and tables only when you run this with the stream turned on.
+
     \b
     Examples:
       wdtsync init && poller --window && consumer --drain
@@ -43,10 +47,10 @@ def init(print_sql: bool) -> None:
     """
     if print_sql:
         with command(BaseSettings) as of_mysql:
-            click.echo(dba_script.script(of_mysql).encode())  # UTF-8 in any locale
+            click.echo(dba_script.script(of_mysql, turned_on(read_values())).encode())  # UTF-8 in any locale
         return
     with command(CommonSettings) as settings:
-        initialise(settings)
+        initialise(settings, turned_on(read_values()))
 
 
 for subcommand in (

@@ -61,10 +61,11 @@ def main(names: list[str], since: int | None, window: Window | str | None) -> No
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
     with reported():
         values = read_values()
-        known = [*(DECLARATIONS if names or not has_only_tables(values) else ()), *tables_in(values)]
-        chosen = choose(names, known)
-    sources = [DECLARATIONS[name] for name in chosen if name in DECLARATIONS]
-    tables = [name for name in chosen if name not in DECLARATIONS]
+        copied = tables_in(values)  # one may have the name of an optional stream that is off
+        declared = [name for name in DECLARATIONS if name not in copied] if names or not has_only_tables(values) else []
+        chosen = choose(names, [*declared, *copied])
+    sources = [DECLARATIONS[name] for name in chosen if name not in copied]
+    tables = [name for name in chosen if name in copied]
     if isinstance(window, Window) and tables and (names or not sources):
         raise click.UsageError(f"{tables[0]} is a copied table, which has no ranges. Use a bare --window.")
     with program(PollerSettings if sources else ProgramSettings, one_shot=window is not None) as (settings, lifecycle):

@@ -66,7 +66,8 @@ class Connections:
 
     def check_setup(self, streams: Iterable[Declaration], *, every_topic: bool = True) -> None:
         """Fails unless the tables, the account, the privacy settings and the topics allow reading to begin."""
-        require_current(self.database)
+        streams = [*streams]
+        require_current(self.database, streams)
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)
             check_privacy(self.database, sql, self.settings.privacy)

@@ -98,6 +98,11 @@ class Declaration:
             object.__setattr__(self, "fields", _fields_in(self.schema.source))
 
     @property
+    def optional(self) -> bool:
+        """Whether its tables and topic are made only once a user turns it on. Views need every list's table."""
+        return isinstance(self, Stream) and not self.enabled
+
+    @property
     def schema(self) -> Schema:
         return newest_schema(self.name)
 

@@ -10,6 +10,7 @@ from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
 from sandbox.postgresql import PostgresqlServer
 from sandbox.servers import start
+from schemas.streams import STREAMS
 from tests.support.databases import Databases, new_name
 from tests.support.pipeline import Pipeline
 from tests.support.robots import Robots
@@ -29,6 +30,10 @@ settings.load_profile("seeded")
 # Their tests mostly wait, for a timeout or a restart. Those that start several brokers are long too, but are left
 # where they are, since side by side they would starve each other of CPU.
 _LONG_FILES = {"test_back_pressure", "test_outages", "test_sandbox", "test_standby"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "streams(*names): installs and turns on these optional streams, or all of them")
 
 
 def pytest_itemcollected(item):
@@ -98,9 +103,17 @@ def robots():
 
 
 @pytest.fixture
-def bare_pipeline(servers, erp, tmp_path):
+def optional_streams(request):
+    """The names that the mark `streams` asks for."""
+    if not (mark := request.node.get_closest_marker("streams")):
+        return ()
+    return mark.args or [name for name, stream in STREAMS.items() if stream.optional]
+
+
+@pytest.fixture
+def bare_pipeline(servers, erp, tmp_path, optional_streams):
     """With no database and no topics yet."""
-    with Pipeline(*servers, erp, tmp_path, new_name()) as pipeline:
+    with Pipeline(*servers, erp, tmp_path, new_name(), streams=optional_streams) as pipeline:
         yield pipeline
 
 
@@ -110,9 +123,10 @@ def databases(installed_servers):
 
 
 @pytest.fixture
-def migrated_pipeline(servers, erp, tmp_path, databases):
+def migrated_pipeline(servers, erp, tmp_path, databases, optional_streams):
     """With empty tables, and no topics yet."""
-    with Pipeline(*servers, erp, tmp_path, databases.take(), prefix=new_name()) as pipeline:
+    name = databases.take(optional_streams)
+    with Pipeline(*servers, erp, tmp_path, name, prefix=new_name(), streams=optional_streams) as pipeline:
         databases.prepare(pipeline)
         yield pipeline
     databases.give_back(pipeline.name)

@@ -11,9 +11,9 @@ from core.model.avro import UnreadableMessage
 from core.model.orders import Order
 from core.mysql.database import Database
 from core.settings.sections import ConsumerSettings
+from core.state import streams
 from core.tables import catalogue
 from core.times import to_text
-from schemas.streams import DECLARATIONS
 
 
 class DeadLetterQueue:
@@ -35,7 +35,9 @@ class DeadLetterQueue:
         """Publishes the message as a dead letter. It is safe only after `confirm` has returned."""
         stream = self._stream_of(message.partition.topic)
         letter = _letter(stream, message, reason)
-        if stream in DECLARATIONS:
+        with self._database.transaction() as sql:
+            is_declared = stream in streams.installed(self._database, sql)
+        if is_declared:
             self._of_erp.set_aside(letter)
             return
         try:

@@ -15,11 +15,10 @@ from core.errors import Unavailable
 from core.kafka.clients import Kafka
 from core.kafka.partitions import ASK_AGAIN_SECONDS, Offsets, Partition, SoundPartitions
 from core.mysql.database import Database
-from core.state import cursors, gaps, in_flight, replays
+from core.state import cursors, gaps, in_flight, replays, streams
 from core.state.cursors import LIVE, saved_position
-from core.tables import catalogue
 from core.times import Window
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 
 _EVERY_OFFSET = 2**63 - 1
 
@@ -28,14 +27,14 @@ log = structlog.get_logger()
 
 class LossCheck:
     def __init__(self, kafka: Kafka, database: Database) -> None:
-        self.partitions = SoundPartitions(kafka, DECLARATIONS)
+        self.partitions = SoundPartitions(kafka, ALWAYS_INSTALLED)
         self.gaps: list[gaps.Gap] = []
         self._database = database
         self._stream_of = kafka.settings.stream
 
     def find_tables(self) -> None:
-        """Adds the topics of copied tables to the check. `wdtsync init` may add a table at any time."""
-        self.partitions.follow(catalogue.streams(self._database))
+        """Adds the topics of the optional streams and copied tables that `wdtsync init` has made so far."""
+        self.partitions.follow(streams.with_topics(self._database))
 
     def run(self, needed: Collection[str] | None = None) -> Offsets:
         """Repeats `check` until Kafka's answers have settled.
@@ -134,14 +133,15 @@ class LossCheck:
         log.warning(f"A partition {cause}", topic=partition.topic, partition=partition.number)
 
     def _record_loss(self, sql: Cursor, stream: str, windows: list[Window]) -> None:
-        if stream in DECLARATIONS:
+        if stream in streams.installed(self._database, sql):
             gaps.add(self._database, sql, stream, windows)
         else:
             cursors.forget(self._database, sql, stream, LIVE)  # the source has it all, and its next read is a download
 
     def _not_yet_on_record(self, sql: Cursor, stream: str) -> list[Window]:
         """Returns the time since the saved cursor, because a poller goes on publishing while MySQL is away."""
-        live = saved_position(self._database, sql, stream, LIVE) if stream in DECLARATIONS else None
+        is_declared = stream in streams.installed(self._database, sql)
+        live = saved_position(self._database, sql, stream, LIVE) if is_declared else None
         return [Window(live.through + 1, max(live.through + 1, int(time.time())))] if live else []
 
 

@@ -10,10 +10,9 @@ from consumer.sinks.prepared import PreparedOrder
 from core.errors import Failure
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
-from core.state import history_start
+from core.state import history_start, streams
 from core.times import from_microseconds, to_second
 from schemas.declaration import DELETED_AT, Stream
-from schemas.streams import STREAMS
 
 # With a step at every loss check, this outruns what the ERP's call budget can bring.
 _PRUNED_AT_ONCE = 1000
@@ -83,7 +82,13 @@ def _link(database: Database, sql: Cursor, stream: Stream, ids: set[int]) -> Non
 def prune(database: Database, retention_days: int) -> bool:
     """Deletes some of the versions that ended before the retention began. Returns whether more are left."""
     more = False
-    for stream in (stream for stream in STREAMS.values() if stream.history):
+    try:
+        with database.transaction() as sql:
+            installed = streams.installed(database, sql).values()
+    except Failure as failure:
+        log.warning("Old history is deleted later", reason=str(failure))
+        return False
+    for stream in (one for one in installed if isinstance(one, Stream) and one.history):
         headers, lines = _twin(database, stream.table), [_twin(database, stream.table_of(one)) for one in stream.lines]
         try:
             with database.transaction() as sql:

@@ -24,8 +24,9 @@ class OrderSink:
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         orders = [message for message in messages if isinstance(message, PreparedOrder)]
         return sum(
-            self._write_stream(sql, stream, [order for order in orders if order.stream is stream])
+            self._write_stream(sql, stream, of_stream)
             for stream in STREAMS.values()
+            if (of_stream := [order for order in orders if order.stream is stream])
         )
 
     def _write_stream(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> int:
@@ -44,7 +45,7 @@ class OrderSink:
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history and stream.history:
             history.record(self._database, sql, stream, orders)
-        elif orders:
+        else:
             history_start.note_disabled(self._database, sql, stream.name)
         return len(admitted)
 

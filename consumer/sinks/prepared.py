@@ -8,9 +8,8 @@ from consumer.sinks.tables import PreparedRow, prepare_row
 from core.model.listings import Listing, decode_message
 from core.model.orders import Order
 from core.mysql.upsert import literals, order_literals
-from core.tables.rows import Decoder
+from core.tables.rows import Decoder, is_row
 from schemas.declaration import EXTRA, Lines, Stream
-from schemas.streams import DECLARATIONS
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ Prepared = PreparedOrder | Listing | PreparedRow
 
 
 def read(stream: str, value: bytes, rows: Decoder) -> Prepared:
-    return prepare(decode_message(stream, value)) if stream in DECLARATIONS else prepare_row(stream, rows.decode(value))
+    return prepare_row(stream, rows.decode(value)) if is_row(stream, value) else prepare(decode_message(stream, value))
 
 
 def prepare(message: Order | Prepared) -> Prepared:

@@ -68,6 +68,12 @@ def _memo(avro_type: str) -> Memo[bytes]:
     return Memo(lambda value: write_record(parsed, {"value": null if value is None else value}))
 
 
+def schema_name(message: bytes) -> str | None:
+    """Returns the name of the schema that a message was written with, or None if this release has no such schema."""
+    schema = schemas_by_header().get(message[:_HEADER_BYTES])
+    return schema.name if schema else None
+
+
 def decode(name: str, message: bytes) -> dict[str, Any]:
     """Reads a message written with any released version of the schema `name`."""
     header = message[:_HEADER_BYTES]

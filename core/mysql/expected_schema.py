@@ -1,6 +1,7 @@
 """Works out from the migrations' SQL which tables, columns and views there should be."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,17 +24,18 @@ class Table:
     key: tuple[str, ...] = ()
 
 
-def tables(database: Database) -> dict[str, Table]:
+def tables(database: Database, installed: Iterable[str] = ()) -> dict[str, Table]:
     found: dict[str, Table] = {}
-    for statement in migrations.statements(database, migrations.scripts(database)):
+    for statement in migrations.statements_of(database, migrations.whole_plan(database, installed)):
         if match := _TABLE.search(re.sub(r"(?m)^\s*--.*", "", statement)):
             name, model, body = match.groups()
             found[name] = _changed(found.get(model or name, Table()), re.sub(r"COMMENT[ =]*('{1,2}).*?\1", "", body))
     return found
 
 
-def views(database: Database) -> list[str]:
-    return sorted(set(re.findall(r"\bVIEW `(\w+)` AS", "".join(migrations.scripts(database).values()))))
+def views(database: Database, installed: Iterable[str] = ()) -> list[str]:
+    plan = migrations.whole_plan(database, installed)
+    return sorted({view for chosen in plan.values() for view in migrations.views_made_by(chosen)})
 
 
 def _changed(table: Table, body: str) -> Table:

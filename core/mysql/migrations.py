@@ -1,8 +1,14 @@
-"""Applies `schemas/migrations/` in order. DDL commits by itself, so every statement is safe to repeat."""
+"""Applies `schemas/migrations/` in order. DDL commits by itself, so every statement is safe to repeat.
+
+Migrations come in series. Every installation gets the main series. Each optional stream has a series of its own, in a
+folder of its name. Last come the views that depend on which streams are installed: their series has one migration,
+whose version is a checksum of its text.
+"""
 
 import hashlib
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from string import Template
 
@@ -10,67 +16,143 @@ import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
-from core.errors import Failure, Unavailable
+from core.errors import Failure, SettingsError, Unavailable
 from core.mysql.database import Database
 from core.mysql.errors import NoDatabase
+from core.settings.sources import variable
+from schemas.declaration import Declaration
+from schemas.streams import ALWAYS_INSTALLED, DECLARATIONS
+from schemas.views import views
 
 OWN_MARK = "wdtsync:"
+COPY_MARK = f"{OWN_MARK} 同步表 "  # starts the comment of a copied table's target
+MAIN = ""
+VIEWS = "(views)"
+SERIES_LOG = "sync_series_migration"
+_MAIN_LOG = "sync_migration"
 _LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
   `version` INT NOT NULL PRIMARY KEY COMMENT '迁移文件的序号',
   `applied_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP COMMENT '完成时间'
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 已完成的迁移'"""
+_SERIES_LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
+  `series` VARCHAR(64) NOT NULL COMMENT '可选数据流的名称，或 (views)',
+  `version` BIGINT NOT NULL COMMENT '迁移文件的序号；(views) 为视图定义的校验和',
+  `applied_at` DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP COMMENT '完成时间',
+  PRIMARY KEY (`series`, `version`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 可选数据流与视图已完成的迁移'"""
+
+Plan = dict[str, dict[int, str]]  # scripts by series and version, in the order in which they run
 
 
-def migrate(database: Database) -> list[int]:
-    """Applies the pending migrations, and returns their versions. It creates the database if that is missing."""
+def migrate(database: Database, streams: Iterable[Declaration] = ()) -> list[int]:
+    """Applies the pending migrations and installs these streams. It creates the database if that is missing.
+
+    Returns the versions that it applied of the main series.
+    """
     try:
-        return _apply_pending(database)
+        return _apply_pending(database, streams)
     except NoDatabase:
         database.create()
-        return _apply_pending(database)
+        return _apply_pending(database, streams)
     finally:
         database.close()  # releases the lock
 
 
-def require_current(database: Database) -> None:
+def require_current(database: Database, streams: Iterable[Declaration] = ()) -> None:
+    """Fails unless all that is installed is up to date, and includes these streams."""
     with database.transaction() as sql:
-        if pending(database, sql):
-            raise Failure(f"The tables in MySQL at {database.address} are missing or out of date. Run `wdtsync init`.")
+        applied = _applied(database, sql)
+    if _without(applied, database, ()):
+        raise Failure(f"The tables in MySQL at {database.address} are missing or out of date. Run `wdtsync init`.")
+    if missing := [one.name for one in streams if one.optional and one.name not in applied]:
+        switches = " and ".join(f"{variable(name, 'enabled')}=true" for name in missing)
+        raise Failure(
+            f"MySQL at {database.address} has no tables for {', '.join(missing)} yet. "
+            f"Run `wdtsync init` with {switches}."
+        )
 
 
-def scripts(database: Database) -> dict[int, str]:
+def scripts(database: Database, series: str = MAIN) -> dict[int, str]:
     found = {
-        int(file.name.partition("_")[0]): Template(file.read_text("utf-8")).substitute(prefix=database.prefix)
-        for file in (files("schemas") / "migrations").iterdir()
+        int(file.name[:4]): Template(file.read_text("utf-8")).substitute(prefix=database.prefix)
+        for file in (files("schemas") / "migrations" / series).iterdir()
+        if re.fullmatch(r"\d{4}_.*\.sql", file.name)
     }
     return dict(sorted(found.items()))
 
 
+def whole_plan(database: Database, names: Iterable[str] = ()) -> Plan:
+    """Returns every migration of an installation that has these optional streams."""
+    wanted = {*ALWAYS_INSTALLED, *names}
+    installed = [name for name in DECLARATIONS if name in wanted]
+    of_views = "".join(
+        f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${{prefix}}{name}` AS\n{select};\n"
+        for name, select in views(installed).items()
+    ).replace("${prefix}", database.prefix)
+    return {
+        **{series: scripts(database, series) for series in [MAIN, *installed] if series not in ALWAYS_INSTALLED},
+        VIEWS: {zlib.crc32(of_views.encode()): of_views},
+    }
+
+
+def pending_plan(database: Database, sql: Cursor, streams: Iterable[Declaration] = ()) -> Plan:
+    """Returns the migrations that bring what is installed up to date, and install these streams."""
+    return _without(_applied(database, sql), database, streams)
+
+
 def pending(database: Database, sql: Cursor) -> dict[int, str]:
-    known, applied = scripts(database), set[int]()
-    if f"{database.prefix}sync_migration".lower() in _table_comments(sql):
-        sql.execute(f"SELECT version FROM {database.table('sync_migration')}")
-        applied = {version for (version,) in sql.fetchall()}
-    if applied - known.keys():
-        raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade wdtsync.")
-    return {version: script for version, script in known.items() if version not in applied}
+    return pending_plan(database, sql).get(MAIN, {})
 
 
-def statements(database: Database, chosen: dict[int, str]) -> Iterator[str]:
+def statements(database: Database, chosen: dict[int, str], series: str = MAIN) -> Iterator[str]:
     """Yields the statements of these migrations. The first one makes the table that lists the migrations."""
-    log_table = database.table("sync_migration")
-    yield _LOG_TABLE.format(log_table)
+    log_table = database.table(SERIES_LOG if series else _MAIN_LOG)
+    yield (_SERIES_LOG_TABLE if series else _LOG_TABLE).format(log_table)
+    if series == VIEWS:
+        yield f"DELETE FROM {log_table} WHERE series = '{VIEWS}'"  # or going back to an earlier text would do nothing
     for version, script in chosen.items():
         yield from filter(None, map(str.strip, script.split(";\n")))
-        yield f"INSERT IGNORE INTO {log_table} (version) VALUES ({version})"
+        row = f"(series, version) VALUES ('{series}', {version})" if series else f"(version) VALUES ({version})"
+        yield f"INSERT IGNORE INTO {log_table} {row}"
     yield "COMMIT"
+
+
+def statements_of(database: Database, plan: Plan) -> Iterator[str]:
+    for series, chosen in plan.items():
+        yield from statements(database, chosen, series)
 
 
 def tables_made_by(chosen: dict[int, str]) -> list[str]:
     return re.findall(r"CREATE TABLE IF NOT EXISTS `(\w+)`", "".join(chosen.values()))
 
 
-def _apply_pending(database: Database) -> list[int]:
+def views_made_by(chosen: dict[int, str]) -> list[str]:
+    return re.findall(r"\bVIEW `(\w+)` AS", "".join(chosen.values()))
+
+
+def _applied(database: Database, sql: Cursor) -> dict[str, set[int]]:
+    """Returns the versions that have been applied, by series."""
+    tables, applied = _table_comments(sql), dict[str, set[int]]()
+    for log_table, column in ((_MAIN_LOG, f"'{MAIN}'"), (SERIES_LOG, "series")):
+        if f"{database.prefix}{log_table}".lower() in tables:
+            sql.execute(f"SELECT {column}, version FROM {database.table(log_table)}")
+            for series, version in sql.fetchall():
+                applied.setdefault(series, set()).add(version)
+    return applied
+
+
+def _without(applied: dict[str, set[int]], database: Database, streams: Iterable[Declaration]) -> Plan:
+    known = whole_plan(database, [*applied, *(one.name for one in streams)])
+    if any(versions - known.get(series, {}).keys() for series, versions in applied.items() if series != VIEWS):
+        raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade wdtsync.")
+    return {
+        series: left
+        for series, of_series in known.items()
+        if (left := {n: script for n, script in of_series.items() if n not in applied.get(series, ())})
+    }
+
+
+def _apply_pending(database: Database, streams: Iterable[Declaration]) -> list[int]:
     with database.transaction(patient=True) as sql:
         sql.execute("SELECT CONCAT('wdtsync', DATABASE(), %s)", [database.prefix])
         [(name,)] = sql.fetchall()
@@ -78,11 +160,11 @@ def _apply_pending(database: Database) -> list[int]:
         sql.execute("SELECT GET_LOCK(%s, 30)", [hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()])
         if sql.fetchone() != (1,):
             raise Unavailable("Another `wdtsync init` is changing these tables. Try again when it is done.")
-        chosen = pending(database, sql)
-        _refuse_foreign_tables(database, sql, tables_made_by(chosen))
+        plan = pending_plan(database, sql, streams)
+        _refuse_clashes(database, sql, plan)
         table = ""  # the last that a statement named: `EXECUTE ddl` names none
         try:
-            for statement in statements(database, chosen) if chosen else ():
+            for statement in statements_of(database, plan):
                 table = next(iter(re.findall(r"ALTER TABLE `(\w+)`", statement)), table)
                 sql.execute(statement)
         except pymysql.Error as error:
@@ -94,7 +176,7 @@ def _apply_pending(database: Database) -> list[int]:
                 f"The tables in MySQL at {database.address} must be made or changed, but this user may not do that: "
                 f"{error.args[1]}. Grant the right, or have a DBA run what `wdtsync init --print-sql` prints."
             ) from None
-        return list(chosen)
+        return list(plan.get(MAIN, ()))
 
 
 def _name_taken(table: str, error: pymysql.Error) -> Failure:
@@ -107,14 +189,37 @@ def _name_taken(table: str, error: pymysql.Error) -> Failure:
     )
 
 
-def _refuse_foreign_tables(database: Database, sql: Cursor, wanted: list[str]) -> None:
+def _refuse_clashes(database: Database, sql: Cursor, plan: Plan) -> None:
+    """Fails if the plan would take over another job's table, or the name or the target of a copied table."""
     comments = _table_comments(sql)
-    if foreign := [name for name in wanted if not comments.get(name.lower(), OWN_MARK).startswith(OWN_MARK)]:
-        raise Failure(
-            f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose another "
-            "database or WDTSYNC_MYSQL_TABLE_PREFIX. `wdtsync compare` and `wdtsync import` then read those tables; "
-            "see docs/how-to/switch.md."
-        )
+    copied = set[str]()
+    if f"{database.prefix}sync_table".lower() in comments:
+        sql.execute(f"SELECT stream FROM {database.table('sync_table')}")
+        copied = {name for (name,) in sql.fetchall()}
+    for series, chosen in plan.items():
+        turn_off = f"set {variable(series, 'enabled')}=false"
+        if series in copied:
+            raise SettingsError(
+                f"The stream {series} cannot be turned on, because MySQL at {database.address} still has the copied "
+                f"table of that name. Rename or drop its target and run `wdtsync init` again, or {turn_off}."
+            )
+        foreign = [name for name in tables_made_by(chosen) if not _is_ours(comments.get(name.lower(), OWN_MARK))]
+        if foreign and series == MAIN:
+            raise Failure(
+                f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose "
+                "another database or WDTSYNC_MYSQL_TABLE_PREFIX. `wdtsync compare` and `wdtsync import` then read "
+                "those tables; see docs/how-to/switch.md."
+            )
+        if foreign:
+            raise Failure(
+                f"The stream {series} needs the name {', '.join(foreign)}, which another table in MySQL at "
+                f"{database.address} has. That table is untouched. Rename it, and if it is a copied table, change its "
+                f"`target` to match. Then run `wdtsync init` again. Or else {turn_off}."
+            )
+
+
+def _is_ours(comment: str) -> bool:
+    return comment.startswith(OWN_MARK) and not comment.startswith(COPY_MARK)
 
 
 def _table_comments(sql: Cursor) -> dict[str, str]:

@@ -78,7 +78,13 @@ def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             raise SettingsError(f"{describe_unknown(name, known)}.")
     for stream in [stream for stream in tables if "-" in stream]:
         tables[stream] |= tables.pop(stream.replace("-", "_"), {})  # as a variable must spell it
-    return {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
+    copied = {check_stream_name(stream): keys for stream, keys in sorted(tables.items())}
+    if both := [one.name for one in turned_on(values) if one.name in copied] if copied.keys() & STREAMS else []:
+        raise SettingsError(
+            f"[tables.{both[0]}] has the name of a stream that is turned on. Give the copied table another name, "
+            f"or set {variable(both[0], 'enabled')}=false."
+        )
+    return copied
 
 
 def has_only_tables(values: Mapping[str, Any]) -> bool:
@@ -87,14 +93,22 @@ def has_only_tables(values: Mapping[str, Any]) -> bool:
     return bool(tables_in(values)) and not values.keys() & required
 
 
-def enabled_streams(values: Mapping[str, Any]) -> list[Stream]:
+def turned_on(values: Mapping[str, Any]) -> list[Stream]:
     """Returns the streams that are turned on. It checks no other setting, so any command can ask."""
-    switches = {name: values[name] for stream in STREAMS if (name := variable(stream, "enabled")) in values}
-    if not (enabled := validate(WithStreams, switches).enabled_streams()):
+    return validate(WithStreams, _switches(values)).enabled_streams()
+
+
+def enabled_streams(values: Mapping[str, Any]) -> list[Stream]:
+    """Returns the streams that are turned on, and fails if there are none."""
+    if not (enabled := turned_on(values)):
         raise SettingsError(
-            f"Every stream is turned off ({', '.join(switches)}). Turn one on, or name it with --stream."
+            f"Every stream is turned off ({', '.join(_switches(values))}). Turn one on, or name it with --stream."
         )
     return enabled
+
+
+def _switches(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[name] for stream in STREAMS if (name := variable(stream, "enabled")) in values}
 
 
 def load_settings(model: type[S]) -> S:

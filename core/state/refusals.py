@@ -4,8 +4,9 @@ from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
 from core.state.cursors import LIVE
+from core.state.streams import installed
 from core.state.unproven import storable
-from schemas.streams import STREAMS
+from schemas.declaration import Stream
 
 
 def record(database: Database, stream: str, reason: str) -> None:
@@ -23,10 +24,11 @@ def standing(database: Database, sql: Cursor) -> dict[str, str]:
     One ends when a poll of its stream succeeds. It also ends when only other streams have been polled for an hour,
     since the user has then given the stream up.
     """
+    streams = [name for name, one in installed(database, sql).items() if isinstance(one, Stream)]
     sql.execute(
         f"SELECT stream, reason FROM {database.table('sync_refusal')} refusal WHERE NOT EXISTS (SELECT 1 FROM "
         f"{database.table('sync_cursor')} live WHERE live.stream IN %s AND name = %s AND read_through >= read_from "
         "AND moved_at > refused_at + INTERVAL (live.stream <> refusal.stream) HOUR)",
-        [list(STREAMS), LIVE],
+        [streams, LIVE],
     )
     return dict(sql.fetchall())

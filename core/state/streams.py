@@ -1,10 +1,30 @@
-"""The table `sync_stream`, which says which streams of orders `sync_status` lists."""
+"""Says which streams are installed, and keeps the table `sync_stream`, which says which of them `sync_status` lists."""
 
 from collections.abc import Mapping, Sequence
 
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
+from core.mysql.migrations import SERIES_LOG
+from core.tables import catalogue
+from schemas.declaration import Declaration
+from schemas.streams import DECLARATIONS
+
+
+def installed(database: Database, sql: Cursor) -> dict[str, Declaration]:
+    """Returns the declared streams that have tables, by name. One that is turned off stays installed.
+
+    Any other name in MySQL or Kafka is a copied table's, even if a declaration has it too.
+    """
+    sql.execute(f"SELECT DISTINCT series FROM {database.table(SERIES_LOG)}")
+    migrated = {series for (series,) in sql.fetchall()}
+    return {name: one for name, one in DECLARATIONS.items() if name in migrated or not one.optional}
+
+
+def with_topics(database: Database) -> list[str]:
+    """Returns the names of the installed streams and of the copied tables. `wdtsync init` may add one at any time."""
+    with database.transaction() as sql:
+        return [*installed(database, sql), *catalogue.entries(database, sql)]
 
 
 def add_missing(database: Database, sql: Cursor, enabled: Mapping[str, bool]) -> None:

@@ -16,7 +16,7 @@ from core.mysql.database import Database
 from core.runtime.lifecycle import in_background
 from core.settings.sections import StatusSettings
 from core.status.stored_state import State, StreamState, read_state
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 
 _CATALOGUE_SECONDS = 1.5
 
@@ -52,7 +52,8 @@ class PipelineStatus:
         if stream.read_from is None:
             return {}
         # A copied table's completeness trails by its own overlap, which says nothing of its health.
-        watched = [name for name in self.age_limits if stream.name in DECLARATIONS or name != "complete_through"]
+        is_copied = self.state and stream.name in self.state.tables
+        watched = [name for name in self.age_limits if not is_copied or name != "complete_through"]
         return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
 
 
@@ -84,11 +85,11 @@ class StatusReader:
 
     def __init__(self, settings: StatusSettings, *, with_members: bool) -> None:
         database, kafka = Database(settings.mysql), Kafka(settings.kafka)
-        logs = SoundPartitions(kafka, DECLARATIONS)
+        logs = SoundPartitions(kafka, ALWAYS_INSTALLED)
 
         def read_group() -> GroupState:
-            state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the copied tables
-            logs.follow(state.tables if state else ())
+            state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the other topics
+            logs.follow([*state.installed, *state.tables] if state else ())
             by_stream = defaultdict(list)
             for lag in lags(logs):
                 by_stream[settings.kafka.stream(lag.partition.topic)].append(lag)

@@ -1,6 +1,6 @@
 """Reads what MySQL knows about the pipeline, in one snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from core.mysql.migrations import require_current
 from core.state import audit, calls, codes, directories, privacy_key, refusals, unproven, vanished
 from core.state.calls import Calls, Priority
 from core.state.cursors import BACKFILL, LIVE, SWEEP
+from core.state.streams import installed
 from core.tables import catalogue, cursor
 from core.tables.cursor import Download
 from core.times import Window, to_second, to_text
@@ -96,6 +97,7 @@ class State:
     shops: Sequence[Shop] = ()
     calls_last_hour: Sequence[Calls] = ()
     audit_calls_last_day: int = 0
+    installed: Sequence[str] = ()  # the declared streams that have tables, whether or not they are turned on
 
 
 POSITIONS = ("read_through", "swept_through", "landed_through", "complete_from", "complete_through")
@@ -120,7 +122,8 @@ def read_state(database: Database) -> State:
         )
         [(last_minute, ban)] = sql.fetchall()
         listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
-        streams, unknown = _streams(database, sql), codes.unknown(database, sql)
+        declared = installed(database, sql)
+        streams, unknown = _streams(database, sql, declared), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusals.standing(database, sql)
         refused = {name: why for name, why in refused.items() if any(stream.name == name for stream in streams)}
         key_changed_at, shops = privacy_key.changed_at(database, sql), read_shops(database, sql)
@@ -137,6 +140,7 @@ def read_state(database: Database) -> State:
             shops,
             calls.of_last_hour(database, sql),
             calls.made(database, sql, Priority.AUDIT, hours=24),
+            [*declared],
         )
 
 
@@ -163,7 +167,7 @@ def _directory(database: Database, sql: Cursor, directory: Directory) -> Directo
     return DirectoryState(directory.name, rows, directories.placeholders(database, sql, directory), read_at, letters)
 
 
-def _streams(database: Database, sql: Cursor) -> list[StreamState]:
+def _streams(database: Database, sql: Cursor, declared: Container[str]) -> list[StreamState]:
     sql.execute(
         f"SELECT stream, cause, window_start, window_end FROM {database.table('sync_doubt')} "
         "WHERE cause IN ('dead_letter', 'unproven', 'lost_range') ORDER BY window_start"
@@ -203,7 +207,7 @@ def _streams(database: Database, sql: Cursor) -> list[StreamState]:
             reasons.get(name) or "",
             _crowds(database, sql, name),
             unproven.accepted(database, sql, name),
-            _audit(database, sql, name, audited_at and to_second(audited_at)) if name in STREAMS else None,
+            _audit(database, sql, name, audited_at and to_second(audited_at)) if name in declared else None,
         )
         for name, held_by, holder, read_from, history_from, audited_at, *moments in sql.fetchall()
     ]

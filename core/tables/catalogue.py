@@ -10,6 +10,7 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.mysql.database import Database, quoted
+from core.mysql.migrations import COPY_MARK
 from core.state import cursors
 from core.tables.layout import Layout
 
@@ -88,7 +89,7 @@ def next_version(database: Database, sql: Cursor, stream: str, now: float) -> tu
 
 def target_comment(database: Database, stream: str) -> str:
     """Returns the table comment that marks a target as this stream's."""
-    return f"wdtsync: 同步表 {database.prefix}{stream}"
+    return f"{COPY_MARK}{database.prefix}{stream}"
 
 
 def comment_of(sql: Cursor, table: str) -> str | None:

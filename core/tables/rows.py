@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from core.model import avro
 from core.tables.layout import Values
 from schemas.avro_files import newest_schema
+from schemas.streams import DECLARATIONS
 
 SCHEMA = "table-rows"
 
@@ -28,6 +29,17 @@ class TableRow(NamedTuple):
 
 _FIELDS = newest_schema(SCHEMA).source["fields"]
 _HEAD, _REST = avro.Part(_FIELDS[:1]), avro.Part(_FIELDS[1:])
+
+
+def is_row(stream: str, message: bytes) -> bool:
+    """Returns whether a message in this stream's topic is a copied table's.
+
+    A copied table may have the name of an optional stream, and its rows may still be in the topic when that stream is
+    installed. So there the message itself must say.
+    """
+    if not (declared := DECLARATIONS.get(stream)):
+        return True
+    return declared.optional and avro.schema_name(message) == SCHEMA
 
 
 class Encoder:

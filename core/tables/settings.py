@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr
 
 from core.errors import SettingsError
 from core.settings.types import Codes, Section
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 
 Names = Annotated[Codes, Field(min_length=1)]
 
@@ -25,7 +25,7 @@ class TableSettings(Section):
 
 
 def check_stream_name(name: str) -> str:
-    if name in (*DECLARATIONS, "dead-letters", "dead_letters"):
+    if name in (*ALWAYS_INSTALLED, "dead-letters", "dead_letters"):
         raise SettingsError(f"[tables.{name}] takes the name of a stream of wdtsync's own. Choose another.")
     if not re.fullmatch(r"[a-z0-9_-]{1,64}", name):
         raise SettingsError(

@@ -19,7 +19,6 @@ from core.words import counted
 from ops.dlq.letters import Letter, LetterBox
 from ops.dlq.retry import Retrier
 from ops.reporting.terminal import print_json
-from schemas.streams import DECLARATIONS
 
 _names = click.argument("names", nargs=-1, metavar="[ID_OR_NUMBER]...")
 
@@ -137,7 +136,7 @@ def _readable(letter: Letter, record: bytes | None) -> object:
     try:
         if letter.source == "poller":
             return json.loads(record)
-        if letter.stream in DECLARATIONS:
+        if not rows.is_row(letter.stream, record):
             return decode(letter.stream, record)
         row = decode(rows.SCHEMA, record)
         return row | {"values": [{"hex": v.hex()} if isinstance(v, bytes) else v for v in row["values"]]}

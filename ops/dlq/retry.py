@@ -11,18 +11,20 @@ from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.loader import load_settings
 from core.settings.sections import PollerSettings, ProgramSettings
+from core.state import streams
 from core.tables.rows import Decoder
 from ops.dlq.letters import Letter
 from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lookup import look_up, publish_one
-from schemas.streams import DECLARATIONS, STREAMS
+from schemas.declaration import Declaration
+from schemas.streams import STREAMS
 
 
 class Retrier:
     def __init__(self, settings: ProgramSettings, lifecycle: Lifecycle, database: Database) -> None:
-        self._settings, self._lifecycle = settings, lifecycle
+        self._settings, self._lifecycle, self._database = settings, lifecycle, database
         self._writer = Writer(database, settings.min_statuses(), keep_history=settings.history.enabled)
 
     def retry(self, letter: Letter, message: bytes | None) -> str | None:
@@ -31,7 +33,7 @@ class Retrier:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
                 self._writer.write([read(letter.stream, message, Decoder())])
-            elif letter.stream not in DECLARATIONS:
+            elif letter.stream not in self._installed:
                 self._read_row_again(letter)
             else:
                 order = self._fetch(letter)
@@ -43,10 +45,15 @@ class Retrier:
         return None
 
     @cached_property
+    def _installed(self) -> dict[str, Declaration]:
+        with self._database.transaction() as sql:
+            return streams.installed(self._database, sql)
+
+    @cached_property
     def _connections(self) -> Connections:
         """Connects to the ERP on first use, because the consumer's letters need no ERP credentials."""
         connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.BACKFILL)
-        connections.check_setup(STREAMS.values())
+        connections.check_setup(one for one in self._installed.values() if one.name in STREAMS)
         return connections
 
     def _read_row_again(self, letter: Letter) -> None:

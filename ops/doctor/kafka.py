@@ -17,11 +17,11 @@ from core.words import counted
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.replicas import Replication, check_replicas
 from ops.setup.replicas import count_brokers
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 
 
-def check_kafka(settings: KafkaSettings, tables: Iterable[str]) -> Iterator[Check]:
-    subject, streams = "Kafka", [*DECLARATIONS, *tables]
+def check_kafka(settings: KafkaSettings, tables: Iterable[str], installed: Iterable[str] = ()) -> Iterator[Check]:
+    subject, streams = "Kafka", [*dict.fromkeys([*ALWAYS_INSTALLED, *installed, *tables])]
     try:
         kafka = Kafka(settings)
         existing = kafka.topics()

@@ -1,7 +1,7 @@
 """Checks the MySQL server, the user's rights and the tables."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pymysql
 from pymysql.constants import ER
@@ -16,6 +16,7 @@ from core.state.account import check_account
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.shape import check_shape
 from ops.doctor.shape import check_table as check_table
+from schemas.declaration import Stream
 
 _STATEMENT_BY_GRANT = {
     "SELECT": "SELECT 1 FROM {table} WHERE FALSE",
@@ -26,13 +27,13 @@ _STATEMENT_BY_GRANT = {
 _DENIED = {ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR}
 
 
-def check_mysql(database: Database, sid: str | None) -> Iterator[Check]:
+def check_mysql(database: Database, sid: str | None, streams: Iterable[Stream] = ()) -> Iterator[Check]:
     subject = "MySQL"
     try:
         with database.transaction() as sql:
             yield from list(_check_server(database, sql))
         subject = "Migrations"
-        require_current(database)
+        require_current(database, streams)
         yield ok(subject, "all applied")
         subject = "Tables"
         with database.transaction() as sql:

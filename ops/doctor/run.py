@@ -12,7 +12,7 @@ from core.runtime.lifecycle import Lifecycle
 from core.settings.loader import S, has_only_tables, spelled_like, unknown_names, validate
 from core.settings.sections import CommonSettings, ConsumerSettings, PollerSettings
 from core.settings.sources import as_typed, read_values
-from core.state import privacy_key
+from core.state import privacy_key, streams
 from core.words import counted
 from ops.doctor import Check, fail, ok, warn
 from ops.doctor.budget import check_budget
@@ -64,8 +64,9 @@ def _checks() -> Iterator[Check]:
     if poller:
         yield from _privacy(poller)
     if common:
-        yield from check_mysql(Database(common.mysql), poller.erp.sid if poller else None)
-        yield from check_kafka(common.kafka, common.tables)
+        sid, enabled = (poller.erp.sid, poller.enabled_streams()) if poller else (None, [])
+        yield from check_mysql(Database(common.mysql), sid, enabled)
+        yield from check_kafka(common.kafka, common.tables, _installed(common))
         for table in common.tables.items():
             from ops.doctor.tables import check_copied_table
 
@@ -73,6 +74,15 @@ def _checks() -> Iterator[Check]:
     if poller:
         yield from check_budget(poller)
         yield from check_erp(poller, Lifecycle())
+
+
+def _installed(settings: CommonSettings) -> list[str]:
+    database = Database(settings.mysql, impatient=True)
+    try:
+        with database.transaction() as sql:
+            return [*streams.installed(database, sql)]
+    except Failure:
+        return []  # MySQL's own checks say why
 
 
 def _privacy(settings: PollerSettings) -> Iterator[Check]:

@@ -11,6 +11,7 @@ from core.errors import Failure
 from core.mysql import expected_schema
 from core.mysql.database import Database, quoted
 from core.mysql.errors import meaning
+from core.state import streams
 from core.tables.types import holds
 from core.words import counted
 from ops.doctor import Check, fail, ok
@@ -28,9 +29,10 @@ class _Column(NamedTuple):
 
 def check_shape(database: Database, sql: Cursor) -> Iterator[Check]:
     wrong: list[Check] = []
-    for name, table in expected_schema.tables(database).items():
+    installed = streams.installed(database, sql)
+    for name, table in expected_schema.tables(database, installed).items():
         wrong += _compare(sql, name, table)
-    for view in expected_schema.views(database):
+    for view in expected_schema.views(database, installed):
         wrong += _check_view(sql, view)
     yield from wrong or [ok("Tables", "every column is in place, and text is utf8mb4")]
 

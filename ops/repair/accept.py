@@ -16,7 +16,7 @@ from schemas.declaration import Stream
 
 
 def accept(database: Database, streams: Sequence[Stream], period: Period, *, by: str | None, reason: str) -> None:
-    require_current(database)
+    require_current(database, streams)
     wanted = Window(period.since.second, period.until.second if period.until else LAST_SECOND)
     by = (by or "").strip() or _this_user()
     with database.transaction() as sql:

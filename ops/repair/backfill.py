@@ -7,8 +7,10 @@ from functools import partial
 import structlog
 
 from consumer.offsets.loss_check import LossCheck
+from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
+from core.state.streams import installed
 from ops.options import Period
 from ops.reporting.progress import RangeProgress
 from producer.connections import Connections
@@ -16,7 +18,6 @@ from producer.erp.budget import Priority
 from producer.runs.steps import Step, run_streams
 from producer.windows.backfill import PATIENCE, RangeReader
 from schemas.declaration import Stream
-from schemas.streams import STREAMS
 
 log = structlog.get_logger()
 
@@ -41,10 +42,13 @@ def backfill(
 
 def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
     connections = Connections(settings, lifecycle, Priority.BACKFILL)
-    connections.check_setup(STREAMS.values())
+    require_current(connections.database)
+    with connections.database.transaction() as sql:
+        streams = {name: one for name, one in installed(connections.database, sql).items() if isinstance(one, Stream)}
+    connections.check_setup(streams.values())
     reader = RangeReader(connections, archive, RangeProgress)
     loss_check = LossCheck(connections.kafka, connections.database)
-    loss_check.run(STREAMS)
+    loss_check.run(streams)
     tried: set[str] = set()
 
     def steps() -> Iterator[Step]:
@@ -52,7 +56,7 @@ def recover(settings: PollerSettings, lifecycle: Lifecycle, *, archive: bool) ->
         while gap := next((gap for gap in loss_check.gaps if gap.id not in tried), None):
             tried.add(gap.id)
             yield gap.id, partial(reader.recover, gap)
-            lifecycle.wait_out(lambda: loss_check.run(STREAMS), patience=PATIENCE)
+            lifecycle.wait_out(lambda: loss_check.run(streams), patience=PATIENCE)
 
     run_streams(steps())
     log.info("Nothing is at risk now", ranges_fetched=len(tried))

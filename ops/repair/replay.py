@@ -14,12 +14,11 @@ from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.settings.sections import CommonSettings
 from core.state import replays
-from core.tables import catalogue
+from core.state.streams import with_topics
 from core.times import to_text
 from core.words import counted
 from ops.reporting.terminal import console, say, table
 from producer.cli_options import choose
-from schemas.streams import DECLARATIONS
 
 _GROUP_IS_RUNNING = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
 
@@ -27,7 +26,7 @@ _GROUP_IS_RUNNING = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGR
 def replay(settings: CommonSettings, names: list[str], since: int | None, *, confirmed: bool) -> None:
     kafka, database, name = Kafka(settings.kafka), Database(settings.mysql), settings.kafka.group
     require_current(database)
-    logs = Partitions(kafka, choose(names, [*DECLARATIONS, *catalogue.streams(database)]))
+    logs = Partitions(kafka, choose(names, with_topics(database)))
     partitions = list(logs.topic_ids())
     if group.members(kafka):
         raise _consumers_running(name)

@@ -1,5 +1,7 @@
 """Writes the migrations as a script for someone else to read and run: `wdtsync init --print-sql`."""
 
+from collections.abc import Collection
+
 import structlog
 
 from core.errors import SettingsError, Unavailable
@@ -7,44 +9,57 @@ from core.mysql import migrations
 from core.mysql.database import Database, quoted
 from core.mysql.upsert import literals
 from core.settings.sections import BaseSettings
+from schemas.declaration import Stream
 
 _REFUSAL = "SELECT `Stop: these tables are from another job, or a newer wdtsync`"
 
 log = structlog.get_logger()
 
 
-def script(settings: BaseSettings) -> str:
+def script(settings: BaseSettings, enabled: Collection[Stream] = ()) -> str:
     database = Database(settings.mysql)
     try:
         with database.transaction() as sql:
-            pending = migrations.pending(database, sql)
+            plan = migrations.pending_plan(database, sql, enabled)
     except (SettingsError, Unavailable) as failure:
         log.warning("Printing every migration, because MySQL did not say which it has", reason=str(failure))
-        pending = migrations.scripts(database)
+        plan = migrations.whole_plan(database, [stream.name for stream in enabled])
     if settings.tables:
         log.warning("The targets of copied tables are left out: `wdtsync init` makes them, with rights of its own")
-    if not pending:
+    if not plan:
         return "-- The tables are up to date."
     name = quoted(database.address.database)
     statements = ["SET NAMES utf8mb4", f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4", f"USE {name}"]
-    foreign = (
+    tables = [table for chosen in plan.values() for table in migrations.tables_made_by(chosen)]
+    statements += _stop_if(
         "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() "
-        f"AND table_name IN ({_sql(*migrations.tables_made_by(pending), '')}) "
-        f"AND table_comment NOT LIKE '{migrations.OWN_MARK}%'"
+        f"AND table_name IN ({_sql(*tables, '')}) "
+        f"AND (table_comment NOT LIKE '{migrations.OWN_MARK}%' OR table_comment LIKE '{migrations.COPY_MARK}%')"
     )
-    newer = f"SELECT 1 FROM {database.table('sync_migration')} WHERE version > {max(pending)}"
-    create_log, *steps = migrations.statements(database, pending)
-    statements += [*_stop_if(foreign), create_log, *_stop_if(newer), *steps]
+    for series, chosen in plan.items():
+        create_log, *steps = migrations.statements(database, chosen, series)
+        statements += [create_log, *_guards(database, series, max(chosen)), *steps]
     heading = "-- Stop at the first error. It is safe to run again. Afterwards, run `wdtsync init` as usual.\n\n"
     return heading + "\n\n".join(f"{statement};" for statement in statements)
 
 
-def _stop_if(query: str) -> list[str]:
+def _guards(database: Database, series: str, last: int) -> list[str]:
+    """Returns statements that fail if the series is further than `last`, or if a copied table has its name."""
+    if series == migrations.MAIN:
+        return _stop_if(f"SELECT 1 FROM {database.table('sync_migration')} WHERE version > {last}")
+    if series == migrations.VIEWS:
+        return []
+    newer = f"SELECT 1 FROM {database.table(migrations.SERIES_LOG)} WHERE series = '{series}' AND version > {last}"
+    copied = f"SELECT 1 FROM {database.table('sync_table')} WHERE stream = '{series}'"
+    return [*_stop_if(newer), *_stop_if(copied, f"SELECT `Stop: a copied table has the name {series}`")]
+
+
+def _stop_if(query: str, refusal: str = _REFUSAL) -> list[str]:
     """Returns statements that fail if the query finds a row.
 
     Outside a procedure, SQL can fail on purpose only by preparing a statement that is wrong.
     """
-    return [f"SET @guard = IF(EXISTS({query}), {_sql(_REFUSAL)}, 'DO 0')", "PREPARE guard FROM @guard"]
+    return [f"SET @guard = IF(EXISTS({query}), {_sql(refusal)}, 'DO 0')", "PREPARE guard FROM @guard"]
 
 
 def _sql(*values: str) -> str:

@@ -1,5 +1,6 @@
 """Creates the tables and topics that are missing, and brings the code dictionary up to date."""
 
+from collections.abc import Collection
 from functools import partial
 
 import structlog
@@ -16,23 +17,28 @@ from core.tables import catalogue
 from core.tables.settings import TableSettings
 from ops.setup.topics import CREATE_SECONDS, create_topics
 from ops.tables.retiring import retire
+from schemas.declaration import Stream
 from schemas.labels import shipped_labels
-from schemas.streams import STREAMS
 
 log = structlog.get_logger()
 
 
-def initialise(settings: CommonSettings) -> None:
+def initialise(settings: CommonSettings, enabled: Collection[Stream] = ()) -> None:
+    """Brings what is installed up to date, and installs the optional streams that are among the `enabled`."""
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     applied = migrate(database)
+    retire(database, keep=settings.tables)  # first, since that may free the name of a stream
+    if any(stream.optional for stream in enabled):
+        migrate(database, enabled)
     with database.transaction() as sql:
+        installed = streams.installed(database, sql)
+        of_orders = [name for name, one in installed.items() if isinstance(one, Stream)]
         codes.fill(database, sql, shipped_labels())
-        streams.add_missing(database, sql, {name: stream.enabled for name, stream in STREAMS.items()})
+        streams.add_missing(database, sql, dict.fromkeys(of_orders, True))
         cursors.fill_kinds(database, sql)
-    log.info("Tables are ready", database=str(database.address), migrations_applied=applied)
-    retire(database, keep=settings.tables)
-    created = create_topics(kafka, [*settings.tables, *catalogue.streams(database)])
+    log.info("Tables are ready", database=str(database.address), migrations_applied=applied, streams=of_orders)
+    created = create_topics(kafka, [*settings.tables, *catalogue.streams(database)], installed)
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)
     try:
         run_each(partial(_prepare_table, database, *table) for table in settings.tables.items())

@@ -13,7 +13,7 @@ from core.kafka.dead_letters import DEAD_LETTERS
 from core.settings.sections import KafkaSettings
 from core.words import counted
 from ops.setup.replicas import ENOUGH_REPLICAS, Brokers, count_brokers, safeguards
-from schemas.streams import DIRECTORIES, STREAMS
+from schemas.streams import ALWAYS_INSTALLED, STREAMS
 
 CREATE_SECONDS = 30
 _FOREVER = -1
@@ -34,9 +34,10 @@ class _Replication(NamedTuple):
     safeguarded: bool = True
 
 
-def create_topics(kafka: Kafka, tables: Iterable[str]) -> list[str]:
+def create_topics(kafka: Kafka, tables: Iterable[str], installed: Iterable[str] = ()) -> list[str]:
     settings, existing = kafka.settings, kafka.topics()
-    partitions = dict.fromkeys(STREAMS, settings.partitions) | dict.fromkeys([*DIRECTORIES, *tables, DEAD_LETTERS], 1)
+    declared = {name: settings.partitions if name in STREAMS else 1 for name in [*ALWAYS_INSTALLED, *installed]}
+    partitions = declared | {name: 1 for name in [*tables, DEAD_LETTERS] if name not in declared}
     missing = {name: count for name, count in partitions.items() if settings.topic(name) not in existing}
     if not missing:
         return []

@@ -58,7 +58,7 @@ def _enabled(status: PipelineStatus) -> list[str]:
     """Returns the streams of orders that are turned on: as MySQL lists them, or by default if it does not answer."""
     if not status.state:
         return [name for name, stream in STREAMS.items() if stream.enabled]
-    return [name for name in STREAMS if any(stream.name == name for stream in status.state.streams)]
+    return [name for name in status.state.installed if any(stream.name == name for stream in status.state.streams)]
 
 
 def _blind_spots(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:

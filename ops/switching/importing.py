@@ -47,7 +47,7 @@ def import_orders(
     restart: bool,
 ) -> None:
     database, kafka = Database(settings.mysql), Kafka(settings.kafka)
-    require_current(database)
+    require_current(database, streams)
     kafka.require_topics(stream.name for stream in streams)
     with database.transaction() as sql:
         check_privacy(database, sql, settings.privacy)

@@ -10,7 +10,7 @@ from core.errors import Failure, SettingsError
 from core.mysql.database import Database, quoted, taking_zero_dates
 from core.mysql.errors import Rejected
 from core.mysql.upsert import literals
-from core.state import cursors
+from core.state import cursors, streams
 from core.tables import catalogue, collation
 from core.tables.catalogue import STAGE_VERSION
 from core.tables.layout import Layout
@@ -27,6 +27,12 @@ log = structlog.get_logger()
 
 
 def prepare(database: Database, stream: str, settings: TableSettings) -> None:
+    with database.transaction() as sql:
+        if stream in streams.installed(database, sql):
+            raise SettingsError(
+                f"[tables.{stream}] has the name of a stream that was turned on here before, and that keeps its topic "
+                "and tables. Choose another name."
+            )
     with closing(SourceDatabase.of(stream, settings)) as source:
         shape = source.shape(settings.table or stream)
         with database.transaction() as sql:

@@ -12,6 +12,7 @@ from core.errors import Failure
 from core.kafka.partitions import Partition, Partitions
 from core.model.avro import UnreadableMessage
 from core.model.orders import Order, Row
+from core.mysql.migrations import require_current
 from core.state import ledger
 from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
 from core.state.differences import Comparison, Rows, compare, stored_rows
@@ -108,6 +109,7 @@ def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream],
 
 def _find_id(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
     database = connections.database
+    require_current(database, streams)
     with database.snapshot() as sql:
         for stream in [] if result.id else likeliest_first(streams, result.number):
             table = database.table(stream.table)

@@ -116,7 +116,7 @@ def _require_a_choice(numbers: Sequence[str], everything: bool) -> None:
 
 
 def _open_cases(database: Database, streams: Sequence[Stream]) -> list[tuple[Stream, Suspect]]:
-    require_current(database)
+    require_current(database, streams)
     with database.transaction() as sql:
         for stream in streams:
             cases.tidy(database, sql, stream)

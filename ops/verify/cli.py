@@ -51,9 +51,10 @@ def verify(
         Period.checked(since, until)
     with reported():
         values = read_values()
-        by_default = tables_in(values) if has_only_tables(values) else [one.name for one in enabled_streams(values)]
-        chosen = choose(names, [*STREAMS, *tables_in(values)] if names else by_default)
-    streams, tables = [STREAMS[n] for n in chosen if n in STREAMS], [n for n in chosen if n not in STREAMS]
+        copied = tables_in(values)  # one may have the name of an optional stream that is off
+        by_default = copied if has_only_tables(values) else [one.name for one in enabled_streams(values)]
+        chosen = choose(names, STREAMS | copied if names else by_default)
+    streams, tables = [STREAMS[n] for n in chosen if n not in copied], [n for n in chosen if n in copied]
     if streams and not since:
         raise click.UsageError("Missing option '--since', which orders need. A copied table needs only --stream NAME.")
     if delete and not (repair and tables):

@@ -13,7 +13,7 @@ from producer.erp.budget import Priority
 from producer.erp.refusals import Refused
 from producer.lists.reader import DirectoryReader
 from producer.runs.refused_streams import RefusedStreams
-from producer.runs.startup import open_live_readers, streams_and_lists
+from producer.runs.startup import check_sources, open_live_readers, streams_and_lists
 from producer.runs.steps import Step, log_totals, run_streams
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
@@ -67,7 +67,7 @@ def run_range(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[
     """Publishes every order that was modified in the range, and leaves the cursors alone."""
     connections = Connections(settings, lifecycle, Priority.BACKFILL)
     streams, lists = streams_and_lists(connections, sources)
-    connections.check_setup(sources, every_topic=False)
+    check_sources(connections, sources, streams)
     extractors = [Extractor(connections, stream) for stream in streams]
     unproven: dict[str, dict[Window, str]] = {stream.name: {} for stream in streams}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from core.errors import SettingsError
 from core.settings.sources import variable
-from core.state.streams import set_enabled
+from core.state.streams import installed, set_enabled
 from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lists.reader import DirectoryReader
@@ -24,6 +24,11 @@ def streams_and_lists(
     return streams, [DirectoryReader(connections, directory) for directory in enabled]
 
 
+def check_sources(connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream]) -> None:
+    """Checks the tables and topics. An optional stream needs them only if it is among the `streams` that are read."""
+    connections.check_setup([one for one in sources if one in streams or not one.optional], every_topic=False)
+
+
 def open_live_readers(
     connections: Connections,
     sources: Sequence[Declaration],
@@ -32,9 +37,10 @@ def open_live_readers(
     intervals: Intervals | None = None,
 ) -> list[Live]:
     """Checks the tables and topics, and opens each stream's live cursor. With `intervals`, each can have a thread."""
-    connections.check_setup(sources, every_topic=False)
+    check_sources(connections, sources, streams)
     with connections.database.transaction() as sql:  # so that `sync_status` lists the streams that are read
-        set_enabled(connections.database, sql, {one.name: one in streams for one in sources if isinstance(one, Stream)})
+        ours = [one for one in installed(connections.database, sql).values() if one in sources]
+        set_enabled(connections.database, sql, {one.name: one in streams for one in ours if isinstance(one, Stream)})
     return [
         Live(connections.another(Priority.LIVE) if intervals else connections, stream, since, intervals=intervals)
         for stream in streams

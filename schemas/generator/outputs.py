@@ -19,19 +19,27 @@ _PAGE = Path("docs/reference/streams.md")
 def outdated_files(root: Path, declarations: Sequence[Declaration]) -> dict[Path, str]:
     """Returns the text of each file that must be written, by its path under `root`."""
     check(declarations)
-    structure = structure_of(declarations)
-    files = {}
-    if changes := migration.between(Structure.parse(_text_of(root / STRUCTURE)), structure):
-        number = 1 + max(int(path.name[:4]) for path in (root / _MIGRATIONS).glob("*.sql"))
-        changed = [one.name for one in declarations if changes.names & structure_of([one]).names]
-        files[_MIGRATIONS / f"{number:04}_{'_'.join(changed)[:40]}.sql"] = changes.text()
+    files = _series(root, _MIGRATIONS, STRUCTURE, [one for one in declarations if not one.optional])
+    for one in (one for one in declarations if one.optional):
+        files |= _series(root, _MIGRATIONS / one.name, _MIGRATIONS / one.name / STRUCTURE.name, [one])
     for one in declarations:
         versions = [int(path.suffixes[0].removeprefix(".v")) for path in (root / _AVRO).glob(f"{one.name}.v*.avsc")]
         newest = max(versions, default=0)
         if (schema := avro_schema.text(one)) != _text_of(root / _AVRO / f"{one.name}.v{newest}.avsc"):
             files[_AVRO / f"{one.name}.v{newest + 1}.avsc"] = schema
-    rewritten = {STRUCTURE: structure.text(), _PAGE: reference_page.text(declarations)}
-    return files | {path: text for path, text in rewritten.items() if text != _text_of(root / path)}
+    files[_PAGE] = reference_page.text(declarations)
+    return {path: text for path, text in files.items() if text != _text_of(root / path)}
+
+
+def _series(root: Path, folder: Path, as_it_stands: Path, declarations: Sequence[Declaration]) -> dict[Path, str]:
+    """Returns the next migration of one series, if it needs one, and its structure after that."""
+    structure, before, files = structure_of(declarations), _text_of(root / as_it_stands), {}
+    if changes := migration.between(Structure.parse(before), structure):
+        # A migration that was written by hand may already follow the first.
+        number = 1 + max(int(path.name[:4]) for path in (root / folder).glob("[0-9]*.sql")) if before else 1
+        changed = [one.name for one in declarations if changes.names & structure_of([one]).names]
+        files[folder / f"{number:04}_{'_'.join(changed)[:40]}.sql"] = changes.text()
+    return files | {as_it_stands: structure.text()}
 
 
 def structure_of(declarations: Sequence[Declaration]) -> Structure:

@@ -17,3 +17,5 @@ _ALL = _declared()
 STREAMS = {one.name: one for one in _ALL if isinstance(one, Stream)}
 DIRECTORIES = {one.name: one for one in _ALL if isinstance(one, Directory)}
 DECLARATIONS: dict[str, Declaration] = {**STREAMS, **DIRECTORIES}
+# The others are optional. Until one of those is installed, a copied table may have its name.
+ALWAYS_INSTALLED = {name: one for name, one in DECLARATIONS.items() if not one.optional}

@@ -55,6 +55,7 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
         pipeline.rows("UPDATE @sync_receipt SET landed_at = NOW(6) + INTERVAL 1 DAY")
     before = contents(pipeline)
     del before["jry_wdt_sync_migration"], before["jry_wdt_sync_offset"]  # which grow
+    before.pop("jry_wdt_sync_series_migration", None)
     if recording != RECORDINGS[-1]:
         assert "wdtsync init" in pipeline.run("consumer", "--drain", status=1).output
     pipeline.run("wdtsync", "init")
@@ -78,7 +79,8 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
 def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_renamed(bare_pipeline):
     pipeline = bare_pipeline
     restore(pipeline, Path(__file__).with_name("0012.json.gz"))
-    views = {view: pipeline.column(f"SHOW COLUMNS FROM @v_{view}") for view in LINED}
+    restored = pipeline.column("SHOW TABLES")
+    views = {view: pipeline.column(f"SHOW COLUMNS FROM @v_{view}") for view in LINED if f"jry_wdt_{view}" in restored}
     for table in ("stock_transfer", "stock_transfer_details_list", "stock_transfer_history"):
         pipeline.rows(f"ALTER TABLE @{table} ADD deleted_at DATETIME DEFAULT '2020-02-02'")
     before = contents(pipeline)
@@ -107,8 +109,8 @@ def test_todays_formats_are_recorded():
 def test_a_migration_that_is_cut_off_after_any_statement_ends_with_the_same_tables(bare_pipeline, monkeypatch):
     pipeline, whole, done = bare_pipeline, migrations.statements, set()
 
-    def one_more_then_killed(database, chosen):
-        for statement in whole(database, chosen):
+    def one_more_then_killed(database, chosen, series):
+        for statement in whole(database, chosen, series):
             yield statement
             if statement not in done:
                 done.add(statement)

@@ -22,7 +22,7 @@ _BESIDE_THE_TABLES = (
     "SELECT * FROM mysql.db WHERE db = DATABASE()",
     "SELECT * FROM mysql.tables_priv WHERE db = DATABASE()",
 )
-_MIGRATIONS = "jry_wdt_sync_migration"
+_MIGRATIONS = ("jry_wdt_sync_migration", "jry_wdt_sync_series_migration")
 # MySQL ends a session a moment after its client has gone.
 _SESSION_END_SECONDS = 1
 
@@ -34,19 +34,23 @@ def new_name():
 class Databases:
     def __init__(self, mysql):
         self._mysql, self._spare = mysql, []
+        self._streams = {}  # by database: the optional streams that it is made with
         self._as_migrated = {}  # by database: its tables, its migrations and its definitions
         self._changes_before = None
 
-    def take(self):
-        return self._spare.pop() if self._spare else new_name()
+    def take(self, streams=()):
+        """Returns the name of a database that has just these optional streams, or of one that is yet to be made."""
+        fitting = [name for name in self._spare if self._streams[name] == set(streams)]
+        return self._spare.pop(self._spare.index(fitting[-1])) if fitting else new_name()
 
     def prepare(self, pipeline):
         """Migrates the pipeline's database if it is new, and notes how it is before the test."""
         if is_new := pipeline.name not in self._as_migrated:
-            migrate(pipeline.database)
+            migrate(pipeline.database, pipeline.optional_streams)
+            self._streams[pipeline.name] = {stream.name for stream in pipeline.optional_streams}
         with self._cursor(pipeline.name) as sql:
             if is_new:
-                self._as_migrated[pipeline.name] = _tables(sql), _ask(sql, f"TABLE {_MIGRATIONS}"), _definitions(sql)
+                self._as_migrated[pipeline.name] = _tables(sql), _migrations(sql), _definitions(sql)
             self._changes_before = self._changes(sql)
 
     def give_back(self, name):
@@ -54,7 +58,7 @@ class Databases:
         tables, migrations, definitions = self._as_migrated[name]
         # The test may have dropped it, or stopped the server.
         with suppress(pymysql.Error), self._cursor(name) as sql:
-            if not _is_left_alone(sql) or _ask(sql, f"TABLE {_MIGRATIONS}") != migrations:
+            if not _is_left_alone(sql) or _migrations(sql) != migrations:
                 return
             if self._changes(sql) != self._changes_before:
                 for table, kind in _tables(sql).items() - tables.items():
@@ -63,7 +67,7 @@ class Databases:
                     return
             sql.execute("BEGIN")
             for table, kind in tables.items():
-                if kind == "TABLE" and table != _MIGRATIONS:
+                if kind == "TABLE" and table not in _MIGRATIONS:
                     sql.execute(f"DELETE FROM {table}")
             sql.execute("COMMIT")
             self._spare.append(name)
@@ -86,6 +90,10 @@ def _is_left_alone(sql):
         gc.collect()  # closes the connections that code in this process has let go of
         time.sleep(0.02)
     return True
+
+
+def _migrations(sql):
+    return [_ask(sql, f"TABLE {table}") for table in _MIGRATIONS]
 
 
 def _tables(sql):

@@ -100,16 +100,21 @@ def _least_grants(connection, mysql, database):
 
 
 class Pipeline:
-    def __init__(self, kafka, mysql, erp, folder, name, prefix=None):
-        """`name` is the database's. `prefix` is the topics' and the group's, if it differs."""
+    def __init__(self, kafka, mysql, erp, folder, name, prefix=None, streams=()):
+        """`name` is the database's. `prefix` is the topics' and the group's, if it differs.
+
+        `streams` names the optional streams that are turned on.
+        """
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
         self.prefix = prefix = prefix or name
+        self.optional_streams = [STREAMS[name] for name in streams]
         self.gateway = "qimen"
         self.forking = True
         self._started = []
         self._reader = mysql.connect()
         self.runner_url, self.owner_url = _least_grants(self._reader, mysql, name)
         own = {"MYSQL_URL": self.runner_url, "KAFKA_TOPIC_PREFIX": prefix, "KAFKA_GROUP": prefix}
+        own |= {f"{name.upper()}_ENABLED": True for name in streams}
         self.programs = Programs(folder, kafka.settings() | variables(QUICK | own))
         self.settings = CommonSettings.model_validate(
             {
@@ -139,8 +144,13 @@ class Pipeline:
             ours = [topic for topic in self.kafka.topics() if topic.startswith(f"{self.prefix}.")]
             wait(self.kafka.admin.delete_topics(ours).values() if ours else [])
 
+    @property
+    def streams(self):
+        """The streams of orders that `initialise` installs, by name."""
+        return {name: one for name, one in STREAMS.items() if one in self.optional_streams or not one.optional}
+
     def initialise(self):
-        initialise(self.settings)
+        initialise(self.settings, self.optional_streams)
 
     def start(self, *command, **settings):
         erp = client_settings(self.gateway, HOST, self.erp.port) if self.gateway else {}
@@ -247,11 +257,11 @@ class Pipeline:
     def committed(self):
         """The sum of the group's offsets."""
         with closing(self.kafka.consumer()) as onlooker:
-            found = onlooker.committed([partition for name in STREAMS for partition in self.partitions(name)], 30)
+            found = onlooker.committed([partition for name in self.streams for partition in self.partitions(name)], 30)
         return sum(max(partition.offset, 0) for partition in found)
 
     def rewind(self):
-        starts = [TopicPartition(p.topic, p.partition, 0) for name in STREAMS for p in self.partitions(name)]
+        starts = [TopicPartition(p.topic, p.partition, 0) for name in self.streams for p in self.partitions(name)]
         request = ConsumerGroupTopicPartitions(self.prefix, starts)
         self.kafka.admin.alter_consumer_group_offsets([request])[self.prefix].result()
 

@@ -18,7 +18,7 @@ def test_a_planted_bug_still_applies_to_the_source(name):
 
 
 def test_a_bug_in_a_view_is_planted_in_its_newest_definition():
-    migrations = sorted((SOURCE / "schemas/migrations").iterdir())
+    migrations = sorted((SOURCE / "schemas/migrations").glob("*.sql"))
     for patch in (bug.patch for bug in BUGS.values() if bug.patch.file.endswith(".sql")):
         newest = [path for path in migrations if patch.old in path.read_text("utf-8")][-1]
         assert newest == SOURCE / patch.file

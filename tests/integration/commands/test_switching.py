@@ -7,7 +7,6 @@ import pytest
 
 from ops.switching import importing
 from sandbox.erp.contract import TRADE, TRANSFER, stamp
-from schemas.streams import STREAMS
 from tests.support.guides import GUIDES, guide_sql
 from tests.support.old_job import OldJob
 from tests.support.pipeline import events, wait_for_log, wait_until
@@ -102,7 +101,7 @@ def test_the_guide_from_the_double_run_to_the_cut_over(pipeline, erp, style):
 
     for statement in cut_over:
         old.run(statement)
-    for stream in STREAMS.values():
+    for stream in pipeline.streams.values():
         kept, *gone = pipeline.column(f"SELECT DISTINCT {stream.key} FROM @{stream.line_table}")
         pipeline.rows(f"UPDATE @{stream.table} SET deleted_at = NOW() WHERE {stream.key} <> %s", kept)
         assert gone

@@ -20,7 +20,7 @@ from core.settings.loader import validate
 from core.settings.sections import KafkaSettings, StatusSettings
 from core.status.pipeline import StatusReader
 from sandbox.erp.contract import stamp
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 from tests.support.mock_cluster import DROPPED, LIST_OFFSETS, MockCluster
 from tests.support.pipeline import Pipeline, wait_for_log, wait_until
 from tests.support.records import TEN, place, place_trades, transfer
@@ -35,7 +35,7 @@ def mocked(pipeline, tmp_path):
         closing(MockCluster(3)) as cluster,
         Pipeline(cluster, pipeline.mysql, pipeline.erp, tmp_path, pipeline.name, "mock") as mocked,
     ):
-        for name in [*DECLARATIONS, "dead-letters"]:
+        for name in [*ALWAYS_INSTALLED, "dead-letters"]:
             cluster.create(f"mock.{name}", 2)
         yield mocked
 

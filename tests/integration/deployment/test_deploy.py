@@ -14,7 +14,6 @@ import yaml
 from sandbox.erp.contract import stamp
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST, free_port
-from schemas.streams import STREAMS
 from tests.support.compose import check_health
 from tests.support.monitoring import ALERTS, DEPLOY, GROUP, PANELS, TARGETS
 from tests.support.pipeline import wait_for_log, wait_until
@@ -72,7 +71,7 @@ def shows(query, target):
 
 
 def waiting(pipeline):
-    return sum(len(pipeline.messages(name)) for name in STREAMS) - pipeline.committed()
+    return sum(len(pipeline.messages(name)) for name in pipeline.streams) - pipeline.committed()
 
 
 @pytest.mark.servers

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 
 from core.times import Window
-from schemas.streams import STREAMS
 from tests.support.records import HOUR, TEN, place, place_trades, transfer
 from tests.support.tools import kafka_consumer_groups, run
 
@@ -32,7 +31,7 @@ def test_kafka_consumer_groups_shows_the_lag_and_replays_the_topics(tool, pipeli
     assert committed == {"trades": 20, "transfers": 1}
     assert lag == {"trades": 7, "transfers": 0}
 
-    for stream in STREAMS.values():
+    for stream in pipeline.streams.values():
         for table in (*map(stream.table_of, stream.lines), stream.table):
             pipeline.rows(f"DELETE FROM @{table}")
     calls = []

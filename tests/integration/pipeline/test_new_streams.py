@@ -34,6 +34,7 @@ ON = {
 }
 
 
+@pytest.mark.streams
 def test_the_declarations_give_exactly_the_tables_and_views_that_the_migrations_made(pipeline):
     structure = structure_of([*DECLARATIONS.values()])
     pipeline.rows("CREATE TABLE new_wdt_code LIKE @code")
@@ -67,7 +68,7 @@ def checkout(pipeline, tmp_path):
 def generate(checkout):
     done = subprocess.run([sys.executable, "-m", "schemas.generator"], cwd=checkout, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return [re.sub(r"/\d{4}_", "/", line.removeprefix("Wrote ")) for line in done.stdout.splitlines()]
+    return [line.removeprefix("Wrote ") for line in done.stdout.splitlines()]
 
 
 def gift_return(number, status, gifts, notes=None, **fields):
@@ -86,13 +87,17 @@ def test_a_new_stream_and_then_a_new_field_run_from_end_to_end(pipeline, checkou
         shelf = {"warehouse_no": warehouse, "spec_no": "A", "num": "5", "modified": stamp(since + 90)}
         erp.books.plant(SHELF, Entry(place, since + 30, shelf))
 
-    assert generate(checkout)[:3] == [
-        "schemas/migrations/gift_returns_shelves.sql",
+    assert generate(checkout)[:6] == [
+        "schemas/migrations/gift_returns/0001_gift_returns.sql",
+        "schemas/migrations/gift_returns/structure.sql",
+        "schemas/migrations/shelves/0001_shelves.sql",
+        "schemas/migrations/shelves/structure.sql",
         "schemas/avro/gift_returns.v1.avsc",
         "schemas/avro/shelves.v1.avsc",
     ]
     pipeline.run("wdtsync", "init")
     assert pipeline.column("SELECT stream FROM @sync_status ORDER BY 1") == ["trades", "transfers"]
+    pipeline.run("wdtsync", "init", **ON)
     pipeline.run("poller", "--stream", "shelves", "--window", f"{stamp(since)}/{stamp(since + 60)}", **ON)
     pipeline.catch_up(since, **ON)
 
@@ -114,8 +119,11 @@ def test_a_new_stream_and_then_a_new_field_run_from_end_to_end(pipeline, checkou
     declaration = checkout / "schemas/streams/gift_returns.py"
     one_line = '    Field("courier", "varchar(255)", "快递公司"),\n'
     declaration.write_text(declaration.read_text("utf-8").replace("]\n_GIFT", f"{one_line}]\n_GIFT"), "utf-8")
-    assert generate(checkout)[:2] == ["schemas/migrations/gift_returns.sql", "schemas/avro/gift_returns.v2.avsc"]
-    pipeline.run("wdtsync", "init")
+    assert generate(checkout)[:3:2] == [
+        "schemas/migrations/gift_returns/0002_gift_returns.sql",
+        "schemas/avro/gift_returns.v2.avsc",
+    ]
+    pipeline.run("wdtsync", "init")  # an installed stream is kept up to date, even while it is off
     erp.books.save(GIFT_RETURN, gift_return(2, 10, [21], courier="EMS"), since + 50)
     pipeline.sync(f"{stamp(since + 50)}/{stamp(since + 51)}", **ON)
 

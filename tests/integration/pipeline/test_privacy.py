@@ -6,7 +6,7 @@ from ops.alerts.message import TITLES
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import SHOP, TRADE, stamp
 from sandbox.erp.directories import SECRET
-from schemas.streams import DECLARATIONS
+from schemas.streams import ALWAYS_INSTALLED
 from tests.support.buyers import HASHED, KEY, PHONE, marked
 from tests.support.pipeline import WITH_DIRECTORIES
 from tests.support.records import HOUR, TEN, place, trade, transfer
@@ -38,7 +38,7 @@ def test_a_planted_phone_and_token_reach_no_topic_table_or_log_and_verify_agrees
         programs.append(pipeline.run("wdtsync", *command, **settings))
     assert pipeline.trade_ids() == {1, 2, 3, 4, 5, 6, 9}
 
-    places = {name: str([m.value() for m in pipeline.messages(name)]) for name in [*DECLARATIONS, "dead-letters"]}
+    places = {name: str([m.value() for m in pipeline.messages(name)]) for name in [*ALWAYS_INSTALLED, "dead-letters"]}
     places |= {table: str(pipeline.rows(f"SELECT * FROM {table}")) for table in pipeline.column("SHOW TABLES")}
     places["logs"] = "".join(program.output for program in programs)
     assert [name for name, text in places.items() if SECRET in text or KEY in text] == []
