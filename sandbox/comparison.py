@@ -12,12 +12,36 @@ from typing import Any
 
 from pymysql.cursors import DictCursor
 
-from sandbox.erp.contract import NO_DATE, TRADE, TRANSFER, Kind, Record
+from sandbox.erp.contract import (
+    NO_DATE,
+    PRODUCT,
+    PURCHASE,
+    RECEIPT,
+    REFUND,
+    RETURN,
+    STOCK,
+    STOCKOUT,
+    TRADE,
+    TRANSFER,
+    Kind,
+    Lines,
+    Record,
+)
 
-TABLES = {TRADE: "jry_wdt_sales_trade", TRANSFER: "jry_wdt_stock_transfer"}
+TABLES = {
+    TRADE: "jry_wdt_sales_trade",
+    TRANSFER: "jry_wdt_stock_transfer",
+    REFUND: "jry_wdt_refund",
+    STOCKOUT: "jry_wdt_sales_stockout",
+    RETURN: "jry_wdt_refund_stockin",
+    PURCHASE: "jry_wdt_purchase",
+    RECEIPT: "jry_wdt_purchase_stockin",
+    PRODUCT: "jry_wdt_goods",
+    STOCK: "jry_wdt_stock",
+}
 _PARSERS: dict[str, Any] = {"integer": int, "decimal": Decimal, "datetime": datetime.fromisoformat, "string": str}
 
-Rows = dict[tuple[int, ...], Record]
+Rows = dict[tuple[Any, ...], Record]
 
 
 @dataclass
@@ -34,31 +58,53 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record], *, ignored: Iter
 
     `ignored` are the ids of vanished orders that need not be marked yet.
     """
-    headers: Rows = {}
-    lines: Rows = {}
-    for record in records:
-        if order := expected_order(kind, record):
-            header, its_lines = order
-            headers[header[kind.id_key],] = header
-            lines |= {(header[kind.id_key], line["rec_id"]): line for line in its_lines}
-    sql.execute(f"SELECT {kind.id_key} FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
-    gone = {*ignored, *(row[kind.id_key] for row in sql.fetchall())}
-    return [
-        _compare_table(sql, TABLES[kind], [kind.id_key], headers, gone),
-        _compare_table(sql, f"{TABLES[kind]}_{kind.lines_key}", [kind.id_key, "rec_id"], lines, gone),
-    ]
+    table, key = TABLES[kind], ["warehouse_no", "spec_no"] if kind is STOCK else [kind.id_key]
+    documents = [(header, record) for record in records if (header := _expected_header(kind, record))]
+    sql.execute(f"SELECT {', '.join(key)} FROM {table} WHERE deleted_at IS NOT NULL")
+    gone = {(one,) for one in ignored} | {_key(row, key) for row in sql.fetchall()}
+
+    def compared(name: str, row_key: list[str], expected: Iterable[Record]) -> Comparison:
+        sql.execute(f"SELECT * FROM {name}")
+        stored = {_key(row, row_key): row for row in sql.fetchall() if _key(row, key) not in gone}
+        return _compare_rows(name, {_key(row, row_key): row for row in expected}, stored)
+
+    results = [compared(table, key, (header for header, _ in documents))]
+    for lines in kind.line_lists:
+        rows = (row for header, record in documents for row in expected_lines(kind, lines, header, record))
+        # Older releases give a SKU no id.
+        results.append(compared(lines_table(kind, lines), [*key, "spec_no" if kind is PRODUCT else lines.key], rows))
+    return results
+
+
+def lines_table(kind: Kind, lines: Lines) -> str:
+    return f"{TABLES[kind]}_{lines.name.removeprefix('refund_')}"
 
 
 def expected_order(kind: Kind, record: Record) -> tuple[Record, list[Record]] | None:
-    """Returns the header's row and the lines' rows, or None for a transfer that does not belong in the tables."""
+    """Returns the header's row and the rows of its first list, or None for a transfer that is not to be stored."""
+    if not (header := _expected_header(kind, record)):
+        return None
+    return header, [row for lines in kind.line_lists[:1] for row in expected_lines(kind, lines, header, record)]
+
+
+def expected_lines(kind: Kind, lines: Lines, header: Record, record: Record) -> list[Record]:
+    return [
+        _expected({"rec_id": -position, kind.id_key: header[kind.id_key]} | line, lines.fields)
+        | {"header_modified": header["modified"]}
+        for position, line in enumerate(record.get(lines.name) or [], start=1)
+    ]
+
+
+def _expected_header(kind: Kind, record: Record) -> Record | None:
     if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
         return None
-    header = _expected(record, kind.header_fields)
-    return header, [
-        _expected({"rec_id": -position, kind.id_key: header[kind.id_key]} | line, kind.line_fields)
-        | {"header_modified": header["modified"]}
-        for position, line in enumerate(record[kind.lines_key], start=1)
-    ]
+    if kind is PRODUCT:  # older releases have only the second name
+        record = {"modified": record["goods_modified"]} | record
+    return _expected(record, kind.header_fields)
+
+
+def _key(row: Record, columns: list[str]) -> tuple[Any, ...]:
+    return tuple(row[column] for column in columns)
 
 
 def _expected(record: Record, fields: dict[str, str]) -> Record:
@@ -68,9 +114,7 @@ def _expected(record: Record, fields: dict[str, str]) -> Record:
     }
 
 
-def _compare_table(sql: DictCursor, table: str, key: list[str], expected: Rows, gone: set[int]) -> Comparison:
-    sql.execute(f"SELECT * FROM {table}")
-    stored = {tuple(row[column] for column in key): row for row in sql.fetchall() if row[key[0]] not in gone}
+def _compare_rows(table: str, expected: Rows, stored: Rows) -> Comparison:
     result = Comparison(table, len(expected), len(stored))
     for row_key in sorted(expected.keys() | stored.keys()):
         where = f"{table} {'/'.join(map(str, row_key))}"

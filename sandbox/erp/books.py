@@ -1,11 +1,11 @@
 """Stores the simulated ERP's records. Like the real ERP, it keeps only the current state of each."""
 
-import copy
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
-from sandbox.erp.contract import ARCHIVED_TRADE, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
+from sandbox.erp.contract import ARCHIVES, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
 from sandbox.erp.directories import Directories
 from sandbox.erp.ledger import Entry, Ledger
 from sandbox.erp.quirks import Quirks
@@ -33,7 +33,8 @@ class Books:
     def save(self, kind: Kind, record: Record, at: float | None = None) -> None:
         """Stores a record as last modified `at`, by default now."""
         with self.lock:
-            record = copy.deepcopy(record) | {kind.time_key: stamp(self.now() if at is None else at)}
+            modified = stamp(self.now() if at is None else at)
+            record = _copied(record) | dict.fromkeys((kind.time_key, *kind.time_copies), modified)
             self.plant(kind, Entry(int(record[kind.id_key]), unstamp(record[kind.time_key]), record))
 
     def plant(self, kind: Kind, entry: Entry) -> None:
@@ -46,20 +47,26 @@ class Books:
             self.on_version(kind, entry)
 
     def get(self, kind: Kind, record_id: int) -> Record:
-        return copy.deepcopy(self._ledger(kind).entries[record_id].record)
+        return _copied(self.entry(kind, record_id).record)
+
+    def entry(self, kind: Kind, record_id: int) -> Entry:
+        return self._ledger(kind).entries[record_id]
+
+    def has(self, kind: Kind, record_id: int) -> bool:
+        return record_id in self._ledger(kind).entries
 
     def remove(self, kind: Kind, record_id: int) -> None:
         with self.lock:
             self.on_removal(kind, record_id)
             self._ledger(kind).pop(record_id)
 
-    def archive(self, trade_id: int) -> None:
-        """Moves an order, which must be closed, to the archive's endpoint."""
+    def archive(self, trade_id: int, kind: Kind = TRADE) -> None:
+        """Moves a document, which must be closed, to its archive's endpoint."""
         with self.lock:
-            entry = self._ledger(TRADE).pop(trade_id)
-            self._ledger(ARCHIVED_TRADE).put(entry)
+            entry = self._ledger(kind).pop(trade_id)
+            self._ledger(ARCHIVES[kind]).put(entry)
             if self.quirks.archiving_moves_modified:
-                self.save(ARCHIVED_TRADE, entry.record)
+                self.save(ARCHIVES[kind], entry.record)
 
     def entries(self, kind: Kind) -> list[Entry]:
         with self.lock:
@@ -73,14 +80,34 @@ class Books:
             readable = (self._readable(kind, entry) for entry in self.entries(kind))
             return [entry for entry in readable if entry and start <= entry.modified <= end]
 
-    def numbered(self, kind: Kind, number: str) -> list[Entry]:
+    def dated_between(self, kind: Kind, field: str, start: int, end: int) -> list[Entry]:
+        """Returns the entries whose `field`, a time, lies in the window."""
+        first, last = stamp(start), stamp(end)
         with self.lock:
-            return self._ledger(kind).numbered(number)
+            if not self.quirks.read_lag_seconds:
+                return self._ledger(kind).dated_between(field, first, last)
+            readable = (self._readable(kind, entry) for entry in self.entries(kind))
+            return [entry for entry in readable if entry and first <= str(entry.record.get(field)) <= last]
+
+    def numbered(self, kind: Kind, number: str, field: str | None = None) -> list[Entry]:
+        with self.lock:
+            return self._ledger(kind).numbered(field or kind.number_key, number)
 
     def _ledger(self, kind: Kind) -> Ledger:
-        return self._ledgers.get(kind) or self._ledgers.setdefault(kind, Ledger(kind))
+        return self._ledgers.get(kind) or self._ledgers.setdefault(kind, Ledger())
 
     def _readable(self, kind: Kind, entry: Entry | None) -> Entry | None:
         if entry and entry.modified + self.quirks.read_lag_seconds > self.now():
             return self._before.get((kind, entry.id))
         return entry
+
+
+def _copied(record: Record) -> Record:
+    """Returns a deep copy, several times as fast as `copy.deepcopy`."""
+    return record | {name: _nested(value) for name, value in record.items() if type(value) is not str}
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_nested(item) for item in value]
+    return _copied(value) if isinstance(value, dict) else value

@@ -18,6 +18,10 @@ class Goods(NamedTuple):
     spec_name: str
     price: Decimal
 
+    @property
+    def spec_no(self) -> str:
+        return f"{self.goods_no}-{self.spec_id}"
+
 
 SHOPS = [
     Shop("1", "TM01", "山岚天猫旗舰店", "1"),

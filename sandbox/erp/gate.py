@@ -13,6 +13,7 @@ SID = "sandbox"
 APP_KEY = "10000001"
 APP_SECRET = "sandbox-secret-7f3a9c"
 TARGET_APP_KEY = "20000002"
+QIMEN_PATH = "/router/qm"
 
 
 class ErpError(Exception):
@@ -54,6 +55,12 @@ class Gate:
         self._books = books
         self._recent_calls: dict[Endpoint | None, deque[float]] = defaultdict(deque)
 
+    def endpoint(self, path: str, parameters: dict[str, str]) -> Endpoint | None:
+        if path != QIMEN_PATH:
+            return next((one for one in self._books.endpoints if path == f"/openapi2/{one.file}"), None)
+        method = parameters.get("method", "").removeprefix("hu3cgwt0tc.")
+        return next((one for one in self._books.endpoints if method and one.method == method), None)
+
     def admit_direct(self, kind: Endpoint, parameters: dict[str, str]) -> None:
         # The real codes for a bad signature and a stale timestamp are unknown; 9001 and 9002 are invented.
         if (parameters.get("sid"), parameters.get("appkey")) != (self.sid, APP_KEY):
@@ -82,9 +89,7 @@ class Gate:
             skew = math.inf
         if skew > 600:
             raise QimenError(31, "Invalid timestamp")
-        kind = next(
-            (k for k in self._books.endpoints if k.method == parameters["method"].removeprefix("hu3cgwt0tc.")), None
-        )
+        kind = self.endpoint(QIMEN_PATH, parameters)
         if kind is None:
             raise QimenError(22, "Invalid method")
         if seconds := self._seconds_banned(kind):

@@ -1,6 +1,6 @@
 """Spoils a reply that holds the order named by the switch `odd_order`."""
 
-from sandbox.erp.contract import TRANSFER, Kind, Record
+from sandbox.erp.contract import REFUND, TRADE, Kind, Record
 from sandbox.erp.gate import ErpError
 from sandbox.erp.quirks import Quirks
 
@@ -19,7 +19,7 @@ def refuse_if_odd(quirks: Quirks, kind: Kind, records: list[Record]) -> None:
 def spoiled_if_odd(quirks: Quirks, kind: Kind, record: Record) -> Record:
     if not quirks.odd_order or record.get(kind.number_key) != quirks.odd_order:
         return record
-    status = "status" if kind is TRANSFER else "trade_status"
+    status = {TRADE.name: "trade_status", REFUND.name: "process_status"}.get(kind.name, "status")
     left_out = {"no_status": status, "no_lines": kind.lines_key}.get(quirks.oddity)
     changes: dict[str, Record] = {
         "bad_escape": {"remark": BAD_ESCAPE},

@@ -13,6 +13,12 @@ class Quirks(BaseModel):
     trade_page_cap: int = 100
     transfer_page_cap: int = 30
     directory_page_cap: int = 30
+    refund_page_cap: int = 40
+    stockout_page_cap: int = 100
+    stockin_page_cap: int = 50
+    purchase_page_cap: int = 100
+    product_page_cap: int = 100
+    stock_page_cap: int = 100
     shops_counted: bool = True
     oversized_page: Literal["refused", "shortened"] = "refused"
     total_count: Literal["first_page", "every_page", "zero_on_last_page"] = "first_page"
@@ -26,6 +32,7 @@ class Quirks(BaseModel):
     directories_refused: bool = False
     transfers_refused: bool = False
     archive_refused: bool = False
+    refused_streams: tuple[str, ...] = ()
     future_end_refused: bool = False
     calls_per_minute: int = 60
     rate_limit_per: Literal["account", "endpoint"] = "account"
@@ -67,7 +74,37 @@ class Quirks(BaseModel):
     line_edit_moves_modified: bool = True
     archiving_moves_modified: bool = False
 
-    @field_validator("hidden_shops", "never_sent", mode="before")
+    # Refunds.
+    cancelled_refunds_hidden: bool = False  # unless `process_status` asks for them
+    empty_exchange_list: Literal["absent", "null", "empty"] = "absent"
+    refunds_negative: bool = False
+    refunds_name_orders: bool = True  # otherwise only the platform's numbers link a refund to its order
+
+    # Stock-outs.
+    is_by_modified: Literal["honoured", "ignored"] = "honoured"
+    is_by_modified_alone: Literal["shipped", "every_status", "ignored"] = "shipped"
+    shipped_statuses: Literal["from_95", "95_and_110"] = "from_95"  # what comes back when no status is asked for
+    unlisted_statuses: Literal["honoured", "refused", "empty"] = "honoured"  # as a filter
+    unlisted_statuses_occur: bool = False
+    status_lists: Literal["first_only", "honoured", "refused"] = "first_only"
+    lines_per_bin: bool = True  # unless the query says `is_no_position=1`
+    reapproval_keeps: Literal["stockout_id", "stockout_id_and_line_ids", "nothing"] = "stockout_id"
+    cost_revision: Literal["moves_modified", "silent", "never"] = "moves_modified"
+
+    # Stock-outs and stock-ins.
+    warehouse_look_ups: bool = True  # otherwise a number in the query is ignored
+    look_ups_keep_default_status: bool = False
+    receipt_window: Literal["receipt", "purchase"] = "receipt"  # whose `modified` it selects on
+    receipt_lines_have_ids: bool = True  # of their stock-in, purchase line and SKU
+
+    # Goods and stock.
+    old_goods: bool = False
+    sku_edit: Literal["moves_product", "brings_product", "unseen"] = "moves_product"
+    spec_list: Literal["whole", "changed"] = "whole"
+    deleted_stock_rows: Literal["listed", "hidden"] = "listed"  # unless `is_deleted` says which
+    stock_has_modified: bool = True
+
+    @field_validator("hidden_shops", "never_sent", "refused_streams", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return tuple(filter(None, value.split(","))) if isinstance(value, str) else value

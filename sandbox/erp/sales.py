@@ -98,7 +98,7 @@ class Sales:
             "src_tid": order["src_tids"],
             "src_oid": f"{order['src_tids']}-{line_id % 100}",
             "spec_id": str(goods.spec_id),
-            "spec_no": f"{goods.goods_no}-{goods.spec_id}",
+            "spec_no": goods.spec_no,
             "spec_name": goods.spec_name,
             "goods_no": goods.goods_no,
             "goods_name": goods.goods_name,

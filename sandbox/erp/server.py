@@ -4,7 +4,7 @@ import json
 import re
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from urllib.parse import parse_qsl, urlsplit
 from sandbox.erp import gate
 from sandbox.erp.books import Books
 from sandbox.erp.business import Business
+from sandbox.erp.contract import Endpoint
+from sandbox.erp.documents import Documents
 from sandbox.erp.gate import ErpError, Gate, QimenError
 from sandbox.erp.oddities import BAD_ESCAPE
 from sandbox.erp.queries import Queries
@@ -62,9 +64,11 @@ class SimulatedErp:
         self.quirks = quirks
         self.books = Books(quirks)
         self.business = Business(self.books, seed)
+        self.documents = Documents(self.books)
         self.queries = Queries(self.books, seed)
         self.gate = Gate(self.books)
         self.calls: deque[Call] = deque(maxlen=10_000)
+        self.call_counts: Counter[Endpoint | None] = Counter()  # None counts the calls to no known endpoint
         # Runs before each answer. It may edit the books, or return a reply to send instead.
         self.intercept: Callable[[Call], Reply | None] = lambda call: None
         self._server = ThreadingHTTPServer((host, port), _handler(self))
@@ -78,15 +82,20 @@ class SimulatedErp:
         self._server.shutdown()
         self._server.server_close()
 
+    def note(self, call: Call) -> None:
+        with self.books.lock:
+            self.calls.append(call)
+            self.call_counts[self.gate.endpoint(call.path, call.parameters)] += 1
+
     def answer(self, call: Call) -> Reply:
         if self.quirks.redirects:
             self.quirks.redirects -= 1
             return Reply(b"", 302)
-        if call.path == "/router/qm":
+        if call.path == gate.QIMEN_PATH:
             if call.parameters.get("format") != "json":
                 return Reply(b'<?xml version="1.0" encoding="utf-8" ?><response></response>')
             return Reply.of(self._qimen(call.parameters))
-        kind = next((kind for kind in self.books.endpoints if call.path == f"/openapi2/{kind.file}"), None)
+        kind = self.gate.endpoint(call.path, call.parameters)
         if kind is None:
             return Reply(b"<html>404 Not Found</html>", 404)
         try:
@@ -126,7 +135,7 @@ def _handler(erp: SimulatedErp) -> type[BaseHTTPRequestHandler]:
             url = urlsplit(self.path)
             form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
             call = Call(url.path, dict(parse_qsl(f"{url.query}&{form}", keep_blank_values=True)))
-            erp.calls.append(call)
+            erp.note(call)
             reply = erp.intercept(call) or erp.answer(call)
             self.send_response_only(reply.status)
             if erp.quirks.date_header:

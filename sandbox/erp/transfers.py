@@ -63,7 +63,7 @@ class Transfers:
             "rec_id": str(next(self._line_ids)),
             "transfer_id": transfer["transfer_id"],
             "goods_no": goods.goods_no,
-            "spec_no": f"{goods.goods_no}-{goods.spec_id}",
+            "spec_no": goods.spec_no,
             "spec_name": goods.spec_name,
             "num": f"{self._rng.randrange(10, 500, 10):.4f}",
             "created": stamp(at),
