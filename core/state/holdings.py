@@ -7,7 +7,7 @@ from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
 from core.state import unproven
-from core.times import Window, to_second, to_text
+from core.times import LAST_SECOND, Window, to_second, to_text
 from schemas.declaration import Stream
 
 
@@ -43,20 +43,24 @@ class Holdings:
             count += sql.fetchall()[0][0]
         return count
 
-    def landed_through(self, sql: Cursor, *, after: int = 0) -> int:
-        """Returns up to when the edits of orders are in the tables, for orders last seen before the second `after`.
-
-        An order that was edited into a window that live reading left for later looks unedited until that is read.
-        """
-        database, name = self.database, self.stream.name
-        sql.execute(f"SELECT landed_through FROM {database.table('sync_status')} WHERE stream = %s", [name])
-        landed = next((to_second(moment) for (moment,) in sql.fetchall() if moment), 0)
-        return min(
-            [
-                landed,
-                *(one.start - 1 for one in [*self.unread(sql), *self.in_flight(sql, "retry")] if one.start > after),
-            ]
+    def position(self, sql: Cursor) -> int:
+        """Returns up to when live reading has landed, though it may have left some windows for later."""
+        sql.execute(
+            f"SELECT landed_through FROM {self.database.table('sync_status')} WHERE stream = %s", [self.stream.name]
         )
+        return next((to_second(moment) for (moment,) in sql.fetchall() if moment), 0)
+
+    def before_unread(self, sql: Cursor, *, after: int = 0) -> int:
+        """Returns the second before the first window left for later, of those that start after the second `after`.
+
+        An order that was edited into such a window looks unedited until the window is read.
+        """
+        windows = [*self.unread(sql), *self.in_flight(sql, "retry")]
+        return min((one.start - 1 for one in windows if one.start > after), default=LAST_SECOND)
+
+    def landed_through(self, sql: Cursor, *, after: int = 0) -> int:
+        """Returns up to when the edits of orders are in the tables, for orders last seen before the second `after`."""
+        return min(self.position(sql), self.before_unread(sql, after=after))
 
     def unread(self, sql: Cursor) -> list[Window]:
         """Returns the windows that live reading has left for later."""

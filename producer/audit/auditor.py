@@ -6,7 +6,7 @@ whole windows. All but the look-ups keep to an even pace, of a 24th of the allow
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 
@@ -36,7 +36,7 @@ _LONGEST_REST = 300
 _LONGEST_IDLE = 30
 _WRITE_SECONDS = 10  # within which a consumer commits a batch
 
-Step = Callable[[], object]
+Work = tuple[Stream, Callable[[], object]]
 
 log = structlog.get_logger()
 
@@ -64,10 +64,9 @@ class Auditor:
         self._is_ours = is_ours
         self._windows = {stream: WindowAudit(connections, stream) for stream in streams}
         self._deletions = {stream: Deletions(connections, stream) for stream in streams}
+        # At 0 from the start, or `increase()` would miss the first finding.
         for stream, kind in product(streams, audit.KINDS):
-            metrics.AUDIT_FINDINGS.labels(
-                stream.name, kind
-            )  # at 0 from the start, or `increase()` would miss the first
+            metrics.AUDIT_FINDINGS.labels(stream.name, kind)
         self._shortest_period = max(settings.poll.sweep_delay, 1)
         self._idle_seconds = min(self._shortest_period, _LONGEST_IDLE)
         self._counted_last = False
@@ -83,7 +82,7 @@ class Auditor:
     def step(self, now: float) -> bool:
         """Does the most urgent piece of work that was due at `now`, and returns whether there was any."""
         streams = [one for one, until in self._resting_until.items() if self._is_ours(one.name) and until <= now]
-        if not (work := next(self._work(streams, now), None)):
+        if not (work := self._most_urgent(streams, now)):
             return False
         stream, step = work
         try:
@@ -98,8 +97,7 @@ class Auditor:
             self._resting_until[stream] = time.time() + min(self._shortest_period, _LONGEST_REST)
         return True
 
-    def _work(self, streams: Sequence[Stream], now: float) -> Iterator[tuple[Stream, Step]]:
-        """Yields the work that is due, the most urgent first."""
+    def _most_urgent(self, streams: Sequence[Stream], now: float) -> Work | None:
         database, allowance = self._connections.database, self._settings.audit.calls_per_day
         for stream in streams:
             self._prepare(stream)
@@ -108,14 +106,18 @@ class Auditor:
         with database.transaction() as sql:
             today, this_hour = (calls.made(database, sql, Priority.AUDIT, hours=hours) for hours in (24, 1))
         if today >= allowance:
-            return
-        for stream in filter(suspects.get, streams):
-            yield stream, partial(self._deletions[stream].look_up_some, suspects[stream], calls_left=allowance - today)
+            return None
+        for stream, due in suspects.items():
+            if due:
+                return stream, partial(self._deletions[stream].look_up_some, due, calls_left=allowance - today)
         if this_hour >= allowance / 24 or today >= _ROUTINE_SHARE * allowance:
-            return
+            return None
         for stream, window in differing.items():
             if window:
-                yield stream, partial(self._windows[stream].investigate, window)
+                return stream, partial(self._windows[stream].investigate, window)
+        return self._count_or_read(streams, now)
+
+    def _count_or_read(self, streams: Sequence[Stream], now: float) -> Work | None:
         planned = {stream: float(len(self._windows[stream].windows)) for stream in streams}
         period = max(seconds_for_a_round(self._settings, planned), self._shortest_period)
         to_count = [(one, stream) for stream in streams if (one := self._windows[stream].next_to_count(now, period))]
@@ -125,11 +127,13 @@ class Auditor:
         if to_count and not (to_read and is_round_quick and self._counted_last):
             window, stream = min(to_count, key=lambda pair: pair[0].checked_at)
             self._counted_last = True
-            yield stream, partial(self._windows[stream].count, window)
-        elif to_read:
+            return stream, partial(self._windows[stream].count, window)
+        if to_read:
             window, stream = min(to_read, key=lambda pair: pair[0].read_at)
             self._counted_last = False
-            yield stream, partial(self._windows[stream].read, window, most_pages=max(allowance / 24, 1))
+            most_pages = max(self._settings.audit.calls_per_day / 24, 1)
+            return stream, partial(self._windows[stream].read, window, most_pages=most_pages)
+        return None
 
     def _prepare(self, stream: Stream) -> None:
         """Brings what is known of a stream up to date. It makes no call."""

@@ -23,7 +23,7 @@ from core.state.holdings import Holdings
 from core.state.marks import mark_for
 from core.state.vanished import Suspect
 from core.status import metrics
-from core.times import LAST_SECOND, Window, start_of_day
+from core.times import Window, start_of_day
 from producer.audit.witnesses import Witnesses
 from producer.cleaning.cleaner import Unusable
 from producer.cleaning.privacy import StoredPrivacy
@@ -65,10 +65,8 @@ class Deletions:
             vanished.tidy(database, sql, self._stream)
             if not (suspects := vanished.suspects(database, sql, name)):
                 return []
-            landed, all_landed = (
-                self._holdings.landed_through(sql, after=LAST_SECOND),
-                self._holdings.landed_through(sql),
-            )
+            landed = self._holdings.position(sql)
+            all_landed = min(landed, self._holdings.before_unread(sql))
         # A crowded second can make thousands of orders look absent until it is read. It makes none look merged.
         ready = [one for one in suspects if one.noticed_at <= (landed if one.merged_into else all_landed)]
         unexplained = [one for one in ready if not one.merged_into]
