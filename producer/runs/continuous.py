@@ -7,6 +7,7 @@ audits. A thread makes one call at a time, and the budget decides whose call is 
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from functools import partial
 
 from core.errors import Unavailable
@@ -18,9 +19,10 @@ from producer.connections import Connections
 from producer.erp.budget import Priority
 from producer.lease import Lease
 from producer.runs.refused_streams import RefusedStreams
-from producer.runs.startup import open_live_readers, streams_and_lists
+from producer.runs.startup import prepare, streams_and_lists
 from producer.scheduler import LONGEST_RETRY_SECONDS, FailurePolicy, Job, Scheduler
 from producer.windows.intervals import Intervals
+from producer.windows.live import Live
 from producer.windows.retries import keep_retrying
 from producer.windows.sweep import keep_sweeping
 from schemas.declaration import Declaration, Stream
@@ -33,40 +35,67 @@ def run(settings: PollerSettings, lifecycle: Lifecycle, sources: Sequence[Declar
     connections = Connections(settings, lifecycle, Priority.LIVE)
     streams, lists = streams_and_lists(connections, sources)
     intervals = Intervals(settings, streams)
-    open_all = partial(open_live_readers, connections, sources, streams, since, intervals)
-    lives = lifecycle.wait_out(open_all, patience=math.inf)
+
+    def open_live_readers() -> list[Live]:
+        prepare(connections, sources, streams)
+        return [Live(connections.another(Priority.LIVE), stream, since, intervals=intervals) for stream in streams]
+
+    lives = lifecycle.wait_out(open_live_readers, patience=math.inf)
     jobs: list[Job] = [*lives, *lists]
     with (
         Lease(Database(settings.mysql, impatient=True), [job.stream for job in jobs]) as lease,
         RefusedStreams(connections, streams) as refused,
     ):
-        unread_lists = {one.stream for one in lists}
-
-        def may_read(stream: str) -> bool:
-            """Lets the lists go first, so that the first orders find their shops and warehouses."""
-            return lease.holds(stream) and (stream in DIRECTORIES or not any(map(lease.holds, [*unread_lists])))
-
-        def report(stream: str, worked: bool) -> None:
-            unread_lists.discard(stream)
-            lease.report(stream, working=worked)
-            if worked:
-                refused.clear(stream)
-
-        def read(own: Connections, its_jobs: Sequence[Job], watching: Sequence[Future[None]] = ()) -> None:
-            lifecycle.watch_this_thread()
-            policy = _live_policy(own, lease, refused, [job.stream for job in its_jobs])
-            Scheduler(lifecycle, may_read, policy, now=own.erp.clock.now, report=report).run(
-                its_jobs, watching=watching
-            )
-
-        reading = [in_background(partial(read, live.connections, [live])) for live in lives]
+        polling = _Polling(lease, refused, unread_lists={one.stream for one in lists})
+        reading = [in_background(partial(polling.run, live.connections, [live])) for live in lives]
         rereading = [*map(in_background, _rereading(connections, streams, intervals, lease.holds))]
         try:
-            read(connections, lists, watching=[*reading, *rereading])
+            polling.run(connections, lists, watching=[*reading, *rereading])
         finally:
             lifecycle.stop()
             wait(reading, GRACE_SECONDS + 2)  # a window that is under way may finish
             wait(rereading, 1)
+
+
+@dataclass(frozen=True)
+class _Polling:
+    """What the threads that poll have in common."""
+
+    lease: Lease
+    refused: RefusedStreams
+    unread_lists: set[str]
+
+    def run(self, connections: Connections, jobs: Sequence[Job], watching: Sequence[Future[None]] = ()) -> None:
+        """Polls until stopped, or until a thread that it watches has failed."""
+        lifecycle = connections.lifecycle
+        lifecycle.watch_this_thread()
+        policy = FailurePolicy(
+            retry_seconds=min(max(connections.settings.poll.interval, 1), LONGEST_RETRY_SECONDS),
+            after_outage=partial(self._wait_for_kafka, connections, [job.stream for job in jobs]),
+            seconds_after_refusal=self.refused.seconds_to_wait,
+        )
+        scheduler = Scheduler(lifecycle, self._may_read, policy, now=connections.erp.clock.now, report=self._report)
+        scheduler.run(jobs, watching=watching)
+
+    def _may_read(self, stream: str) -> bool:
+        """Lets the lists go first, so that the first orders find their shops and warehouses."""
+        holds = self.lease.holds
+        return holds(stream) and (stream in DIRECTORIES or not any(map(holds, [*self.unread_lists])))
+
+    def _report(self, stream: str, worked: bool) -> None:
+        self.unread_lists.discard(stream)
+        self.lease.report(stream, working=worked)
+        if worked:
+            self.refused.clear(stream)
+
+    def _wait_for_kafka(self, connections: Connections, streams: Sequence[str]) -> None:
+        """Waits while Kafka is away, and lets our leases lapse meanwhile, in case a standby can reach it."""
+        try:
+            connections.kafka.topics()
+        except Unavailable:
+            for stream in filter(self.lease.holds, streams):
+                self.lease.report(stream, working=False)
+            connections.wait_for_kafka()
 
 
 def _rereading(
@@ -83,21 +112,3 @@ def _rereading(
     if streams and connections.settings.audit.calls_per_day:
         work.append(partial(keep_auditing, another(Priority.AUDIT), streams, is_ours))
     return work
-
-
-def _live_policy(connections: Connections, lease: Lease, refused: RefusedStreams, streams: list[str]) -> FailurePolicy:
-    return FailurePolicy(
-        retry_seconds=min(max(connections.settings.poll.interval, 1), LONGEST_RETRY_SECONDS),
-        after_outage=partial(_wait_for_kafka, connections, lease, streams),
-        seconds_after_refusal=refused.seconds_to_wait,
-    )
-
-
-def _wait_for_kafka(connections: Connections, lease: Lease, streams: Sequence[str]) -> None:
-    """Waits while Kafka is away, and lets our leases lapse meanwhile, in case a standby can reach it."""
-    try:
-        connections.kafka.topics()
-    except Unavailable:
-        for stream in filter(lease.holds, streams):
-            lease.report(stream, working=False)
-        connections.wait_for_kafka()

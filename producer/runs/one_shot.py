@@ -1,5 +1,6 @@
 """Runs the poller once: from its cursors up to now, or over a given range with no cursor."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,7 +14,7 @@ from producer.erp.budget import Priority
 from producer.erp.refusals import Refused
 from producer.lists.reader import DirectoryReader
 from producer.runs.refused_streams import RefusedStreams
-from producer.runs.startup import check_sources, open_live_readers, streams_and_lists
+from producer.runs.startup import check_sources, prepare, streams_and_lists
 from producer.runs.steps import Step, log_totals, run_streams
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
@@ -30,9 +31,10 @@ def run_to_now(
     """Reads and sweeps up to now, and audits. It takes no lease, as its caller expects all in Kafka when it returns."""
     connections = Connections(settings, lifecycle, Priority.LIVE)
     streams, lists = streams_and_lists(connections, sources)
-    lives = open_live_readers(connections, sources, streams, since)
-    sweeping, retrying = connections.another(Priority.SWEEP), connections.another(Priority.RETRY)
-    scans = [live.scan for live in lives]
+    prepare(connections, sources, streams)
+    lives = [Live(connections, stream, since) for stream in streams]
+    sweeping, retrying, auditing = map(connections.another, (Priority.SWEEP, Priority.RETRY, Priority.AUDIT))
+    started, scans = time.time(), [live.scan for live in lives]
     retries = [Retries(DifferenceExtractor(retrying, stream)) for stream in streams]
 
     def sweep_all(stream: Stream) -> None:
@@ -44,22 +46,19 @@ def run_to_now(
     def retry_all(one: Retries, live: Live) -> None:
         one.read_all()
         live.look_again()
-        for row in one.due():  # those that the last polls gave up on
-            if not row.attempts:
-                one.read(row)
+        one.read_all(only_untried=True)  # those that the last polls gave up on
 
     steps: list[Step] = [
-        *((live.stream, live.read_to_now) for live in lives),
+        *((live.stream, partial(live.read_to_now, due_at=started)) for live in lives),
         *((stream.name, partial(sweep_all, stream)) for stream in streams),
         *((live.stream, partial(retry_all, one, live)) for one, live in zip(retries, lives, strict=True)),
     ]
     with RefusedStreams(connections, streams) as refused:
         _run_once(connections, lists, steps, refused.record)
-    auditing = [connections.another(Priority.AUDIT)] if streams and settings.audit.calls_per_day else []
-    for one in auditing:
-        audit_once(one, streams)
+    if streams and settings.audit.calls_per_day:
+        audit_once(auditing, streams)
     extractors = [scan.extractor for scan in scans] + [one.extractor for one in retries]
-    log_totals([connections, sweeping, retrying, *auditing], extractors)
+    log_totals([connections, sweeping, retrying, auditing], extractors)
     require_scans_proven(scans, "They are on record, and the next run reads them again.")
 
 

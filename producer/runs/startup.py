@@ -1,4 +1,4 @@
-"""Makes the readers that a run of the poller starts with."""
+"""Chooses what a run of the poller reads, and checks that it can begin."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,7 @@ from core.errors import SettingsError
 from core.settings.sources import variable
 from core.state.streams import installed, set_enabled
 from producer.connections import Connections
-from producer.erp.budget import Priority
 from producer.lists.reader import DirectoryReader
-from producer.windows.intervals import Intervals
-from producer.windows.live import Live
 from schemas.declaration import Declaration, Directory, Stream
 
 
@@ -29,19 +26,9 @@ def check_sources(connections: Connections, sources: Sequence[Declaration], stre
     connections.check_setup([one for one in sources if one in streams or not one.optional], every_topic=False)
 
 
-def open_live_readers(
-    connections: Connections,
-    sources: Sequence[Declaration],
-    streams: Sequence[Stream],
-    since: int | None,
-    intervals: Intervals | None = None,
-) -> list[Live]:
-    """Checks the tables and topics, and opens each stream's live cursor. With `intervals`, each can have a thread."""
+def prepare(connections: Connections, sources: Sequence[Declaration], streams: Sequence[Stream]) -> None:
+    """Checks the tables and topics, and records which streams are read, so that `sync_status` lists those."""
     check_sources(connections, sources, streams)
-    with connections.database.transaction() as sql:  # so that `sync_status` lists the streams that are read
+    with connections.database.transaction() as sql:
         ours = [one for one in installed(connections.database, sql).values() if one in sources]
         set_enabled(connections.database, sql, {one.name: one in streams for one in ours if isinstance(one, Stream)})
-    return [
-        Live(connections.another(Priority.LIVE) if intervals else connections, stream, since, intervals=intervals)
-        for stream in streams
-    ]

@@ -72,7 +72,7 @@ class Live:
             if wait > _LONGEST_WAIT or not (self._needs_follow_up or self._behind):
                 return
             self.connections.lifecycle.sleep(wait)
-            self.read_to_now()
+            self.read_to_now(due_at=time.time() + min(wait, 0))
 
     def take_over(self) -> float:
         """Goes on from the last holder's progress, and returns when the stream is due."""
@@ -98,8 +98,10 @@ class Live:
             return self.connections.erp.clock.now()
         return min(self._next_on_schedule(), self._next_follow_up() if self._needs_follow_up else math.inf)
 
-    def read_to_now(self) -> None:
-        horizon, aged = self.connections.horizon(self._poll.settle), self.connections.aged_horizon()
+    def read_to_now(self, *, due_at: float = math.inf) -> None:
+        """Reads up to now. A poll that was due earlier does not wait for the end of a second that began since."""
+        settle, overdue = self._poll.settle, max(time.time() - due_at, 0)
+        horizon, aged = self.connections.horizon(min(settle + overdue, max(settle, 1))), self.connections.aged_horizon()
         while self._advance(horizon, aged, must_save=True):
             pass
 

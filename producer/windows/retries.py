@@ -46,9 +46,11 @@ class Retries:
             rows = unproven.read(database, sql, self._stream.name, first_wait=first_wait)
         return [row for row in rows if row.cursor in self._cursors and row.window.end <= latest]
 
-    def read_all(self) -> None:
+    def read_all(self, *, only_untried: bool = False) -> None:
         proven: set[Window] = set()
         for row in self.due():
+            if only_untried and row.attempts:
+                continue
             if row.window in proven:  # both cursors had left it
                 self._replace(row, [])
             elif self.read(row):
