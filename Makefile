@@ -3,7 +3,7 @@ JOBS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, since the tests mostly wait. They get the tests one at a time, the long ones first.
-WORKERS ?= 6
+WORKERS ?= 7
 
 .PHONY: demo check test test-without-servers collect-tests install-servers
 .PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
