@@ -92,6 +92,7 @@ class Member:
 
     def close(self) -> None:
         """Waits for the last commit and leaves the group, unless the broker is away."""
+        self._paused, self._resting = False, {}  # or `_on_revoke` would try to resume, which a closing client refuses
         wait([in_background(self._consumer.close)], _LEAVE_SECONDS)
 
     def _receive(self) -> bool:
