@@ -2,8 +2,8 @@
 
 import random
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from sandbox.erp.books import Books
 from sandbox.erp.sales import Sales
@@ -30,18 +30,22 @@ class Business:
         for step in range(steps):
             self.step(start + (end - start) * step / steps)
 
-    @contextmanager
-    def trading(self, steps_per_second: float) -> Iterator[None]:
-        closing_time = threading.Event()
+    def trading(self, steps_per_second: float) -> AbstractContextManager[None]:
+        return repeating(self.step, steps_per_second)
 
-        def trade() -> None:
-            while not closing_time.wait(1 / steps_per_second):
-                self.step()
 
-        thread = threading.Thread(target=trade, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            closing_time.set()
-            thread.join()
+@contextmanager
+def repeating(step: Callable[[], None], steps_per_second: float) -> Iterator[None]:
+    closing_time = threading.Event()
+
+    def trade() -> None:
+        while not closing_time.wait(1 / steps_per_second):
+            step()
+
+    thread = threading.Thread(target=trade, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        closing_time.set()
+        thread.join()

@@ -1,5 +1,6 @@
 """Lists the invented merchant's shops, warehouses, goods and buyers."""
 
+import random
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ SHOPS = [
     Shop("4", "自营商城", "山岚自营商城", "127"),
 ]
 WAREHOUSES = {"WH01": "1", "WH02": "2", "华东一号仓": "3"}
+WAREHOUSE_NAMES = {"WH01": "杭州总仓", "WH02": "广州分仓"}
 GOODS = [
     Goods(71, "CUP", "手工陶瓷杯", "月白 350ml", Decimal("39.90")),
     Goods(72, "CUP", "手工陶瓷杯", "天青 350ml", Decimal("42.90")),
@@ -50,3 +52,21 @@ SURNAMES = "王李张刘陈杨黄赵𠮷"
 MESSAGES = ["", "", "", "请尽快发货🙏", "放门卫处，\n不要打电话", "发票抬头写'个人'", "送人用，别放价签"]
 REMARKS = ["已电话确认", "老客户，赠茶样", "改发顺丰", "优惠 10%s 已登记", 'VIP "加急"']
 CARRIERS = [("1", "SF", "顺丰速运"), ("2", "ZTO", "中通快递"), ("3", "YTO", "圆通速递")]
+
+
+def buyer(rng: random.Random) -> dict[str, str]:
+    """Returns the fields by which an order names a random buyer."""
+    province, city, district, area = rng.choice(AREAS)
+    number = rng.randrange(10_000)
+    return {
+        "customer_id": str(number),
+        "customer_no": f"KH{number:06}",
+        "buyer_nick": f"茶友{number}",
+        "receiver_name": SURNAMES[number % len(SURNAMES)] + "示例",
+        "receiver_mobile": f"1300000{number:04}",
+        "receiver_address": f"示例路{number % 300 + 1}号",
+        "receiver_province": province,
+        "receiver_city": city,
+        "receiver_district": district,
+        "receiver_area": area,
+    }

@@ -7,7 +7,6 @@ from sandbox.erp.contract import SHOP, WAREHOUSE, Directory, Record, blank
 
 SECRET = "invented-credential"  # every credential starts with it
 _CREDENTIALS = {SHOP: ("app_key", "refresh_token", "sh_secret", "cust_data"), WAREHOUSE: ("api_key",)}
-_WAREHOUSE_NAMES = {"WH01": "杭州总仓", "WH02": "广州分仓"}
 
 
 class Directories:
@@ -17,7 +16,7 @@ class Directories:
             self.save(SHOP, **shop._asdict(), auth_state="1")
         self.save(SHOP, shop_id="9", shop_no="TB00", shop_name="山岚淘宝老店", platform_id="1", is_disabled="1")
         for code, warehouse_id in catalogue.WAREHOUSES.items():
-            name = _WAREHOUSE_NAMES.get(code, code)
+            name = catalogue.WAREHOUSE_NAMES.get(code, code)
             self.save(WAREHOUSE, warehouse_id=warehouse_id, warehouse_no=code, name=name, warehouse_type="1", type="1")
         self.save(WAREHOUSE, warehouse_id="9", warehouse_no="WH00", name="临平旧仓", is_disabled="1")
 

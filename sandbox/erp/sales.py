@@ -42,10 +42,7 @@ class Sales:
         rng = self._rng
         shop = rng.choice(catalogue.SHOPS)
         warehouse_no, warehouse_id = rng.choice(list(catalogue.WAREHOUSES.items()))
-        province, city, district, area = rng.choice(catalogue.AREAS)
-        buyer = rng.randrange(10_000)
-        name = catalogue.SURNAMES[buyer % len(catalogue.SURNAMES)] + "示例"
-        order = blank(TRADE.header_fields) | shop._asdict()
+        order = blank(TRADE.header_fields) | shop._asdict() | catalogue.buyer(rng)
         order |= {
             "src_tids": str(rng.randrange(10**18, 5 * 10**18)),
             "trade_status": UNPAID,
@@ -56,16 +53,6 @@ class Sales:
             "warehouse_id": warehouse_id,
             "warehouse_no": warehouse_no,
             "warehouse_type": "1",
-            "customer_id": str(buyer),
-            "customer_no": f"KH{buyer:06}",
-            "buyer_nick": f"茶友{buyer}",
-            "receiver_name": name,
-            "receiver_mobile": f"1300000{buyer:04}",
-            "receiver_address": f"示例路{buyer % 300 + 1}号",
-            "receiver_province": province,
-            "receiver_city": city,
-            "receiver_district": district,
-            "receiver_area": area,
             "buyer_message": rng.choice(catalogue.MESSAGES),
             "post_amount": rng.choice(["0.0000", "6.0000", "12.0000"]),
         }

@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 from sandbox.erp import gate
 from sandbox.erp.books import Books
 from sandbox.erp.business import Business
+from sandbox.erp.company.company import Company
 from sandbox.erp.contract import Endpoint
 from sandbox.erp.documents import Documents
 from sandbox.erp.gate import ErpError, Gate, QimenError
@@ -62,6 +63,7 @@ class SimulatedErp:
 
     def __init__(self, quirks: Quirks, *, seed: int, host: str = "127.0.0.1", port: int = 0) -> None:
         self.quirks = quirks
+        self._seed = seed
         self.books = Books(quirks)
         self.business = Business(self.books, seed)
         self.documents = Documents(self.books)
@@ -81,6 +83,10 @@ class SimulatedErp:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+    def open_company(self, at: float) -> Company:
+        """Starts a business that has documents of every kind. Its books leave out what `business` makes."""
+        return Company(self.books, self.documents, self._seed, at)
 
     def note(self, call: Call) -> None:
         with self.books.lock:

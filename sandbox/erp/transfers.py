@@ -14,12 +14,21 @@ _SHARE_RECEIVED = {70: Decimal("0.5"), 90: Decimal(1)}
 
 
 class Transfers:
-    def __init__(self, books: Books, rng: random.Random) -> None:
+    def __init__(
+        self,
+        books: Books,
+        rng: random.Random,
+        goods: list[catalogue.Goods] = catalogue.GOODS,
+        quantities: range = range(10, 500, 10),
+        first_id: int = 901,
+    ) -> None:
         self.open: list[int] = []
         self._books = books
         self._rng = rng
-        self._transfer_ids = itertools.count(901)
-        self._line_ids = itertools.count(3301)
+        self._goods = goods
+        self._quantities = quantities
+        self._transfer_ids = itertools.count(first_id)
+        self._line_ids = itertools.count(first_id + 2400)
 
     def place(self, at: float) -> int:
         transfer_id = next(self._transfer_ids)
@@ -48,7 +57,7 @@ class Transfers:
 
     def _save(self, transfer: Record, status: int, at: float) -> None:
         if status == 20:  # a draft gets its lines afresh; one SKU may be on several
-            goods = self._rng.choices(catalogue.GOODS, k=self._rng.randint(1, 4))
+            goods = self._rng.choices(self._goods, k=self._rng.randint(1, 4))
             transfer["details_list"] = [self._line(transfer, one, at) for one in goods]
         lines = transfer["details_list"]
         for line in lines:
@@ -65,6 +74,6 @@ class Transfers:
             "goods_no": goods.goods_no,
             "spec_no": goods.spec_no,
             "spec_name": goods.spec_name,
-            "num": f"{self._rng.randrange(10, 500, 10):.4f}",
+            "num": f"{self._rng.choice(self._quantities):.4f}",
             "created": stamp(at),
         }
