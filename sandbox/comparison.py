@@ -88,19 +88,24 @@ def expected_order(kind: Kind, record: Record) -> tuple[Record, list[Record]] | 
 
 
 def expected_lines(kind: Kind, lines: Lines, header: Record, record: Record) -> list[Record]:
-    return [
+    rows = [
         _expected({"rec_id": -position, kind.id_key: header[kind.id_key]} | line, lines.fields)
-        | {"header_modified": header["modified"]}
         for position, line in enumerate(record.get(lines.name) or [], start=1)
     ]
+    if kind is not PRODUCT:
+        return [row | {"header_modified": header["modified"]} for row in rows]
+    # A SKU may have come with an earlier version of its product, and wdtsync makes up an id that is missing.
+    return [{name: value for name, value in row.items() if value or name != "spec_id"} for row in rows]
 
 
 def _expected_header(kind: Kind, record: Record) -> Record | None:
     if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
         return None
-    if kind is PRODUCT:  # older releases have only the second name
-        record = {"modified": record["goods_modified"]} | record
-    return _expected(record, kind.header_fields)
+    header = _expected(record, kind.header_fields)
+    if kind is PRODUCT:
+        times = [record["goods_modified"], *(sku["spec_modified"] for sku in record[kind.lines_key])]
+        header["last_modified"] = datetime.fromisoformat(max(times))
+    return header
 
 
 def _key(row: Record, columns: list[str]) -> tuple[Any, ...]:
