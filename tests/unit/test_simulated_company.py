@@ -173,4 +173,4 @@ def test_a_stockout_gets_a_new_number_when_its_order_is_approved_again(erp, kept
 def test_without_the_company_a_seed_gives_the_orders_that_it_always_gave(erp):
     erp.business.write_history(400, MARCH, APRIL)
     everything = json.dumps([erp.queries.everything("qimen", kind) for kind in KINDS])
-    assert hashlib.sha256(everything.encode()).hexdigest()[:16] == "DIGEST"
+    assert hashlib.sha256(everything.encode()).hexdigest()[:16] == "55dc333d6ced37d0"
