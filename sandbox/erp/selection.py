@@ -196,7 +196,7 @@ def _filtered(kind: Kind, parameters: Parameters, entries: list[Entry]) -> list[
 
 
 def _is_deleted(record: Record) -> bool:
-    return record.get("deleted", "0") != "0"
+    return str(record.get("deleted", 0)) != "0"
 
 
 def _sku_codes(product: Record) -> list[str]:

@@ -123,7 +123,8 @@ class Lives:
         self.orders.pay(second, self.now)
         yield 0.1
         if self.orders.status(first) == self.orders.status(second) == IN_REVIEW:
-            self.orders.merge(*self.office.rng.sample([first, second], 2), self.now)
+            kept, merged_away = self.office.rng.sample([first, second], 2)
+            self.orders.merge(kept, merged_away, self.now)
         self._follow_order(second)
 
     def _after_sale(self, trade_id: int, line_paid: Decimal, order_paid: Decimal) -> None:

@@ -67,7 +67,7 @@ class Orders:
     def ship(self, trade_id: int, at: float) -> None:
         """Ships an order. One that was not approved goes without a stock-out, as if its supplier had sent it."""
         carrier_id, code, name = self._rng.choice(catalogue.CARRIERS)
-        parcel = {"logistics_id": carrier_id, "logistics_code": code, "logistics_name": name}
+        parcel: Record = {"logistics_id": carrier_id, "logistics_code": code, "logistics_name": name}
         parcel |= {"logistics_no": f"{code}{trade_id}", "consign_status": "15", "trade_status": SHIPPED}
         if self.status(trade_id) == APPROVED:
             self._stockouts.ship(trade_id, at, parcel)

@@ -50,7 +50,7 @@ class Refunds:
             for line in sold
         ]
         withheld = {"actual_num": 0} if type == BEFORE_SHIPPING else {}
-        self._orders.mark_refund(trade_id, {line["oid"] for line in lines}, at, refund_status=2, **withheld)
+        self._orders.mark_refund(trade_id, {line["src_oid"] for line in sold}, at, refund_status=2, **withheld)
         header = picked(order, *_FROM_THE_ORDER) | of_order | {"tid": (sold or order["goods_list"])[0]["src_tid"]}
         asked = total(lines, "refund_order_amount") if lines else amount or Decimal(8)
         return self._create(header, lines, type, asked, at)
