@@ -16,6 +16,7 @@ from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
 from benchmarks.virtual.audit import Audit
 from benchmarks.virtual.crowd import Crowd
+from benchmarks.virtual.documents import Documents
 from benchmarks.virtual.endurance import Endurance
 from benchmarks.virtual.merges import Merges
 from benchmarks.virtual.runs import Runner
@@ -25,7 +26,7 @@ from core.errors import Failure
 from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
-_VIRTUAL_PARTS = ["crowd", "streams", "endurance", "merges", "audit"]
+_VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
 _PARTS = ["race", "scale", "calls", "live", "tables", *_VIRTUAL_PARTS]
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
@@ -72,7 +73,7 @@ def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> di
 def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path, **more: Any) -> None:
     """Run these parts, or all, and print the table. docs/concepts/performance.md has the method.
 
-    `virtual` stands for the five parts that run on a virtual clock, from `crowd` to `audit`.
+    `virtual` stands for the parts that run on a virtual clock, from `crowd` to `audit`.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops what we started
     parts, results = [*(parts or _PARTS), *(_VIRTUAL_PARTS if "virtual" in parts else ())], Results()
@@ -112,6 +113,7 @@ def _cases(parts: Sequence[str], orders: int, options: _VirtualOptions) -> list[
     by_part: dict[str, Sequence[Any]] = {
         "crowd": [Crowd(orders)],
         "streams": [Streams(streams=10), Streams(shop_codes=50), Streams(warehouse_codes=12)],
+        "documents": [Documents()],
         "endurance": [Endurance(rate) for rate in options.rates],
         "merges": [Merges()],
         "audit": [Audit(allowance, options.days, options.archived) for allowance in options.allowances],

@@ -82,7 +82,7 @@ BUGS = {
         Patch("producer/audit/deletions.py", "self._look_up(one, archive=True)", "self._look_up(one, archive=False)"),
         (permissions.archive_is_refused,),
         needs_sweep=True,
-        also=(Patch("producer/audit/windows.py", "self._with_archive.count(", "0 * self._with_archive.count("),),
+        also=(Patch("producer/audit/windows.py", "return self._counter.count(", "return 0 * self._counter.count("),),
     ),
 }
 

@@ -1,7 +1,7 @@
 """Defines what a stream's declaration can say. The declarations themselves are in `schemas/streams/`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,15 @@ class Field:
 _EXTRA_FIELD = Field(EXTRA, "json", "未知字段和放不进本列类型的值，按收到的样子保存")
 
 
+@dataclass(frozen=True)
+class BusinessDate:
+    """A query whose window selects by the time that a document is booked on. An edit does not move it elsewhere."""
+
+    field: str
+    parameters: Mapping[str, str]  # in place of those of the stream's passes
+    min_status: int | None = None  # the query leaves out documents below it
+
+
 @dataclass(frozen=True, eq=False)
 class Lines:
     """A list of lines in a document, which becomes a table of its own."""
@@ -64,6 +73,7 @@ class Lines:
     origin: Sequence[str] = ()
     indexes: Sequence[str] = ()
     from_header: Sequence[str] = ()  # more of the header's columns for the view, beside number, status and references
+    follows: Mapping[str, "Stream"] = field(default_factory=dict)  # as for a header
 
     @cached_property
     def stored_fields(self) -> list[Field]:
@@ -148,6 +158,8 @@ class Stream(Declaration):
     time: str = "modified"  # the field that says when the document last changed
     key_from: tuple[str, ...] = ()  # for a document with no id: `key` is then a hash of these fields
     indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
+    # The indexed fields that hold the number of an earlier document, each with its stream. `trace` follows them.
+    follows: Mapping[str, "Stream"] = field(default_factory=dict)
 
     window: tuple[str, str] = ("start_time", "end_time")  # the parameters for a window's two ends
     # For a filter that has a second name, under which it takes several codes at once: that name, and how many.
@@ -156,9 +168,14 @@ class Stream(Declaration):
     split_by: Mapping[str, str] = field(default_factory=dict)
     window_is_on_time: bool = True  # False if the window may select by something other than `time`
     passes: Sequence[Mapping[str, str]] = ({},)  # the parameters of each query that it takes to see every document
+    unconfirmed_passes: Sequence[Mapping[str, str]] = ()  # those of `passes` that are skipped if the ERP refuses them
     archive_window: tuple[str, str] | None = None  # if the archive's differ
     archive_passes: Sequence[Mapping[str, str]] | None = None  # likewise
     interval: float | None = None  # seconds between polls, if it need not be as fresh as the others
+    audit_window: int = 86400  # seconds that the audit counts at once, if `longest_window` allows
+    business_date: BusinessDate | None = None
+    # False if a look-up by number may be ignored, or may miss some statuses. Only a person can then mark a deletion.
+    look_up_is_confirmed: bool = True
 
     history: bool = True  # whether every version is kept, or only the newest
     min_status: int | None = None  # by default, a document below it has no rows
@@ -183,6 +200,18 @@ class Stream(Declaration):
     @cached_property
     def header_fields(self) -> list[AvroField]:
         return [one.as_avro(required=one.name in (self.key, self.time)) for one in self.stored_fields]
+
+    @cached_property
+    def by_business_date(self) -> "Stream":
+        """Returns the same stream, with windows that select by its business date."""
+        if not self.business_date:
+            raise ValueError(f"The ERP cannot select {self.name} by a business date.")
+        return replace(self, passes=[self.business_date.parameters], archive_passes=None, window_is_on_time=False)
+
+    @property
+    def counted_by(self) -> BusinessDate | None:
+        """Returns the business date, if only that says which window surely shows a stored document."""
+        return None if self.window_is_on_time else self.business_date
 
     def fields_of(self, lines: Lines) -> list[AvroField]:
         return [one.as_avro(required=one.name in (self.key, lines.key)) for one in lines.stored_fields]

@@ -38,7 +38,7 @@ class Runner:
         self.failures: list[str] = []
         self._servers = servers
         self._logs = logs
-        self._settings = _SETTINGS | dict(settings)
+        self._settings = dict(settings)
         self._real_time = real_time
         self._processes: list[subprocess.Popen[bytes]] = []
         self._stopping = False
@@ -66,13 +66,13 @@ class Runner:
         with self._servers.site("virtual") as site, log.open("wb") as output:
             replacements = case.prepare(site.folder)
             path = {"PYTHONPATH": os.pathsep.join(map(str, [*replacements, _ROOT]))}
-            if replacements:
-                site.run("wdtsync", "init", **path)
+            if replacements or case.settings:
+                site.run("wdtsync", "init", **case.settings | path)
             (site.folder / "run").write_bytes(pickle.dumps((case, quirks, site.mysql, site.name)))
             process = subprocess.Popen(
                 [sys.executable, "-m", "benchmarks.virtual", *(["--real-time"] if self._real_time else [])],
                 cwd=site.folder,
-                env=environment_with(site.settings | self._settings | path),
+                env=environment_with(site.settings | _SETTINGS | case.settings | self._settings | path),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

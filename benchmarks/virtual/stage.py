@@ -48,6 +48,11 @@ class Case(ABC):
     @abstractmethod
     def name(self) -> str: ...
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """Returns what the case sets for every command, `wdtsync init` included."""
+        return {}
+
     def prepare(self, folder: Path) -> list[Path]:
         """Returns the folders whose packages replace the product's own, after making them in `folder`."""
         return []

@@ -1,5 +1,6 @@
 """Counts the account's calls to the ERP minute by minute, for `status` and for the audit's daily allowance."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -53,9 +54,13 @@ def made(database: Database, sql: Cursor, priority: Priority, *, hours: int) -> 
 
 
 def of_last_hour(database: Database, sql: Cursor) -> list[Calls]:
+    return by_stream(database, sql, list(Priority), hours=1)
+
+
+def by_stream(database: Database, sql: Cursor, priorities: Sequence[Priority], *, hours: int) -> list[Calls]:
     sql.execute(
         f"SELECT priority, stream, SUM(calls) FROM {database.table(_TABLE)} "
-        "WHERE priority IN %s AND minute > NOW() - INTERVAL 1 HOUR GROUP BY 1, 2 ORDER BY 1, 3 DESC",
-        [[priority.value for priority in Priority]],
+        "WHERE priority IN %s AND minute > NOW() - INTERVAL %s HOUR GROUP BY 1, 2 ORDER BY 1, 3 DESC",
+        [[priority.value for priority in priorities], hours],
     )
     return [Calls(Priority(priority), stream, int(calls)) for priority, stream, calls in sql.fetchall()]

@@ -11,6 +11,13 @@ from core.times import LAST_SECOND, Window, to_second, to_text
 from schemas.declaration import Stream
 
 
+def in_window(stream: Stream, alias: str) -> str:
+    """Returns the condition for the headers that a window should show. Its two parameters are the window's ends."""
+    date = stream.counted_by
+    condition = f"{alias}.{date.field if date else stream.time} BETWEEN %s AND %s"
+    return f"{condition} AND {alias}.{stream.status} >= {date.min_status}" if date and date.min_status else condition
+
+
 @dataclass(frozen=True)
 class Holdings:
     """The orders of one stream that the ERP should show: those that its filters let through, and have not vanished."""
@@ -24,7 +31,7 @@ class Holdings:
         return {order_id for (order_id,) in sql.fetchall()}
 
     def count(self, sql: Cursor, window: Window, *, at: int | None = None) -> int:
-        """Counts the orders whose newest version is in the window.
+        """Counts the orders whose newest version is in the window, or whose business date is, if that is what counts.
 
         With `at`, it adds those that history shows to have left the window only after that second. That needs
         a snapshot.
@@ -32,7 +39,7 @@ class Holdings:
         stream = self.stream
         sql.execute(*self._select("COUNT(*)", window))
         count = int(sql.fetchall()[0][0])
-        if at is not None and stream.history:
+        if at is not None and stream.history and not stream.counted_by:
             condition, codes = self._passes_the_filters("old")
             sql.execute(
                 f"SELECT COUNT(DISTINCT {stream.key}) FROM {self.database.table(f'{stream.table}_history')} old "
@@ -80,7 +87,7 @@ class Holdings:
         stream = self.stream
         condition, codes = self._passes_the_filters("t")
         return (
-            f"SELECT {what} FROM {self.database.table(stream.table)} t WHERE t.{stream.time} BETWEEN %s AND %s "
+            f"SELECT {what} FROM {self.database.table(stream.table)} t WHERE {in_window(stream, 't')} "
             f"AND t.deleted_at IS NULL AND {condition} AND NOT EXISTS (SELECT 1 FROM "
             f"{self.database.table('sync_vanished')} v WHERE v.stream = %s AND v.order_id = t.{stream.key} "
             f"AND v.modified = t.{stream.time} AND v.state <> 'found')",

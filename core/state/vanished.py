@@ -30,8 +30,8 @@ class Suspect(NamedTuple):
 
 def suspect_absent(database: Database, sql: Cursor, stream: Stream, ids: Collection[int], noticed_at: int) -> None:
     """Adds orders that the ERP did not show where it should have."""
-    # If the window does not select by our time, an order that was found before is simply in another window.
-    again = "TRUE" if stream.window_is_on_time else "FALSE"
+    # If it is unknown what the window selects by, an order that was found before is simply in another window.
+    again = "TRUE" if stream.window_is_on_time or stream.counted_by else "FALSE"
     for order_id in sorted(ids):
         _suspect(database, sql, stream, order_id, None, noticed_at, again)
 

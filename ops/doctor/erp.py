@@ -1,6 +1,7 @@
 """Checks the ERP's credentials, each endpoint and the clock."""
 
 from collections.abc import Iterator
+from urllib.parse import urlencode
 
 from core.errors import Failure, Unavailable
 from core.mysql.database import Database
@@ -45,9 +46,12 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
             yield fail("Credentials", failure)
             break
         except Failure as failure:
-            yield (
-                warn("Endpoint", f"For backfill and verify: {failure}") if query.archive else fail("Endpoint", failure)
-            )
+            if query.may_be_skipped_after(failure):
+                yield warn("Endpoint", f"The pass with {urlencode(query.parameters)} is skipped. {failure}")
+            elif query.archive:
+                yield warn("Endpoint", f"For backfill and verify: {failure}")
+            else:
+                yield fail("Endpoint", failure)
             if isinstance(failure, Unavailable) and not accepted:
                 break
         else:

@@ -21,7 +21,8 @@ from schemas.declaration import Stream
 def trace(number: str, streams: list[Stream], no_archive: bool) -> None:
     """Show one order in the ERP, Kafka and MySQL, or why it is not there.
 
-    NUMBER is a trade_no or transfer_no. Exits 1 if nothing has it, or a place could not be asked.
+    NUMBER is the ERP's own number of any document, such as a trade_no or refund_no. It also lists the documents that
+    follow from it, such as an order's stock-outs and refunds. Exits 1 if nothing has it, or a place could not be asked.
 
     \b
     Example:

@@ -20,7 +20,9 @@ _MOST_MESSAGES = 10
 
 def show(trace: Trace, settings: PollerSettings) -> None:
     say(f"{trace.number} ({trace.stream.key} {trace.id})" if trace.stream else trace.number, "bold")
-    for place, lines in (("ERP", _erp), ("Kafka", _kafka), ("MySQL", _mysql)):
+    if trace.former_number:
+        say(f"  {trace.former_number} was its number earlier.", "yellow")
+    for place, lines in (("ERP", _erp), ("Kafka", _kafka), ("MySQL", _mysql), ("Before", _before), ("After", _after)):
         failed = place in trace.errors
         for row, line in enumerate([f"could not ask: {trace.errors[place]}"] if failed else lines(trace)):
             say(f"  {'' if row else place:6} {line}", "red" if failed else "")
@@ -73,6 +75,23 @@ def _mysql(trace: Trace) -> Iterator[str]:
         yield f"dead letter {letter.id} ({letter.state}): {letter.reason}"
 
 
+def _before(trace: Trace) -> Iterator[str]:
+    header = trace.header or {}
+    for column, earlier in trace.stream.follows.items() if trace.stream else ():
+        if header.get(column):
+            yield f"{earlier.noun} {header[column]}"
+
+
+def _after(trace: Trace) -> Iterator[str]:
+    for stream, rows in trace.followers:
+        header, mark = rows.header or {}, ", marked as deleted" if rows.deleted_at else ""
+        name = header.get(stream.number, header[stream.key])
+        yield f"{stream.noun} {name}: {_summary(stream, header, len(rows.lines))}{mark}"
+    present = {one.stream for one in trace.followers}
+    if absent := [stream.noun for stream in trace.later_streams if stream not in present]:
+        yield f"no {' or '.join(absent)} in MySQL"
+
+
 def _conclusion(trace: Trace, settings: PollerSettings) -> str:
     if trace.compared:
         return _explain(trace, trace.compared, settings)
@@ -84,10 +103,15 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
         return "The ERP has deleted it or merged it into another. Its rows stay in MySQL, marked in `deleted_at`."
     if trace.stored.header and trace.unseen:
         return "Only MySQL has it. It is among those not seen (above), or the ERP has deleted or merged it."
+    if trace.stored.header and trace.stream and not trace.stream.look_up_is_confirmed:
+        return "Only MySQL has it. It may be deleted, or just edited, or have a status that wdtsync does not read."
     if trace.stored.header:
         return "Only MySQL has it. The ERP has deleted it or merged it into another. It is not marked as deleted yet."
     caveat = " It may also be among those not seen (above)." if trace.unseen else ""
-    names, fields = " or ".join(s.name for s in trace.searched), " or ".join(s.number for s in trace.searched)
+    if unsure := [one.name for one in trace.searched if not one.look_up_is_confirmed]:
+        caveat += f" The ERP may ignore a number when it is asked for {' or '.join(unsure)}."
+    numbered = [one for one in trace.searched if one.number]
+    names, fields = " or ".join(s.name for s in numbered), " or ".join(dict.fromkeys(s.number for s in numbered))
     return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
 
 

@@ -16,11 +16,13 @@ from core.mysql.migrations import require_current
 from core.state import ledger
 from core.state.cursors import LIVE, SWEEP, CursorPosition, saved_position
 from core.state.differences import Comparison, Rows, compare, stored_rows
+from core.state.streams import installed
 from core.times import to_second
 from ops.dlq.letters import Letter, LetterBox
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
 from ops.reporting.terminal import working
+from ops.trace.related import Follower, followers, streams_after
 from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.lookup import Found, likeliest_first, look_up_typed
@@ -59,6 +61,9 @@ class Trace:
     live: CursorPosition | None = None
     swept_through: int | None = None
     unseen: list[BlindSpot] = field(default_factory=list)  # where it may be, if the ERP did not show it
+    former_number: str | None = None  # the one that was typed, if the document has another now
+    later_streams: list[Stream] = field(default_factory=list)  # that are on, and whose documents may follow this one
+    followers: list[Follower] = field(default_factory=list)
 
     @property
     def header(self) -> Row | None:
@@ -70,6 +75,7 @@ def trace(connections: Connections, streams: Sequence[Stream], number: str, *, a
     streams = likeliest_first(streams, number)
     # The places are asked in the order that a message travels, so that it cannot slip by between two questions.
     steps: list[tuple[str, Callable[[], None]]] = [
+        ("MySQL", partial(_find_new_number, connections, result, streams)),
         ("ERP", partial(_ask_erp, connections, result, streams, archive)),
         ("MySQL", partial(_find_id, connections, result, streams)),
         ("Kafka", partial(_ask_kafka, connections, result)),
@@ -97,6 +103,23 @@ def _blind_spots(connections: Connections, result: Trace, archive: bool) -> list
         if spot.cause != "filter"  # a look-up by number ignores the filters
         and (not (shop_no and spot.shops) or any(shop.shop_no == shop_no for shop in spot.shops))
     ]
+
+
+def _find_new_number(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
+    """Goes on with the present number, if only a document's history has the typed one."""
+    database = connections.database
+    with database.snapshot() as sql:
+        for stream in streams:
+            table, history = database.table(stream.table), database.table(f"{stream.table}_history")
+            if sql.execute(f"SELECT 1 FROM {table} WHERE {stream.number} = %s", [result.number]):
+                return
+            if stream.history and sql.execute(
+                f"SELECT t.{stream.number} FROM {history} old JOIN {table} t USING ({stream.key}) "
+                f"WHERE old.{stream.number} = %s AND t.{stream.number} IS NOT NULL LIMIT 1",
+                [result.number],
+            ):
+                result.former_number, result.number = result.number, sql.fetchall()[0][0]
+                return
 
 
 def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream], archive: bool) -> None:
@@ -157,6 +180,9 @@ def _ask_mysql(connections: Connections, result: Trace) -> None:
         result.live = saved_position(database, sql, stream.name, LIVE)
         sweep = saved_position(database, sql, stream.name, SWEEP)
         result.swept_through = sweep.through if sweep else None
+        readable = [one for one in connections.settings.enabled_streams() if one.name in installed(database, sql)]
+        result.later_streams = streams_after(stream, readable)
+        result.followers = followers(database, sql, readable, stream, result.number)
     if result.found:
         min_status = connections.settings.min_statuses()[result.found.order.stream.name]
         [result.compared] = compare(database, [result.found.order], min_status)

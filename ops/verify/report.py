@@ -16,6 +16,7 @@ _HOW_TO_MARK = (
     "An order that only MySQL has is marked as deleted after two look-ups that include the archive, the sweep delay "
     "apart. --repair makes those that are due, and so does the poller's audit."
 )
+_HOW_TO_DECIDE = "After --repair, `wdtsync vanished` lets you mark a document that may be deleted, or keep it."
 
 
 def agrees(tallies: Sequence[Tally]) -> bool:
@@ -32,13 +33,17 @@ def show(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> None:
     blind_spots.show(unseen)
     if agrees(tallies):
         compared = sum(day.erp.orders for tally in tallies for day in tally.days.values())
-        blind_spots.show_agreement(counted(compared, "order or transfer", "orders and transfers"), unseen)
+        blind_spots.show_agreement(counted(compared, "document"), unseen)
     elif findings:
         unlisted = sum(tally.unlisted for tally in tallies)
-        say(f"{counted(len(findings) + unlisted, 'difference')}. {_next_step(findings, unlisted)}", "bold red")
+        say(f"{counted(len(findings) + unlisted, 'difference')}. {_next_step(tallies, findings, unlisted)}", "bold red")
 
 
-def _next_step(findings: Sequence[Finding], unlisted: int) -> str:
+def _is_unmarked(finding: Finding) -> bool:
+    return finding.kind == "only_in_mysql" and not finding.repaired
+
+
+def _next_step(tallies: Sequence[Tally], findings: Sequence[Finding], unlisted: int) -> str:
     steps = []
     if repaired := sum(finding.repaired for finding in findings):
         steps.append(f"Published {repaired + unlisted:,} again; verify once more when the consumers have written them.")
@@ -46,8 +51,8 @@ def _next_step(findings: Sequence[Finding], unlisted: int) -> str:
         steps.append("Add --repair to publish them again.")
         if sum(finding.kind == "missing" for finding in findings) > _MOST_FINDINGS:
             steps.append("If a table was emptied, `wdtsync replay` refills it with no ERP call.")
-    if any(finding.kind == "only_in_mysql" and not finding.repaired for finding in findings):
-        steps.append(_HOW_TO_MARK)
+    unmarked = [tally.stream for tally in tallies if any(map(_is_unmarked, tally.findings))]
+    steps += dict.fromkeys(_HOW_TO_MARK if one.look_up_is_confirmed else _HOW_TO_DECIDE for one in unmarked)
     return " ".join(steps)
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from core.model.orders import Order
+from core.model.orders import Order, Row
 from core.state.cursors import LIVE, saved_position
 from core.state.differences import Comparison, compare, stored_rows
+from core.state.holdings import in_window
 from core.state.in_flight import Published
 from core.times import LAST_SECOND, Window, to_second, to_text
 from ops.verify.backlog import Backlog
@@ -18,6 +19,7 @@ from producer.windows.proof import Sighting
 from producer.windows.reader import WindowResult
 from schemas.declaration import DELETED_AT, Stream
 
+_MAY_BE_UNREAD = "it may be deleted, or may have a status that wdtsync does not read"
 _MOST_IMPORTED_LISTED = 1000  # a column that the old tables lack makes every one differ
 
 
@@ -38,13 +40,19 @@ class Verifier(Extractor):
         self._backlog = Backlog(connections.kafka, connections.database, stream.name)
         self._claim = Claim.if_imported(connections, stream.name, since) if repair and archive else None
         self._settled: set[int] = set()  # not equal, and so maybe in MySQL under another `modified`
+        # With several passes, or a window on another time, one order can come in several windows.
+        self._may_repeat = len(stream.passes) > 1 or not stream.window_is_on_time
+        self._judged: set[int] = set()
         self._begin()
 
     def verify_window(self) -> bool:
         """Verifies the next window, or returns False if none is left. It is safe to repeat after a failure."""
         if not (published := self.publish_window(self.through + 1, self.total.horizon, save=self._save)):
             return False
-        self.only_in_mysql = (self.only_in_mysql | self._stored_ids(published.window)) - self._seen - self._settled
+        stored = self._stored_ids(published.window) - self._judged
+        self.only_in_mysql = (self.only_in_mysql | stored) - self._seen - self._settled
+        if self._may_repeat:
+            self._judged |= self._seen
         self._tally.unproven = published.unproven
         self.total.add(self._tally)
         self.through = published.window.end
@@ -81,12 +89,19 @@ class Verifier(Extractor):
             self._excuse_stored(order_id, self._tally)
         elif header is None and lines:
             self._tally.findings.append(Finding("only_in_mysql", order_id, None, None, reason="lines with no header"))
-        elif header and DELETED_AT not in header and to_second(header[stream.time]) in self.total.range:
+        elif header and DELETED_AT not in header and self._belongs_in_range(header):
             number = header.get(stream.number)
             if not self._judge_by_number(order_id, number):
-                self._tally.findings.append(Finding("only_in_mysql", order_id, number, header[stream.time]))
+                reason = None if stream.look_up_is_confirmed else _MAY_BE_UNREAD
+                self._tally.findings.append(
+                    Finding("only_in_mysql", order_id, number, header[stream.time], reason=reason)
+                )
                 self._tally.count(mysql=header)
         self.total.add(self._tally)
+
+    def _belongs_in_range(self, header: Row) -> bool:
+        moment = header.get(self.stream.counted_by.field if self.stream.counted_by else self.stream.time)
+        return moment is not None and to_second(moment) in self.total.range
 
     def _save(self, published: Published) -> None:
         if self._claim and not (published.unproven or any(one.kind == "unusable" for one in self._tally.findings)):
@@ -109,6 +124,9 @@ class Verifier(Extractor):
         outranked: list[Comparison] = []
 
         def judge(orders: list[Order]) -> None:
+            if self._may_repeat:
+                newest = {order.id: order for order in orders}.values()
+                orders = [one for one in newest if one.id not in self._seen and one.id not in self._judged]
             self._seen.update(order.id for order in orders)
             for compared in self._differing(orders, self._send_with_window):
                 if compared.held and compared.held > compared.order.version and not compared.has_landed:
@@ -211,15 +229,17 @@ class Verifier(Extractor):
         database, stream = self.connections.database, self.stream
         if not (stream.window_is_on_time or stream.number):
             return set()  # such a row may belong to another window, and only a look-up by number could tell
-        times = {stream.table: stream.time} | dict.fromkeys(map(stream.table_of, stream.lines), "header_modified")
-        selects = [
-            f"SELECT {stream.key} FROM {database.table(table)} WHERE {time} BETWEEN %s AND %s"
-            for table, time in times.items()
+        key, headers = stream.key, database.table(stream.table)
+        # If `modified` says nothing of the window, only lines that have lost their header are found by it.
+        unfit = f"t.{key}" if stream.counted_by else f"t.{DELETED_AT}"
+        selects = [f"SELECT {key} FROM {headers} t WHERE {in_window(stream, 't')} AND t.{DELETED_AT} IS NULL"] + [
+            f"SELECT {key} FROM {database.table(stream.table_of(lines))} l LEFT JOIN {headers} t USING ({key}) "
+            f"WHERE l.header_modified BETWEEN %s AND %s AND {unfit} IS NULL"
+            for lines in stream.lines
         ]
         with database.transaction() as sql:
             sql.execute(
-                f"SELECT {stream.key} FROM ({' UNION '.join(selects)}) ids "
-                f"LEFT JOIN {database.table(stream.table)} t USING ({stream.key}) WHERE t.{DELETED_AT} IS NULL",
+                " UNION ".join(selects),
                 [to_text(window.start), to_text(window.end)] * len(selects),
             )
             return {order_id for (order_id,) in sql.fetchall()}

@@ -1,12 +1,13 @@
 """Chooses the audit's next piece of work, over all streams, and keeps it within the daily allowance.
 
 The order is: look up suspected orders, investigate counts that differ, count the windows that are due, and then read
-whole windows. All but the look-ups keep to an even pace, of a 24th of the allowance in any hour.
+whole windows. All but the look-ups keep to an even pace, of a 24th of the allowance in any hour. A stream that has
+used calls which the others' counts need investigates no more until those calls are a day old.
 """
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 
@@ -18,7 +19,7 @@ from core.state import audit, calls
 from core.status import metrics
 from producer.audit.deletions import Deletions
 from producer.audit.merges import look_for_merges
-from producer.audit.windows import WindowAudit, window_seconds
+from producer.audit.windows import WindowAudit, as_counted, window_seconds
 from producer.connections import Connections
 from producer.erp.budget import NoCallLeft, Priority
 from producer.erp.refusals import AccountRefused
@@ -41,16 +42,17 @@ Work = tuple[Stream, Callable[[], object]]
 log = structlog.get_logger()
 
 
-def seconds_for_a_round(settings: PollerSettings, windows: dict[Stream, float]) -> float:
+def seconds_for_a_round(settings: PollerSettings, windows: Mapping[Stream, int]) -> float:
     """Returns how long the allowance takes to count so many windows of each stream once."""
-    needed = sum(count * len(queries_for(stream, settings, archive=False)) for stream, count in windows.items())
+    needed = sum(n * len(queries_for(as_counted(stream), settings, archive=False)) for stream, n in windows.items())
     return _DAY * needed / (_COUNTS_SHARE * settings.audit.calls_per_day)
 
 
 def seconds_for_a_full_round(settings: PollerSettings) -> float:
     """Returns how long a round takes once all the days that the audit covers are filled."""
     span = settings.audit.days * _DAY
-    return seconds_for_a_round(settings, {one: span / window_seconds(one) for one in settings.enabled_streams()})
+    windows = {one: math.ceil(span / window_seconds(one)) for one in settings.enabled_streams()}
+    return seconds_for_a_round(settings, windows)
 
 
 class Auditor:
@@ -112,16 +114,16 @@ class Auditor:
                 return stream, partial(self._deletions[stream].look_up_some, due, calls_left=allowance - today)
         if this_hour >= allowance / 24 or today >= _ROUTINE_SHARE * allowance:
             return None
+        planned = {stream: len(self._windows[stream].windows) for stream in streams}
         for stream, window in differing.items():
-            if window:
+            if window and self._is_within_its_share(stream, planned):
                 return stream, partial(self._windows[stream].investigate, window)
-        return self._count_or_read(streams, now)
+        return self._count_or_read(planned, now)
 
-    def _count_or_read(self, streams: Sequence[Stream], now: float) -> Work | None:
-        planned = {stream: float(len(self._windows[stream].windows)) for stream in streams}
+    def _count_or_read(self, planned: Mapping[Stream, int], now: float) -> Work | None:
         period = max(seconds_for_a_round(self._settings, planned), self._shortest_period)
-        to_count = [(one, stream) for stream in streams if (one := self._windows[stream].next_to_count(now, period))]
-        to_read = [(one, stream) for stream in streams if (one := self._windows[stream].next_to_read(now, period))]
+        to_count = [(one, stream) for stream in planned if (one := self._windows[stream].next_to_count(now, period))]
+        to_read = [(one, stream) for stream in planned if (one := self._windows[stream].next_to_read(now, period))]
         # An allowance above the calls that are really spare makes a count due at all times, so reads then take turns.
         is_round_quick = all(window.checked_at > now - _QUICK_ROUND_SECONDS for window, _ in to_count)
         if to_count and not (to_read and is_round_quick and self._counted_last):
@@ -134,6 +136,15 @@ class Auditor:
             most_pages = max(self._settings.audit.calls_per_day / 24, 1)
             return stream, partial(self._windows[stream].read, window, most_pages=most_pages)
         return None
+
+    def _is_within_its_share(self, stream: Stream, planned: Mapping[Stream, int]) -> bool:
+        """Says whether a stream has left enough of the day's allowance for the counts of the others."""
+        database, settings = self._connections.database, self._settings
+        with database.transaction() as sql:
+            made = {one.stream: one.calls for one in calls.by_stream(database, sql, [Priority.AUDIT], hours=24)}
+        of_others = seconds_for_a_round(settings, {one: count for one, count in planned.items() if one is not stream})
+        share = 1 - _COUNTS_SHARE * of_others / max(seconds_for_a_round(settings, planned), _DAY)
+        return made.get(stream.name, 0) < share * settings.audit.calls_per_day
 
     def _prepare(self, stream: Stream) -> None:
         """Brings what is known of a stream up to date. It makes no call."""

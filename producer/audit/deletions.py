@@ -6,6 +6,8 @@ Marking a live order is worse than keeping a dead one. So an order is marked onl
 2. Right after that, a look-up finds a witness: a similar order of the same shop.
 3. Both happen twice, at least the sweep delay apart.
 4. It is not one of many that vanished at once, unless a merge explains it.
+
+Where a look-up that finds nothing proves nothing, the first rule cannot hold, and a person decides.
 """
 
 import math
@@ -39,6 +41,7 @@ _PASSING_FAILURES = 2  # that are not yet reported as a problem
 # Many are more than the first number if that is also a fifth of their days' orders, and always more than the second.
 _FEW, _NEVER_FEW = 10, 100
 _TOO_MANY = "Too many vanished at once. The account may have lost a permission, or the ERP may be hiding old orders."
+_CANNOT_TELL = "The ERP no longer shows it. It may be deleted, or may have a status that wdtsync does not read."
 _LONGEST_WAIT = 6 * 3600
 
 log = structlog.get_logger()
@@ -69,6 +72,7 @@ class Deletions:
             all_landed = min(landed, self._holdings.before_unread(sql))
         # A crowded second can make thousands of orders look absent until it is read. It makes none look merged.
         ready = [one for one in suspects if one.noticed_at <= (landed if one.merged_into else all_landed)]
+        ready = [one for one in ready if one.held_back != _CANNOT_TELL]  # another look-up would tell no more
         unexplained = [one for one in ready if not one.merged_into]
         too_many = {one.order_id for one in unexplained} if self._are_too_many(unexplained) else set()
         held = {one.order_id for one in ready if one.held_back == _TOO_MANY}
@@ -81,7 +85,7 @@ class Deletions:
 
     def look_up_some(self, suspects: Sequence[Suspect], *, calls_left: float = math.inf) -> list[Suspect]:
         """Looks up the first few, marks those that are missing for the second time, and returns the rest."""
-        count = int(min(max(calls_left / _CALLS_FOR_ONE, 1), _AT_ONCE))
+        count = int(min(max(calls_left / _CALLS_FOR_ONE / len(self._stream.passes), 1), _AT_ONCE))
         some = sorted(suspects[:count], key=lambda one: one.modified)  # the oldest's witness serves the later ones
         misses: list[_Miss] = []
         for one in some:
@@ -90,7 +94,7 @@ class Deletions:
         witnesses = Witnesses(self._connections, self._stream)
         for miss in misses:
             with self._undecided_on_failure(miss.suspect):
-                if doubt := witnesses.doubt_about(miss.suspect):
+                if doubt := witnesses.doubt_about(miss.suspect) if self._stream.look_up_is_confirmed else _CANNOT_TELL:
                     self._note_undecided(miss.suspect, doubt)
                 else:
                     self._note_miss(miss)

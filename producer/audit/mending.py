@@ -55,7 +55,8 @@ class Mender(DifferenceExtractor):
         with database.transaction() as sql:
             still_held = (self._holdings.ids(sql, part) for part in without(window, [*accepted, *doubts]))
             absent = (held & set().union(*still_held)) - self._seen if stream.number else set()
-            noticed_at = int(self.connections.erp.clock.now()) if len(absent) > _FEW else 0
+            can_ask_now = len(absent) <= _FEW and stream.look_up_is_confirmed
+            noticed_at = 0 if can_ask_now else int(self.connections.erp.clock.now())
             suspect_absent(database, sql, stream, absent, noticed_at)
             vanished.note_found(database, sql, stream.name, self._seen - held)
         return Outcome(not doubts, self.published - published_before + len(absent))

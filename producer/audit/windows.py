@@ -11,17 +11,23 @@ from collections.abc import Iterator, Sequence
 from core.state import audit, gaps, unproven
 from core.state.audit import AuditWindow
 from core.state.holdings import Holdings
-from core.times import Window, start_of_day
-from producer.audit.mending import Mender
+from core.times import Window, merge, start_of_day
+from producer.audit.mending import Mender, Outcome
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
+from producer.windows.extractor import Extractor
 from schemas.declaration import Stream
 
-_DAY = 86400
+_FEW_PAGES = 3
 
 
 def window_seconds(stream: Stream) -> int:
-    return min(stream.longest_window, _DAY)
+    return min(stream.longest_window, stream.audit_window)
+
+
+def as_counted(stream: Stream) -> Stream:
+    """Returns the stream with the passes that a count takes."""
+    return stream.by_business_date if stream.counted_by else stream
 
 
 class WindowAudit:
@@ -35,6 +41,7 @@ class WindowAudit:
         self._holdings = Holdings(self._database, stream, own.filters(stream))
         self._current = Mender(connections, stream, archive=False)
         self._with_archive = Mender(connections, stream, archive=True)
+        self._counter = Extractor(connections, as_counted(stream), archive=True)
         self._unsettled: Sequence[Window] = ()
 
     def plan(self, since: int) -> None:
@@ -99,7 +106,7 @@ class WindowAudit:
         if one.window.seconds == 1:  # the ERP may refuse equal bounds
             self._mend(one, self._archived(one))
             return
-        one.erp_count = self._current.count(one.window)
+        one.erp_count = self._counter.count(one.window)
         one.counted_at = math.ceil(self._connections.erp.clock.now())
         self._save(one)
 
@@ -113,9 +120,9 @@ class WindowAudit:
         if (archived := self._archived(one)) == surplus > one.surplus >= 0:  # more orders were archived
             one.checked_at = one.tried_at
             self._close(one, surplus=surplus)
-        elif self._mend(one, archived):
+        elif self._mend(one, archived, self._differing_parts(one.window, with_archive=bool(archived))):
             # Nothing differs, so the cause is harmless, such as an ERP that leaves out the last second.
-            count = self._current.count(one.window)
+            count = self._counter.count(one.window)
             self._close(one, surplus=surplus if self._held(one) - count == surplus else archived)
 
     def read(self, one: AuditWindow, *, most_pages: float) -> None:
@@ -125,11 +132,24 @@ class WindowAudit:
         if self._held(one) <= most_pages * self._page_size:
             self._mend(one, self._archived(one))
 
-    def _mend(self, one: AuditWindow, archived: int) -> bool:
-        """Reads the window, and returns whether it is proven to hold just what the tables hold."""
-        started = int(time.time())
-        outcome = (self._with_archive if archived else self._current).mend(one.window)
-        one.read_at = started
+    def _differing_parts(self, window: Window, *, with_archive: bool) -> list[Window]:
+        """Narrows a long window down by counting its halves. That needs counts which an edit does not change."""
+        if not self._stream.counted_by or window.seconds < 4 or self._held_in(window) <= _FEW_PAGES * self._page_size:
+            return [window]
+        first, parts = window.first(window.seconds // 2), []
+        for half in (first, Window(first.end + 1, window.end)):
+            count = self._counter.count(half) + (self._counter.count(half, archive=True) if with_archive else 0)
+            if count != self._held_in(half):
+                parts += self._differing_parts(half, with_archive=with_archive)
+        return merge(parts, apart=0)
+
+    def _mend(self, one: AuditWindow, archived: int, parts: Sequence[Window] | None = None) -> bool:
+        """Reads the window or these parts of it, and returns whether they are proven to hold what the tables hold."""
+        started, parts = int(time.time()), [one.window] if parts is None else parts
+        outcomes = [(self._with_archive if archived else self._current).mend(part) for part in parts]
+        outcome = Outcome(all(each.is_proven for each in outcomes), sum(each.differences for each in outcomes))
+        if parts == [one.window]:
+            one.read_at = started
         if outcome.is_proven:
             one.checked_at = started
             self._close(one, surplus=archived if outcome.differences else one.surplus)
@@ -140,17 +160,18 @@ class WindowAudit:
     def _archived(self, one: AuditWindow) -> int:
         """Returns the archive's count. If it is not granted, its orders become suspects that are held back."""
         try:
-            return self._with_archive.count(
-                Window(min(one.window_start, one.window_end - 1), one.window_end), archive=True
-            )
+            return self._counter.count(Window(min(one.window_start, one.window_end - 1), one.window_end), archive=True)
         except AccountRefused:
             raise
         except Refused:
             return 0
 
     def _held(self, one: AuditWindow) -> int:
+        return self._held_in(one.window, at=one.counted_at or None)
+
+    def _held_in(self, window: Window, *, at: int | None = None) -> int:
         with self._database.snapshot() as sql:
-            return self._holdings.count(sql, one.window, at=one.counted_at or None)
+            return self._holdings.count(sql, window, at=at)
 
     def _settled(self) -> Iterator[AuditWindow]:
         return (one for one in self.windows if not any(map(one.window.overlaps, self._unsettled)))

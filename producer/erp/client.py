@@ -23,6 +23,7 @@ from producer.erp.clock import ErpClock
 from producer.erp.fit import MOST_ASKS, Answer, Fit, Question, answer_in
 from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
 from producer.erp.refusals import (
+    AccountRefused,
     MaybeOutage,
     MaybeRefused,
     QueryFailed,
@@ -57,6 +58,14 @@ class Query:
     filter: Mapping[str, str]
     archive: bool = False
     parameters: Mapping[str, str] = field(default_factory=dict)  # those of one of the stream's passes
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """Says whether an ERP may refuse this query, though it serves the stream."""
+        return self.parameters in self.stream.unconfirmed_passes
+
+    def may_be_skipped_after(self, failure: Failure) -> bool:
+        return self.is_unconfirmed and isinstance(failure, Refused) and not isinstance(failure, AccountRefused)
 
     def codes_of(self, name: str) -> list[str]:
         """Returns the codes of a filter that this query asks for together, under the filter's plural name."""

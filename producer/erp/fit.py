@@ -99,7 +99,8 @@ def _case(question: Question, answer: Answer) -> Hashable:
 
 
 def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
-    columns, wanted = stream.header_columns, question.parameters.get(stream.number)
+    columns = stream.header_columns
+    wanted = question.parameters.get(stream.number) if stream.look_up_is_confirmed else None
     window = question.window if stream.window_is_on_time else None
     start, end = (to_text(window.start), to_text(window.end)) if window else ("", "~")
     for record in records:

@@ -38,6 +38,7 @@ class Intervals:
     def __init__(self, settings: PollerSettings, streams: Sequence[Stream]) -> None:
         self._calls_per_minute = settings.erp.calls_per_minute
         self._usual = max(settings.poll.interval, 1)
+        self._sweep_delay = settings.poll.sweep_delay
         self._loads = {
             stream.name: _Load(
                 max(own.interval or self._usual, 1),
@@ -59,11 +60,19 @@ class Intervals:
             kept = math.exp(-seconds / _MEMORY_SECONDS)
             load.orders, load.seconds = kept * load.orders + orders, kept * load.seconds + seconds
 
-    def of_sweep(self) -> float:
-        queries = sum(load.queries for load in self._loads.values())
-        pages = sum(60 * load.rate / load.page_size for load in self._loads.values())
-        least = _SWEEP_SECONDS_AT_A_PEAK if pages > _PEAK_SHARE * self._calls_per_minute else 0
-        return max(self._usual, 60 * queries / (_SWEEP_SHARE * self._calls_per_minute), least)
+    def of_sweep(self, stream: str = "") -> float:
+        """Returns the seconds between a stream's sweeps, or else the shortest for any stream."""
+        loads = self._loads.values()
+        pages = sum(60 * load.rate / load.page_size for load in loads)
+        shortest = max(self._usual, _SWEEP_SECONDS_AT_A_PEAK if pages > _PEAK_SHARE * self._calls_per_minute else 0)
+        share = _SWEEP_SHARE * self._calls_per_minute
+        while (calls := sum(60 * load.queries / self._sweep(load, shortest) for load in loads)) > share * 1.001:
+            shortest *= calls / share
+        return self._sweep(self._loads[stream], shortest) if stream in self._loads else shortest
+
+    def _sweep(self, load: _Load, shortest: float) -> float:
+        """Sweeps a stream that has a longer interval of its own at every second poll, to leave calls for the others."""
+        return max(shortest, min(2 * load.wanted, self._sweep_delay / 2) if load.wanted > self._usual else 0)
 
     def of_live(self) -> dict[str, float]:
         """Returns the seconds between the polls of each stream that is not on a cron schedule."""

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import structlog
 
@@ -183,10 +184,25 @@ class ErpPages:
                 content = json.dumps(record, sort_keys=True)
                 copies[content] += 1
                 identity = (content, copies[content])
-            modified = self._cleaner.peek(record, stream.time) if stream.window_is_on_time else None
-            second = to_second(modified) if modified else None
-            sightings.append(Sighting(identity, second, record, page.fetched_at, asked if modified else None))
-        if not (page.doubt or self._includes_end) and (at_end := sum(one.modified == asked.end for one in sightings)):
+            modified = self._cleaner.peek(record, stream.time)
+            state = modified, self._cleaner.peek(record, stream.status)
+            if stream.window_is_on_time and modified:
+                sightings.append(Sighting(identity, to_second(modified), record, page.fetched_at, asked, state))
+            else:
+                sightings.append(
+                    Sighting(identity, self._likely_second(record, window), record, page.fetched_at, None, state)
+                )
+        may_learn = stream.window_is_on_time and not (page.doubt or self._includes_end)
+        if may_learn and (at_end := sum(one.modified == asked.end for one in sightings)):
             self._included_ends.add(asked.end)
             self._includes_end = len(self._included_ends) >= _ENDS_TO_BE_SURE or at_end >= _MANY_ROWS
         return sightings
+
+    def _likely_second(self, record: Any, window: Window) -> int | None:
+        """Guesses by which of its times a record was selected. A wrong guess only makes the proof cut less well."""
+        stream, date = self.query.stream, self.query.stream.business_date
+        names = [stream.time]
+        if date:
+            names.insert(0 if self.query.parameters == date.parameters else 1, date.field)
+        times = filter(None, (self._cleaner.peek(record, name) for name in names))
+        return next((second for second in map(to_second, times) if second in window), None)

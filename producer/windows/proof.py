@@ -27,10 +27,11 @@ class Sighting(NamedTuple):
     """One record, as one reply showed it."""
 
     identity: Hashable
-    modified: int | None
+    modified: int | None  # the second by which the window selected it, or at least a likely one
     record: Any
     fetched_at: int
     asked: Window | None = None  # the window that it came in
+    state: Hashable = None  # differs if the record has changed between two sightings
 
 
 class Opening(NamedTuple):

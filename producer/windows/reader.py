@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import structlog
+
 from core.errors import SettingsError
 from core.settings.sections import PollerSettings
 from core.settings.sources import variable
@@ -14,7 +16,7 @@ from core.state.unproven import MISCOUNTED, OUT_OF_CALLS, Crowded
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query
-from producer.erp.refusals import MaybeOutage, WindowTooLong
+from producer.erp.refusals import MaybeOutage, Refused, WindowTooLong
 from producer.erp.replies import ReplyTooLarge
 from producer.windows.crowds import Crowd, KnownCodes
 from producer.windows.narrowing import ANY_FAILURE, MAYBE_THE_WINDOW, Doubts, Narrowing
@@ -27,8 +29,11 @@ _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
 _ARCHIVE_ATTEMPTS = 3
 LASTING_SECONDS = 30
+_SKIP_SECONDS = 3600  # for an unconfirmed pass that the ERP has refused
 
 Deliver = Callable[[Sighting], None]
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,7 @@ class WindowReader:
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
         self._traffic = [Traffic() for _ in queries]
         self._failing_since: dict[int, float] = {}  # by the window's start
+        self._skipped_until: dict[ErpPages, float] = {}
 
     def read(self, wanted: Window, deliver: Deliver) -> WindowResult:
         """Reads `wanted`, or as much of its start as makes one window, and delivers each record once."""
@@ -129,7 +135,7 @@ class WindowReader:
             borrowed = (window.start - 1, window.end + 1)  # a question may take in the second on either side
 
             def deliver_once(sighting: Sighting) -> None:
-                key = (sighting.identity, sighting.modified)
+                key = (sighting.identity, sighting.state)
                 if key not in seen and sighting.modified not in borrowed:
                     seen.add(key)
                     deliver(sighting)
@@ -140,21 +146,44 @@ class WindowReader:
             pages.restore()
         window = self._shortened(wanted)
         doubts: Doubts = {}
+        refusals: dict[ErpPages, Refused] = {}
         for pages, traffic in zip(self._queries, self._traffic, strict=True):
+            if self._is_skipped(pages):
+                continue
             try:
-                window, found = self._read_start(pages, window, deliver_within, traffic)
-            except ANY_FAILURE as failure:
-                if not (isinstance(failure, MAYBE_THE_WINDOW) or self._has_kept_failing(window.start)):
+                window, found = self._read_query(pages, window, deliver_within, traffic)
+            except Refused as refused:
+                if not pages.query.may_be_skipped_after(refused):
                     raise
-                window = self._shortened(window)
-                outlet = deliver_within(window)
-                found = Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
-            doubts |= found
+                refusals[pages] = refused
+            else:
+                doubts |= found
+        for pages, refusal in refusals.items():  # only now is it clear that the ERP serves the other passes
+            self._skipped_until[pages] = time.monotonic() + _SKIP_SECONDS
+            log.info(
+                "The ERP refuses a pass", stream=pages.query.stream.name, **pages.query.parameters, said=refusal.said
+            )
         self._failing_since.pop(window.start, None)
         is_past_a_crowd = any(isinstance(reason, Crowded) for reason in doubts.values())
         longest = self._longest if is_past_a_crowd else 2 * self._span
         self._span = min(cheapest_span(self._traffic, self._longest), longest)
         return WindowResult(window, len(seen), sorted(doubts), doubts)
+
+    def _read_query(
+        self, pages: ErpPages, window: Window, deliver_within: Callable[[Window], Deliver], traffic: Traffic
+    ) -> tuple[Window, Doubts]:
+        """Reads the start of the window with one query. If the ERP fails on some seconds, it reads around them."""
+        try:
+            return self._read_start(pages, window, deliver_within, traffic)
+        except ANY_FAILURE as failure:
+            if not (isinstance(failure, MAYBE_THE_WINDOW) or self._has_kept_failing(window.start)):
+                raise
+            window = self._shortened(window)
+            outlet = deliver_within(window)
+            return window, Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
+
+    def _is_skipped(self, pages: ErpPages) -> bool:
+        return time.monotonic() < self._skipped_until.get(pages, -math.inf)
 
     def count(self, window: Window, *, archive: bool) -> int:
         """Returns the ERP's count for a window of two seconds or more, at one call for each query."""

@@ -84,4 +84,5 @@ def keep_sweeping(
     structlog.contextvars.bind_contextvars(cursor=SWEEP)
     interval = (intervals or Intervals(connections.settings, streams)).of_sweep
     policy = rereading_policy("The sweep will try again", interval(), connections.wait_for_kafka)
-    Scheduler(connections.lifecycle, is_ours, policy).run([_SweepJob(connections, one, interval) for one in streams])
+    jobs = [_SweepJob(connections, one, partial(interval, one.name)) for one in streams]
+    Scheduler(connections.lifecycle, is_ours, policy).run(jobs)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from schemas.declaration import EXTRA, Declaration, Directory, Field, Lines, Stream
 from schemas.generator import CannotGenerate
@@ -66,6 +66,16 @@ def _of_stream(stream: Stream) -> Iterator[str]:
         yield "`min_status` would delete the lines of a partial list, which the ERP may never send again"
     if not stream.passes:
         yield "`passes` is empty, so nothing would be read"
+    elif stream.passes[-1] in stream.unconfirmed_passes:
+        yield "the last pass cannot be unconfirmed, since it tells a refused stream from a refused pass"
+    if any(one not in stream.passes for one in stream.unconfirmed_passes):
+        yield "each of `unconfirmed_passes` must be among `passes`"
+    yield from _of_follows(columns, stream.follows, stream.indexes)
+    if date := stream.business_date:
+        yield from _missing(columns, ("datetime",), business_date=[date.field])
+        yield from _unindexed("business_date", [date.field], stream.indexes)
+        if stream.counted_by and date.parameters not in stream.passes:
+            yield "its documents are counted by `business_date`, so that query must be among `passes`"
 
 
 def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
@@ -80,6 +90,17 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
     yield from _missing(lines.columns, ("varchar",), origin=lines.origin)
     if lines.origin and lines.origin[0] not in (columns_in(index)[0] for index in lines.indexes):
         yield f"`origin` starts with {lines.origin[0]}, so that needs an index"
+    yield from _of_follows(lines.columns, lines.follows, lines.indexes)
+
+
+def _of_follows(columns: Mapping[str, str], follows: Collection[str], indexes: Sequence[str]) -> Iterator[str]:
+    yield from _missing(columns, ("varchar",), follows=follows)
+    yield from _unindexed("follows", follows, indexes)
+
+
+def _unindexed(role: str, names: Iterable[str], indexes: Sequence[str]) -> Iterator[str]:
+    indexed = {columns_in(index)[0] for index in indexes}
+    yield from (f"`{role}` names {name}, so that needs an index" for name in names if name not in indexed)
 
 
 def _of_key_from(fields: Sequence[Field], key: str, key_from: Sequence[str]) -> Iterator[str]:

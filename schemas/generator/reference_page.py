@@ -7,6 +7,7 @@ from schemas.generator.structure import Table
 from schemas.generator.tables import tables_of
 from schemas.generator.views import views_of
 
+_PLAIN = "no further parameter"
 _INTRODUCTION = """\
 # Streams
 
@@ -56,16 +57,25 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Seconds between polls, by default", f"{one.interval:g}" if one.interval else ""
     yield "Time of the last change", _names([one.time])
     yield "Sent with every call", _parameters(one.fixed_parameters)
-    yield "Each window is read with", "; then ".join(filter(None, map(_parameters, one.passes)))
+    yield "Each window is read with", "; then ".join(_passes(one)) if any(one.passes) else ""
+    if date := one.business_date:
+        yield "Business date", f"`{date.field}`, asked for with {_parameters(date.parameters) or _PLAIN}"
     yield "Filters", _names(one.filters)
     yield "A crowded second is split by", _names(one.split_by)
     yield "Number", _names([one.number])
+    yield "Marked as deleted", "" if one.look_up_is_confirmed else "Only by `wdtsync vanished mark`"
+    yield "Follows", ", ".join(f"{earlier.name} by `{name}`" for name, earlier in one.follows.items())
     yield "The key is a hash of", _names(one.key_from)
     yield "What `verify` adds up", _names([one.amount])
     if one.min_status is not None:
         also = "" if one.cancelled_status is None else f", or is {one.cancelled_status} (cancelled)"
         yield "Has rows, by default, if", f"`{one.status}` is at least {one.min_status}{also}"
     yield "Lines are never deleted from", _names(lines.name for lines in one.lines if lines.partial)
+
+
+def _passes(stream: Stream) -> Iterator[str]:
+    for one in stream.passes:
+        yield (_parameters(one) or _PLAIN) + (" (unless it is refused)" if one in stream.unconfirmed_passes else "")
 
 
 def _settings(one: Declaration) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The audit in this process, on orders that a backfill has read, so that a test decides when it runs."""
 
 import time
+from contextlib import closing, contextmanager
 
 from core.runtime.lifecycle import Lifecycle
 from producer.audit.auditor import audit_once
@@ -16,8 +17,8 @@ from tests.support.records import place, trade
 class Past:
     """Four hours of yesterday."""
 
-    def __init__(self, pipeline):
-        self.pipeline, self.erp = pipeline, pipeline.erp
+    def __init__(self, pipeline, stream=TRADES):
+        self.pipeline, self.erp, self.stream = pipeline, pipeline.erp, stream
         self.start = (int(time.time()) // 3600 - 24) * 3600
         self.sections = {"audit": {"calls_per_day": 10**6}, "poll": {"sweep_delay": 0}}
 
@@ -26,7 +27,7 @@ class Past:
 
     def fill(self):
         hours = ["--since", stamp(self.start), "--until", stamp(self.start + 4 * 3600 - 1)]
-        self.pipeline.run("wdtsync", "backfill", "--stream", "trades", *hours)
+        self.pipeline.run("wdtsync", "backfill", "--stream", self.stream.name, *hours)
         self.drain()
 
     def drain(self):
@@ -36,22 +37,28 @@ class Past:
         """Lets live reading land past this moment."""
         now = int(time.time())
         wait_until(lambda: time.time() >= now + 2)
-        self.pipeline.run("poller", "--window", "--stream", "trades", "--since", stamp(now))
+        self.pipeline.run("poller", "--window", "--stream", self.stream.name, "--since", stamp(now))
         self.drain()
 
     def audit(self, rounds=1):
         """Returns the calls that it made. Before each round, all that waits is made due."""
-        pipeline, before = self.pipeline, len(self.erp.calls)
+        before = len(self.erp.calls)
+        with self.connections() as connections:
+            for _ in range(rounds):
+                self.let_pass(60)
+                audit_once(connections, [self.stream])
+        return list(self.erp.calls)[before:]
+
+    @contextmanager
+    def connections(self):
+        pipeline = self.pipeline
         servers = {"kafka": pipeline.settings.kafka.model_dump(), "mysql": {"url": pipeline.runner_url}}
         settings = poller_settings(
             self.erp, "qimen", erp={"calls_per_minute": 10**5, "retry_wait": 0.01}, **servers | self.sections
         )
         connections = Connections(settings, Lifecycle(), Priority.AUDIT)
-        for _ in range(rounds):
-            self.let_pass(60)
-            audit_once(connections, [TRADES])
-        connections.database.close()
-        return list(self.erp.calls)[before:]
+        with closing(connections.database):
+            yield connections
 
     def let_pass(self, seconds):
         for table, columns in {"audit": "checked_at read_at tried_at", "vanished": "missed_at tried_at"}.items():
@@ -60,7 +67,9 @@ class Past:
 
     def marked(self):
         self.drain()
-        return set(self.pipeline.column("SELECT trade_id FROM @sales_trade WHERE deleted_at IS NOT NULL"))
+        return set(
+            self.pipeline.column(f"SELECT {self.stream.key} FROM @{self.stream.table} WHERE deleted_at IS NOT NULL")
+        )
 
     def held_back(self):
         return self.pipeline.column("SELECT held_back FROM @sync_vanished WHERE held_back IS NOT NULL")
