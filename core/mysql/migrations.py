@@ -203,7 +203,11 @@ def _refuse_clashes(database: Database, sql: Cursor, plan: Plan) -> None:
                 f"The stream {series} cannot be turned on, because MySQL at {database.address} still has the copied "
                 f"table of that name. Rename or drop its target and run `wdtsync init` again, or {turn_off}."
             )
-        foreign = [name for name in tables_made_by(chosen) if not _is_ours(comments.get(name.lower(), OWN_MARK))]
+        existing = [name for name in tables_made_by(chosen) if name.lower() in comments]
+        foreign = [name for name in existing if not _is_ours(comments[name.lower()])]
+        # A view has no comment. But a stream's first migration makes its tables before its views.
+        if series in DECLARATIONS and 1 in chosen and foreign == existing:
+            foreign += [name for name in views_made_by(chosen) if name.lower() in comments]
         if foreign and series == MAIN:
             raise Failure(
                 f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose "
@@ -212,8 +216,8 @@ def _refuse_clashes(database: Database, sql: Cursor, plan: Plan) -> None:
             )
         if foreign:
             raise Failure(
-                f"The stream {series} needs the name {', '.join(foreign)}, which another table in MySQL at "
-                f"{database.address} has. That table is untouched. Rename it, and if it is a copied table, change its "
+                f"The stream {series} needs the name {', '.join(foreign)}, which is taken in MySQL at "
+                f"{database.address}. Rename what has that name, and if it is a copied table, change its "
                 f"`target` to match. Then run `wdtsync init` again. Or else {turn_off}."
             )
 

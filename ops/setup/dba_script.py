@@ -1,6 +1,6 @@
 """Writes the migrations as a script for someone else to read and run: `wdtsync init --print-sql`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import structlog
 
@@ -32,26 +32,34 @@ def script(settings: BaseSettings, enabled: Collection[Stream] = ()) -> str:
     statements = ["SET NAMES utf8mb4", f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4", f"USE {name}"]
     tables = [table for chosen in plan.values() for table in migrations.tables_made_by(chosen)]
     statements += _stop_if(
-        "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() "
-        f"AND table_name IN ({_sql(*tables, '')}) "
+        f"{_named(tables)} "
         f"AND (table_comment NOT LIKE '{migrations.OWN_MARK}%' OR table_comment LIKE '{migrations.COPY_MARK}%')"
     )
     for series, chosen in plan.items():
         create_log, *steps = migrations.statements(database, chosen, series)
-        statements += [create_log, *_guards(database, series, max(chosen)), *steps]
+        statements += [create_log, *_guards(database, series, chosen), *steps]
     heading = "-- Stop at the first error. It is safe to run again. Afterwards, run `wdtsync init` as usual.\n\n"
     return heading + "\n\n".join(f"{statement};" for statement in statements)
 
 
-def _guards(database: Database, series: str, last: int) -> list[str]:
-    """Returns statements that fail if the series is further than `last`, or if a copied table has its name."""
+def _guards(database: Database, series: str, chosen: dict[int, str]) -> Iterator[str]:
+    """Yields statements that fail if the series has gone further than these migrations, or if its names are taken."""
     if series == migrations.MAIN:
-        return _stop_if(f"SELECT 1 FROM {database.table('sync_migration')} WHERE version > {last}")
-    if series == migrations.VIEWS:
-        return []
-    newer = f"SELECT 1 FROM {database.table(migrations.SERIES_LOG)} WHERE series = '{series}' AND version > {last}"
-    copied = f"SELECT 1 FROM {database.table('sync_table')} WHERE stream = '{series}'"
-    return [*_stop_if(newer), *_stop_if(copied, f"SELECT `Stop: a copied table has the name {series}`")]
+        yield from _stop_if(f"SELECT 1 FROM {database.table('sync_migration')} WHERE version > {max(chosen)}")
+    elif series != migrations.VIEWS:
+        log_table = database.table(migrations.SERIES_LOG)
+        yield from _stop_if(f"SELECT 1 FROM {log_table} WHERE series = '{series}' AND version > {max(chosen)}")
+        copied = f"SELECT 1 FROM {database.table('sync_table')} WHERE stream = '{series}'"
+        yield from _stop_if(copied, f"SELECT `Stop: a copied table has the name {series}`")
+        if 1 in chosen:  # a view is ours only if the tables, which come first, are there too
+            views, tables = _named(migrations.views_made_by(chosen)), _named(migrations.tables_made_by(chosen))
+            yield from _stop_if(f"{views} AND NOT EXISTS({tables})")
+
+
+def _named(names: list[str]) -> str:
+    """Returns a query for the tables and views that have one of these names."""
+    listed = _sql(*names, "")
+    return f"SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name IN ({listed})"
 
 
 def _stop_if(query: str, refusal: str = _REFUSAL) -> list[str]:

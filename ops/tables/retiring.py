@@ -26,6 +26,9 @@ def retire(database: Database, *, keep: Collection[str]) -> None:
             sql.execute(f"DROP TABLE IF EXISTS {catalogue.stage(database, stream)}")
             for table in _BY_STREAM:
                 sql.execute(f"DELETE FROM {database.table(table)} WHERE stream = %s", [stream])
+            # An optional stream may get this name next, and these windows say nothing about it.
+            in_flight = database.table("sync_in_flight")
+            sql.execute(f"DELETE FROM {in_flight} WHERE SUBSTRING_INDEX(topic, '.', -1) = %s", [stream])
         log.info("Forgot a copied table, because its target was dropped. Its Kafka topic still exists", stream=stream)
 
 

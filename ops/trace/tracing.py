@@ -75,6 +75,7 @@ def trace(connections: Connections, streams: Sequence[Stream], number: str, *, a
     streams = likeliest_first(streams, number)
     # The places are asked in the order that a message travels, so that it cannot slip by between two questions.
     steps: list[tuple[str, Callable[[], None]]] = [
+        ("MySQL", partial(require_current, connections.database, streams)),
         ("MySQL", partial(_find_new_number, connections, result, streams)),
         ("ERP", partial(_ask_erp, connections, result, streams, archive)),
         ("MySQL", partial(_find_id, connections, result, streams)),
@@ -132,7 +133,6 @@ def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream],
 
 def _find_id(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
     database = connections.database
-    require_current(database, streams)
     with database.snapshot() as sql:
         for stream in [] if result.id else likeliest_first(streams, result.number):
             table = database.table(stream.table)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pymysql
 import pytest
-from pymysql.constants import CLIENT
 
 from chaos.relay import Relay
 from sandbox.ports import HOST
 from sandbox.servers import MysqlServer
+from tests.support.dba import as_dba, printed_sql
 from tests.support.managed import PASSWORD, Authority, ManagedKafka, Zookeeper
 from tests.support.pipeline import WITH_DIRECTORIES, Pipeline, wait_for_log, wait_until
 from tests.support.records import place_trades
@@ -33,19 +33,6 @@ def authority(servers, tmp_path):
 def managed_kafka(tmp_path, authority):
     with running(Zookeeper(tmp_path)) as [zookeeper], running(ManagedKafka(tmp_path, zookeeper, authority)) as [kafka]:
         yield kafka
-
-
-def as_dba(pipeline, script):
-    mysql = pipeline.mysql
-    login = {"host": HOST, "port": mysql.port, "user": mysql.user, "password": mysql.password}
-    with pymysql.connect(**login, client_flag=CLIENT.MULTI_STATEMENTS) as connection, connection.cursor() as sql:
-        sql.execute(script)
-        while sql.nextset():
-            pass
-
-
-def printed_sql(pipeline, **settings):
-    return pipeline.run("wdtsync", "init", "--print-sql", **{"LOG_LEVEL": "error"} | settings).output
 
 
 def test_the_main_job_over_sasl_and_tls_with_the_least_grants(managed_kafka, servers, authority, erp, tmp_path, since):
