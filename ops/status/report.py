@@ -26,6 +26,7 @@ from ops.tables import status as table_status
 from schemas.streams import DIRECTORIES, STREAMS
 
 PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
+_TITLE_WIDTH, _STREAM_WIDTH = 18, 36  # a time, and how long ago it was
 _WATCH_SECONDS = 2
 _FINISHED_SHOWN_SECONDS = 86400
 _MOST_NAMED = 8
@@ -88,7 +89,7 @@ def _view(
         rows.append(["Lag", *totals])
         rows.append(["  by partition", *(" ".join(map(str, of_stream)) for of_stream in lags)])
     if rows and with_orders:
-        parts += ["", table(["", *names], rows), ""]
+        parts += ["", *_side_by_side(names, rows)]
     if status.state and tables:
         parts += [*([] if with_orders else [""]), table_status.view(status, status.state), ""]
     if status.state and with_legend:
@@ -96,6 +97,15 @@ def _view(
     if rows and with_orders:
         parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _blind_spots(status, reach)]
     return Group(*parts, *map(plain, _footer(status, settings, with_orders=with_orders)))
+
+
+def _side_by_side(names: list[str], rows: list[list[object]]) -> Iterator[RenderableType]:
+    """Yields the streams' columns in as many tables as it takes to fit the terminal."""
+    at_once = max((console.width - _TITLE_WIDTH) // _STREAM_WIDTH, 2)
+    for start in range(0, len(names), at_once):
+        some = slice(start, start + at_once)
+        yield table(["", *names[some]], ([title, *cells[some]] for title, *cells in rows))
+        yield ""
 
 
 def _state_rows(status: PipelineStatus, settings: StatusSettings, streams: list[StreamState]) -> Iterator[list[object]]:
