@@ -1,4 +1,4 @@
-"""`python -m tests.released.record` keeps what this version stores, under the number of its last migration.
+"""`python -m tests.released.record` keeps what this version stores, under the name that `current_name` gives.
 
 `make generate` runs it, and it does nothing if that recording exists. Never change a recording that has been released.
 """
@@ -8,6 +8,7 @@ import gzip
 import json
 import tempfile
 import time
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from core.state.marks import mark_for
@@ -49,11 +50,12 @@ def use_everything(pipeline, erp):
 
 
 def dump(pipeline):
-    kinds = dict(row.values() for row in pipeline.rows("SHOW FULL TABLES"))
+    kinds = dict(sorted(tuple(row.values()) for row in pipeline.rows("SHOW FULL TABLES")))
+    created = {name: [*pipeline.rows(f"SHOW CREATE TABLE `{name}`")[0].values()][1] for name in kinds}
+    uses = {name: [other for other in kinds if other != name and f"`{other}`" in created[name]] for name in kinds}
     with pipeline.connect() as connection, connection.cursor() as sql:
-        for name in sorted(kinds, key=lambda name: (kinds[name], name)):
-            sql.execute(f"SHOW CREATE TABLE `{name}`")
-            yield list(sql.fetchone().values())[1]
+        for name in TopologicalSorter(uses).static_order():
+            yield created[name]
             if kinds[name] != "VIEW":
                 sql.execute(f"SHOW COLUMNS FROM `{name}`")
                 stored = "`, `".join(c["Field"] for c in sql.fetchall() if not c["Extra"].endswith(" GENERATED"))
@@ -62,9 +64,14 @@ def dump(pipeline):
                     yield f"INSERT INTO `{name}` (`{stored}`) VALUES {connection.escape(tuple(row.values()))}"
 
 
+def current_name():
+    """The number of the last main migration, and how many migrations the optional streams have together."""
+    folder = Path(__file__).parents[2] / "schemas/migrations"
+    return f"{max(path.name[:4] for path in folder.glob('*.sql'))}_{len([*folder.glob('*/[0-9]*.sql')]):03}.json.gz"
+
+
 def main():
-    last = max(path.name[:4] for path in Path(__file__).parents[2].glob("schemas/migrations/*.sql"))
-    if (path := Path(__file__).with_name(f"{last}.json.gz")).exists():
+    if (path := Path(__file__).with_name(current_name())).exists():
         return
     with (
         tempfile.TemporaryDirectory() as folder,

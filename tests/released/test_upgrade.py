@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import json
 import re
+import time
 from itertools import count
 from pathlib import Path
 
@@ -13,9 +14,11 @@ import pytest
 from core.errors import Unavailable
 from core.mysql import migrations
 from schemas.avro_files import newest_schema
-from schemas.streams import DIRECTORIES, STREAMS
-from tests.released.record import dump
-from tests.support.pipeline import wait_until
+from schemas.generator.outputs import structure_of
+from schemas.streams import ALWAYS_INSTALLED, DIRECTORIES, STREAMS
+from schemas.streams.trades import TRADES
+from tests.released.record import current_name, dump
+from tests.support.pipeline import WITH_DIRECTORIES, wait_until
 from tests.support.records import order, transfer
 
 RECORDINGS = sorted(Path(__file__).parent.glob("*.json.gz"))
@@ -45,7 +48,7 @@ def contents(pipeline, like=None):
     return found
 
 
-@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name[:4])
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name.partition(".")[0])
 def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_pipeline, recording):
     pipeline = bare_pipeline
     messages = restore(pipeline, recording)
@@ -76,6 +79,26 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
     assert contents(pipeline, refilled) == refilled
 
 
+def test_an_upgrade_makes_no_table_topic_or_call_for_a_stream_that_is_off(bare_pipeline, erp):
+    pipeline, optional = bare_pipeline, [stream for stream in STREAMS.values() if stream.optional]
+    restore(pipeline, RECORDINGS[0])
+    pipeline.run("wdtsync", "init")
+    pipeline.rows("DELETE FROM @sync_cursor")  # or there would be months to catch up with
+    settings = WITH_DIRECTORIES | {"AUDIT_CALLS_PER_DAY": 20}
+    pipeline.catch_up(time.time() - 60, **settings)
+    commands = ["doctor"], ["recover"], ["backfill", "--since", "1h"], ["trace", "JY1"], ["verify", "--since", "1m"]
+    for program in [pipeline.start("wdtsync", *command, **settings) for command in commands]:
+        program.wait(120)
+        assert "Traceback" not in program.output
+        assert [stream.name for stream in optional if re.search(rf"[._]{stream.name}\b", program.output)] == []
+
+    always = {one.endpoints["qimen"] for one in ALWAYS_INSTALLED.values()}
+    assert {call.parameters["method"] for call in erp.calls} == {*always, TRADES.archive_endpoints["qimen"]}
+    assert optional
+    assert not {f"jry_wdt_{name}" for name in structure_of(optional).names} & {*pipeline.column("SHOW TABLES")}
+    assert not {pipeline.settings.kafka.topic(stream.name) for stream in optional} & pipeline.kafka.topics().keys()
+
+
 def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_renamed(bare_pipeline):
     pipeline = bare_pipeline
     restore(pipeline, Path(__file__).with_name("0012.json.gz"))
@@ -100,7 +123,7 @@ def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_rename
 
 
 def test_todays_formats_are_recorded():
-    assert RECORDINGS[-1].name[:4] == max(path.name[:4] for path in (Path(__file__).parents[2]).glob("*/*/0*.sql"))
+    assert RECORDINGS[-1].name == current_name()
     recorded = json.loads(gzip.decompress(RECORDINGS[-1].read_bytes()))["messages"]
     names = {path.name.partition(".")[0] for path in Path(__file__).parents[2].glob("schemas/avro/*")}
     assert {newest_schema(name).header for name in names} <= {base64.b64decode(m[2])[:10] for m in recorded}
