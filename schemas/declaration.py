@@ -65,6 +65,7 @@ class Lines:
     fields: Sequence[Field]  # they include `key`, and the header's key
     key: str = USUAL_LINE_KEY  # a line that comes without it is numbered by its place in the list
     key_from: tuple[str, ...] = ()  # for lines with no id: `key` is then a hash of these fields
+    fallback_key: tuple[str, ...] = ()  # for a line that comes without `key`: it is then a negative hash of these
     count: str = ""  # the header's field that is above 0 whenever the list has lines
     optional: bool = False  # the ERP leaves the list out when it is empty
     partial: bool = False  # the ERP may send only the lines that changed, so no stored line is ever deleted
@@ -156,6 +157,8 @@ class Stream(Declaration):
 
     lines: Sequence[Lines] = ()
     time: str = "modified"  # the field that says when the document last changed
+    # If no one field says that, `time` is filled with the latest of these. A line's field is written "list.field".
+    time_from: tuple[str, ...] = ()
     key_from: tuple[str, ...] = ()  # for a document with no id: `key` is then a hash of these fields
     indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
     # The indexed fields that hold the number of an earlier document, each with its stream. `trace` follows them.
@@ -177,6 +180,8 @@ class Stream(Declaration):
     # False if a look-up by number may be ignored, or may miss some statuses. Only a person can then mark a deletion.
     look_up_is_confirmed: bool = True
 
+    first_load: bool = False  # old documents are still in use, so the poller reads all of the past by itself
+    snapshot: tuple[str, ...] = ()  # the fields to keep as they stood at each day's end
     history: bool = True  # whether every version is kept, or only the newest
     min_status: int | None = None  # by default, a document below it has no rows
     cancelled_status: int | None = None  # is kept all the same, or the document would go on looking approved
@@ -212,6 +217,10 @@ class Stream(Declaration):
     def counted_by(self) -> BusinessDate | None:
         """Returns the business date, if only that says which window surely shows a stored document."""
         return None if self.window_is_on_time else self.business_date
+
+    @property
+    def snapshot_table(self) -> str:
+        return f"{self.table}_snapshot"
 
     def fields_of(self, lines: Lines) -> list[AvroField]:
         return [one.as_avro(required=one.name in (self.key, lines.key)) for one in lines.stored_fields]

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from pymysql.cursors import Cursor
 
-from consumer.sinks import history
+from consumer.sinks import history, snapshots
 from consumer.sinks.prepared import PreparedOrder
 from core.mysql.database import Database
 from core.mysql.errors import Rejected
@@ -42,11 +42,15 @@ class OrderSink:
                 _refuse_to_drop_lines(admitted, lines, with_lines)
                 self._delete_vanished_lines(sql, stream, lines, [*kept.values()])
             self._store_lines(sql, stream, lines, [*kept.values()], overwrite([*lines.columns, "header_modified"]))
+            if lines.partial and lines.fallback_key and orders:
+                self._delete_stand_ins(sql, stream, lines, orders)
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history and stream.history:
             history.record(self._database, sql, stream, orders)
         else:
             history_start.note_disabled(self._database, sql, stream.name)
+        if stream.snapshot:
+            snapshots.record(self._database, sql, stream, orders)
         return len(admitted)
 
     def _store_headers(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
@@ -72,6 +76,16 @@ class OrderSink:
             for name in [*lines.columns, "header_modified"]
         ]
         self._store_lines(sql, stream, lines, sorted(orders, key=lambda order: (order.id, order.version)), updates)
+
+    def _delete_stand_ins(self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]) -> None:
+        """Deletes each line that was stored under its fallback key, once the ERP has sent it with its own."""
+        table, same = self._database.table(stream.table_of(lines)), ", ".join([stream.key, *lines.fallback_key])
+        sql.execute(
+            f"SELECT {stream.key}, MIN({lines.key}) FROM {table} WHERE {stream.key} IN %s GROUP BY {same} "
+            f"HAVING MIN({lines.key}) < 0 AND MAX({lines.key}) > 0",
+            [[order.id for order in orders]],
+        )
+        sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {lines.key} = %s", sql.fetchall())
 
     def _delete_vanished_lines(
         self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]

@@ -67,5 +67,6 @@ def prepare(message: Order | Prepared) -> Prepared:
 def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[str]]]:
     """Returns those of the header, and those of each list of lines."""
     header = {stream.key, stream.number, stream.status, stream.time, EXTRA, *stream.references}
+    header |= {*stream.key_from, *stream.snapshot}
     lists = {lines.name: {lines.key, *(one.name for one in lines.fields if one.codes)} for lines in stream.lines}
     return header | {one.name for one in stream.fields if one.codes}, lists

@@ -26,7 +26,7 @@ def hideable_fields(stream: Stream | None = None) -> frozenset[str]:
     if stream is None:
         return frozenset[str]().union(*map(hideable_fields, STREAMS.values()))
     text = {f.name for f in _fields(stream) if f.private or f.type.startswith(("varchar", "mediumtext", "json"))}
-    keys = {*stream.key_from, *(name for lines in stream.lines for name in lines.key_from)}
+    keys = {*stream.key_from, *(name for lines in stream.lines for name in (*lines.key_from, *lines.fallback_key))}
     links = {*stream.follows, *(name for lines in stream.lines for name in lines.follows)}
     return frozenset(text - {stream.number, *stream.references, *keys, *links} | {EXTRA})
 

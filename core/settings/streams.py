@@ -6,9 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from core.settings.types import Codes, Cron, Endpoint, Section
+from core.settings.types import Codes, Cron, Endpoint, Section, Time
+from core.times import to_second
 from schemas.declaration import Declaration, Stream
 from schemas.streams import DECLARATIONS
+
+_BEFORE_ANY_ACCOUNT = to_second("2010-01-01")
 
 
 class SourceSettings(Section):
@@ -35,6 +38,9 @@ class StreamSettings(SourceSettings):
         """Returns how many codes of a filter one call to the current endpoint may ask for."""
         return int(getattr(self, "filter_codes_per_call", 1)) if name in stream.plural_filters else 1
 
+    def first_load_since(self) -> int:
+        return int(getattr(self, "first_load_from", _BEFORE_ANY_ACCOUNT))
+
     def filters(self, stream: Stream) -> dict[str, list[str]]:
         """Returns the codes of each filter that is set."""
         return {name: codes for name in stream.filters if (codes := getattr(self, name))}
@@ -50,6 +56,8 @@ def section_of(declaration: Declaration) -> type[SourceSettings]:
             fields["filter_codes_per_call"] = (int, Field(most, ge=1, le=most))
         if stream.archive_endpoints:
             fields["archive_endpoint"] = (Endpoint | None, None)
+        if stream.first_load:
+            fields["first_load_from"] = (Time, _BEFORE_ANY_ACCOUNT)
         if stream.min_status is not None:
             fields["min_status"] = (int, Field(stream.min_status, ge=0))
         return create_model(f"{stream.record}Settings", __base__=StreamSettings, __module__=__name__, **fields)

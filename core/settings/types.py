@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
-from core.times import BEIJING
+from core.times import BEIJING, parse_time
 
 _MYSQL_URL = re.compile(
     r"mysql(?:\+pymysql)?://(?P<user>[^:]+)(?::(?P<password>.*))?@"
@@ -95,6 +95,7 @@ KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 Endpoint = Annotated[str, Field(pattern=r"^[A-Za-z0-9._]+$")]
 AnyCase = BeforeValidator(_lower)
 Cron = Annotated[str, AfterValidator(_check_cron)]
+Time = Annotated[int, BeforeValidator(lambda typed: parse_time(str(typed)))]
 Servers = Annotated[str, BeforeValidator(_join), AfterValidator(_check_servers)]
 MysqlUrl = Annotated[MysqlAddress, BeforeValidator(_parse_mysql_url)]
 HookUrl = Annotated[SecretStr, AfterValidator(_check_hook)]

@@ -76,6 +76,24 @@ def saved_position(
     return CursorPosition(start, through, Window(*aged) if any(aged) else None, CaughtUp(caught_up, at), vouched, peak)
 
 
+def create(
+    database: Database,
+    sql: pymysql.cursors.Cursor,
+    stream: str,
+    name: str,
+    kind: CursorKind,
+    start: int,
+    goal: int | None = None,
+) -> None:
+    """Adds a cursor that has read nothing yet, unless one of that name exists."""
+    sql.execute(
+        f"INSERT INTO {database.table('sync_cursor')} (stream, name, kind, with_archive, "
+        "read_from, read_through, caught_up_through, caught_up_at, vouched_through, goal) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
+        [stream, name, *kind, *map(to_text, (start, start - 1, start - 1, 0, 0)), goal and to_text(goal)],
+    )
+
+
 class StreamCursor:
     """A cursor that moves in memory and is saved when MySQL allows. A stale saved cursor costs only duplicates."""
 
@@ -227,12 +245,7 @@ class StreamCursor:
     def _lock(self, sql: pymysql.cursors.Cursor, start: int) -> CursorPosition:
         """Locks and returns the saved position. If there is none, it creates one at `start`."""
         while not (saved := saved_position(self._database, sql, *self._key, lock=True)):
-            sql.execute(
-                f"INSERT INTO {self._cursors} (stream, name, kind, with_archive, "
-                "read_from, read_through, caught_up_through, caught_up_at, vouched_through) "
-                "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE name = name",
-                [*self._key, *self._kind, *map(to_text, (start, start - 1, start - 1, 0, 0))],
-            )
+            create(self._database, sql, *self._key, self._kind, start)
         return saved
 
     def _update(self, sql: pymysql.cursors.Cursor, position: CursorPosition) -> None:

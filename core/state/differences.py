@@ -48,7 +48,11 @@ class Comparison(NamedTuple):
     @property
     def has_landed(self) -> bool:
         """Says whether this very content once came from the ERP and was written, whatever became of its rows."""
-        return self.entry is not None and self.entry.digest == self.order.digest and not self.is_imported
+        if self.entry is None or self.is_imported:
+            return False
+        # The same document has another digest whenever it comes with other lines of a partial list.
+        is_partial = any(lines.partial for lines in self.order.stream.lines)
+        return self.entry.digest == self.order.digest or (is_partial and self.equal)
 
     @property
     def is_imported(self) -> bool:
@@ -101,13 +105,19 @@ def _comparison(order: Order, entry: ledger.Entry | None, stored: Rows, min_stat
     stream = order.stream
     if not order.belongs_in_tables(min_status):
         return Comparison(order, entry, Rows(None, {}), stored)
-    expected = Rows(_comparable(order.header.items(), stream.header_columns), {})
-    stamp = {"header_modified": order.modified}
+    header = _comparable(order.header.items(), stream.header_columns)
+    if stream.time_from and stored.header:  # the stored time may come from a line that the ERP left out now
+        header[stream.time] = max(order.modified, stored.header[stream.time])
+    expected = Rows(header, {})
     for lines in stream.lines:
         if lines.partial:  # a stored line that the ERP did not send is no difference
             expected.lines.update(one for one in stored.lines.items() if list_and_key(stream, one[0])[0] is lines)
         for line in order.lines_of(lines):
-            expected.lines[_line_id(stream, lines, line)] = _comparable((line | stamp).items(), lines.columns)
+            line_id = _line_id(stream, lines, line)
+            # In a partial list, each line has the time of the last version that it came with.
+            held = stored.lines.get(line_id, {}) if lines.partial else {}
+            stamp = {"header_modified": held.get("header_modified", order.modified)}
+            expected.lines[line_id] = _comparable((line | stamp).items(), lines.columns)
     return Comparison(order, entry, expected, stored)
 
 

@@ -2,21 +2,37 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
-from core.state import audit, calls, codes, directories, privacy_key, refusals, unproven, vanished
+from core.state import (
+    audit,
+    calls,
+    codes,
+    directories,
+    first_load,
+    privacy_key,
+    refusals,
+    snapshots,
+    unproven,
+    vanished,
+)
 from core.state.calls import Calls, Priority
 from core.state.cursors import BACKFILL, LIVE, SWEEP
+from core.state.first_load import Progress
+from core.state.snapshots import Day
 from core.state.streams import installed
 from core.tables import catalogue, cursor
 from core.tables.cursor import Download
-from core.times import Window, to_second, to_text
-from schemas.declaration import Directory
+from core.times import BEIJING, Window, to_second, to_text
+from schemas.declaration import Directory, Stream
 from schemas.streams import DIRECTORIES, STREAMS
+
+_SNAPSHOTS_SHOWN = timedelta(days=62)  # this month and the last
 
 
 class Backfill(NamedTuple):
@@ -59,6 +75,8 @@ class StreamState:
     crowds: Sequence[Crowd] = ()
     accepted: Sequence[Window] = ()
     audit: AuditState | None = None  # a copied table has none
+    first_load: Progress | None = None
+    snapshots: Sequence[Day] | None = None  # of the last days, if the stream keeps any
 
 
 class DirectoryState(NamedTuple):
@@ -108,8 +126,8 @@ def read_state(database: Database) -> State:
     with database.snapshot() as sql:
         sql.execute(
             f"SELECT stream, read_from, goal, read_through, moved_at FROM {database.table('sync_cursor')} "
-            "WHERE kind = %s AND goal IS NOT NULL ORDER BY name, stream",
-            [BACKFILL],
+            "WHERE kind = %s AND goal IS NOT NULL AND name NOT LIKE %s ORDER BY name, stream",
+            [BACKFILL, f"{first_load.NAME} %"],
         )
         backfills = [
             Backfill(stream, Window(to_second(start), to_second(goal)), to_second(through), to_second(moved_at))
@@ -208,6 +226,8 @@ def _streams(database: Database, sql: Cursor, declared: Container[str]) -> list[
             _crowds(database, sql, name),
             unproven.accepted(database, sql, name),
             _audit(database, sql, name, audited_at and to_second(audited_at)) if name in declared else None,
+            first_load.progress(database, sql, name),
+            _snapshots(database, sql, STREAMS[name]) if name in declared else None,
         )
         for name, held_by, holder, read_from, history_from, audited_at, *moments in sql.fetchall()
     ]
@@ -221,6 +241,11 @@ def _crowds(database: Database, sql: Cursor, name: str) -> list[Crowd]:
             sql.execute(held, [to_text(window.start)])
             crowds.append(Crowd(window, orders, min(sql.fetchall()[0][0], orders)))
     return crowds
+
+
+def _snapshots(database: Database, sql: Cursor, stream: Stream) -> list[Day] | None:
+    first = datetime.now(BEIJING).date() - _SNAPSHOTS_SHOWN
+    return snapshots.days(database, sql, stream, first) if stream.snapshot else None
 
 
 def _audit(database: Database, sql: Cursor, name: str, audited_at: int | None) -> AuditState:

@@ -20,6 +20,7 @@ from ops.reporting.blind_spots import BlindSpot, Reach
 from ops.reporting.terminal import console, plain, print_json, table
 from ops.status import audit as audit_status
 from ops.status import calls as call_status
+from ops.status import snapshots as snapshot_status
 from ops.status.legend import legend
 from ops.status.problems import HELD_BY, problems
 from ops.tables import status as table_status
@@ -159,6 +160,7 @@ def _footer(status: PipelineStatus, settings: StatusSettings, *, with_orders: bo
         for stream in state.streams:
             yield from _unproven_lines(stream)
             yield from audit_status.lines(stream.name, stream.audit)
+            yield from snapshot_status.lines(stream)
         yield from _backfill_lines(status, state.backfills)
 
 
@@ -240,6 +242,7 @@ def _stream_json(status: PipelineStatus, stream: StreamState | None) -> dict[str
         "audited_at": _time_text(stream.audit.audited_at if stream and stream.audit else None),
         "audit": stream and stream.audit and audit_status.as_json(stream.audit),
         "lost_ranges": stream and [*map(_window_json, stream.lost_ranges)],
+        **snapshot_status.as_json(stream),
     }
 
 

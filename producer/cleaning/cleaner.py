@@ -11,7 +11,7 @@ from core.model.orders import MARK_KEY, MOST_BYTES, MOST_LINES, Order, Row, Vers
 from core.settings.privacy import PrivacySettings
 from core.times import Window
 from producer.cleaning.privacy import Privacy
-from producer.cleaning.values import Unfit, converted, is_text, lines_in, list_lacking_lines, value_in
+from producer.cleaning.values import Unfit, converted, is_text, latest_time_in, lines_in, list_lacking_lines, value_in
 from schemas.declaration import EXTRA, Directory, Lines, Stream
 
 _DEEPEST_EXTRA = 100  # MySQL's JSON takes no more
@@ -36,6 +36,8 @@ class Cleaner:
 
     def peek(self, record: Any, name: str) -> Any:
         """Returns one cleaned header field, or None, of a record that may be anything."""
+        if self._stream.time_from and name == self._stream.time:
+            return latest_time_in(record, self._stream)
         return value_in(record, name, self._stream.header_columns)
 
     def id_of(self, record: Any) -> int | None:
@@ -55,11 +57,12 @@ class Cleaner:
         if not (order_id := self.id_of(record)):
             raise Unusable(f"it has no usable {' and '.join(stream.key_from) or stream.key}")
         if not (modified := self.peek(record, stream.time)):
-            raise Unusable(f"it has no usable {stream.time}")
+            raise Unusable(f"it has no usable {' or '.join(stream.time_from) or stream.time}")
         record = self.hide(record)
         self._bytes_left = MOST_BYTES
         header, extra = self._header.split(record)
         _set_key(header, extra, record, stream.key, order_id)
+        _set_key(header, extra, record, stream.time, modified)
         _rename_away(extra, MARK_KEY)
         received = {lines: self._take_lines(record, extra, lines) for lines in stream.lines}
         if (count := sum(map(len, received.values()))) > MOST_LINES:
@@ -82,8 +85,8 @@ class Cleaner:
         cleaned: dict[int, Row] = {}
         for position, record in enumerate(received, start=1):
             line, extra = columns.split(record)
-            line_id = (_hashed([line[name] for name in lines.key_from]) if lines.key_from else line[lines.key]) or 0
-            if line_id <= 0 or line_id in cleaned:
+            line_id = _line_id(lines, line)
+            if line_id is None or line_id in cleaned:
                 if lines.partial:  # its place may be another line's next time, and it would replace that one
                     raise Unusable(f"a line of its {lines.name} has no key of its own")
                 line_id = -position  # negative, so that it meets no real id
@@ -160,6 +163,14 @@ class _Columns:
         return sum(map(len, filter(None, map(row.get, self._texts))))
 
 
+def _line_id(lines: Lines, line: Row) -> int | None:
+    own: int | None = _hashed([line[name] for name in lines.key_from]) if lines.key_from else line[lines.key]
+    if own and own > 0:
+        return own
+    stand_in = lines.fallback_key and _hashed([line[name] for name in lines.fallback_key])
+    return -stand_in if stand_in else None
+
+
 def _hashed(key: list[Any]) -> int | None:
     """Turns a key of several fields into one positive bigint. It must never change: stored rows depend on it."""
     if None in key:
@@ -168,8 +179,8 @@ def _hashed(key: list[Any]) -> int | None:
     return int.from_bytes(digest) >> 1 or 1
 
 
-def _set_key(row: Row, extra: Row, record: Row, name: str, value: int) -> None:
-    """Sets a key column. If the ERP sent something else there, that is kept in `extra`."""
+def _set_key(row: Row, extra: Row, record: Row, name: str, value: int | str) -> None:
+    """Sets a column that wdtsync may fill itself. If the ERP sent something else there, that is kept in `extra`."""
     if row[name] not in (None, value):
         extra[name] = record[name]
     row[name] = value

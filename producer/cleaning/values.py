@@ -38,6 +38,16 @@ def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
         return None
 
 
+def latest_time_in(record: Any, stream: Stream) -> str | None:
+    """Returns the latest of the times that the stream's `time_from` names, in a record that may be anything."""
+    if not isinstance(record, dict):
+        return None
+    rows = {"": [record]} | {lines.name: lines_in(record, stream, lines)[0] for lines in stream.lines}
+    places = (source.rpartition(".") for source in stream.time_from)
+    times = (value_in(row, name, {name: "datetime"}) for place, _, name in places for row in rows[place])
+    return max(filter(None, times), default=None)
+
+
 def lines_in(record: dict[str, Any], stream: Stream, lines: Lines) -> tuple[list[dict[str, Any]], bool | None]:
     """Returns the lines that can be read, and whether they are all: False if the header says no, None if unknown."""
     received = record.get(lines.name)

@@ -1,7 +1,8 @@
 """Runs the poller until it is stopped.
 
-Each stream has one thread for live reading and one for the sweep. Two more threads retry unproven windows, and one
-audits. A thread makes one call at a time, and the budget decides whose call is next, so no long read holds up another.
+Each stream has one thread for live reading and one for the sweep. Two more threads retry unproven windows, one does
+the first loads, and one audits. A thread makes one call at a time, and the budget decides whose call is next, so no
+long read holds up another.
 """
 
 import math
@@ -21,6 +22,7 @@ from producer.lease import Lease
 from producer.runs.refused_streams import RefusedStreams
 from producer.runs.startup import prepare, streams_and_lists
 from producer.scheduler import LONGEST_RETRY_SECONDS, FailurePolicy, Job, Scheduler
+from producer.windows.first_load import keep_loading
 from producer.windows.intervals import Intervals
 from producer.windows.live import Live
 from producer.windows.retries import keep_retrying
@@ -109,6 +111,8 @@ def _rereading(
     if streams:
         # A crowded second may take half an hour, for which the orders of other unproven windows must not wait.
         work += [partial(keep_retrying, another(Priority.RETRY), streams, is_ours, crowded=c) for c in (False, True)]
+    if loaded := [stream for stream in streams if stream.first_load]:
+        work.append(partial(keep_loading, another(Priority.BACKFILL), loaded, is_ours))
     if streams and connections.settings.audit.calls_per_day:
         work.append(partial(keep_auditing, another(Priority.AUDIT), streams, is_ours))
     return work

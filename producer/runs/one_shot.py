@@ -18,6 +18,7 @@ from producer.runs.startup import check_sources, prepare, streams_and_lists
 from producer.runs.steps import Step, log_totals, run_streams
 from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
+from producer.windows.first_load import FirstLoad
 from producer.windows.live import Live
 from producer.windows.retries import Retries
 from producer.windows.scan import require_proven, require_scans_proven
@@ -33,9 +34,11 @@ def run_to_now(
     streams, lists = streams_and_lists(connections, sources)
     prepare(connections, sources, streams)
     lives = [Live(connections, stream, since) for stream in streams]
-    sweeping, retrying, auditing = map(connections.another, (Priority.SWEEP, Priority.RETRY, Priority.AUDIT))
+    priorities = Priority.SWEEP, Priority.RETRY, Priority.BACKFILL, Priority.AUDIT
+    sweeping, retrying, loading, auditing = map(connections.another, priorities)
     started, scans = time.time(), [live.scan for live in lives]
     retries = [Retries(DifferenceExtractor(retrying, stream)) for stream in streams]
+    loads = [FirstLoad(loading, stream) for stream in streams if stream.first_load]
 
     def sweep_all(stream: Stream) -> None:
         sweep = Sweep(sweeping, stream)
@@ -52,13 +55,14 @@ def run_to_now(
         *((live.stream, partial(live.read_to_now, due_at=started)) for live in lives),
         *((stream.name, partial(sweep_all, stream)) for stream in streams),
         *((live.stream, partial(retry_all, one, live)) for one, live in zip(retries, lives, strict=True)),
+        *((load.stream, load.read_for_a_while) for load in loads),
     ]
     with RefusedStreams(connections, streams) as refused:
         _run_once(connections, lists, steps, refused.record)
     if streams and settings.audit.calls_per_day:
         audit_once(auditing, streams)
-    extractors = [scan.extractor for scan in scans] + [one.extractor for one in retries]
-    log_totals([connections, sweeping, retrying, auditing], extractors)
+    extractors = [one.extractor for some in (scans, retries, loads) for one in some]
+    log_totals([connections, sweeping, retrying, loading, auditing], extractors)
     require_scans_proven(scans, "They are on record, and the next run reads them again.")
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import structlog
 
-from core.state import cursors, gaps, history_start
+from core.state import cursors, gaps, history_start, snapshots
 from core.state.cursors import BACKFILL, RECOVER, CursorKind
 from core.times import to_text
 from producer.connections import Connections
@@ -64,6 +64,8 @@ class RangeReader:
             gaps.close(database, sql, gap)
             # The ERP gave the newest versions, which need not be those that were lost.
             history_start.restart(database, sql, gap.stream, "lost_range", int(connections.erp.clock.now()))
+            if extractor.stream.snapshot:
+                snapshots.reopen(database, sql, extractor.stream, since)
             cursors.forget(database, sql, gap.stream, name)
 
     def _read(self, scans: Sequence[Scan], since: int, until: float) -> None:

@@ -126,19 +126,11 @@ class Extractor:
 
     def read(self, wanted: Window, outlet: Outlet) -> WindowResult:
         """Reads one window from the start of `wanted`, and gives each clean order to `outlet`."""
+        return self._reader.read(wanted, partial(self._clean, wanted, outlet))
 
-        def clean(sighting: Sighting) -> None:
-            if self.cleaner.lacks_lines(sighting.record):
-                return  # its window is unproven, so it is read again
-            try:
-                order = self.cleaner.clean(sighting.record, sighting.fetched_at, asked=sighting.asked)
-                message = to_message(order)
-            except Unusable as problem:
-                self.on_unusable(sighting, wanted, str(problem))
-            else:
-                outlet(order, message)
-
-        return self._reader.read(wanted, clean)
+    def send_first_page(self, window: Window) -> bool:
+        """Sends the first page of a window that may still grow, and returns whether that was all of it."""
+        return self._reader.read_first_page(window, partial(self._clean, window, self.send))
 
     def read_in_batches(self, wanted: Window, outlet: Callable[[list[Order]], None]) -> WindowResult:
         """Reads as `read` does, but gives the orders to `outlet` in batches. The last batch may be empty."""
@@ -167,6 +159,17 @@ class Extractor:
         modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)
         letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, modified, record)
         self.connections.dead_letters.set_aside(letter)
+
+    def _clean(self, wanted: Window, outlet: Outlet, sighting: Sighting) -> None:
+        if self.cleaner.lacks_lines(sighting.record):
+            return  # its window is unproven, so it is read again
+        try:
+            order = self.cleaner.clean(sighting.record, sighting.fetched_at, asked=sighting.asked)
+            message = to_message(order)
+        except Unusable as problem:
+            self.on_unusable(sighting, wanted, str(problem))
+        else:
+            outlet(order, message)
 
     def _codes(self, column: str) -> list[str]:
         """Returns the codes of all shops or warehouses, if the column refers to one."""

@@ -17,6 +17,7 @@ from core.state.cursors import LIVE, CursorKind
 from core.state.in_flight import Published
 from core.times import BEIJING, to_text
 from producer.connections import Connections, Horizon
+from producer.windows.day_ends import next_midnight, read_day_end
 from producer.windows.extractor import Extractor
 from producer.windows.intervals import Intervals
 from producer.windows.reader import Effort
@@ -49,6 +50,7 @@ class Live:
         self._intervals = intervals or Intervals(connections.settings, [stream])
         self._poll = connections.settings.poll
         self._cron = connections.settings.of_stream(stream.name).cron
+        self._keeps_snapshots = bool(stream.snapshot)
         self._empty_windows = 0
         self._needs_follow_up = self._behind = False
         start = self.scan.cursor.position.start
@@ -85,7 +87,10 @@ class Live:
         if published := self._advance(horizon, self.connections.aged_horizon(), must_save=False):
             self._empty_windows = 0 if published.records else self._empty_windows + 1
             self._intervals.note(self.stream, published.records, published.window.seconds)
-        return self.next_poll() if self.scan.cursor.through >= horizon() else self.connections.erp.clock.now()
+        if self.scan.cursor.through < horizon():
+            return self.connections.erp.clock.now()
+        self._read_day_end()
+        return self.next_poll()
 
     def save(self) -> bool:
         """Saves the cursor if MySQL can be reached, and returns whether it could."""
@@ -96,7 +101,11 @@ class Live:
         """Returns when the next poll is due, by the ERP's clock."""
         if self._behind or self._is_ahead():
             return self.connections.erp.clock.now()
-        return min(self._next_on_schedule(), self._next_follow_up() if self._needs_follow_up else math.inf)
+        return min(
+            self._next_on_schedule(),
+            self._next_follow_up() if self._needs_follow_up else math.inf,
+            next_midnight(self.scan.cursor.through) + self._poll.settle if self._keeps_snapshots else math.inf,
+        )
 
     def read_to_now(self, *, due_at: float = math.inf) -> None:
         """Reads up to now. A poll that was due earlier does not wait for the end of a second that began since."""
@@ -104,6 +113,11 @@ class Live:
         horizon, aged = self.connections.horizon(min(settle + overdue, max(settle, 1))), self.connections.aged_horizon()
         while self._advance(horizon, aged, must_save=True):
             pass
+        self._read_day_end()
+
+    def _read_day_end(self) -> None:
+        if self._keeps_snapshots and self.scan.is_saved and not self._behind:
+            read_day_end(self.scan.extractor, self.scan.cursor.through)
 
     def _advance(self, horizon: Horizon, aged: Horizon, *, must_save: bool) -> Published | None:
         note_progress = partial(self._note_if_caught_up, horizon)

@@ -198,6 +198,17 @@ class WindowReader:
             self._longest = self._span = max(window.seconds // 2, 3)
             return self.count(window, archive=archive)
 
+    def read_first_page(self, window: Window, deliver: Deliver) -> bool:
+        """Delivers each query's first page, and returns whether that was all. It needs no proof, being one reply."""
+        is_whole = True
+        for pages in self._queries:
+            pages.restore(past_end=False)
+            opening = pages.open(window)
+            for sighting in opening.sightings:
+                deliver(sighting)
+            is_whole &= opening.total <= len(opening.sightings) and not pages.doubts
+        return is_whole
+
     def ask_the_time(self, second: int) -> None:
         """Makes one small call, for the sake of its `Date`."""
         self._queries[0].page(Window(second, second), 0, 1)

@@ -64,6 +64,13 @@ def _of_stream(stream: Stream) -> Iterator[str]:
         yield "`min_status` needs a `status`"
     if stream.min_status is not None and any(lines.partial for lines in stream.lines):
         yield "`min_status` would delete the lines of a partial list, which the ERP may never send again"
+    of_lines = {f"{one.name}.{name}": kind for one in stream.lines for name, kind in one.columns.items()}
+    yield from _missing(columns | of_lines, ("datetime",), time_from=stream.time_from)
+    yield from _missing(columns, snapshot=stream.snapshot)
+    if stream.time_from and stream.window_is_on_time:
+        yield "with `time_from`, the ERP cannot select by `time`, so `window_is_on_time` must be False"
+    if stream.snapshot and not (stream.first_load and stream.window_is_on_time):
+        yield "`snapshot` needs `first_load` and `window_is_on_time`, or a day's end could lack rows"
     if not stream.passes:
         yield "`passes` is empty, so nothing would be read"
     elif stream.passes[-1] in stream.unconfirmed_passes:
@@ -86,6 +93,7 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
     if lines.columns.get(stream.key) != stream.header_columns.get(stream.key):
         yield f"the header's key {stream.key} must be a field too, of the same type"
     yield from _missing(stream.header_columns, count=[lines.count], from_header=lines.from_header)
+    yield from _missing(lines.columns, fallback_key=lines.fallback_key)
     yield from _of_indexes(lines.columns, lines.indexes)
     yield from _missing(lines.columns, ("varchar",), origin=lines.origin)
     if lines.origin and lines.origin[0] not in (columns_in(index)[0] for index in lines.indexes):

@@ -56,6 +56,9 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Longest window", f"{one.longest_window // 60} minutes" if seconds else f"{days} days"
     yield "Seconds between polls, by default", f"{one.interval:g}" if one.interval else ""
     yield "Time of the last change", _names([one.time])
+    yield "That time is the latest of", _names(one.time_from)
+    yield "First load", "The poller [reads all of the past](../concepts/stock.md) by itself." if one.first_load else ""
+    yield "Kept for each day's end", _names(one.snapshot)
     yield "Sent with every call", _parameters(one.fixed_parameters)
     yield "Each window is read with", "; then ".join(_passes(one)) if any(one.passes) else ""
     if date := one.business_date:
@@ -84,6 +87,7 @@ def _settings(one: Declaration) -> Iterator[str]:
         yield from ("cron", *one.filters)
         yield from ["filter_codes_per_call"] if one.plural_filters else []
         yield from ["archive_endpoint"] if one.archive_endpoints else []
+        yield from ["first_load_from"] if one.first_load else []
         yield from [] if one.min_status is None else ["min_status"]
 
 

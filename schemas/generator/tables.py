@@ -30,6 +30,16 @@ _OF_HEADER_VERSION = _OF_VERSION | {
     "previous_status": "INT COMMENT '上一版本的状态；首个版本为 NULL'",
     "follows_pruned": "TINYINT NOT NULL DEFAULT 0 COMMENT '1 表示上一版本已过保留期而被删除'",
 }
+_DAY = {"day": "DATE NOT NULL COMMENT '日期（北京时间）'"}
+_OF_SNAPSHOT = {
+    "modified": "DATETIME NOT NULL COMMENT '当天读到的最后一个版本的修改时间'",
+    "seen_at": "DATETIME(6) NOT NULL COMMENT '最近一次读到该版本的时间'",
+    "digest": "BIGINT COMMENT '该版本各项数值的摘要；缺少任何一项时为 NULL'",
+    "first_modified": "DATETIME NOT NULL COMMENT '当天读到的第一个版本的修改时间'",
+    "first_seen_at": "DATETIME(6) NOT NULL COMMENT '首次读到第一个版本的时间'",
+    "first_digest": "BIGINT COMMENT '第一个版本各项数值的摘要'",
+}
+_OF_SNAPSHOT_DAY = {"read_at": "DATETIME COMMENT '当天结束后，全部修改读完的时间；尚未读完时为 NULL'"}
 OWN_COLUMNS = {*_OF_DIRECTORY, *_OF_HEADER, *_OF_LINE, *_OF_HEADER_VERSION}
 
 
@@ -41,6 +51,8 @@ def tables_of(declaration: Declaration) -> Iterator[Table]:
     yield from _header_tables(declaration)
     for lines in declaration.lines:
         yield from _line_tables(declaration, lines)
+    if declaration.snapshot:
+        yield from _snapshot_tables(declaration)
 
 
 def _header_tables(stream: Stream) -> Iterator[Table]:
@@ -61,6 +73,14 @@ def _line_tables(stream: Stream, lines: Lines) -> Iterator[Table]:
     if stream.history:
         key = _listed(f"{stream.key}, valid_from, digest, {lines.key}")
         yield Table(f"{name}_history", columns | _OF_VERSION, key, {}, _WIDE_ROWS, f"{comment}的历史版本")
+
+
+def _snapshot_tables(stream: Stream) -> Iterator[Table]:
+    name, comment = stream.snapshot_table, _comment(stream.title)
+    kept = [field for field in stream.fields if field.name in (stream.key, *stream.key_from, *stream.snapshot)]
+    columns, key = _DAY | _columns(kept, [stream.key]) | _OF_SNAPSHOT, _listed(f"{stream.key}, day")
+    yield Table(name, columns, key, _indexes(["first_modified"]), _OPTIONS, f"{comment}的日终快照，只存有变动的日子")
+    yield Table(f"{name}_day", _DAY | _OF_SNAPSHOT_DAY, _listed("day"), {}, _OPTIONS, f"{comment}快照的各个日子")
 
 
 def _columns(fields: Iterable[Field], required: Container[str]) -> dict[str, str]:

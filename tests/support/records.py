@@ -5,6 +5,8 @@ from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.contract import TRADE, TRANSFER, stamp, unstamp
 from sandbox.erp.gate import SID
+from schemas.streams.products import PRODUCTS
+from schemas.streams.stock import STOCK
 from schemas.streams.trades import TRADES
 from schemas.streams.transfers import TRANSFERS
 
@@ -41,3 +43,17 @@ def order(record, at=TEN, fetched_at=0, sid=SID):
     """As the poller would publish it."""
     stream = TRADES if "goods_list" in record else TRANSFERS
     return Cleaner(stream, sid, PrivacySettings()).clean(record | {"modified": stamp(at)}, fetched_at)
+
+
+def stock_row(spec_no, at, stock_num, *, fetched_at=None, **fields):
+    """As the poller would publish it, by default a second after the change."""
+    record = {"warehouse_no": "WH01", "spec_no": spec_no, "stock_num": stock_num, "cost_price": "2.5"} | fields
+    fetched_at = at + 1 if fetched_at is None else fetched_at
+    return Cleaner(STOCK, SID, PrivacySettings()).clean(record | {"modified": stamp(at)}, int(fetched_at * 10**6))
+
+
+def product(*skus, at=TEN, fetched_at=0, **fields):
+    """As the poller would publish what an old release sends. Each SKU is its code, its time and more fields."""
+    spec_list = [{"spec_no": code, "spec_modified": stamp(changed)} | dict(*more) for code, changed, *more in skus]
+    record = {"goods_id": "1", "goods_no": "G1", "goods_modified": stamp(at), "spec_list": spec_list} | fields
+    return Cleaner(PRODUCTS, SID, PrivacySettings()).clean(record, fetched_at)
