@@ -50,7 +50,13 @@ class Connections:
         self._own_budget: OwnBudget = beside._own_budget if beside else OwnBudget(limit, lifecycle.sleep)
         per_day = settings.audit.calls_per_day if priority is Priority.AUDIT else None
         self.budget = Budget(
-            self.database, limit, priority, lifecycle.sleep, fallback=self._own_budget, calls_per_day=per_day
+            self.database,
+            limit,
+            priority,
+            lifecycle.sleep,
+            fallback=self._own_budget,
+            calls_per_day=per_day,
+            slow_streams=settings.slow_streams(),
         )
         self.erp: ErpClient = ErpClient(
             settings.erp, lifecycle, self.budget, beside.erp.clock if beside else clock or ErpClock()

@@ -242,6 +242,11 @@ class PollerSettings(ProgramSettings, WithStreams, _DirectorySections):
         section: DirectorySettings = getattr(self, name)
         return section
 
+    def slow_streams(self) -> list[str]:
+        """Returns the names of the streams that are on, and have a longer interval than the usual one."""
+        names = (stream.name for stream in self.enabled_streams())
+        return [name for name in names if (self.of_stream(name).interval or 0) > max(self.poll.interval, 1)]
+
 
 class ConsumerSettings(ProgramSettings):
     batch: BatchSettings

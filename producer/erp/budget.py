@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -86,6 +86,7 @@ class Budget(OwnBudget):
         *,
         fallback: OwnBudget | None = None,
         calls_per_day: int | None = None,
+        slow_streams: Collection[str] = (),
     ) -> None:
         """With MySQL away, only live reads go on. They then keep to `fallback`, which a process's threads share."""
         super().__init__(calls_per_minute, sleep)
@@ -94,6 +95,7 @@ class Budget(OwnBudget):
         self._priority = priority
         self._calls_per_minute = calls_per_minute
         self._calls_per_day = calls_per_day
+        self._slow_streams = slow_streams
         self._fallback = fallback or OwnBudget(calls_per_minute, sleep)
         self._granted_at: datetime | None = None
 
@@ -180,7 +182,8 @@ class Budget(OwnBudget):
         )
         rows = [(Caller(Priority(number), name), n, first, last) for number, name, n, first, last in sql.fetchall()]
         used = {caller: count for caller, count, *_ in rows if count}
-        if not may_call(me, self._calls_per_minute, used, {caller for caller, count, *_ in rows if not count}):
+        waiting = {caller for caller, count, *_ in rows if not count}
+        if not may_call(me, self._calls_per_minute, used, waiting, self._slow_streams):
             oldest = min((first for _, count, first, _ in rows if count), default=now)
             return _Wait(max(_MINUTE - (now - oldest).total_seconds(), 0.01), _who_used(used))
         # Beside more urgent work, no bursts: after one, no call would become free for a minute.

@@ -33,18 +33,28 @@ class Caller(NamedTuple):
     stream: str
 
 
-def may_call(caller: Caller, calls_per_minute: int, used: Mapping[Caller, int], waiting: Collection[Caller]) -> bool:
-    """Says whether a call is free for this caller. `used` holds each caller's calls of the last minute."""
+def may_call(
+    caller: Caller,
+    calls_per_minute: int,
+    used: Mapping[Caller, int],
+    waiting: Collection[Caller],
+    slow: Collection[str] = (),
+) -> bool:
+    """Says whether a call is free for this caller. `used` holds each caller's calls of the last minute.
+
+    The `slow` streams are polled seldom, so their live reading gives way to that of the others.
+    """
     active = {caller, *used, *waiting}
+    urgent = {one for one in active if one.priority is Priority.LIVE and one.stream not in slow}
 
     def owed(one: Caller) -> int:
-        streams = sum(other.priority is one.priority for other in active)
+        streams = len(urgent) if one in urgent else sum(other.priority is one.priority for other in active)
         return max(math.ceil(FLOORS[one.priority] * calls_per_minute / streams) - used.get(one, 0), 0)
 
     if not FLOORS[caller.priority] and any(other.priority < caller.priority for other in waiting):
         return False
     if owed(caller):
-        left_free = 0 if caller.priority is Priority.LIVE else 1
+        left_free = 0 if caller in urgent else 1
     else:
         only_live = [other for other in active if other.priority is Priority.LIVE] == [caller]
         headroom = 0 if only_live else math.ceil(_HEADROOM[caller.priority] * calls_per_minute)

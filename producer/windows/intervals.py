@@ -15,6 +15,7 @@ _SWEEP_SHARE = 0.15  # for starting its windows; the full pages are the same at 
 _MOST_TIMES_SLOWER = 10  # than the stream that is polled most often
 _PEAK_SHARE = 0.25  # when full pages take this much, no call can be spared for a half-empty one
 _SWEEP_SECONDS_AT_A_PEAK = 60
+_EARLY_POLL_SECONDS = 3  # by which the cursor may put a poll before its turn
 _MEMORY_SECONDS = 300
 _NEXT_TO_NOTHING = 1e-6  # orders a second
 
@@ -48,6 +49,7 @@ class Intervals:
             for stream in streams
             if not (own := settings.of_stream(stream.name)).cron
         }
+        self._slow = [name for name in settings.slow_streams() if name in self._loads]
 
     @property
     def calls_asked_for(self) -> float:
@@ -60,19 +62,31 @@ class Intervals:
             kept = math.exp(-seconds / _MEMORY_SECONDS)
             load.orders, load.seconds = kept * load.orders + orders, kept * load.seconds + seconds
 
+    def next_poll(self, stream: str, last_poll: float, interval: float) -> float:
+        """Returns when a stream's interval is over. Slow streams take turns, or their calls would come in one burst."""
+        if stream not in self._slow or len(self._slow) == 1:
+            return last_poll + interval
+        queries = [self._loads[name].queries for name in self._slow]
+        turn = interval * sum(queries[: self._slow.index(stream)]) / sum(queries)
+        earliest = last_poll + min(_EARLY_POLL_SECONDS, interval / 2)
+        return earliest + (turn - earliest) % interval
+
     def of_sweep(self, stream: str = "") -> float:
         """Returns the seconds between a stream's sweeps, or else the shortest for any stream."""
-        loads = self._loads.values()
-        pages = sum(60 * load.rate / load.page_size for load in loads)
+        pages = sum(60 * load.rate / load.page_size for load in self._loads.values())
         shortest = max(self._usual, _SWEEP_SECONDS_AT_A_PEAK if pages > _PEAK_SHARE * self._calls_per_minute else 0)
         share = _SWEEP_SHARE * self._calls_per_minute
-        while (calls := sum(60 * load.queries / self._sweep(load, shortest) for load in loads)) > share * 1.001:
+        while (calls := self._sweep_calls(shortest)) > share * 1.001:
             shortest *= calls / share
-        return self._sweep(self._loads[stream], shortest) if stream in self._loads else shortest
+        return self._sweep(stream, shortest)
 
-    def _sweep(self, load: _Load, shortest: float) -> float:
-        """Sweeps a stream that has a longer interval of its own at every second poll, to leave calls for the others."""
-        return max(shortest, min(2 * load.wanted, self._sweep_delay / 2) if load.wanted > self._usual else 0)
+    def _sweep(self, stream: str, shortest: float) -> float:
+        """Sweeps a slow stream only at every second poll, to leave calls for the others."""
+        own = min(2 * self._loads[stream].wanted, self._sweep_delay / 2) if stream in self._slow else 0
+        return max(shortest, own)
+
+    def _sweep_calls(self, shortest: float) -> float:
+        return sum(60 * load.queries / self._sweep(name, shortest) for name, load in self._loads.items())
 
     def of_live(self) -> dict[str, float]:
         """Returns the seconds between the polls of each stream that is not on a cron schedule."""

@@ -183,4 +183,4 @@ class Live:
             return next(CronSim(self._cron, datetime.fromtimestamp(last_poll, BEIJING))).timestamp()
         interval = self._intervals.of_live()[self.stream]
         when_idle = interval * min(1 + self._empty_windows // _IDLE_WINDOWS, 3)
-        return last_poll + max(min(when_idle, _LONGEST_IDLE_INTERVAL), interval)
+        return self._intervals.next_poll(self.stream, last_poll, max(min(when_idle, _LONGEST_IDLE_INTERVAL), interval))

@@ -53,6 +53,22 @@ def test_a_stream_with_a_backlog_leaves_room_for_the_next_poll_of_another():
     assert [may_call(caller, 55, used, ()) for caller in (LIVE, quiet)] == [False, True]
 
 
+def test_slow_streams_leave_orders_their_floor_and_the_last_call():
+    slow = [Caller(Priority.LIVE, f"slow {number}") for number in range(7)]
+    used, names = {LIVE: 6, slow[0]: 2, SWEEP: 46}, [one.stream for one in slow]
+    assert [may_call(caller, 55, used, slow, names) for caller in (LIVE, slow[0])] == [True, False]
+
+
+def test_slow_streams_take_turns_and_never_wait_longer_than_their_interval(erp):
+    names = ["refunds", "stockouts", "returns"]
+    settings = poller_settings(erp, "qimen", **{name: {"enabled": True} for name in names})
+    turns = Intervals(settings, settings.enabled_streams())
+    first = [turns.next_poll(name, 2410, 240) for name in names]
+    assert first == [2640, 2490, 2415]
+    assert [turns.next_poll(name, at - 1, 240) - at for name, at in zip(names, first, strict=True)] == [240] * 3
+    assert turns.next_poll("trades", 2410, 10) == 2420
+
+
 def intervals(erp, **sections):
     return Intervals(poller_settings(erp, "qimen", **sections), [STREAMS["trades"], STREAMS["transfers"]])
 
