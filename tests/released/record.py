@@ -13,7 +13,7 @@ from pathlib import Path
 
 from core.state.marks import mark_for
 from sandbox import master_data
-from sandbox.erp.contract import TRADE, stamp
+from sandbox.erp.contract import OPTIONAL_KINDS, REFUND, TRADE, stamp
 from sandbox.erp.gate import SID
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
@@ -33,6 +33,9 @@ def use_everything(pipeline, erp):
     ) | master_data.settings(pipeline.mysql.url("pim"))
     pipeline.run("wdtsync", "init")
     erp.business.write_history(60, now - 7000, now - 100)
+    for kind in OPTIONAL_KINDS:
+        erp.documents.add(kind, now - 200)
+    erp.documents.add(REFUND, now - 200, type=3, refund_out_goods_list=[{"spec_no": "A"}])
     place(erp, trade(1, new_field={"茶": "🍵"}), now - 100)
     pipeline.catch_up(now - 3600)
     pipeline.run("wdtsync", "backfill", "--since", stamp(now - 7200))

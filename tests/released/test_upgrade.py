@@ -61,8 +61,11 @@ def test_released_tables_and_messages_open_whole_and_users_additions_stay(bare_p
     before.pop("jry_wdt_sync_series_migration", None)
     if recording != RECORDINGS[-1]:
         assert "wdtsync init" in pipeline.run("consumer", "--drain", status=1).output
+    labels = before.pop("jry_wdt_code")  # a release may add some
     pipeline.run("wdtsync", "init")
     assert contents(pipeline, before) == before
+    [labels_now] = contents(pipeline, {"jry_wdt_code": labels}).values()
+    assert [label for label in labels if label not in labels_now] == []
     assert pipeline.rows("SHOW INDEX FROM @sync_cursor WHERE key_name = 'by_note'")
     assert pipeline.report("status")["streams"]["trades"]["read_through"]
 
@@ -89,8 +92,7 @@ def test_an_upgrade_makes_no_table_topic_or_call_for_a_stream_that_is_off(bare_p
     commands = ["doctor"], ["recover"], ["backfill", "--since", "1h"], ["trace", "JY1"], ["verify", "--since", "1m"]
     for program in [pipeline.start("wdtsync", *command, **settings) for command in commands]:
         program.wait(120)
-        assert "Traceback" not in program.output
-        assert [stream.name for stream in optional if re.search(rf"[._]{stream.name}\b", program.output)] == []
+        assert not re.search("Traceback|wdtsync init|doesn't exist|no topic", program.output)
 
     always = {one.endpoints["qimen"] for one in ALWAYS_INSTALLED.values()}
     assert {call.parameters["method"] for call in erp.calls} == {*always, TRADES.archive_endpoints["qimen"]}

@@ -8,6 +8,7 @@ import pytest
 from core.mysql import migrations
 from sandbox.erp.contract import REFUND, stamp
 from schemas.streams import ALWAYS_INSTALLED, STREAMS
+from tests.released.record import dump
 from tests.support.dba import as_dba, printed_sql
 from tests.support.pipeline import wait_for_log, wait_until
 from tests.support.records import place, trade
@@ -163,3 +164,17 @@ def test_status_shows_every_stream_without_cutting_a_time_in_two(pipeline, since
         )
     lines = pipeline.run("wdtsync", "status").output.splitlines()
     assert sum(line.count(stamp(since)) for line in lines if line.startswith("Read through")) == len(STREAMS)
+
+
+@pytest.mark.streams
+def test_each_statement_of_a_streams_migrations_is_safe_to_repeat(pipeline):
+    def definitions():
+        return [statement for statement in dump(pipeline) if statement.startswith("CREATE")]
+
+    before, plan = definitions(), migrations.whole_plan(pipeline.database, STREAMS)
+    del plan[migrations.MAIN], plan[migrations.VIEWS]
+    assert plan.keys() == {stream.name for stream in pipeline.optional_streams}
+    with pipeline.database.transaction() as sql:
+        for statement in migrations.statements_of(pipeline.database, plan):
+            sql.execute(statement)
+    assert definitions() == before

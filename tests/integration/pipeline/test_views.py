@@ -1,10 +1,15 @@
 """The code dictionary, and the views that put its labels beside the rows."""
 
+from collections import defaultdict
+
 import pytest
 
 from consumer.sinks.writer import Writer
 from core.model.listings import Listing
+from core.settings.privacy import PrivacySettings
 from core.state import codes
+from producer.cleaning.cleaner import Cleaner
+from sandbox.erp.contract import stamp
 from sandbox.erp.gate import SID
 from schemas.labels import shipped_labels
 from schemas.streams import STREAMS
@@ -12,7 +17,7 @@ from schemas.streams.shops import SHOPS
 from schemas.streams.warehouses import WAREHOUSES
 from tests.support.coded_fields import CODED
 from tests.support.pages import run_documented
-from tests.support.records import order, trade, transfer
+from tests.support.records import TEN, order, trade, transfer
 
 
 @pytest.fixture
@@ -25,13 +30,17 @@ def one(pipeline, statement):
     return list(row.values())
 
 
+@pytest.mark.streams
 def test_every_coded_column_has_its_own_labels_in_both_languages(pipeline, write):
     last = {row["field"]: row for row in shipped_labels()}
-    values = {table: {} for table in ("sales_trade", "sales_trade_goods_list", "stock_transfer")}
+    values = defaultdict(dict)
     for table, column, field in CODED:
         values[table][column] = last[field]["code"]
-    header, line, moved = values.values()
-    write(order(trade(1, [line], **header)), order(transfer(1, **moved)))
+    for stream in STREAMS.values():
+        header = dict.fromkeys([stream.key, stream.number or stream.key, *stream.key_from], "1")
+        times = dict.fromkeys([stream.time, *stream.time_from[:1]], stamp(TEN))
+        lists = {one.name: [{one.key: "1"} | values[stream.table_of(one)]] for one in stream.lines}
+        write(Cleaner(stream, SID, PrivacySettings()).clean(header | times | lists | values[stream.table], 0))
     for table, column, field in CODED:
         labels = one(pipeline, f"SELECT {column}_zh, {column}_en FROM @v_{table}")
         assert labels == [last[field]["label_zh"], last[field]["label_en"]], column

@@ -7,6 +7,7 @@ import pytest
 import requests
 
 from sandbox.ports import HOST, free_port
+from schemas.streams import DECLARATIONS
 from tests.support.pipeline import events, wait_for_log, wait_until
 from tests.support.records import place, trade
 
@@ -205,7 +206,7 @@ def test_another_database_needs_only_its_driver(bare_pipeline, tmp_path):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        (["poller", "--stream", "good"], "'good' is not one of trades, transfers, shops, warehouses, goods"),
+        (["poller", "--stream", "good"], f"'good' is not one of {', '.join(DECLARATIONS)}, goods"),
         (["poller", "--window", "2h/1h"], "has no ranges"),
         (["wdtsync", "verify", "--delete"], "--delete goes with --repair"),
         (["wdtsync", "verify", "--stream", "trades"], "--since"),
