@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 
 from core.errors import SettingsError
 from core.kafka.clients import Kafka
-from core.settings.loader import known_variables, load_settings
+from core.settings.loader import known_variables, load_settings, unknown_names
 from core.settings.sections import AlertingSettings, ConsumerSettings, PollerSettings, SwitchSettings
 from core.settings.sources import read_values
 from schemas.streams import DECLARATIONS
@@ -113,6 +113,8 @@ def test_the_example_file_holds_every_setting_and_the_true_defaults():
     save("wdtsync.toml", re.sub(r"(?m)^#(?=[\w\[])", "", text))
     off = tuple(f"WDTSYNC_{name.upper()}_" for name, stream in DECLARATIONS.items() if not stream.enabled)
     assert {name for name in known_variables(["goods"]) if not name.startswith(off)} <= read_values().keys()
+    assert {f"{start}ENABLED" for start in off} <= read_values().keys()
+    assert unknown_names(read_values()) == {}
 
     models = PollerSettings, ConsumerSettings, AlertingSettings, SwitchSettings
     save("wdtsync.toml", text)
