@@ -172,6 +172,8 @@ class Stream(Declaration):
     window_is_on_time: bool = True  # False if the window may select by something other than `time`
     passes: Sequence[Mapping[str, str]] = ({},)  # the parameters of each query that it takes to see every document
     unconfirmed_passes: Sequence[Mapping[str, str]] = ()  # those of `passes` that are skipped if the ERP refuses them
+    # Filters that are never sent and whose default is unknown, each with its values. `doctor --probe` tries them.
+    unconfirmed_filters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     archive_window: tuple[str, str] | None = None  # if the archive's differ
     archive_passes: Sequence[Mapping[str, str]] | None = None  # likewise
     interval: float | None = None  # seconds between polls, if it need not be as fresh as the others

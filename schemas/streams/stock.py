@@ -62,6 +62,7 @@ STOCK = Stream(
     endpoints={"direct": "stock_query.php", "qimen": "wdt.stock.query"},
     reply_list="stocks",
     fixed_parameters={"spec_is_deleted": "1"},  # adds the stock of disabled goods
+    unconfirmed_filters={"is_deleted": ("0", "1")},  # 1 leaves out the deleted rows
     split_by={"warehouse_no": "warehouse_no"},
     page_size=100,
     interval=240,

@@ -1,0 +1,31 @@
+"""The comparison of MySQL with the simulated ERP, which other tests trust, for every kind of document."""
+
+import time
+
+import pytest
+
+from sandbox.comparison import compare
+from sandbox.erp.contract import ALL_KINDS, stamp
+
+pytestmark = pytest.mark.streams
+
+
+def test_a_company_lands_whole_and_a_change_or_a_loss_in_any_table_shows(pipeline, erp):
+    start = int(time.time()) - 3000
+    erp.open_company(start).write_history(150, start, start + 2400)
+    pipeline.run("wdtsync", "backfill", "--since", stamp(start - 5), "--until", stamp(start + 2405))
+    pipeline.run("consumer", "--drain")
+
+    def results():
+        with pipeline.connect() as connection, connection.cursor() as sql:
+            return [one for kind in ALL_KINDS for one in compare(sql, kind, erp.queries.everything("qimen", kind))]
+
+    whole = results()
+    assert [difference for one in whole for difference in one.differences] == []
+    assert len(whole) == 18
+    for one in whole:
+        assert one.erp_rows > 1, one.table
+        pipeline.rows(f"DELETE FROM {one.table} LIMIT 1")
+        pipeline.rows(f"UPDATE {one.table} SET extra = '7' LIMIT 1")
+    for one in results():
+        assert sorted("extra is '7'" in said for said in one.differences) == [False, True], one.table
