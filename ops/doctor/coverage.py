@@ -10,7 +10,7 @@ from operator import itemgetter
 from urllib.parse import urlencode
 
 from core.words import counted
-from ops.doctor.sample import CouldNotTell, Reading, Record, Sample
+from ops.doctor.sample import CHANGED, CouldNotTell, Reading, Record, Sample, Sighting
 from producer.cleaning.values import lines_in
 from producer.erp.client import Query
 from producer.erp.refusals import AccountRefused, Refused
@@ -65,28 +65,24 @@ class Coverage:
         )
         if not date:
             tried += self._one_of_each_status(self._with_later_siblings())
-        for reading, record, second in tried:
-            if not sample.around(reading.query, second, record):
-                booked = sample.second(record, date.field) if date else None
-                is_by_date = date and booked and sample.around(reading.query, booked, record)
-                sample.confirm(reading, record)
-                selects = (
-                    f"selects by {date.field}, not {time}" if date and is_by_date else f"does not select by {time}"
-                )
-                return f"RISK: {_named(reading.query)} {selects}, so a later change can be missed"
+        missed = [(reading, record) for reading, record, at in tried if not sample.around(reading.query, at, record)]
+        for reading, record in sample.unchanged(missed):
+            booked = sample.second(record, date.field) if date else None
+            if date and booked and sample.around(reading.query, booked, record):
+                return f"RISK: {_named(reading.query)} selects by {date.field}, not {time}, so later changes are missed"
+            return f"RISK: {_named(reading.query)} does not select by {time}, so a change can be missed"
         if not tried:
             raise CouldNotTell(f"no record was changed after its {date.field}" if date else "too few records")
         return f"selects by {time}, judging by {counted(len(tried), 'record')}"
 
     def _business_date(self, date: BusinessDate) -> str:
-        sample, left_out = self._sample, []
+        sample, missed = self._sample, []
         tried = self._one_of_each_status(pair for pair in self._seen if self._has_two_times(pair[1], date))
         for reading, record, _ in tried:
             booked = sample.second(record, date.field)
             if booked and not sample.around(sample.with_parameters(date.parameters), booked, record):
-                sample.confirm(reading, record)
-                left_out.append(record)
-        if left_out:
+                missed.append((reading, record))
+        if left_out := [record for _, record in sample.unchanged(missed)]:
             return f"RISK: misses {self._statuses_of(left_out)}, so the ERP's counts of a period will be too low"
         if not tried:
             raise CouldNotTell(f"no record was changed after its {date.field}")
@@ -109,14 +105,13 @@ class Coverage:
             for _, record, second in self._one_of_each_status(pairs):
                 others = (one.query for one in sample.readings if stream.status not in one.query.parameters)
                 if not any(sample.around(other, second, record) for other in others):
-                    sample.confirm(reading, record)
-                    missed.append(record)
-        if missed:
-            return f"RISK: no pass reads {self._statuses_of(missed)}, which this account has"
+                    missed.append((reading, record))
+        if unread := [record for _, record in sample.unchanged(missed)]:
+            return f"RISK: no pass reads {self._statuses_of(unread)}, which this account has"
         if refused:
             raise CouldNotTell(f"the ERP refuses to select status {_listed(refused)}")
         self._need_records()
-        return f"the passes read every known status that this account has now: {_listed(read)}"
+        return f"the passes read status {_listed(read)}, and no other known status selects a record now"
 
     def _unconfirmed_passes(self) -> str:
         sample, status = self._sample, self._stream.status
@@ -131,8 +126,7 @@ class Coverage:
                 continue
             elsewhere = (pair for pair in self._seen if sample.status(pair[1]) == wanted)
             for other, record, second in self._one_of_each_status(elsewhere):
-                if not sample.around(reading.query, second, record):
-                    sample.confirm(other, record)
+                if not sample.around(reading.query, second, record) and sample.unchanged([(other, record)]):
                     return f"RISK: status {wanted} selects nothing, though this account has it"
         if not answered:
             raise CouldNotTell("they are accepted, but no record has such a status")
@@ -142,9 +136,7 @@ class Coverage:
         if not (tried := self._one_of_each_status(self._seen)):
             raise CouldNotTell("too few records")
         missed = [(reading, record) for reading, record, _ in tried if not self._sample.look_up({}, record)]
-        for reading, record in missed:
-            self._sample.confirm(reading, record)
-        if missed:
+        if missed := self._sample.unchanged(missed):
             return f"a number alone misses {self._statuses_of(record for _, record in missed)}"
         return f"a number alone finds {self._statuses_of(record for _, record, _ in tried)}"
 
@@ -196,16 +188,18 @@ class Coverage:
 
     def _sizes(self, reading: Reading, *others: Query) -> list[tuple[int, int]]:
         """Returns how many records, and lines, the reading's own query and then each of the others gives."""
-
-        def size(query: Query) -> tuple[int, int]:
-            now = self._sample.read(query, reading.window)
-            if now.count > len(now.records):  # the lines of one page say nothing of the rest
-                return now.count, 0
-            return now.count, sum(len(self._lines(one, lines)) for one in now.records for lines in self._stream.lines)
-
-        *sizes, again = map(size, (reading.query, *others, reading.query))
+        readings = [self._sample.read(query, reading.window) for query in (reading.query, *others, reading.query)]
+        pages = [{self._sample.cleaner.id_of(record): record for record in one.records} for one in readings]
+        on_every_page = set(pages[0]).intersection(*pages)
+        *sizes, again = (
+            (
+                one.count,
+                sum(len(self._lines(page[key], lines)) for key in on_every_page for lines in self._stream.lines),
+            )
+            for one, page in zip(readings, pages, strict=True)
+        )
         if sizes[0] != again:
-            raise CouldNotTell("the records changed meanwhile")
+            raise CouldNotTell(CHANGED)
         return sizes
 
     def _with_line_times(self, lines: Lines) -> Iterator[tuple[Record, int, list[int]]]:
@@ -231,15 +225,15 @@ class Coverage:
     def _confirm_whole(self, record: Record) -> None:
         now = self._sample.look_up(self._sample.fullest.query.parameters, record)
         if not now or self._sample.second(now) != self._sample.second(record):
-            raise CouldNotTell("the records changed meanwhile")
+            raise CouldNotTell(CHANGED)
 
-    def _one_of_each_status(self, seen: Iterable[tuple[Reading, Record]]) -> list[tuple[Reading, Record, int]]:
+    def _one_of_each_status(self, seen: Iterable[Sighting]) -> list[tuple[Reading, Record, int]]:
         """Returns records with their readings and the times of their last change, the oldest of each status."""
         timed = [(reading, record, second) for reading, record in seen if (second := self._sample.second(record))]
         timed.sort(key=lambda one: one[2], reverse=True)
         return list({self._sample.status(one[1]): one for one in timed}.values())
 
-    def _with_later_siblings(self) -> Iterator[tuple[Reading, Record]]:
+    def _with_later_siblings(self) -> Iterator[Sighting]:
         """Yields records whose parent has a later one. A window on the parent's time cannot find them by chance."""
         for field in self._stream.follows:
             timed = [

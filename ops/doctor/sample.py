@@ -12,6 +12,7 @@ from producer.erp.refusals import PageTooLarge, WindowTooLong
 
 Record = dict[str, Any]
 
+CHANGED = "the records changed meanwhile"
 LARGEST_PAGE = 100
 _USUAL_CAPS = (LARGEST_PAGE, 40, 30)
 # How long ago each window that is tried ends. A recent one loses rows to edits between our calls.
@@ -35,6 +36,9 @@ class Reading:
     @property
     def count(self) -> int:
         return self.page.total or len(self.page.records)
+
+
+Sighting = tuple[Reading, Record]
 
 
 class Sample:
@@ -88,11 +92,18 @@ class Sample:
         start = self.fullest.window.start
         return self._among(self.read(query, Window(start - 120, start - 60)), record)
 
-    def confirm(self, reading: Reading, record: Record) -> None:
-        """Makes sure that the record is as it was, since an edit would explain why another query missed it."""
-        now = self._among(self.read(reading.query, reading.window), record)
-        if not now or (self.second(now), self.status(now)) != (self.second(record), self.status(record)):
-            raise CouldNotTell("the records changed meanwhile")
+    def unchanged(self, missed: Sequence[Sighting]) -> list[Sighting]:
+        """Returns those of the records that are still as they were, since an edit explains why a query missed one."""
+
+        def state(record: Record | None) -> tuple[int | None, int | None] | None:
+            return (self.second(record), self.status(record)) if record else None
+
+        again = {id(reading): reading for reading, _ in missed}
+        again = {key: self.read(reading.query, reading.window) for key, reading in again.items()}
+        same = [one for one in missed if state(self._among(again[id(one[0])], one[1])) == state(one[1])]
+        if missed and not same:
+            raise CouldNotTell(CHANGED)
+        return same
 
     def _among(self, reading: Reading, record: Record) -> Record | None:
         wanted = self.cleaner.id_of(record)

@@ -1,19 +1,19 @@
 """The comparison of MySQL with the simulated ERP, which other tests trust, for every kind of document."""
 
-import time
-
 import pytest
 
 from sandbox.comparison import compare
-from sandbox.erp.contract import ALL_KINDS, stamp
+from sandbox.erp.contract import ALL_KINDS, TRANSFER, stamp
+from tests.support.records import TEN
 
 pytestmark = pytest.mark.streams
 
 
 def test_a_company_lands_whole_and_a_change_or_a_loss_in_any_table_shows(pipeline, erp):
-    start = int(time.time()) - 3000
-    erp.open_company(start).write_history(150, start, start + 2400)
-    pipeline.run("wdtsync", "backfill", "--since", stamp(start - 5), "--until", stamp(start + 2405))
+    for _ in range(2):  # the company makes few
+        erp.documents.add(TRANSFER, TEN)
+    erp.open_company(TEN).write_history(150, TEN, TEN + 2400)
+    pipeline.run("wdtsync", "backfill", "--since", stamp(TEN - 5), "--until", stamp(TEN + 2405))
     pipeline.run("consumer", "--drain")
 
     def results():
