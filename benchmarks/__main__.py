@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import chart, copying, live, quiet, race, report, scale
+from benchmarks import chart, closing, copying, live, quiet, race, report, scale
 from benchmarks.loads import new_and_updated
 from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
@@ -27,7 +27,7 @@ from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
 _VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
-_PARTS = ["race", "scale", "calls", "live", "tables", *_VIRTUAL_PARTS]
+_PARTS = ["race", "scale", "calls", "live", "tables", "close", *_VIRTUAL_PARTS]
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
 _POLLS = {"default settings": {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
@@ -56,6 +56,7 @@ def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> di
 @click.argument("parts", nargs=-1, type=click.Choice([*_PARTS, "virtual"]))
 @click.option("--orders", type=click.IntRange(100), default=20_000, help="Of the race, and of the crowded second.")
 @click.option("--rows", type=click.IntRange(2000), default=1_000_000, help="Of the copied table.")
+@click.option("--month", type=click.IntRange(1000), default=1_000_000, help="Orders in the month that is closed.")
 @click.option("--rounds", type=click.IntRange(1), default=3)
 @click.option("--minutes", type=click.FloatRange(0.1), default=5, help="Of each live run.")
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench")
@@ -70,7 +71,9 @@ def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> di
 @click.option("--set", "settings", multiple=True, callback=_settings, help="Virtual runs: WDTSYNC_NAME=VALUE.")
 @click.option("--jobs", type=click.IntRange(1), default=2, help="Virtual runs: how many go side by side.")
 @click.option("--real-time", is_flag=True, help="Virtual runs: skip no time, to check the clock.")
-def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: float, output: Path, **more: Any) -> None:
+def main(
+    parts: Sequence[str], orders: int, rows: int, month: int, rounds: int, minutes: float, output: Path, **more: Any
+) -> None:
     """Run these parts, or all, and print the table. docs/concepts/performance.md has the method.
 
     `virtual` stands for the parts that run on a virtual clock, from `crowd` to `audit`.
@@ -98,6 +101,9 @@ def main(parts: Sequence[str], orders: int, rows: int, rounds: int, minutes: flo
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
                 results.copying = copying.run(servers, rows)
+            if "close" in parts:
+                console.print(f"Closing a month of {month:,} orders")
+                results.closing = closing.run(servers, month)
             if cases := _cases(parts, orders, options := _VirtualOptions(**more)):
                 # They commit many times faster than in real life, and would spend most of their time on the disk.
                 with servers.without_flushing():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from benchmarks import race as names
+from benchmarks.closing import EDITED, Closing
 from benchmarks.copying import CHANGED, Copying
 from benchmarks.live import Latency
 from benchmarks.quiet import Calls
@@ -20,6 +21,7 @@ class Results:
     race: Race | None = None
     scale: Scale | None = None
     copying: Copying | None = None
+    closing: Closing | None = None
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
@@ -40,6 +42,7 @@ class Figure:
 
 def render(results: Results) -> str:
     figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
+    figures += _of_closing(results.closing) if results.closing else ()
     parts = [_table(["Figure", "Measured"], [figure.row() for figure in figures])] if figures else []
     parts += [_by_paging(results.virtual)] if results.virtual else []
     if race := results.race:
@@ -88,6 +91,12 @@ def _of_copying(copying: Copying) -> Iterator[Figure]:
         yield Figure(f"Peak memory of the {command}, copying", [copying.peak_mb[command]], "{:.0f} MB")
 
 
+def _of_closing(closing: Closing) -> Iterator[Figure]:
+    yield Figure(f"Closing a month of {closing.orders:,} orders", [closing.first_seconds], "{:.0f} s")
+    yield Figure(f"Closing it again after {EDITED:,} changed", [closing.second_seconds], "{:.0f} s")
+    yield Figure("Peak memory of closing", [closing.peak_mb], "{:.0f} MB")
+
+
 def _by_paging(runs: Sequence[Run]) -> str:
     pagings = sorted({run.paging for run in runs}, reverse=True)
     cells = {(title, run.paging): text for run in runs for title, text in run.figures.items()}
@@ -119,6 +128,12 @@ def _details(results: Results) -> Iterator[str]:
     if copying := results.copying:
         taken = {"wdtsync": copying.seconds} | copying.dlt_seconds
         yield "Copying: " + "; ".join(f"{name} {seconds:.0f} s" for name, seconds in taken.items()) + "."
+    if closing := results.closing:
+        first, second = closing.recorded_bytes
+        yield (
+            f"Closing: the month takes {closing.table_bytes / closing.orders:,.0f} bytes an order. "
+            f"The first close recorded {first:,} bytes, and the second {second:,}."
+        )
     for case, days in results.calls.items():
         yield f"Calls, {case}: " + ", ".join(f"{day.made} against {day.fewest}" for day in days) + "."
     for case, one in results.latency.items():

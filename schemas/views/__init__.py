@@ -5,9 +5,9 @@
 
 from collections.abc import Collection
 
-from schemas.views import snapshots, stock
+from schemas.views import finance, snapshots, stock
 
 
 def views(installed: Collection[str]) -> dict[str, str]:
     """Returns each view's SELECT by its name, with `${prefix}` for the table prefix. A view follows those it uses."""
-    return snapshots.views(installed) | stock.views(installed)
+    return finance.views(installed) | snapshots.views(installed) | stock.views(installed)

@@ -1,0 +1,107 @@
+"""Opens a period's books: its figures, exceptions and changes, all from one snapshot of MySQL.
+
+Reading a snapshot locks no row, so the consumer goes on writing.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+from pymysql.cursors import Cursor
+
+from core.finance import breakdowns, changes, closes
+from core.finance.blocks import Record
+from core.finance.breakdowns import ShopDay, Sku
+from core.finance.changes import Change
+from core.finance.closes import Close
+from core.finance.exceptions import CHECKS, Finding
+from core.finance.figures import STREAMS, Figures
+from core.finance.scope import Scope
+from core.mysql.database import Database
+from core.settings.sections import MysqlSettings, WithStreams
+from core.times import Window
+
+# How long MySQL keeps a session that is silent or slow to read, as while a workbook is written.
+_PATIENCE_SECONDS = 1800
+
+
+class Books:
+    """One close. Its iterators stream from MySQL, so finish each before you ask for anything else."""
+
+    def __init__(self, scope: Scope, reader: Cursor, writer: Cursor) -> None:
+        self.database, self.sql = scope.database, scope.sql
+        self.earlier = closes.of_period(self.database, self.sql, scope.period)  # the first read starts the snapshot
+        self.sql.execute("SELECT NOW()")
+        [(self.read_at,)] = self.sql.fetchall()
+        self._scope, self._writer = scope, writer
+        self._unwritten = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, writer)
+        self.totals, self.documents, self._days = breakdowns.summarise(scope)
+
+    def by_shop_and_day(self) -> Iterator[ShopDay]:
+        return iter(self._days)
+
+    def by_sku(self) -> Iterator[Sku]:
+        return breakdowns.by_sku(self._scope, self.totals)
+
+    def exceptions(self, kind: str) -> Iterator[Finding] | None:
+        """Returns None if this kind is not checked, because a stream that it needs is off."""
+        return CHECKS[kind].run(self._scope)
+
+    def difference(self, since: Close) -> Figures:
+        return changes.difference(since.totals, self.totals)
+
+    def changes(self, since: Close) -> Iterator[Change]:
+        """Returns the documents that have changed since one of the earlier closes. They add up to `difference`."""
+        return changes.changes(self._record, since, self.totals)
+
+    def record(self, *, complete: bool) -> Close:
+        """Stores this close, whole or not at all."""
+        shops = None if self._scope.shops is None else sorted(self._scope.shops)
+        close = Close(self._record.number, self.read_at, complete, self.totals, shops)
+        closes.add(self.database, self._writer, self._scope.period, close)
+        self._writer.connection.commit()
+        return close
+
+    @cached_property
+    def _record(self) -> Record:
+        self._unwritten.write()
+        return self._unwritten
+
+
+@contextmanager
+def open_books(
+    settings: MysqlSettings, period: Window, streams: Collection[str], shops: Collection[str] | None = None
+) -> Iterator[Books]:
+    """Yields the books of these streams and shops. Nothing is stored unless `Books.record` is called."""
+    database = Database(settings)
+    with _session(Database(settings)) as writer, _session(Database(settings)) as reader, _session(database) as sql:
+        closes.lock(database, writer, period)  # on the writer, so that a close that has lost the lock cannot commit
+        sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield Books(Scope(database, sql, period, streams, shops), reader, writer)
+        writer.connection.rollback()
+
+
+def shops_in_common(settings: WithStreams) -> list[str] | None:
+    """Returns the shops that every stream of the figures reads, or None if no filter leaves out a shop.
+
+    Any other shop would have its refunds without its sales, or its sales without their cost.
+    """
+    filters = [
+        set(codes)
+        for stream in settings.enabled_streams()
+        if stream.name in STREAMS and (codes := settings.of_stream(stream.name).filters(stream).get("shop_no"))
+    ]
+    return sorted(set.intersection(*filters)) if filters else None
+
+
+@contextmanager
+def _session(database: Database) -> Iterator[Cursor]:
+    with closing(database), database.transaction(patient=True) as sql:
+        sql.execute(f"SET wait_timeout = {_PATIENCE_SECONDS}, net_write_timeout = {_PATIENCE_SECONDS}")
+        try:
+            yield sql
+        except BaseException:
+            # Or PyMySQL would later try to read the rest of a stream from the closed connection, and print a traceback.
+            if result := sql.connection._result:  # type: ignore[attr-defined]
+                result.unbuffered_active = False
+            raise

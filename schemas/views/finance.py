@@ -1,0 +1,105 @@
+"""Defines the views for finance: the figures by document, by shop and day, and by SKU.
+
+MySQL cannot use an index on a time for a condition on its date, nor carry a condition into a grouped view. So each view
+starts from a calendar, and works out the figures of each day that the query's conditions leave.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from schemas.generator.structure import prefixed
+from schemas.streams.shops import SHOPS
+from schemas.views.figures import DERIVED, SOURCE_OF, SOURCE_OF_UNITS, Source, sources_among
+
+_FIRST_DAY = "2000-01-01"
+_DIGITS = (40, 30, 30)  # of the count of days since then, which so reaches the year 2098
+_SOURCES = SOURCE_OF_UNITS | SOURCE_OF
+_SHOP = {"shop_no": "d.shop_no", "shop_name": "d.shop_name"}
+_NAMES = ("spec_no", "goods_name", "spec_name")
+
+Columns = dict[str, str]  # each one's expression, by its name
+
+
+def views(installed: Collection[str]) -> dict[str, str]:
+    sources = sources_among(installed)
+    documents = " UNION ALL ".join(map(_documents, sources))
+    lines = " UNION ALL ".join(select for source in sources for select in _lines(source))
+    shop = {"shop_no": "e.shop_no", "shop_name": shop_name("MAX(e.shop_name)")}
+    of_document = {name: f"e.{name}" for name in ("stream", "document_id", "number", "booked_at", "shop_no")}
+    of_document["shop_name"] = shop_name("e.shop_name")
+    of_sku = {"spec_no": "e.spec_no", "goods_name": "MAX(e.goods_name)", "spec_name": "MAX(e.spec_name)"}
+    return {
+        "v_finance_by_document": _view(of_document, _figures(sources, SOURCE_OF, "e.{}"), documents, ""),
+        "v_finance_by_shop": _view(shop, _figures(sources, SOURCE_OF, "SUM(e.{})"), documents, "e.shop_no"),
+        "v_finance_by_sku": _view(
+            shop | of_sku, _figures(sources, _SOURCES, "SUM(e.{})"), lines, "e.shop_no, e.spec_no"
+        ),
+    }
+
+
+def shop_name(fallback: str) -> str:
+    """Returns today's name of the shop `e.shop_no`, if the poller has read it."""
+    return f"COALESCE((SELECT {SHOPS.label} FROM {prefixed(SHOPS.table)} WHERE {SHOPS.key} = e.shop_no), {fallback})"
+
+
+def _view(keys: Columns, figures: Columns, entries: str, group: str) -> str:
+    derived = {
+        name: " ".join(f"{'+' if sign > 0 else '-'} f.{term}" for term, sign in terms.items()).removeprefix("+ ")
+        for name, terms in DERIVED.items()
+    }
+    of_day = f"SELECT {_listed(keys | figures)} FROM ({entries}) e{f' GROUP BY {group}' if group else ''}"
+    columns = {"day": "calendar.day"} | {name: f"f.{name}" for name in keys | figures} | derived
+    return f"SELECT {_listed(columns)}\nFROM ({_calendar()}) calendar,\nLATERAL ({of_day}) f"
+
+
+def _figures(sources: Sequence[Source], wanted: Mapping[str, Source], form: str) -> Columns:
+    """Gives NULL for a figure whose stream is not installed, or has been turned off since."""
+    return {
+        name: f"IF({_is_on(source)}, {form.format(name)}, NULL)" if source in sources else "CAST(NULL AS DECIMAL(19,4))"
+        for name, source in wanted.items()
+    }
+
+
+def _is_on(source: Source) -> str:
+    names = ", ".join(map(repr, source.needs))
+    return f"(SELECT COUNT(*) = 0 FROM {prefixed('sync_stream')} WHERE stream IN ({names}) AND NOT enabled)"
+
+
+def _documents(source: Source) -> str:
+    stream = source.stream
+    keys = {"stream": repr(source.name), "document_id": f"d.{stream.key}", "number": f"d.{stream.number}"}
+    amounts = dict.fromkeys(SOURCE_OF, "0") | {name: source.of_document(name) for name in source.figures}
+    return _of_day(source, keys | {"booked_at": f"d.{source.time}"} | amounts, source.headers)
+
+
+def _lines(source: Source) -> list[str]:
+    """Selects the lines, and with no SKU, whatever a document has beyond the sum of its lines."""
+    zeros = dict.fromkeys(_SOURCES, "0")
+    amounts = {name: f"COALESCE({value}, 0)" for name, value in {**source.of_line, **source.units}.items()}
+    selects = [_of_day(source, {name: f"l.{name}" for name in _NAMES} | zeros | amounts, source.lines)]
+    if rest := {name: f"{source.of_document(name)} - {source.sum_of_lines(name)}" for name in source.of_header}:
+        is_left = " OR ".join(f"{name} <> 0" for name in rest)
+        selects.append(
+            f"{_of_day(source, dict.fromkeys(_NAMES, 'NULL') | zeros | rest, source.headers)} HAVING {is_left}"
+        )
+    return selects
+
+
+def _of_day(source: Source, columns: Columns, tables: str) -> str:
+    # MySQL uses an index for a range whose ends come from a joined table, but not from an outer query.
+    return (
+        f"\nSELECT {_listed(_SHOP | columns)} FROM (SELECT calendar.day) today STRAIGHT_JOIN {tables} "
+        f"WHERE d.{source.time} >= today.day AND d.{source.time} < today.day + INTERVAL 1 DAY "
+        f"AND {_is_on(source)} AND {source.counts}"
+    )
+
+
+def _calendar() -> str:
+    count, tables = "0", []
+    for place, base in enumerate(_DIGITS):
+        count = f"({count}) * {base} + digit{place}.n"
+        tables.append(f"({' UNION ALL '.join(f'SELECT {n} AS n' for n in range(base))}) digit{place}")
+    return f"SELECT DATE '{_FIRST_DAY}' + INTERVAL {count} DAY AS day FROM {', '.join(tables)}"
+
+
+def _listed(columns: Columns) -> str:
+    return ", ".join(f"{value} AS {name}" for name, value in columns.items())
