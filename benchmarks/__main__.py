@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import chart, closing, copying, live, quiet, race, report, scale
+from benchmarks import chart, closing, copying, live, quiet, race, report, scale, stock
 from benchmarks.loads import new_and_updated
 from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
@@ -27,7 +27,8 @@ from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
 _VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
-_PARTS = ["race", "scale", "calls", "live", "tables", "close", *_VIRTUAL_PARTS]
+_PARTS = ["race", "scale", "calls", "live", "tables", "close", "stock", *_VIRTUAL_PARTS]
+_STOCK_ROWS = 100_000
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
 _POLLS = {"default settings": {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
@@ -104,6 +105,9 @@ def main(
             if "close" in parts:
                 console.print(f"Closing a month of {month:,} orders")
                 results.closing = closing.run(servers, month)
+            if "stock" in parts:
+                console.print("Stock at a day's end")
+                results.stock = stock.run(servers, _STOCK_ROWS)
             if cases := _cases(parts, orders, options := _VirtualOptions(**more)):
                 # They commit many times faster than in real life, and would spend most of their time on the disk.
                 with servers.without_flushing():

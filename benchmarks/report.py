@@ -11,6 +11,7 @@ from benchmarks.live import Latency
 from benchmarks.quiet import Calls
 from benchmarks.race import Contender, Race
 from benchmarks.scale import Scale
+from benchmarks.stock import StockQueries
 from benchmarks.virtual.runs import Run
 
 Row = Sequence[str]
@@ -22,6 +23,7 @@ class Results:
     scale: Scale | None = None
     copying: Copying | None = None
     closing: Closing | None = None
+    stock: StockQueries | None = None
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
@@ -43,6 +45,10 @@ class Figure:
 def render(results: Results) -> str:
     figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
     figures += _of_closing(results.closing) if results.closing else ()
+    if stock := results.stock:
+        figures += [
+            Figure(f"{stock.rows:,} stock rows: {what}", [one], "{:.1f} s") for what, one in stock.seconds.items()
+        ]
     parts = [_table(["Figure", "Measured"], [figure.row() for figure in figures])] if figures else []
     parts += [_by_paging(results.virtual)] if results.virtual else []
     if race := results.race:

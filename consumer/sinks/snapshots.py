@@ -1,7 +1,7 @@
 """Keeps each row's first and last version of every day on which it changed, whatever order they arrive in."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from pymysql.cursors import Cursor
 
@@ -15,8 +15,17 @@ _IS_LATER = "(VALUES(modified), VALUES(seen_at)) >= (modified, seen_at)"
 _IS_EARLIER = "(VALUES(first_modified), VALUES(first_seen_at)) <= (first_modified, first_seen_at)"
 
 
-def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
-    """Adds these versions, outdated ones too: an outdated one may be the last of an earlier day."""
+def record(database: Database, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
+    """Adds these versions, outdated ones too: an outdated one may be the last of an earlier day.
+
+    The caller has locked the ledger's rows, so no other writer has these orders.
+    """
+    if orders:
+        _add(database, sql, stream, orders)
+        _link(database, sql, stream, orders)
+
+
+def _add(database: Database, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
     kept = [*stream.key_from, *stream.snapshot]
     # MySQL assigns from left to right, so the times, which the conditions read, come last.
     last, first = [*kept, "digest", "seen_at", "modified"], ["first_digest", "first_seen_at", "first_modified"]
@@ -37,6 +46,19 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
             for name in names
         ],
         key=[stream.key, "day"],
+    )
+
+
+def _link(database: Database, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
+    """Ends each row on the day of the next, so that a query for one day needs no search."""
+    key, table = stream.key, database.table(stream.snapshot_table)
+    # The hints keep a small table from being scanned, which would wait on other members' rows.
+    sql.execute(
+        f"UPDATE (SELECT {key}, day, LEAD(day) OVER (PARTITION BY {key} ORDER BY day) AS next_day "
+        f"FROM {table} FORCE INDEX (PRIMARY) WHERE {key} IN %s AND next_day > %s) linked "
+        f"STRAIGHT_JOIN {table} s FORCE INDEX (PRIMARY) USING ({key}, day) "
+        "SET s.next_day = linked.next_day WHERE linked.next_day IS NOT NULL",
+        [sorted({order.id for order in orders}), min(order.version.modified for order in orders)[:10]],
     )
 
 

@@ -58,10 +58,12 @@ def _next_step(tallies: Sequence[Tally], findings: Sequence[Finding], unlisted: 
 
 def _show_stream(tally: Tally) -> None:
     amount = tally.stream.amount
-    say(f"{tally.stream.name} modified {tally.range}: count and {amount}", "bold")
+    say(f"{tally.stream.name} modified {tally.range}: count{amount and f' and {amount}'}", "bold")
     if tally.days:
         headings = ["Day", "ERP", "MySQL", "ERP amount", "MySQL amount", "In flight"]
-        console.print(table(headings, [_row(*item) for item in sorted(tally.days.items())], numbers_from=1))
+        rows = [headings, *(_row(*item) for item in sorted(tally.days.items()))]
+        shown = rows if amount else [[*row[:3], row[-1]] for row in rows]
+        console.print(table(shown[0], shown[1:], numbers_from=1))
     for finding in _sorted(tally)[:_MOST_FINDINGS]:
         key = f"{tally.stream.key} {finding.id}" if finding.id else f"no {tally.stream.key}"
         details = [in_words(detail) for detail in finding.details[:_MOST_DETAILS]]

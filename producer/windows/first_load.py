@@ -3,8 +3,10 @@
 An empty window says nothing about earlier ones, so it always goes back to the setting `first_load_from`.
 """
 
+import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import structlog
 
@@ -35,6 +37,7 @@ class FirstLoad:
         self._since = connections.settings.of_stream(stream.name).first_load_since()
         self._pause = _pause(connections)
         self._is_planned = False
+        self._read_early: set[str] = set()  # the names of parts
 
     def take_over(self) -> float:
         self._is_planned = False
@@ -66,13 +69,32 @@ class FirstLoad:
         connections = self._connections
         unread = [part for part in self._parts() if part.seconds_left]
         for part in unread:
+            # No sweep follows, so the cursor passes only what is old enough to need none. It waits for the last
+            # minutes as a whole, since following the clock would cost a call for every second.
+            aged, end = connections.aged_horizon(), part.range.end
+            if aged() < end:
+                end -= math.ceil(connections.settings.poll.sweep_delay)
+            if part.through >= end or aged() < end:
+                self._read_ahead(part)
+                continue
             scan = Scan(connections, self.extractor, part.name, since=part.range.start, kind=first_load.KIND)
-            # No sweep follows, so it reads only what is old enough to need none.
-            if scan.advance(connections.aged_horizon(at_most=part.range.end), must_save=True):
+            if scan.advance(connections.aged_horizon(at_most=end), must_save=True):
                 if len(unread) == 1 and scan.cursor.through >= part.range.end:
                     log.info("The first load is read", stream=self.stream, since=to_text(self._since))
                 return True
         return False
+
+    def _read_ahead(self, part: Part) -> None:
+        """Publishes, once, what the part's cursor may not pass yet, so that those documents need not wait."""
+        if part.name not in self._read_early:
+            connections = self._connections
+            horizon = connections.horizon(connections.settings.poll.settle, at_most=part.range.end)
+            list(
+                self.extractor.publish_range(
+                    part.through + 1, horizon, save=partial(connections.note_in_flight, "range")
+                )
+            )
+            self._read_early.add(part.name)
 
     def _parts(self) -> list[Part]:
         database, stream = self._connections.database, self.extractor.stream

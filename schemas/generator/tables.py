@@ -32,6 +32,7 @@ _OF_HEADER_VERSION = _OF_VERSION | {
 }
 _DAY = {"day": "DATE NOT NULL COMMENT '日期（北京时间）'"}
 _OF_SNAPSHOT = {
+    "next_day": "DATE NOT NULL DEFAULT '9999-12-31' COMMENT '下一个有变动的日子；本行适用到它的前一天'",
     "modified": "DATETIME NOT NULL COMMENT '当天读到的最后一个版本的修改时间'",
     "seen_at": "DATETIME(6) NOT NULL COMMENT '最近一次读到该版本的时间'",
     "digest": "BIGINT COMMENT '该版本各项数值的摘要；缺少任何一项时为 NULL'",

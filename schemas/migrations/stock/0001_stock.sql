@@ -125,6 +125,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}stock_snapshot` (
   `stock_num` DECIMAL(19,4) COMMENT '实际库存量',
   `cost_price` DECIMAL(19,4) COMMENT '当前成本价；从未设定时为 0',
   `last_inout_time` DATETIME COMMENT '最后出入库时间',
+  `next_day` DATE NOT NULL DEFAULT '9999-12-31' COMMENT '下一个有变动的日子；本行适用到它的前一天',
   `modified` DATETIME NOT NULL COMMENT '当天读到的最后一个版本的修改时间',
   `seen_at` DATETIME(6) NOT NULL COMMENT '最近一次读到该版本的时间',
   `digest` BIGINT COMMENT '该版本各项数值的摘要；缺少任何一项时为 NULL',

@@ -57,21 +57,27 @@ def by_sku(pipeline, day):
 
 def test_each_day_keeps_its_last_version_however_they_are_shuffled_repeated_and_batched(migrated_pipeline, write):
     codes = map(str, itertools.count())
-    # Time, quantity, fetch. The second and third share a second, and nothing changes on the second day.
-    life = [(TEN, 1, TEN), (TEN + 9, 2, TEN + 9.1), (TEN + 9, 3, TEN + 9.8)]
+    # Time, quantity, fetch. The third and fourth share a second, and nothing changes on the second day.
+    life = [(TEN - DAY, 9, None), (TEN, 1, TEN), (TEN + 9, 2, TEN + 9.1), (TEN + 9, 3, TEN + 9.8)]
     life += [(MIDNIGHT + DAY + second, 4 + second, None) for second in (0, 1)]
 
     @settings(max_examples=20)
-    @given(st.permutations([*life, *life[:2]]), st.integers(1, 7))
+    @given(st.permutations([*life, *life[:2]]), st.integers(1, 8))
     def check(arrivals, size):
         code = next(codes)
         versions = [stock_row(code, at, number, fetched_at=fetch) for at, number, fetch in arrivals]
         for first in range(0, len(versions), size):
             write(*versions[first : first + size])
         rows = migrated_pipeline.rows(
-            "SELECT day, stock_num, CONCAT(first_modified) FROM @stock_snapshot WHERE spec_no = %s ORDER BY day", code
+            "SELECT day, next_day, stock_num, CONCAT(first_modified) FROM @stock_snapshot "
+            "WHERE spec_no = %s ORDER BY 1",
+            code,
         )
-        assert [tuple(row.values()) for row in rows] == [(FIRST, 3, stamp(TEN)), (THIRD, 5, stamp(MIDNIGHT + DAY))]
+        assert [tuple(row.values()) for row in rows] == [
+            (date(2025, 2, 28), FIRST, 9, stamp(TEN - DAY)),
+            (FIRST, THIRD, 3, stamp(TEN)),
+            (THIRD, date.max, 5, stamp(MIDNIGHT + DAY)),
+        ]
 
     check()
 

@@ -7,6 +7,7 @@ from datetime import date
 import pytest
 
 from core.state import gaps
+from core.state.snapshots import stock_by_warehouse
 from core.times import Window, start_of_day
 from sandbox.comparison import compare
 from sandbox.erp.contract import PRODUCT, STOCK, stamp, unstamp
@@ -61,6 +62,18 @@ def test_the_first_load_walks_back_past_empty_years_and_goes_on_after_a_kill(pip
     calls = erp.call_counts[STOCK]
     pipeline.run("poller", "--window", **settings)
     assert (erp.call_counts[STOCK] - calls < 10, consumer.poll()) == (True, None)
+
+
+def test_the_first_load_waits_for_late_rows_without_spending_calls_on_the_wait(pipeline, erp):
+    start = int(time.time())
+    erp.documents.add(STOCK, start - 2, spec_no="EARLY")
+    settings = only("stock") | {"STOCK_FIRST_LOAD_FROM": "10d", "POLL_SWEEP_DELAY": 10, "STOCK_INTERVAL": 3600}
+    poller = pipeline.start("poller", "--since", stamp(start), **settings)
+    wait_until(lambda: pipeline.published("stock"))
+    erp.documents.add(STOCK, start - 1, spec_no="LATE")
+    wait_for_log(poller, "The first load is read")
+    assert {one.header["spec_no"] for one in pipeline.published("stock")} == {"EARLY", "LATE"}
+    assert pipeline.column("SELECT SUM(calls) FROM @sync_call_count WHERE priority = 2")[0] <= 3
 
 
 @pytest.mark.parametrize("old_goods", [True, False])
@@ -146,3 +159,23 @@ def test_a_row_that_outruns_every_poll_is_not_taken_for_unchanged(pipeline, erp)
         pipeline.run("poller", "--window", **settings)
     rows = wait_until(lambda: pipeline.rows("SELECT state, stock_num FROM @v_stock_by_warehouse"))
     assert rows == [{"state": "missed", "stock_num": None}]
+
+
+def test_a_companys_stock_at_each_days_end_is_what_its_own_books_say(pipeline, erp):
+    start = start_of_day(time.time()) - 4 * DAY
+    company = erp.open_company(start - 40 * DAY)
+    settings = only("stock", "products") | {f"{name}_FIRST_LOAD_FROM": "50d" for name in ("STOCK", "PRODUCTS")}
+    for days in range(3):
+        end = start + days * DAY
+        company.write_history(25, end - DAY, end - 1)
+        erp.quirks.seconds_ahead = round(end + 5 - time.time())
+        pipeline.catch_up(start - DAY, **settings)
+    pipeline.catch_up(start - DAY, **settings)
+
+    assert differences(pipeline, PRODUCT) + differences(pipeline, STOCK) == []
+    books = [company.journal.stock_by_warehouse(start + days * DAY) for days in (1, 2)]
+    with pipeline.database.snapshot() as sql:
+        days = (date.fromisoformat(stamp(start + days * DAY)[:10]) for days in (-1, 0, 1))
+        before, *ours = (stock_by_warehouse(pipeline.database, sql, day) for day in days)
+    assert [{one.warehouse_no: (one.stock_num, one.stock_value) for one in day.warehouses} for day in ours] == books
+    assert (before.state, books[0] != books[1]) == ("unknown", True)
