@@ -7,6 +7,7 @@ from core.settings.loader import turned_on
 from core.settings.sections import BaseSettings, CommonSettings
 from core.settings.sources import read_values
 from ops.alerts.cli import alerts
+from ops.close.cli import close
 from ops.dlq import cli as dlq_cli
 from ops.doctor.cli import doctor
 from ops.repair import cli as repair_cli
@@ -30,6 +31,7 @@ def main() -> None:
       wdtsync status                    is it running, and complete up to when?
       wdtsync verify --since 2h         are the tables right?
       wdtsync trace JY202611110001      where is this order?
+      wdtsync close --month 2026-11     the month's figures, as a workbook
     """
 
 
@@ -57,6 +59,7 @@ for subcommand in (
     status,
     verify,
     trace,
+    close,
     doctor,
     repair_cli.backfill,
     repair_cli.recover,

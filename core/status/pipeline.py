@@ -14,7 +14,7 @@ from core.kafka.group import GroupMember, Lag, lags, readers
 from core.kafka.partitions import SoundPartitions, trouble_with
 from core.mysql.database import Database
 from core.runtime.lifecycle import in_background
-from core.settings.sections import StatusSettings
+from core.settings.sections import HealthSettings, PollSettings, StatusSettings
 from core.status.stored_state import State, StreamState, read_state
 from schemas.streams import ALWAYS_INSTALLED
 
@@ -55,6 +55,14 @@ class PipelineStatus:
         is_copied = self.state and stream.name in self.state.tables
         watched = [name for name in self.age_limits if not is_copied or name != "complete_through"]
         return {name: max(self.at - (stream.positions[name] or stream.read_from), 0) for name in watched}
+
+
+def age_limits(health: HealthSettings, poll: PollSettings) -> dict[str, int]:
+    """Returns how many seconds each position may be behind the present in a healthy pipeline."""
+    fresh = health.max_age + round(poll.settle)
+    # Completeness trails by the sweep delay, and by up to two polls more.
+    complete = 2 * fresh + round(poll.sweep_delay)
+    return {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
 
 
 class _BackgroundQuery(Generic[T]):
@@ -100,10 +108,7 @@ class StatusReader:
 
         self._mysql = _BackgroundQuery(f"MySQL at {database.address}", lambda: read_state(database))
         self._kafka = _BackgroundQuery(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)
-        fresh = settings.health.max_age + round(settings.poll.settle)
-        # Completeness trails by the sweep delay, and by up to two polls more.
-        complete = 2 * fresh + round(settings.poll.sweep_delay)
-        self._age_limits = {"read_through": fresh, "landed_through": fresh, "complete_through": complete}
+        self._age_limits = age_limits(settings.health, settings.poll)
 
     def status(self, *, patience: float) -> PipelineStatus:
         """Returns the status, after waiting at most `patience` seconds for the servers."""
