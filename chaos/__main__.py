@@ -21,8 +21,9 @@ from chaos.plan import Audit, Plan
 from chaos.schedule import DESTROY_MESSAGES, FAULTS, NEED_REPLICAS, NEED_THE_AUDIT, NEED_THE_SWEEP, QUICK, only
 from sandbox.install import ensure_installed
 
-_FULL_SEEDS = (1, 2, 3, 4)
+_FULL_SEEDS = (1, 2, 3, 4, 5)
 _FAULTS_A_SEED = 255
+_COMPANY_STEPS = 60
 _LEAST_FAULTS = 1001
 _LEAST_VERSIONS = 100_000
 _BY_NAME = {fault.__name__: fault for fault in FAULTS}
@@ -47,7 +48,11 @@ def main() -> None:
 @click.argument("seeds", nargs=-1, type=int)
 @_jobs_option
 def full(seeds: tuple[int, ...], jobs: int) -> None:
-    """Run four seeds. Odd seeds lose log tails, every fourth has three brokers, and the first two of four audit."""
+    """Run five seeds.
+
+    Odd seeds lose log tails, every fourth has three brokers, and the first two of four audit. Every fifth has all
+    streams on, and audits too.
+    """
     outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=", jobs)
     faults = sum(outcome.faults.total() for outcome in outcomes)
     versions = sum(outcome.figures[campaign.IN_KAFKA] for outcome in outcomes)
@@ -71,14 +76,18 @@ def short(seeds: tuple[int, ...], jobs: int) -> None:
 @click.argument("names", nargs=-1, required=True, type=click.Choice(sorted(_BY_NAME)), metavar="FAULT...")
 @click.option("--seconds", default=20, show_default=True)
 @click.option("--seed", default=1, show_default=True)
-def some(names: tuple[str, ...], seconds: int, seed: int) -> None:
+@click.option("--all-streams", is_flag=True, help="Turn every stream on, and compare the totals with the books.")
+def some(names: tuple[str, ...], seconds: int, seed: int, all_streams: bool) -> None:
     """Run only these faults, each at least once. There are three brokers if one of them needs that."""
     faults = {_BY_NAME[name] for name in names}
     if (replicated := bool(faults & NEED_REPLICAS)) and faults & DESTROY_MESSAGES:
         raise click.UsageError("A lost log tail needs one broker, and another of these faults needs three.")
     audit: Audit = "awaited" if faults & NEED_THE_AUDIT else "off"
     plan = Plan(seed, seconds, steps_per_second=100, calm=0.3, replicated=replicated, audit=audit, finale=False)
-    _run_seeds([(plan, faults)], f"python -m chaos some {' '.join(names)} --seconds {seconds} --seed ")
+    if all_streams:
+        plan = replace(plan, all_streams=True, steps_per_second=_COMPANY_STEPS, audit="awaited")
+    options = f"--seconds {seconds}{' --all-streams' * all_streams}"
+    _run_seeds([(plan, faults)], f"python -m chaos some {' '.join(names)} {options} --seed ")
 
 
 @main.command()
@@ -109,9 +118,11 @@ def bugs(names: tuple[str, ...]) -> None:
 
 def _full_seed(seed: int) -> Run:
     # The audit mends losses, and some faults excuse that. So half of the seeds do without it.
-    audit: Audit = "awaited" if seed % 4 in (1, 2) else "off"
+    audit: Audit = "awaited" if seed % 4 in (1, 2) or seed % 5 == 0 else "off"
     plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0, audit=audit)
     faults = FAULTS - NEED_THE_AUDIT if audit == "off" else FAULTS
+    if seed % 5 == 0:  # a step of the company writes several documents
+        plan, faults = replace(plan, all_streams=True, steps_per_second=_COMPANY_STEPS), faults - NEED_THE_AUDIT
     if plan.replicated:
         return plan, faults - DESTROY_MESSAGES - {servers.kill_broker}
     if seed % 2:  # those kill the broker often enough

@@ -7,10 +7,10 @@ from pymysql.cursors import DictCursor
 from chaos.checker import Checker
 from chaos.history import OrderKey
 from chaos.stage import Stage
-from chaos.topics import ORDER_TOPICS
-from sandbox.erp.contract import KINDS
+from chaos.topics import stream_of
+from sandbox.erp.contract import ALL_KINDS
 
-_KINDS = {kind.name: kind for kind in KINDS}
+_KINDS = {kind.name: kind for kind in ALL_KINDS}
 
 
 def left_to_do(stage: Stage, checker: Checker, sql: DictCursor) -> list[str]:
@@ -42,7 +42,7 @@ def mended(sql: DictCursor) -> set[OrderKey]:
 def unexplained(stage: Stage, orders: set[OrderKey]) -> list[OrderKey]:
     """Returns those of the mended orders that the pipeline had no excuse to lose."""
     # After a lost log tail, the audit may get there before `wdtsync recover`.
-    cut = {ORDER_TOPICS[topic] for topic, _ in stage.alarms.cut_since}
+    cut = {stream_of(topic) for topic, _ in stage.alarms.cut_since}
     return [key for key in orders if not (stage.history.was_hidden(key) or key.kind.name in cut)]
 
 

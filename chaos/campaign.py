@@ -24,9 +24,11 @@ from chaos.replay import changed_by_a_replay, ending_elsewhere, not_closed, vers
 from chaos.schedule import Track
 from chaos.slot import Misbehaved, Slot
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
-from chaos.topics import ORDER_TOPICS, Partition, Version
+from chaos.topics import Partition, Version, stream_of
+from chaos.totals import compare_with_books
+from chaos.workloads.company import CompanyWorkload
 from sandbox.comparison import compare
-from sandbox.erp.contract import KINDS, stamp
+from sandbox.erp.contract import stamp
 from sandbox.master_data import TABLES
 
 IN_KAFKA = "Distinct versions in Kafka"
@@ -66,8 +68,10 @@ class _Campaign:
     def run(self, tracks: Sequence[Track]) -> Outcome:
         try:
             self._play(tracks)
-            messages = self._once_kafka_answers(self._stage.topics.versions)
+            streams = [kind.name for kind in self._stage.plan.versioned]
+            messages = self._once_kafka_answers(lambda: self._stage.topics.versions(streams))
             self._judge(messages)
+            self._judge_totals()
             if not any(self._checker.findings.values()):
                 self._judge_history(messages)
         except Misbehaved as problem:
@@ -189,7 +193,7 @@ class _Campaign:
 
         Waiting until the tables are right would hide a cursor that runs ahead.
         """
-        stage = self._stage
+        stage, streams = self._stage, [kind.name for kind in self._stage.plan.kinds]
         if running := [slot.name for slot in self._stage.one_shots if slot.program]:
             return f"{running[0]} is still running"
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
@@ -197,13 +201,13 @@ class _Campaign:
                 return f"{lost} ranges are reported lost"
             for name in ["live", "sweep"] if stage.plan.sweep else ["live"]:
                 there = "SELECT 1 FROM jry_wdt_sync_cursor WHERE name = %s AND read_through >= %s AND stream IN %s"
-                if sql.execute(there, [name, last_edit, [kind.name for kind in KINDS]]) < len(KINDS):
+                if sql.execute(there, [name, last_edit, streams]) < len(streams):
                     return f"a {name} cursor has not reached {last_edit}"
             if unproven := sql.execute("SELECT 1 FROM jry_wdt_sync_unproven"):
                 return f"{unproven} windows are unproven"
             complete = "SELECT 1 FROM jry_wdt_sync_status WHERE complete_from <= %s AND complete_through >= %s"
-            values = [stamp(stage.oldest), last_edit, [kind.name for kind in KINDS]]
-            if stage.plan.sweep and sql.execute(f"{complete} AND stream IN %s", values) < len(KINDS):
+            values = [stamp(stage.oldest), last_edit, streams]
+            if stage.plan.sweep and sql.execute(f"{complete} AND stream IN %s", values) < len(streams):
                 return f"the tables are not called complete from the backfill's start through {last_edit}"
         return self._lag()
 
@@ -247,7 +251,7 @@ class _Campaign:
             checker.look(sql)
             checker.conclude()
             tables = []
-            for kind in KINDS:
+            for kind in stage.plan.kinds:
                 unmarked = [key.id for key in checker.unmarked() if key.kind is kind]
                 tables += compare(sql, kind, stage.erp.queries.everything(GATEWAY, kind), ignored=unmarked)
             mended = audit.mended(sql)
@@ -276,22 +280,28 @@ class _Campaign:
             "Orders that the audit mended": len(mended),
         } | of_copies
 
+    def _judge_totals(self) -> None:
+        if isinstance(workload := self._stage.workload, CompanyWorkload):
+            figures, problems = compare_with_books(self._stage, workload.company.journal)
+            self._outcome.figures |= figures
+            self._outcome.problems += problems
+
     def _judge_history(self, messages: Sequence[tuple[Partition, Version]]) -> None:
         stage, outcome, cut = self._stage, self._outcome, self._stage.alarms.cut_since
         in_kafka = {version for _, version in messages}
         # A version may have landed before its partition lost it. Of all other orders, Kafka still has every version.
         intact = {version[:2] for partition, version in messages if partition not in cut}
-        cut_streams = {ORDER_TOPICS[topic] for topic, _ in cut}
+        cut_streams = {stream_of(topic) for topic, _ in cut}
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
-            kept = versions_kept(sql)
+            kept = versions_kept(sql, stage.plan.versioned)
             outcome.figures["Versions in the history tables"] = len(kept)
             if missing := in_kafka - kept:
                 outcome.problems.append(f"History lacks {len(missing):,} versions that Kafka has: {min(missing)}, ...")
             if added := [one for one in kept - in_kafka if one[:2] in intact or one.stream not in cut_streams]:
                 outcome.problems.append(f"History has {len(added):,} versions that Kafka never had: {min(added)}, ...")
-            if wrong := ending_elsewhere(sql):
+            if wrong := ending_elsewhere(sql, stage.plan.versioned):
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
-            if wrong := not_closed(sql):
+            if wrong := not_closed(sql, stage.plan.versioned):
                 outcome.problems.append(f"The history of {wrong:,} marked orders does not end at their mark")
             outcome.problems += [f"A full replay changed {what}" for what in changed_by_a_replay(stage, sql, intact)]
             stage.tables.conclude(sql)

@@ -1,15 +1,15 @@
 """Reads the tables as a user would, and compares each order with the versions that the ERP really had."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any, Literal, get_args
 
 from pymysql.cursors import DictCursor
 
 from chaos.history import ABSENT, Fingerprint, History, OrderKey, fingerprint
-from sandbox.comparison import TABLES
-from sandbox.erp.contract import KINDS, Kind, Record, stamp, unstamp
+from sandbox.comparison import TABLES, lines_table
+from sandbox.erp.contract import Kind, Record, stamp, unstamp
 
 # lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
 # overclaimed: was missing or outdated while `sync_status` called its time complete; or that time was yet to come.
@@ -31,7 +31,7 @@ class Checker:
         self._polled_past_claim = polled_past_claim
         self._history = history
         self._now = now
-        self._traces: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in KINDS}
+        self._traces: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in history.kinds}
         self._held: dict[OrderKey, Fingerprint] = {}
         self._reached: dict[OrderKey, int] = defaultdict(int)
 
@@ -39,10 +39,10 @@ class Checker:
         """Checks every order that has changed since the last look, in one snapshot of the database."""
         began = self._now()
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-        self.marked = set(marked(sql))
+        self.marked = set(marked(sql, self._history.kinds))
         for key in self.marked - self._history.vanished:
             self._note(WRONGLY_MARKED, key, "was marked while the ERP had it")
-        for kind in KINDS:
+        for kind in self._history.kinds:
             traces = _traces(sql, kind)
             changed = {trace[0] for trace in traces ^ self._traces[kind]}
             for order_id, held in _fingerprints(sql, kind, changed).items():
@@ -55,7 +55,7 @@ class Checker:
         for stream, (_, end) in claims.items():
             if end > now:
                 self.findings["overclaimed"].setdefault(stream, f"{stream} was called complete through {end} at {now}")
-        self.claims = {kind: claims[kind.name] for kind in KINDS if kind.name in claims}
+        self.claims = {kind: claims[kind.name] for kind in self._history.kinds if kind.name in claims}
         self._check_claims()
         self.snapshots += 1
 
@@ -122,10 +122,10 @@ class Checker:
         self.findings[verdict].setdefault(key, f"{key} {what} (the ERP had {known or 'no such order'})")
 
 
-def marked(sql: DictCursor) -> dict[OrderKey, datetime]:
+def marked(sql: DictCursor, kinds: Collection[Kind]) -> dict[OrderKey, datetime]:
     """Returns the `deleted_at` of each order that has one."""
     found: dict[OrderKey, datetime] = {}
-    for kind in KINDS:
+    for kind in kinds:
         sql.execute(f"SELECT {kind.id_key} AS id, deleted_at FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
         found |= {OrderKey(kind, row["id"]): row["deleted_at"] for row in sql.fetchall()}
     return found
@@ -133,10 +133,11 @@ def marked(sql: DictCursor) -> dict[OrderKey, datetime]:
 
 def _traces(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
     """Returns a few values that change when an order is written. Reading all rows in full would take seconds."""
-    key, table = kind.id_key, TABLES[kind]
+    key, table, lines = kind.id_key, TABLES[kind], kind.line_lists[0]
     sql.execute(
         f"SELECT {key}, CONCAT(synced_at, modified) AS trace FROM {table} UNION ALL "
-        f"SELECT {key}, CONCAT(SUM(CRC32(CONCAT(rec_id, header_modified)))) FROM {table}_{kind.lines_key} GROUP BY 1"
+        f"SELECT {key}, CONCAT(SUM(CRC32(CONCAT({lines.key}, header_modified)))) "
+        f"FROM {lines_table(kind, lines)} GROUP BY 1"
     )
     return {(row[key], row["trace"]) for row in sql.fetchall()}
 
@@ -147,7 +148,7 @@ def _fingerprints(sql: DictCursor, kind: Kind, ids: set[int]) -> dict[int, Finge
     key, table = kind.id_key, TABLES[kind]
     sql.execute(f"SELECT * FROM {table} WHERE {key} IN %s", [list(ids)])
     headers = {row[key]: row for row in sql.fetchall()}
-    sql.execute(f"SELECT * FROM {table}_{kind.lines_key} WHERE {key} IN %s", [list(ids)])
+    sql.execute(f"SELECT * FROM {lines_table(kind, kind.line_lists[0])} WHERE {key} IN %s", [list(ids)])
     lines: dict[int, list[Record]] = defaultdict(list)
     for row in sql.fetchall():
         lines[row[key]].append(row)

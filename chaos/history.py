@@ -1,6 +1,6 @@
 """Records every version that each order has had in the ERP, as fingerprints of the rows that it should become."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sandbox.comparison import expected_order
@@ -45,7 +45,8 @@ def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> F
 class History:
     """Every order's versions. Version 0 stands for "not in the tables", and so does a draft transfer's version."""
 
-    def __init__(self, erp: SimulatedErp) -> None:
+    def __init__(self, erp: SimulatedErp, kinds: Collection[Kind]) -> None:
+        self.kinds = kinds
         self.versions: dict[OrderKey, list[Version]] = {}
         self.vanished: set[OrderKey] = set()  # deleted or merged away, for good
         self.hidden_shop: str | None = None  # from when a fault first hides it
@@ -59,6 +60,8 @@ class History:
         return self.hidden_shop is not None and self._shops.get(key) == self.hidden_shop
 
     def _record(self, kind: Kind, entry: Entry) -> None:
+        if kind not in self.kinds:
+            return
         order = expected_order(kind, self._erp.queries.shown(GATEWAY, kind, entry.record))
         rows = fingerprint(kind, *order) if order else ABSENT
         key = OrderKey(kind, entry.id)

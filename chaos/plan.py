@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sandbox.erp.contract import ALL_KINDS, KINDS, PRODUCT, STOCK, Kind
+
 SOURCE = Path(__file__).resolve().parent.parent
 
 # With "awaited", the run goes on until the audit has marked every vanished order, and mended what a fault had hidden.
@@ -22,3 +24,13 @@ class Plan:
     audit: Audit = "off"
     finale: bool = True  # both servers are killed once more, after all other faults
     source: Path = SOURCE  # where the programs' code comes from
+    all_streams: bool = False  # the simulated company trades, and the run ends with `wdtsync close`
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return ALL_KINDS if self.all_streams else KINDS
+
+    @property
+    def versioned(self) -> tuple[Kind, ...]:
+        """Returns the kinds whose every version is checked. The others are compared with the ERP only at the end."""
+        return tuple(kind for kind in self.kinds if kind not in (PRODUCT, STOCK))

@@ -52,7 +52,7 @@ class Removals:
 
     def _delete(self, kind: Kind, backfilled: bool) -> None:
         for key in itertools.islice(self._candidates(kind, backfilled=backfilled), 1):
-            self._books.remove(*key)
+            self._stage.workload.delete(*key)
             self.counts["Orders deleted outright"] += 1
 
     def _candidates(self, kind: Kind, *, backfilled: bool) -> Iterator[OrderKey]:

@@ -7,22 +7,21 @@ from pymysql.cursors import DictCursor
 from chaos.checker import marked
 from chaos.stage import Stage
 from chaos.topics import Version
-from sandbox.comparison import TABLES
-from sandbox.erp.contract import KINDS
+from sandbox.comparison import TABLES, lines_table
+from sandbox.erp.contract import Kind
 
 _PATIENCE_SECONDS = 600
-_HISTORIES = {f"{TABLES[kind]}{part}_history": kind for kind in KINDS for part in ("", f"_{kind.lines_key}")}
 
 
-def versions_kept(sql: DictCursor) -> set[Version]:
+def versions_kept(sql: DictCursor, kinds: Collection[Kind]) -> set[Version]:
     kept = set()
-    for kind in KINDS:
+    for kind in kinds:
         sql.execute(f"SELECT {kind.id_key} AS id, digest FROM {TABLES[kind]}_history")
         kept |= {Version(kind.name, row["id"], row["digest"]) for row in sql.fetchall()}
     return kept
 
 
-def ending_elsewhere(sql: DictCursor) -> int:
+def ending_elsewhere(sql: DictCursor, kinds: Collection[Kind]) -> int:
     """Counts the unmarked orders whose history does not end on the version that the ledger calls the newest."""
     return sum(
         sql.execute(
@@ -31,11 +30,11 @@ def ending_elsewhere(sql: DictCursor) -> int:
             "WHERE l.stream = %s AND NOT h.digest <=> l.digest AND t.deleted_at IS NULL",
             [kind.name],
         )
-        for kind in KINDS
+        for kind in kinds
     )
 
 
-def not_closed(sql: DictCursor) -> int:
+def not_closed(sql: DictCursor, kinds: Collection[Kind]) -> int:
     """Counts the marked orders whose history does not end at their `deleted_at`."""
     return sum(
         sql.execute(
@@ -43,7 +42,7 @@ def not_closed(sql: DictCursor) -> int:
             f"WHERE t.deleted_at IS NOT NULL GROUP BY {kind.id_key} HAVING COUNT(valid_to) < COUNT(*) "
             "OR MAX(valid_to) <> GREATEST(MAX(valid_from), MAX(t.deleted_at))"
         )
-        for kind in KINDS
+        for kind in kinds
     )
 
 
@@ -53,20 +52,26 @@ def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[
     Half of the intact orders lose their history first. They must get it back, and the others must gain nothing.
     The marked ones among those also lose their header and their place in the ledger, so only Kafka has their marks.
     """
-    before, marks = _checksums(sql), marked(sql)
+    kinds = stage.plan.versioned
+    histories = {
+        f"{table}_history": kind
+        for kind in kinds
+        for table in (TABLES[kind], *(lines_table(kind, lines) for lines in kind.line_lists))
+    }
+    before, marks = _checksums(sql, histories), marked(sql, kinds)
     for kind, order_id in (key for key in marks if key.id % 2 and (key.kind.name, key.id) in intact):
         sql.execute(f"DELETE FROM {TABLES[kind]} WHERE {kind.id_key} = %s", [order_id])
         sql.execute("DELETE FROM jry_wdt_sync_ledger WHERE stream = %s AND order_id = %s", [kind.name, order_id])
-    for table, kind in _HISTORIES.items():
+    for table, kind in histories.items():
         if ids := [order_id for stream, order_id in intact if stream == kind.name and order_id % 2]:
             sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
     for slot in stage.replay:
         slot.run(_PATIENCE_SECONDS)
-    yield from (table for table, checksum in _checksums(sql).items() if checksum != before[table])
-    if marked(sql) != marks:
+    yield from (table for table, checksum in _checksums(sql, histories).items() if checksum != before[table])
+    if marked(sql, kinds) != marks:
         yield "the marks of deletion"
 
 
-def _checksums(sql: DictCursor) -> dict[str, int]:
-    sql.execute(f"CHECKSUM TABLE {', '.join(_HISTORIES)}")
-    return {table: row["Checksum"] for table, row in zip(_HISTORIES, sql.fetchall(), strict=True)}
+def _checksums(sql: DictCursor, tables: Collection[str]) -> dict[str, int]:
+    sql.execute(f"CHECKSUM TABLE {', '.join(tables)}")
+    return {table: row["Checksum"] for table, row in zip(tables, sql.fetchall(), strict=True)}

@@ -18,9 +18,11 @@ from chaos.plan import Plan
 from chaos.relay import Relay
 from chaos.slot import Slot
 from chaos.topics import Topics
-from chaos.workload import MOST_LATENESS, Workload
+from chaos.workloads.company import CompanyWorkload
+from chaos.workloads.orders import OrderWorkload
+from chaos.workloads.workload import MOST_LATENESS
 from sandbox import master_data
-from sandbox.erp.contract import CHINA, stamp
+from sandbox.erp.contract import CHINA, OPTIONAL_KINDS, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
 from sandbox.ports import HOST
@@ -50,6 +52,11 @@ _SETTINGS = {
     "WDTSYNC_BATCH_SIZE": "200",
     "WDTSYNC_TABLES_GOODS_OVERLAP": str(OVERLAP),
 }
+_ALL_STREAMS = {
+    f"WDTSYNC_{kind.name.upper()}_{name}": value
+    for kind in OPTIONAL_KINDS
+    for name, value in (("ENABLED", "true"), ("INTERVAL", "4"))
+}
 
 
 class _PlainMysql(MysqlServer):
@@ -77,32 +84,33 @@ class Stage:
         for server in servers:
             stack.callback(_remove, server)
             server.launch()
-        self.topics = Topics(self.brokers.address)
+        self.topics = Topics(self.brokers.address, [kind.name for kind in plan.kinds])
         self.alarms = Alarms()
 
         skew = random.Random(f"{plan.seed} skew").uniform(*SKEWS)
         quirks = Quirks(calls_per_minute=2 * _CALLS_PER_MINUTE, seconds_ahead=skew, sort="id")
         self.erp = stack.enter_context(SimulatedErp(quirks, seed=plan.seed))
         self.front = Front(self.erp)
-        self.history = History(self.erp)
-        self.workload = Workload(self.erp, plan.seed, plan.steps_per_second)
+        self.history = History(self.erp, plan.versioned)
         self.live_from = since = int(self.erp.books.now()) - 120
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
+        pace = self.erp, plan.seed, plan.steps_per_second
+        self.workload = CompanyWorkload(*pace, opened_at=oldest) if plan.all_streams else OrderWorkload(*pace)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
         start(servers)
         self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))
 
-        self.init = self._slot("init", "wdtsync", "init")
-        self.pollers = [self._slot(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
-        self.consumers = [self._slot(f"consumer-{n}", "consumer") for n in "abc"]
+        self.init = self.slot("init", "wdtsync", "init")
+        self.pollers = [self.slot(f"poller-{n}", "poller", "--since", stamp(since)) for n in "ab"]
+        self.consumers = [self.slot(f"consumer-{n}", "consumer") for n in "abc"]
         history = ["--since", stamp(oldest), "--until", stamp(since - 1)]
-        self.backfill = self._slot("backfill", "wdtsync", "backfill", *history)
-        self.recover = self._slot("recover", "wdtsync", "recover")
+        self.backfill = self.slot("backfill", "wdtsync", "backfill", *history)
+        self.recover = self.slot("recover", "wdtsync", "recover")
         self.one_shots = [self.backfill, self.recover]  # the campaign starts one again if it gives up
-        self.status = self._slot("status", "wdtsync", "status", "--watch")  # nothing else asks who is in the group
+        self.status = self.slot("status", "wdtsync", "status", "--watch")  # nothing else asks who is in the group
         self.replay = [
-            self._slot("replay", "wdtsync", "replay", "--from-start", "--yes"),
-            self._slot("drain", "consumer", "--drain"),
+            self.slot("replay", "wdtsync", "replay", "--from-start", "--yes"),
+            self.slot("drain", "consumer", "--drain"),
         ]
 
     def backfill_an_earlier_hour(self, orders: int) -> Slot:
@@ -110,7 +118,7 @@ class Stage:
         since, until = self.oldest - 3600, self.oldest - 1
         self.workload.write_old_orders(orders, since, until)
         command = ["wdtsync", "backfill", "--since", stamp(since), "--until", stamp(until)]
-        slot = self._slot(f"backfill-{len(self.one_shots)}", *command)
+        slot = self.slot(f"backfill-{len(self.one_shots)}", *command)
         slot.start()
         self.one_shots.append(slot)
         self.oldest = since
@@ -137,7 +145,8 @@ class Stage:
         if self.abandoned.wait(seconds):
             raise Abandoned
 
-    def _slot(self, name: str, *command: str) -> Slot:
+    def slot(self, name: str, *command: str) -> Slot:
+        """Prepares a program, with a relay of its own in front of MySQL."""
         relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
         settings = client_settings(GATEWAY, HOST, self.erp.port) | self.brokers.settings() | _SETTINGS
         settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
@@ -147,6 +156,8 @@ class Stage:
             "WDTSYNC_KAFKA_CLIENT_ID": name,
             "PYTHONPATH": str(self.plan.source),
         }
+        if self.plan.all_streams:
+            settings |= _ALL_STREAMS
         slot = Slot(name, command, self.folder, settings, relay)
         self._stack.callback(slot.kill)
         return slot

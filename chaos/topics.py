@@ -1,7 +1,7 @@
 """Reads Kafka for the campaign itself: the group's offsets, and what reached the topics."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec, PartitionMetadata
 from schemas.avro_files import newest_schema
 
 _GROUP = "wdtsync"
-ORDER_TOPICS = {"wdtsync.trades": "trades", "wdtsync.transfers": "transfers"}
-_CONSUMED = [*ORDER_TOPICS, "wdtsync.shops", "wdtsync.warehouses", "wdtsync.goods", "wdtsync.suppliers"]
+_PREFIX = "wdtsync."
+_LISTS_AND_TABLES = ("shops", "warehouses", "goods", "suppliers")
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
 _MARK = b'"wdtsync.deleted_at"'
@@ -28,22 +28,28 @@ class Version(NamedTuple):
     digest: str
 
 
+def stream_of(topic: str) -> str:
+    return topic.removeprefix(_PREFIX)
+
+
 class Topics:
     """Asks Kafka. It raises `KafkaException` while a broker is away, and for any reply that is not a whole answer."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, streams: Collection[str]) -> None:
+        self._of_orders = [_PREFIX + stream for stream in streams]
+        self._consumed = [_PREFIX + name for name in (*streams, *_LISTS_AND_TABLES)]
         self._config: dict[str, Any] = {"bootstrap.servers": address, "reconnect.backoff.max.ms": 1000, "log_level": 0}
 
     def lag(self) -> int:
-        committed = self._committed()
-        return sum(max(0, end - committed.get(partition, 0)) for partition, end in self.ends(*_CONSUMED).items())
+        committed, ends = self._committed(), self.ends(*self._consumed)
+        return sum(max(0, end - committed.get(partition, 0)) for partition, end in ends.items())
 
     def leaders_if_in_sync(self) -> list[int]:
         """Returns the leader of each partition of orders, or nothing while any replica of any topic is behind."""
         known = _partitions(AdminClient(self._config))
         if any(len(one.isrs) < len(one.replicas) or one.leader < 0 for one in known.values()):
             return []
-        return [one.leader for (topic, _), one in sorted(known.items()) if topic in ORDER_TOPICS]
+        return [one.leader for (topic, _), one in sorted(known.items()) if topic in self._of_orders]
 
     def rewind(self, distance: Callable[[], int]) -> int:
         """Moves the group back, and returns how many messages it will read again.
@@ -62,11 +68,11 @@ class Topics:
     def dead_letters(self) -> int:
         return sum(self.ends("wdtsync.dead-letters").values())
 
-    def versions(self) -> list[tuple[Partition, Version]]:
+    def versions(self, streams: Collection[str]) -> list[tuple[Partition, Version]]:
         """Returns the partition and the version of every order's message, except the marks of deletion."""
         found = []
-        for topic, stream in ORDER_TOPICS.items():
-            fields = newest_schema(stream).source["fields"]
+        for stream in streams:
+            topic, fields = _PREFIX + stream, newest_schema(stream).source["fields"]
             # Only as far as the digest: decoding whole orders would take ten times as long.
             head = fields[: [field["name"] for field in fields].index("digest") + 1]
             schema = fastavro.parse_schema({"type": "record", "name": "Envelope", "fields": head})
@@ -99,7 +105,7 @@ class Topics:
         return closing(Consumer(self._config | {"group.id": group, "enable.auto.commit": False}))
 
     def _committed(self) -> Offsets:
-        partitions = [TopicPartition(*partition) for partition in self.ends(*_CONSUMED)]
+        partitions = [TopicPartition(*partition) for partition in self.ends(*self._consumed)]
         with self._consumer(_GROUP) as consumer:
             found = _checked(consumer.committed(partitions, _SECONDS))
         return {(p.topic, p.partition): p.offset for p in found if p.offset >= 0}

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from chaos.stage import Stage
-from sandbox.erp.contract import KINDS, Kind
+from sandbox.erp.contract import Kind
 from sandbox.erp.server import Reply
 
 _PATIENCE_SECONDS = 5
@@ -64,7 +64,7 @@ def _spoil(stage: Stage, name: str, change: Change, calls: int) -> bool:
     def spoiler(reply: Reply) -> Reply:
         nonlocal spoiled
         result = json.loads(reply.body)["response"]
-        kind = next((kind for kind in KINDS if result.get(kind.list_key)), None)
+        kind = next((kind for kind in stage.plan.versioned if result.get(kind.list_key)), None)
         with lock:
             if done.is_set() or not kind or (changed := change(result, kind)) is None:
                 return reply

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from random import Random
 
 from chaos.stage import Stage
-from chaos.workload import MOST_LATENESS
+from chaos.workloads.workload import MOST_LATENESS
 
 
 def late_rows(stage: Stage, rng: Random) -> bool:

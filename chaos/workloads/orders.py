@@ -4,18 +4,13 @@ A later edit would hide a lost version. So only a small pool of orders is ever o
 keep their last version for good, whichever fault was under way when it was made.
 """
 
-import random
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
+from chaos.workloads.workload import Workload
 from sandbox.erp.contract import TRADE, Kind, Record, unstamp
 from sandbox.erp.sales import IN_REVIEW
 from sandbox.erp.server import SimulatedErp
 
-# No row is ever stamped further than this behind the furthest that the ERP's clock has been.
-MOST_LATENESS = 12
 # An open order waits about this long between edits, so that most of its versions are seen.
 _POOL_SECONDS = 18
 _HISTORY_POOL = 100
@@ -23,15 +18,11 @@ _PAST_SALES = 4
 _SHARE_OF_TRANSFERS = 0.1
 
 
-class Workload:
+class OrderWorkload(Workload):
     def __init__(self, erp: SimulatedErp, seed: int, steps_per_second: int) -> None:
-        self._books = erp.books
+        super().__init__(erp, seed, steps_per_second)
         self._sales = erp.business.sales
         self._transfers = erp.business.transfers
-        self._rng = random.Random(f"{seed} workload")
-        self._rate = steps_per_second
-        self.furthest = 0.0
-        self._is_paused = False
         self._to_archive: list[int] = []
         self._to_revive: list[int] = []
 
@@ -51,50 +42,25 @@ class Workload:
             self._books.archive(trade_id)
         self._to_archive = closed[1::2]
 
-    def trade(self, closing_time: threading.Event) -> None:
-        due = time.monotonic()
-        while not closing_time.wait(0.02):
-            now = time.monotonic()
-            due = max(due, now - 1)  # a starved thread must not make up for it all at once
-            while due < now:
-                due += 1 / self._rate
-                with self._books.lock:
-                    if not self._is_paused:
-                        self._live_step()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        with self._books.lock:
-            self._is_paused = True
-        try:
-            yield
-        finally:
-            self._is_paused = False
-
     def write_late_rows(self, count: int, seconds: float) -> None:
         """Writes new orders, and last edits of open ones, that show up only now with a `modified` in the past."""
         with self._books.lock:
-            at = max(self._now() - seconds, self.furthest - MOST_LATENESS)
+            at = self._late(seconds)
             for _ in range(count):
                 self._sales.open.remove(self._sales.place(at))
             self._edit_for_the_last_time(count, at)
 
     def write_old_orders(self, count: int, start: int, end: int) -> None:
-        """Writes orders into a range that nothing has read yet. They are never edited."""
         with self._books.lock:
             for _ in range(count):
                 self._sales.open.remove(self._sales.place(self._rng.uniform(start, end)))
 
     def bulk_edit(self, count: int) -> int:
-        """Edits many orders in the same second, and returns how many."""
         with self._books.lock:
             return self._edit_for_the_last_time(count, self._now())
 
     def merge_away(self, is_suitable: Callable[[int], bool]) -> bool:
-        """Merges a suitable order into another, so that it vanishes. Returns whether there was such a pair.
-
-        The many merges of ordinary trading cancel the order instead, since the audit could not look them all up.
-        """
+        """Makes one merge. The many merges of ordinary trading cancel the order, or the audit could not keep up."""
         with self._books.lock:
             if self._is_paused or (now := self._now()) < self.furthest:
                 return False
@@ -112,20 +78,10 @@ class Workload:
             return False
 
     def in_use(self, kind: Kind) -> set[int]:
-        """Returns the orders that may yet be edited or archived. The caller holds the books' lock."""
         return {*self._sales.open, *self._to_revive, *self._to_archive} if kind is TRADE else {*self._transfers.open}
 
-    def move_clock(self, seconds: float) -> bool:
-        with self._books.lock:
-            if self._now() + seconds < self.furthest - MOST_LATENESS:
-                return False
-            self._books.quirks.seconds_ahead += seconds
-            return True
-
-    def _now(self) -> float:
-        now = self._books.now()
-        self.furthest = max(self.furthest, now)
-        return now
+    def delete(self, kind: Kind, document_id: int) -> None:
+        self._books.remove(kind, document_id)
 
     def _live_step(self) -> None:
         now, chance = self._now(), self._rng.random()

@@ -1,0 +1,1 @@
+"""What happens in the simulated ERP during a campaign."""
