@@ -18,7 +18,7 @@ def compare_with_books(stage: Stage, journal: Journal) -> tuple[dict[str, int], 
     slot.start()
     assert slot.program
     slot.program.wait(_PATIENCE_SECONDS)
-    _, brace, rest = slot.program.output.rpartition('{\n  "complete"')
+    _, brace, rest = slot.program.output.partition("{\n")  # a line of the log never ends in this way
     if not brace:
         raise slot.failure("gave no report")
     report, _ = json.JSONDecoder().raw_decode(brace + rest)
