@@ -52,7 +52,7 @@ _SETTINGS = {
     "WDTSYNC_BATCH_SIZE": "200",
     "WDTSYNC_TABLES_GOODS_OVERLAP": str(OVERLAP),
 }
-_ALL_STREAMS = {
+_ALL_STREAMS = {"WDTSYNC_STOCK_FIRST_LOAD_FROM": "100d", "WDTSYNC_PRODUCTS_FIRST_LOAD_FROM": "100d"} | {
     f"WDTSYNC_{kind.name.upper()}_{name}": value
     for kind in OPTIONAL_KINDS
     for name, value in (("ENABLED", "true"), ("INTERVAL", "4"))
