@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sandbox.erp.catalogue import SHOPS
 from sandbox.erp.contract import ALL_KINDS, KINDS, PRODUCT, STOCK, Kind
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -25,6 +26,11 @@ class Plan:
     finale: bool = True  # both servers are killed once more, after all other faults
     source: Path = SOURCE  # where the programs' code comes from
     all_streams: bool = False  # the simulated company trades, and the run ends with `wdtsync close`
+
+    @property
+    def shop_to_hide(self) -> str:
+        """Returns the one shop that a fault may hide, so that the others are checked in full."""
+        return SHOPS[self.seed % len(SHOPS)].shop_no
 
     @property
     def kinds(self) -> tuple[Kind, ...]:

@@ -51,9 +51,16 @@ class Removals:
             self.counts["Orders archived after live reading"] += 1
 
     def _delete(self, kind: Kind, backfilled: bool) -> None:
-        for key in itertools.islice(self._candidates(kind, backfilled=backfilled), 1):
+        candidates = self._candidates(kind, backfilled=backfilled)
+        for key in itertools.islice(filter(self._is_its_hour_whole, candidates) if backfilled else candidates, 1):
             self._stage.workload.delete(*key)
             self.counts["Orders deleted outright"] += 1
+
+    def _is_its_hour_whole(self, key: OrderKey) -> bool:
+        """Says whether all orders of its hour have landed. In a count, a missing one would cancel out a deleted one."""
+        start = self._books.entry(*key).modified // 3600 * 3600
+        others = self._books.modified_between(key.kind, start, start + 3599)
+        return key.kind is not TRADE or all(self._has_landed(OrderKey(TRADE, one.id)) for one in others)
 
     def _candidates(self, kind: Kind, *, backfilled: bool) -> Iterator[OrderKey]:
         """Yields some orders that have landed, and that nothing else will touch."""

@@ -94,8 +94,7 @@ class Stage:
         self.history = History(self.erp, plan.versioned)
         self.live_from = since = int(self.erp.books.now()) - 120
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
-        pace = self.erp, plan.seed, plan.steps_per_second
-        self.workload = CompanyWorkload(*pace, opened_at=oldest) if plan.all_streams else OrderWorkload(*pace)
+        self.workload = CompanyWorkload(self.erp, plan, oldest) if plan.all_streams else OrderWorkload(self.erp, plan)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
         start(servers)
         self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))

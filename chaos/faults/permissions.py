@@ -4,7 +4,6 @@ from collections.abc import Callable
 from random import Random
 
 from chaos.stage import SWEEP_DELAY, Stage
-from sandbox.erp.catalogue import SHOPS
 from sandbox.erp.contract import ARCHIVED_TRADE, KINDS, TRADE
 from sandbox.erp.server import Call
 
@@ -24,12 +23,12 @@ def look_ups_find_nothing(stage: Stage, rng: Random) -> bool:
 
 
 def shop_is_hidden(stage: Stage, rng: Random) -> bool:
-    """Hides one shop with no error. It is the same one throughout a run, so that the others are checked in full."""
+    """Hides one shop with no error."""
 
     def asks_for_trades(call: Call) -> bool:
         return call.parameters.get("method") == TRADE.method
 
-    shop = stage.history.hidden_shop = SHOPS[stage.plan.seed % len(SHOPS)].shop_no
+    shop = stage.history.hidden_shop = stage.plan.shop_to_hide
     return _switch(stage, rng, "ERP: a shop hidden", "hidden_shops", (shop,), asks_for_trades)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from chaos.plan import Plan
 from chaos.workloads.workload import Workload
 from sandbox.erp.contract import Kind
 from sandbox.erp.server import SimulatedErp
@@ -14,11 +15,11 @@ _ORDERS_A_DAY_FOR_A_STEP_A_SECOND = 1.5
 class CompanyWorkload(Workload):
     """Changes documents only through the company's desks, which post each amount to its books."""
 
-    def __init__(self, erp: SimulatedErp, seed: int, steps_per_second: int, opened_at: int) -> None:
-        super().__init__(erp, seed, steps_per_second)
+    def __init__(self, erp: SimulatedErp, plan: Plan, opened_at: int) -> None:
+        super().__init__(erp, plan)
         erp.quirks.merged_away_order = "vanishes"
         self.company = erp.open_company(opened_at)
-        self.company.orders_a_day = steps_per_second * _ORDERS_A_DAY_FOR_A_STEP_A_SECOND
+        self.company.orders_a_day = plan.steps_per_second * _ORDERS_A_DAY_FOR_A_STEP_A_SECOND
 
     def write_history(self, steps: int, start: int, end: int) -> None:
         self.company.write_history(steps // _STEPS_AN_ORDER, start, end)

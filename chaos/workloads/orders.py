@@ -6,6 +6,7 @@ keep their last version for good, whichever fault was under way when it was made
 
 from collections.abc import Callable
 
+from chaos.plan import Plan
 from chaos.workloads.workload import Workload
 from sandbox.erp.contract import TRADE, Kind, Record, unstamp
 from sandbox.erp.sales import IN_REVIEW
@@ -19,8 +20,9 @@ _SHARE_OF_TRANSFERS = 0.1
 
 
 class OrderWorkload(Workload):
-    def __init__(self, erp: SimulatedErp, seed: int, steps_per_second: int) -> None:
-        super().__init__(erp, seed, steps_per_second)
+    def __init__(self, erp: SimulatedErp, plan: Plan) -> None:
+        super().__init__(erp, plan)
+        self._shop_to_hide = plan.shop_to_hide
         self._sales = erp.business.sales
         self._transfers = erp.business.transfers
         self._to_archive: list[int] = []
@@ -38,6 +40,8 @@ class OrderWorkload(Workload):
         rng.shuffle(ids)
         closed = [i for i in ids if self._books.get(TRADE, i)["trade_status"] in ("5", "110")]
         self._to_revive = [i for i in ids if i not in closed][: len(ids) // 4]
+        # A count does not see an order that we lack and that is archived, and a run is too short to read all windows.
+        closed = [i for i in closed if self._books.get(TRADE, i)["shop_no"] != self._shop_to_hide]
         for trade_id in closed[::2]:
             self._books.archive(trade_id)
         self._to_archive = closed[1::2]

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from chaos.plan import Plan
 from sandbox.erp.contract import Kind
 from sandbox.erp.server import SimulatedErp
 
@@ -15,10 +16,10 @@ MOST_LATENESS = 12
 
 
 class Workload(ABC):
-    def __init__(self, erp: SimulatedErp, seed: int, steps_per_second: int) -> None:
+    def __init__(self, erp: SimulatedErp, plan: Plan) -> None:
         self._books = erp.books
-        self._rng = random.Random(f"{seed} workload")
-        self._rate = steps_per_second
+        self._rng = random.Random(f"{plan.seed} workload")
+        self._rate = plan.steps_per_second
         self.furthest = 0.0
         self._is_paused = False
 
