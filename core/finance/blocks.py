@@ -6,6 +6,7 @@ JSON that MySQL builds, because a row for each of millions of documents would ta
 
 import heapq
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -22,10 +23,10 @@ _TABLE = "sync_close_block"
 _IDS_IN_A_BLOCK = 512  # the stored blocks depend on it
 _CHARACTERS_AT_ONCE = 200_000
 _COLUMNS = "period_start, period_end, stream, block, number, documents"
-_ROW = "(%(start)s, %(end)s, %(stream)s, %(block)s, %(number)s, COMPRESS(%(documents)s))"
+_ROW = "(%(start)s, %(end)s, %(stream)s, %(block)s, %(number)s, UNHEX(%(documents)s))"
 _OF_STREAM = "period_start = %(start)s AND period_end = %(end)s AND stream = %(stream)s"
 
-Entry = list[Any]  # a document's number, shop and time, and then its amounts, as text
+Entry = list[Any]  # a document's number, shop and time, and its amounts with spaces between them
 Entries = dict[str, Entry | None]  # by the document's id. None says that it no longer counts.
 
 
@@ -44,13 +45,20 @@ class Record:
     reader: Cursor  # for the earlier closes, on a third connection, since it streams while the others work
     writer: Cursor
 
-    def write(self) -> None:
+    def write(self) -> Iterator[tuple[Source, Entries]]:
+        """Stores what differs from the last close, and meanwhile yields all the documents that count now."""
         rows, size = [], 0
         for source in SOURCES:
-            for block, documents in self._differences(source):
-                values = self._key(source) | {"block": block, "number": self.number, "documents": documents}
-                rows.append(self.writer.mogrify(_ROW, values))
-                if (size := size + len(rows[-1])) > _CHARACTERS_AT_ONCE:
+            both = heapq.merge(self._stored(self.reader, source, "TRUE"), self._current(source))
+            for block, group in groupby(both, attrgetter("block")):
+                stored = list(group)
+                current = stored.pop().documents if stored[-1].number == self.number else b"{}"
+                yield source, (entries := _parse(current))
+                if differences := _differences(stored, current, entries):
+                    values = {"block": block, "number": self.number, "documents": _compressed(differences).hex()}
+                    rows.append(self.writer.mogrify(_ROW, self._key(source) | values))
+                    size += len(rows[-1])
+                if size > _CHARACTERS_AT_ONCE:
                     self._insert(rows)
                     rows, size = [], 0
         self._insert(rows)
@@ -66,26 +74,10 @@ class Record:
                 if before.get(key) != since[key]:
                     yield int(key), before.get(key), since[key]
 
-    def _differences(self, source: Source) -> Iterator[tuple[int, str]]:
-        both = heapq.merge(self._stored(self.reader, source, "TRUE"), self._current(source))
-        for block, group in groupby(both, attrgetter("block")):
-            stored = list(group)
-            current = stored.pop().documents if stored[-1].number == self.number else b"{}"
-            if not stored:
-                yield block, current.decode()
-            elif [one.documents for one in stored] != [current]:
-                before, now = _replay(stored), _parse(current)
-                if differences := {key: now.get(key) for key in before | now if before.get(key) != now.get(key)}:
-                    yield block, json.dumps(differences, ensure_ascii=False)
-
     def _current(self, source: Source) -> Iterator[_Block]:
         if source in self.scope.sources:
             stream = source.stream
-            values = [
-                f"d.{source.time}",
-                *(f"CAST({source.of_document(one)} AS DECIMAL(40,4))" for one in source.figures),
-            ]
-            entry = f"JSON_ARRAY(d.{stream.number}, d.shop_no, {', '.join(f'CONCAT({value})' for value in values)})"
+            entry = f"JSON_ARRAY(d.{stream.number}, d.shop_no, CONCAT(d.{source.time}), {_amounts(source)})"
             for block, documents in self.scope.rows(
                 f"SELECT d.{stream.key} DIV {_IDS_IN_A_BLOCK} AS block, JSON_OBJECTAGG(d.{stream.key}, {entry}) "
                 f"FROM {source.headers} WHERE {self.scope.counts(source)} GROUP BY block ORDER BY block"
@@ -110,6 +102,29 @@ class Record:
     @property
     def _table(self) -> str:
         return self.scope.database.table(_TABLE)
+
+
+def _amounts(source: Source) -> str:
+    """Returns SQL for a document's amounts as one text, which reads its lines only once."""
+    values = map(source.of_document if source.of_header else source.total, source.figures)
+    text = f"CONCAT_WS(' ', {', '.join(f'CAST({value} AS DECIMAL(40,4))' for value in values)})"
+    return text if source.of_header else f"(SELECT {text} {source.own_lines})"
+
+
+def _differences(stored: list[_Block], current: bytes, now: Entries) -> bytes:
+    """Returns what to store for a block, which is nothing if it is as the last close left it."""
+    if not stored:
+        return current
+    if [one.documents for one in stored] == [current]:
+        return b""
+    before = _replay(stored)
+    differences = {key: now.get(key) for key in before | now if before.get(key) != now.get(key)}
+    return json.dumps(differences, ensure_ascii=False).encode() if differences else b""
+
+
+def _compressed(documents: bytes) -> bytes:
+    """Returns what MySQL's UNCOMPRESS() opens. Its own COMPRESS() takes several times as long."""
+    return len(documents).to_bytes(4, "little") + zlib.compress(documents, level=1)
 
 
 def _replay(blocks: Iterable[_Block]) -> Entries:

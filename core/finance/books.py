@@ -5,7 +5,6 @@ Reading a snapshot locks no row, so the consumer goes on writing.
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 
 from pymysql.cursors import Cursor
 
@@ -34,8 +33,8 @@ class Books:
         self.sql.execute("SELECT NOW()")
         [(self.read_at,)] = self.sql.fetchall()
         self._scope, self._writer = scope, writer
-        self._unwritten = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, writer)
-        self.totals, self.documents, self._days = breakdowns.summarise(scope)
+        self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, writer)
+        self.totals, self.documents, self._days = breakdowns.summarise(scope, self._record.write())
 
     def by_shop_and_day(self) -> Iterator[ShopDay]:
         return iter(self._days)
@@ -61,11 +60,6 @@ class Books:
         closes.add(self.database, self._writer, self._scope.period, close)
         self._writer.connection.commit()
         return close
-
-    @cached_property
-    def _record(self) -> Record:
-        self._unwritten.write()
-        return self._unwritten
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """Adds up a period's figures by shop and day, and by SKU."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
+from core.finance.blocks import Entries
 from core.finance.figures import ZERO, Figures
 from core.finance.scope import Scope
 from schemas.views.figures import SOURCE_OF_UNITS, Source
-from schemas.views.finance import shop_name
+from schemas.views.finance import SKU_NAMES, shop_name, sku_name
 
 
 class ShopDay(NamedTuple):
@@ -35,15 +36,25 @@ class Summary(NamedTuple):
     days: list[ShopDay]
 
 
-def summarise(scope: Scope) -> Summary:
-    figures, streams = _figures(scope), [source.name for source in scope.sources]
-    totals, documents, days = dict.fromkeys(figures, ZERO), Counter(dict.fromkeys(streams, 0)), []
-    for day, shop_no, shop, *sums in scope.rows(_by_shop_and_day(scope)) if streams else ():
-        amounts = dict(zip(figures, sums, strict=False))
-        days.append(ShopDay(day, shop_no, shop, Figures.of(amounts)))
-        totals = {name: total + amounts[name] for name, total in totals.items()}
-        documents.update(dict(zip(streams, map(int, sums[len(figures) :]), strict=True)))
-    return Summary(Figures.of(totals), dict(documents), days)
+def summarise(scope: Scope, counted: Iterable[tuple[Source, Entries]]) -> Summary:
+    """Adds up the very entries that are recorded, so that they always explain the totals."""
+    zeros, documents = dict.fromkeys(_figures(scope), ZERO), {source.name: 0 for source in scope.sources}
+    sums = defaultdict[tuple[str, str], dict[str, Decimal]](zeros.copy)
+    for source, entries in counted:
+        by_day = defaultdict(list)
+        for _, shop_no, time, amounts in filter(None, entries.values()):
+            by_day[time[:10], shop_no or ""].append(amounts.split())
+        for day_and_shop, rows in by_day.items():
+            documents[source.name] += len(rows)
+            for name, column in zip(source.figures, zip(*rows, strict=True), strict=True):
+                sums[day_and_shop][name] += sum(map(Decimal, column))
+    names = {code: _shop_name(scope, code) for code in {shop_no for _, shop_no in sums}}
+    days = [
+        ShopDay(date.fromisoformat(day), shop_no or None, names[shop_no], Figures.of(amounts))
+        for (day, shop_no), amounts in sorted(sums.items())
+    ]
+    totals = {name: sum((amounts[name] for amounts in sums.values()), ZERO) for name in zeros}
+    return Summary(Figures.of(totals), documents, days)
 
 
 def by_sku(scope: Scope, totals: Figures) -> Iterator[Sku]:
@@ -66,32 +77,21 @@ def _figures(scope: Scope) -> list[str]:
     return [name for source in scope.sources for name in source.figures]
 
 
-def _by_shop_and_day(scope: Scope) -> str:
-    columns = [*_figures(scope), *(f"{source.name}_count" for source in scope.sources)]
-
-    def of_source(source: Source) -> str:
-        values = {name: source.of_document(name) for name in source.figures} | {f"{source.name}_count": "1"}
-        return (
-            f"SELECT DATE(d.{source.time}) AS day, d.shop_no, MAX(d.shop_name) AS shop_name, {_sums(columns, values)} "
-            f"FROM {source.headers} WHERE {scope.counts(source)} GROUP BY day, d.shop_no"
-        )
-
-    return (
-        f"SELECT day, shop_no, {shop_name('MAX(e.shop_name)')}, {', '.join(f'SUM({name})' for name in columns)} "
-        f"FROM ({' UNION ALL '.join(map(of_source, scope.sources))}) e GROUP BY day, shop_no ORDER BY day, shop_no"
-    )
+def _shop_name(scope: Scope, shop_no: str) -> str | None:
+    [(name,)] = scope.rows(f"SELECT {shop_name('%(shop_no)s')}", shop_no=shop_no)
+    return str(name) if name else None
 
 
 def _by_sku(scope: Scope, columns: list[str]) -> str:
     def of_source(source: Source) -> str:
         return (
-            "SELECT l.spec_no, MAX(l.goods_name) AS goods_name, MAX(l.spec_name) AS spec_name, "
-            f"{_sums(columns, {**source.of_line, **source.units})} "
+            f"SELECT l.spec_no, {_sums(columns, {**source.of_line, **source.units})} "
             f"FROM {source.lines} WHERE {scope.counts(source)} GROUP BY l.spec_no"
         )
 
+    names = ", ".join(sku_name(name, scope.sources) for name in SKU_NAMES)
     return (
-        f"SELECT spec_no, MAX(goods_name), MAX(spec_name), {', '.join(f'SUM({name})' for name in columns)} "
+        f"SELECT spec_no, {names}, {', '.join(f'SUM({name})' for name in columns)} "
         f"FROM ({' UNION ALL '.join(map(of_source, scope.sources))}) e GROUP BY spec_no ORDER BY spec_no"
     )
 

@@ -49,7 +49,7 @@ def changes(record: Record, since: Close, totals: Figures) -> Iterator[Change]:
         while batch := list(islice(changed, _DOCUMENTS_AT_ONCE)):
             fates = _fates(record.scope, source, [key for key, _, now in batch if not now])
             for key, before, now in batch:
-                number, shop_no, *_ = now or before or ()
+                number, shop_no, *_ = now or before or []
                 kind, time_now = (_arrival(since, source, before, shop_no), _time(now)) if now else fates[key]
                 old, new = _amounts(source, before), _amounts(source, now)
                 amounts = {name: new[name] - old[name] for name in source.figures}
@@ -95,4 +95,4 @@ def _time(entry: Entry | None) -> datetime | None:
 def _amounts(source: Source, entry: Entry | None) -> dict[str, Decimal]:
     if not entry:
         return dict.fromkeys(source.figures, ZERO)
-    return dict(zip(source.figures, map(Decimal, entry[3:]), strict=True))
+    return dict(zip(source.figures, map(Decimal, entry[3].split()), strict=True))

@@ -67,16 +67,12 @@ def _select(source: Source, amount: str, reference: str, *, time: str = "", stat
 
 def _shipped_without_stockout(scope: Scope) -> str:
     """Lists orders whose cost is missing. One with no payment time, such as a replacement, goes by its order time."""
-    stockouts = f"SELECT COUNT(*) FROM {SHIPMENTS.headers} WHERE d.trade_id = shipped.trade_id AND {SHIPMENTS.counts}"
-    shipped = " UNION ALL ".join(
-        f"SELECT d.trade_no, d.shop_no, d.{time} AS time, d.receivable, d.trade_id FROM {SALES.headers} "
-        f"WHERE {scope.covers(time)} AND {which} AND d.trade_status >= {SHIPPED} AND d.deleted_at IS NULL"
+    shipped = f"SELECT TRUE FROM {SHIPMENTS.headers} WHERE d.trade_id = t.trade_id AND {SHIPMENTS.counts} LIMIT 1"
+    return " UNION ALL ".join(
+        f"SELECT t.trade_no, t.shop_no, t.{time}, t.receivable, t.src_tids, NULL, NULL FROM ("
+        f"SELECT d.* FROM {SALES.headers} WHERE {scope.covers(time)} AND {which} AND d.trade_status >= {SHIPPED} "
+        f"AND d.deleted_at IS NULL) t WHERE ({shipped}) IS NULL"
         for time, which in {"pay_time": "TRUE", "trade_time": "d.pay_time IS NULL"}.items()
-    )
-    platform_numbers = f"SELECT src_tids FROM {ORDERS} WHERE trade_id = shipped.trade_id"
-    return (
-        f"SELECT trade_no, shop_no, time, receivable, ({platform_numbers}), NULL, NULL FROM ({shipped}) shipped "
-        f"WHERE ({stockouts}) = 0"
     )
 
 

@@ -33,7 +33,7 @@ class Source:
     time: str  # the column that decides its day
     left_out: Mapping[str, str]  # the condition for each reason not to count a document
     of_line: Mapping[str, str]  # what a line adds to each figure
-    of_header: Mapping[str, str]  # for a figure that is not simply the sum of the lines
+    of_header: Mapping[str, str]  # what a document adds to each figure. If empty, that is the sum of its lines.
     units: Mapping[str, str]  # quantities of a line, which only add up within a SKU
     also_needs: tuple[Stream, ...] = ()
 
@@ -67,12 +67,19 @@ class Source:
     def counts(self) -> str:
         return f"{self.why_left_out} IS NULL"
 
+    @property
+    def own_lines(self) -> str:
+        """Returns the FROM and WHERE of a subquery over the document's lines."""
+        return f"FROM {prefixed(self.stream.line_table)} l WHERE l.{self.stream.key} = d.{self.stream.key}"
+
+    def total(self, figure: str) -> str:
+        return f"COALESCE(SUM({self.of_line[figure]}), 0)"
+
     def sum_of_lines(self, figure: str) -> str:
-        key, table = self.stream.key, prefixed(self.stream.line_table)
-        return f"(SELECT COALESCE(SUM({self.of_line[figure]}), 0) FROM {table} l WHERE l.{key} = d.{key})"
+        return f"(SELECT {self.total(figure)} {self.own_lines})"
 
     def of_document(self, figure: str) -> str:
-        return f"COALESCE({self.of_header[figure]}, 0)" if figure in self.of_header else self.sum_of_lines(figure)
+        return f"COALESCE({self.of_header[figure]}, 0)" if self.of_header else self.sum_of_lines(figure)
 
 
 def _by_direction(amount: str) -> dict[str, str]:

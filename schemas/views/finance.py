@@ -9,12 +9,13 @@ from collections.abc import Collection, Mapping, Sequence
 from schemas.generator.structure import prefixed
 from schemas.streams.shops import SHOPS
 from schemas.views.figures import DERIVED, SOURCE_OF, SOURCE_OF_UNITS, Source, sources_among
+from schemas.views.orders import ORDERS
 
 _FIRST_DAY = "2000-01-01"
 _DIGITS = (40, 30, 30)  # of the count of days since then, which so reaches the year 2098
 _SOURCES = SOURCE_OF_UNITS | SOURCE_OF
-_SHOP = {"shop_no": "d.shop_no", "shop_name": "d.shop_name"}
-_NAMES = ("spec_no", "goods_name", "spec_name")
+_SHOP = {"shop_no": "d.shop_no"}
+SKU_NAMES = ("goods_name", "spec_name")
 
 Columns = dict[str, str]  # each one's expression, by its name
 
@@ -23,10 +24,9 @@ def views(installed: Collection[str]) -> dict[str, str]:
     sources = sources_among(installed)
     documents = " UNION ALL ".join(map(_documents, sources))
     lines = " UNION ALL ".join(select for source in sources for select in _lines(source))
-    shop = {"shop_no": "e.shop_no", "shop_name": shop_name("MAX(e.shop_name)")}
-    of_document = {name: f"e.{name}" for name in ("stream", "document_id", "number", "booked_at", "shop_no")}
-    of_document["shop_name"] = shop_name("e.shop_name")
-    of_sku = {"spec_no": "e.spec_no", "goods_name": "MAX(e.goods_name)", "spec_name": "MAX(e.spec_name)"}
+    shop = {"shop_no": "e.shop_no", "shop_name": shop_name("e.shop_no")}
+    of_document = {name: f"e.{name}" for name in ("stream", "document_id", "number", "booked_at")} | shop
+    of_sku = {"spec_no": "e.spec_no"} | {name: sku_name(name, sources) for name in SKU_NAMES}
     return {
         "v_finance_by_document": _view(of_document, _figures(sources, SOURCE_OF, "e.{}"), documents, ""),
         "v_finance_by_shop": _view(shop, _figures(sources, SOURCE_OF, "SUM(e.{})"), documents, "e.shop_no"),
@@ -36,9 +36,21 @@ def views(installed: Collection[str]) -> dict[str, str]:
     }
 
 
-def shop_name(fallback: str) -> str:
-    """Returns today's name of the shop `e.shop_no`, if the poller has read it."""
-    return f"COALESCE((SELECT {SHOPS.label} FROM {prefixed(SHOPS.table)} WHERE {SHOPS.key} = e.shop_no), {fallback})"
+def shop_name(shop_no: str) -> str:
+    """Returns today's name of a shop. Until the poller has read the shops, that is the name on its latest order."""
+    listed = f"SELECT {SHOPS.label} FROM {prefixed(SHOPS.table)} WHERE {SHOPS.key} = {shop_no}"
+    latest = f"SELECT shop_name FROM {ORDERS} WHERE shop_no = {shop_no} ORDER BY shop_no DESC, trade_time DESC LIMIT 1"
+    return f"COALESCE(({listed}), ({latest}))"
+
+
+def sku_name(column: str, sources: Sequence[Source]) -> str:
+    """Returns a name of the SKU `e.spec_no`, from the latest document that has it."""
+    latest = (
+        f"(SELECT {column} FROM {prefixed(source.stream.line_table)} WHERE spec_no = e.spec_no "
+        f"ORDER BY spec_no DESC, {source.stream.key} DESC LIMIT 1)"
+        for source in sources
+    )
+    return f"COALESCE({', '.join(latest)})"
 
 
 def _view(keys: Columns, figures: Columns, entries: str, group: str) -> str:
@@ -75,12 +87,10 @@ def _lines(source: Source) -> list[str]:
     """Selects the lines, and with no SKU, whatever a document has beyond the sum of its lines."""
     zeros = dict.fromkeys(_SOURCES, "0")
     amounts = {name: f"COALESCE({value}, 0)" for name, value in {**source.of_line, **source.units}.items()}
-    selects = [_of_day(source, {name: f"l.{name}" for name in _NAMES} | zeros | amounts, source.lines)]
+    selects = [_of_day(source, {"spec_no": "l.spec_no"} | zeros | amounts, source.lines)]
     if rest := {name: f"{source.of_document(name)} - {source.sum_of_lines(name)}" for name in source.of_header}:
         is_left = " OR ".join(f"{name} <> 0" for name in rest)
-        selects.append(
-            f"{_of_day(source, dict.fromkeys(_NAMES, 'NULL') | zeros | rest, source.headers)} HAVING {is_left}"
-        )
+        selects.append(f"{_of_day(source, {'spec_no': 'NULL'} | zeros | rest, source.headers)} HAVING {is_left}")
     return selects
 
 

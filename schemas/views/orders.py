@@ -13,12 +13,13 @@ _REPLACEMENT_TYPES = (3, 5, 6, 7, 8)  # exchanges, warranty cases and reshipment
 
 ORDERS, ORDER_LINES = prefixed(TRADES.table), prefixed(TRADES.line_table)
 REFUND_LINES = prefixed(REFUNDS.line_table)
-# Joins a refund (`asked`) to the orders (`o`) that hold its platform lines, or its platform order if it names no line.
-HOLDERS = (
+# Joins a refund (`asked`) to its platform lines in orders (`sold`), or to its whole platform order if it names no line.
+_SOLD = (
     f"{prefixed(REFUNDS.table)} asked LEFT JOIN {REFUND_LINES} back ON back.refund_id = asked.refund_id "
     f"STRAIGHT_JOIN {ORDER_LINES} sold ON sold.src_tid = COALESCE(back.tid, asked.tid) "
-    f"AND (back.oid IS NULL OR sold.src_oid = back.oid) STRAIGHT_JOIN {ORDERS} o ON o.trade_id = sold.trade_id"
+    "AND (back.oid IS NULL OR sold.src_oid = back.oid)"
 )
+HOLDERS = f"{_SOLD} STRAIGHT_JOIN {ORDERS} o ON o.trade_id = sold.trade_id"
 
 
 def is_replacement(document: str) -> str:
@@ -81,7 +82,12 @@ def of_refunded_order(refund: str, value: str) -> str:
     )
     by_id = f"SELECT {value} FROM {ORDERS} o WHERE o.trade_id = {refund}.sales_trade_id"
     by_number = f"SELECT {value} FROM {ORDERS} o WHERE o.trade_no = {refund}.sales_tid ORDER BY o.trade_id LIMIT 1"
-    return f"COALESCE(({by_line}), ({by_id}), ({by_number}))"
+    # Most lines are only in the order that the refund names, and this is much quicker to find out.
+    elsewhere = (
+        f"SELECT TRUE FROM {_SOLD} WHERE asked.refund_id = {refund}.refund_id "
+        f"AND NOT sold.trade_id <=> asked.sales_trade_id LIMIT 1"
+    )
+    return f"COALESCE(IF(({elsewhere}), ({by_line}), NULL), ({by_id}), ({by_number}))"
 
 
 def _are_split(one: str, other: str) -> str:

@@ -146,7 +146,7 @@ def test_a_close_that_does_not_finish_leaves_nothing(tables, ending):
 
     def begin():
         with tables.books() as books:
-            assert len(list(books.changes(first))) == 1  # which writes its documents
+            assert len(list(books.changes(first))) == 1
             if ending == "error":
                 skus = books.by_sku()
                 raise Unavailable(f"The disk was full at {next(skus).spec_no}.")

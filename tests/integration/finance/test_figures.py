@@ -7,6 +7,7 @@ import pytest
 
 from core.finance.figures import Figures
 from tests.support.books import DAY, OCTOBER, asked, goods, line
+from tests.support.pages import run_documented
 
 pytestmark = pytest.mark.streams
 
@@ -20,7 +21,7 @@ def sold(sales, refunds=0):
 
 def test_each_figure_is_booked_on_its_own_day(tables):
     lines = line("A-1", "100.10", share_post=8), line("A-2", 50, spec_no="Y", actual_num=2)
-    tables.order(1, *lines, trade_status=110, pay_time="2025-11-01 00:00:00", shop_name="旗舰店")
+    tables.order(1, *lines, trade_status=110, pay_time="2025-11-01 00:00:00", trade_time=LATER, shop_name="旗舰店")
     shipped = goods("40.5", "100.10", share_post=8), goods("10.3333", 50, spec_no="Y", goods_count="1.5")
     tables.stockout(1, *shipped, consign_time="2025-11-02 23:59:59")
     tables.refund(1, 1, -50, asked("A-2", -50, spec_no="Y"), type=2, finish_time="2025-11-30 23:59:59")
@@ -38,9 +39,9 @@ def test_each_figure_is_booked_on_its_own_day(tables):
         assert books.documents == {"trades": 1, "stockouts": 1, "refunds": 1, "returns": 1}
         assert [(*row[:3], row.figures.gross_margin) for row in books.by_shop_and_day()] == [
             (date(2025, 11, 1), "S1", "旗舰店", Decimal("158.10")),
-            (date(2025, 11, 2), "S1", None, -56),
+            (date(2025, 11, 2), "S1", "旗舰店", -56),
             (date(2025, 11, 10), "S2", None, 20),
-            (date(2025, 11, 30), "S1", None, -50),
+            (date(2025, 11, 30), "S1", "旗舰店", -50),
         ]
         assert [(row.spec_no, *row[3:6], row.figures.gross_margin) for row in books.by_sku()] == [
             ("X", 1, 1, 0, Decimal("67.60")),
@@ -188,6 +189,13 @@ def test_a_stream_that_is_not_installed_gives_null(tables):
     assert tables.totals(streams=["trades", "returns"]) == {"sales": 100}
     [row] = tables.pipeline.rows("SELECT sales, cost, refunds, returned_cost, net_sales FROM @v_finance_by_shop")
     assert list(row.values()) == [100, None, None, 0, None]
+
+
+def test_the_documented_query(tables):
+    tables.order(1, line("A-1", 100), pay_time="2026-11-30 23:59:59", shop_name="旗舰店")
+    tables.stockout(1, goods(40), consign_time="2026-11-01 00:00:00")
+    tables.refund(1, 1, 10, finish_time="2026-12-01 00:00:00")
+    assert run_documented(tables.pipeline, "reference/figures", "The views") == [("S1", "旗舰店", 100, 60)]
 
 
 def test_only_the_chosen_shops_count(tables):

@@ -44,6 +44,9 @@ def test_a_month_equals_the_books_and_its_later_changes_add_up(pipeline, erp):
     month, journal_end = Window(start, start + 30 * DAY - 1), start + 30 * DAY
     company = erp.open_company(start - 3600)
     company.write_history(400, start, journal_end)
+    cancelled, absorbed = (company.orders.place(month.end) for _ in range(2))
+    for order in (cancelled, absorbed):
+        company.orders.pay(order, month.end)
     read(pipeline, month.start, month.end)
 
     with books_of(pipeline, month) as books:
@@ -53,12 +56,10 @@ def test_a_month_equals_the_books_and_its_later_changes_add_up(pipeline, erp):
         assert found == {kind: company.journal.exceptions[kind] for kind in CHECKS}
         first = books.record(complete=True)
 
-    # The month's open orders are cancelled and repriced in the days after it, and one is merged away without a trace.
+    # Business goes on, and an order is merged away without a trace. No audit runs, so its row is never marked.
     erp.quirks.merged_away_order = "vanishes"
     later = journal_end + 60
-    absorbed = company.orders.place(month.end - 1)
-    company.orders.pay(absorbed, month.end)
-    read(pipeline, month.end - 1, month.end)
+    company.orders.cancel(cancelled, later)
     absorbing = company.orders.place_again(absorbed, month.end)
     company.orders.pay(absorbing, month.end)
     company.orders.merge(absorbing, absorbed, later)
@@ -69,7 +70,6 @@ def test_a_month_equals_the_books_and_its_later_changes_add_up(pipeline, erp):
     with books_of(pipeline, month) as books:
         check(pipeline, books, company.journal, month)
         changes = changes_since(books, first)
-        assert {"new", "changed", "cancelled"} <= {one.kind for one in changes}
+        assert {"new", "changed", "cancelled", "merged"} <= {one.kind for one in changes}
         assert not erp.books.has(TRADE, absorbed)
-        assert absorbed in pipeline.trade_ids()
-        assert "merged" in {one.state for one in books.exceptions("vanished_order")}
+        assert absorbed in pipeline.column("SELECT trade_id FROM @sales_trade WHERE deleted_at IS NULL")
