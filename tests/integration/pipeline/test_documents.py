@@ -5,6 +5,7 @@ import time
 import pytest
 
 from core.times import Window
+from producer.audit.auditor import Auditor
 from producer.audit.business_dates import BusinessDates
 from sandbox.comparison import compare
 from sandbox.erp.contract import PURCHASE, RECEIPT, REFUND, RETURN, STOCKOUT, TRADE, stamp
@@ -68,6 +69,9 @@ def test_an_orders_documents_land_keep_their_history_and_are_traced(pipeline, er
     erp.quirks.warehouse_look_ups = False
     renumbered = pipeline.run("wdtsync", "trace", "CK1", **settings).output
     assert all(one in renumbered for one in ("CK3 (stockout_id", "sales order JY1", "field for field"))
+    erp.quirks.unlisted_statuses = "refused"
+    doctor = pipeline.run("wdtsync", "doctor", **settings).output
+    assert "status=115&is_by_modified=1 is skipped" in doctor
     assert "may ignore a number" in pipeline.run("wdtsync", "trace", "CK9", status=1, **settings).output
 
 
@@ -151,6 +155,18 @@ def test_a_long_day_of_stockouts_is_narrowed_down_by_counts_before_it_is_read(pi
         calls += past.audit(2)
     assert pipeline.column("SELECT number FROM @sync_finding") == ["CK-late"]
     assert len(calls) < 50  # a whole read takes over 200
+
+
+def test_a_stream_that_has_used_the_calls_for_the_orders_counts_investigates_no_more(pipeline):
+    trades, stockouts = STREAMS["trades"], STREAMS["stockouts"]
+    past, planned = Past(pipeline), {trades: 62 * 24, stockouts: 62}
+    past.sections["audit"] = {"calls_per_day": 2000}
+    used = "INSERT INTO @sync_call_count SET priority = 4, minute = NOW() - INTERVAL %s MINUTE, stream = %s, calls = %s"
+    with past.connections() as connections:
+        auditor = Auditor(connections, list(planned))
+        for minute, (stream, calls, may_go_on) in enumerate([(trades, 1600, True), (stockouts, 500, True), (stockouts, 20, False)]):
+            pipeline.rows(used, minute, stream.name, calls)
+            assert auditor._is_within_its_share(stream, planned) == may_go_on
 
 
 def test_a_refund_is_counted_by_its_settlement_and_marked_when_it_is_gone(pipeline, erp):
