@@ -15,7 +15,7 @@ from producer.connections import DIRECT_GATEWAY_WARNING
 from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
-from producer.erp.refusals import BadCredentials
+from producer.erp.refusals import BadCredentials, Refused
 from producer.windows.reader import queries_for
 from schemas.streams import DIRECTORIES
 
@@ -36,6 +36,7 @@ def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClien
 def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:
     yield from _check_blind_spots(settings)
     erp, accepted = impatient_client(settings, lifecycle), False
+    answered: set[str] = set()
     for query in (
         query for stream in settings.enabled_streams() for query in queries_for(stream, settings, archive=True)
     ):
@@ -47,7 +48,8 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
             break
         except Failure as failure:
             if query.may_be_skipped_after(failure):
-                yield warn("Endpoint", f"The pass with {urlencode(query.parameters)} is skipped. {failure}")
+                said = failure.said if isinstance(failure, Refused) else ""
+                yield warn("Endpoint", f"The pass with {urlencode(query.parameters)} is skipped. {said or failure}")
             elif query.archive:
                 yield warn("Endpoint", f"For backfill and verify: {failure}")
             else:
@@ -58,10 +60,10 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
             if not accepted:
                 yield ok("Credentials", f"accepted by the {settings.erp.gateway} gateway")
             accepted = True
-            yield ok(
-                "Endpoint",
-                " ".join([query.endpoint, *(f"for {n} {c}" for n, c in {**query.parameters, **query.filter}.items())]),
-            )
+            name = " ".join([query.endpoint, *(f"for {name} {code}" for name, code in query.filter.items())])
+            if name not in answered:  # its other passes are named only if they fail
+                answered.add(name)
+                yield ok("Endpoint", name)
     if accepted:
         yield from _check_directories(settings, erp)
     if erp.clock.has_seen_a_date or accepted:

@@ -7,6 +7,7 @@ from core.model.orders import Order, Version
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.state import ledger
+from core.words import either
 from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
 from ops.reporting.terminal import say
 from producer.cleaning.cleaner import Unusable
@@ -33,7 +34,7 @@ def resync(
             say(f"{title}: not published, because {problem}.", "red")
         else:
             remarks = filter(None, [excluded_by_filter(settings, order), excluded_by_status(settings, order)])
-            say(" ".join([f"{title}: published as modified at {order.header['modified']}.", *remarks]))
+            say(" ".join([f"{title}: published as modified at {order.modified}.", *remarks]))
     if failed:
         raise Failure(f"{failed} of {len(numbers)} could not be published. The lines above say why.")
 
@@ -41,7 +42,7 @@ def resync(
 def _fetch(connections: Connections, streams: Sequence[Stream], number: str, archive: bool) -> Order:
     def fetch(among: Sequence[Stream]) -> Order:
         if not (found := look_up_typed(connections, among, number, archive=archive)):
-            raise Unusable(f"the ERP shows no such {' or '.join(stream.number for stream in among)}")
+            raise Unusable(f"the ERP shows no such {either(stream.number for stream in among)}")
         return found.order
 
     order = fetch(likeliest_first(streams, number))

@@ -6,7 +6,7 @@ from core.model.orders import Row
 from core.settings.sections import PollerSettings
 from core.state.differences import Comparison
 from core.times import to_second, to_text
-from core.words import counted
+from core.words import counted, either
 from ops.reporting import blind_spots
 from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
 from ops.reporting.terminal import say
@@ -89,7 +89,7 @@ def _after(trace: Trace) -> Iterator[str]:
         yield f"{stream.noun} {name}: {_summary(stream, header, len(rows.lines))}{mark}"
     present = {one.stream for one in trace.followers}
     if absent := [stream.noun for stream in trace.later_streams if stream not in present]:
-        yield f"no {' or '.join(absent)} in MySQL"
+        yield f"no {either(absent)} in MySQL"
 
 
 def _conclusion(trace: Trace, settings: PollerSettings) -> str:
@@ -109,9 +109,9 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
         return "Only MySQL has it. The ERP has deleted it or merged it into another. It is not marked as deleted yet."
     caveat = " It may also be among those not seen (above)." if trace.unseen else ""
     if unsure := [one.name for one in trace.searched if not one.look_up_is_confirmed]:
-        caveat += f" The ERP may ignore a number when it is asked for {' or '.join(unsure)}."
+        caveat += f" The ERP may ignore a number when it is asked for {either(unsure)}."
     numbered = [one for one in trace.searched if one.number]
-    names, fields = " or ".join(s.name for s in numbered), " or ".join(dict.fromkeys(s.number for s in numbered))
+    names, fields = either(one.name for one in numbered), either(one.number for one in numbered)
     return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
 
 

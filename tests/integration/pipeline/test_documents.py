@@ -164,7 +164,9 @@ def test_a_stream_that_has_used_the_calls_for_the_orders_counts_investigates_no_
     used = "INSERT INTO @sync_call_count SET priority = 4, minute = NOW() - INTERVAL %s MINUTE, stream = %s, calls = %s"
     with past.connections() as connections:
         auditor = Auditor(connections, list(planned))
-        for minute, (stream, calls, may_go_on) in enumerate([(trades, 1600, True), (stockouts, 500, True), (stockouts, 20, False)]):
+        for minute, (stream, calls, may_go_on) in enumerate(
+            [(trades, 1600, True), (stockouts, 500, True), (stockouts, 20, False)]
+        ):
             pipeline.rows(used, minute, stream.name, calls)
             assert auditor._is_within_its_share(stream, planned) == may_go_on
 
