@@ -59,7 +59,7 @@ class _Arrivals:
 
 @dataclass(frozen=True)
 class Documents(Case):
-    """The sweep and the audit start after the sweep delay, and the run goes on for half an hour more."""
+    """The first loads run at the start. The sweep and the audit follow after the sweep delay, for half an hour."""
 
     minutes: float = SWEEP_DELAY / 60 + 30
 
@@ -99,12 +99,8 @@ class Documents(Case):
 
     @property
     def settings(self) -> dict[str, str]:
-        today = stamp(time.time())[:10]  # a first load is made once, and is not what this part measures
-        return (
-            {"WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE)}
-            | {f"WDTSYNC_{kind.name.upper()}_ENABLED": "true" for kind in ALL_KINDS}
-            | {f"WDTSYNC_{kind.name.upper()}_FIRST_LOAD_FROM": today for kind in (PRODUCT, STOCK)}
-        )
+        switches = {f"WDTSYNC_{kind.name.upper()}_ENABLED": "true" for kind in ALL_KINDS}
+        return switches | {"WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE)}
 
     def _watch(self, stage: Stage, arrivals: dict[Kind, _Arrivals], minutes: float) -> None:
         for look, _ in enumerate(stage.every(_LOOK_SECONDS, minutes=minutes)):
