@@ -1,5 +1,7 @@
-"""Runs the whole pipeline on real servers, crashes a consumer on the way, and checks every field: `wdtsync demo`."""
+"""Runs the pipeline on real servers, crashes a consumer, checks every field, and closes a month: `wdtsync demo`."""
 
+import json
+import os
 import signal
 import tempfile
 import time
@@ -14,23 +16,29 @@ from rich.table import Table
 from core.errors import Failure
 from sandbox import master_data
 from sandbox.comparison import Comparison, compare
-from sandbox.erp.contract import KINDS, stamp
+from sandbox.erp.contract import ALL_KINDS, OPTIONAL_KINDS, stamp
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp, client_settings
-from sandbox.install import KAFKA_VERSION, MYSQL_VERSION, ensure_installed
+from sandbox.install import KAFKA_VERSION, MYSQL_VERSION, cache_folder, ensure_installed
+from sandbox.month import Month
 from sandbox.ports import HOST, free_port
 from sandbox.programs import Program, Programs
 from sandbox.servers import throwaway
 
-_TRADING_SECONDS = 10  # before the kill, and again after it
-_PATIENCE_SECONDS = 90
+_ORDERS_AT_KILL = 100
+_TRADING_SECONDS = 5  # after the kill
+_PATIENCE_SECONDS = 180
 _GOODS = 5000
-# Ten times a real account's call limit, so that the demo is short.
-_CALLS_PER_MINUTE = 600
+# A real account has 60, and would need half an hour to read the month.
+_CALLS_PER_MINUTE = 60_000
+_WORKBOOK = "wdtsync-demo.xlsx"
 _SETTINGS = {
     "WDTSYNC_ERP_CALLS_PER_MINUTE": str(_CALLS_PER_MINUTE - 50),
     "WDTSYNC_POLL_INTERVAL": "1",
     "WDTSYNC_POLL_SETTLE": "1",
+    "WDTSYNC_KAFKA_PARTITIONS": "2",
+    **{f"WDTSYNC_{kind.name.upper()}_ENABLED": "true" for kind in OPTIONAL_KINDS},
+    **{f"WDTSYNC_{kind.name.upper()}_INTERVAL": "6" for kind in OPTIONAL_KINDS},
 }
 _SAMPLE_QUERY = """\
 SELECT goods.category, COUNT(DISTINCT trade_id) AS orders,
@@ -60,21 +68,25 @@ def run_demo() -> None:
         sql = connection.cursor()
         master_data.create(sql, _GOODS)
         programs.settings |= master_data.settings(mysql.url(master_data.SOURCE))
-        running = _run_pipeline(erp, programs, sql)
+        month = Month(erp)
+        running = _run_pipeline(erp, month, programs, sql)
         results = _compare(erp, sql)
         _show(results, sql)
         judge(results)
         if count := _differing_goods(sql):
             raise Failure(f"The copied tables differ from their source in {count:,} rows.")
         _show_command(programs, "status", "--check")
-        _show_command(programs, "verify", "--since", "2h")
+        _show_command(programs, "verify", "--since", "2h", "--stream", "trades", "--stream", "transfers")
         _show_command(programs, "verify", "--stream", "goods")
+        workbook = _close(month, programs, lambda: _catch_up(erp, sql, running))
         for program in running:
             program.terminate()
             _require_success(program)
     console.print("Stopped everything.")
     fields = sum(result.fields for result in results)
     console.print(f"MySQL equals the simulated ERP in all {fields:,} fields.", style="bold green")
+    console.print(f"The close of {month.name} is complete, and equals the simulator's own books.", style="bold green")
+    console.print(f"Open {workbook}", style="bold", soft_wrap=True)
 
 
 def judge(results: Sequence[Comparison]) -> None:
@@ -82,39 +94,75 @@ def judge(results: Sequence[Comparison]) -> None:
         raise Failure(f"MySQL differs from the ERP in {len(differences)} places: {'; '.join(differences[:10])}")
 
 
-def _run_pipeline(erp: SimulatedErp, programs: Programs, sql: DictCursor) -> list[Program]:
-    since = erp.books.now() - 2 * 3600
-    erp.business.write_history(4000, since, erp.books.now())
+def _run_pipeline(erp: SimulatedErp, month: Month, programs: Programs, sql: DictCursor) -> list[Program]:
+    programs.settings |= {f"WDTSYNC_{name}_FIRST_LOAD_FROM": stamp(month.start) for name in ("PRODUCTS", "STOCK")}
     _require_success(programs.start("wdtsync", "init"))
+    console.print(f"Playing {month.name} in the ERP, and reading the stock at its last midnight")
+    poll_stock = "poller", "--window", "--stream", "stock", "--since", stamp(month.start)
+    month.play(lambda: _require_success(programs.start(*poll_stock)))
 
-    console.print("Starting a poller and two consumers on two hours of history, while orders keep changing")
-    with erp.business.trading(steps_per_second=40):
+    console.print("Starting a poller and two consumers on all streams, while the ERP is busy")
+    with month.company.trading(steps_per_second=10):
         ports = [str(free_port()) for _ in range(3)]
-        poller = programs.start("poller", "--since", stamp(since), WDTSYNC_METRICS_PORT=ports[0])
+        poller = programs.start("poller", "--since", stamp(month.start), WDTSYNC_METRICS_PORT=ports[0])
         victim, survivor = (programs.start("consumer", WDTSYNC_METRICS_PORT=port) for port in ports[1:])
         console.print(
             f"  Metrics: poller {HOST}:{ports[0]}, consumers {HOST}:{ports[1]} {HOST}:{ports[2]}", style="dim"
         )
-        _watch(erp, sql, [poller, victim, survivor], _TRADING_SECONDS)
+        _watch(erp, sql, [poller, victim, survivor], _PATIENCE_SECONDS, until=lambda: _orders(sql) >= _ORDERS_AT_KILL)
         victim.kill()
         master_data.edit_goods(sql, _GOODS - 50, 100)
         console.print(f"Killed one consumer with SIGKILL (process {victim.pid})", style="yellow")
         _watch(erp, sql, [poller, survivor], _TRADING_SECONDS)
 
     console.print("The ERP is now quiet; waiting for the pipeline to catch up")
-    _watch(erp, sql, [poller, survivor], _PATIENCE_SECONDS, until=lambda: _is_complete(sql) and _agrees(erp, sql))
+    _catch_up(erp, sql, [poller, survivor])
     return [poller, survivor]
+
+
+def _catch_up(erp: SimulatedErp, sql: DictCursor, running: Sequence[Program]) -> None:
+    now = stamp(erp.books.now())
+    _watch(erp, sql, running, _PATIENCE_SECONDS, until=lambda: _has_landed(sql, now) and _agrees(erp, sql))
+
+
+def _close(month: Month, programs: Programs, catch_up: Callable[[], None]) -> Path:
+    workbook = (Path.cwd() if os.access(".", os.W_OK) else cache_folder()) / _WORKBOOK
+    command = "close", "--month", month.name, "--out", str(workbook)
+    _show_command(programs, *command)
+    console.print("Cancelling one of the month's orders in the ERP, and closing the month again")
+    month.cancel_an_order()
+    catch_up()
+    again = json.loads(_output(programs, *command, "--json"))
+    month.check(again)
+    for change in again["changes"]["first"]:
+        console.print(
+            f"  {change['number']} was {change['kind']}, which changes sales by {change['difference']['sales']}"
+        )
+    return workbook
 
 
 def _show_command(programs: Programs, *arguments: str) -> None:
     console.print(f"$ wdtsync {' '.join(arguments)}", style="cyan")
+    console.print(_output(programs, *arguments), soft_wrap=True)
+
+
+def _output(programs: Programs, *arguments: str) -> str:
     program = programs.start("wdtsync", *arguments, WDTSYNC_LOG_LEVEL="error")
     _require_success(program)
-    console.print(program.output, soft_wrap=True)
+    return program.output
 
 
-def _is_complete(sql: DictCursor) -> bool:
-    return not sql.execute("SELECT 1 FROM jry_wdt_sync_status WHERE complete_through IS NULL OR held_by = 'consumer'")
+def _orders(sql: DictCursor) -> int:
+    sql.execute("SELECT COUNT(*) AS orders FROM jry_wdt_sales_trade")
+    return int(sql.fetchall()[0]["orders"])
+
+
+def _has_landed(sql: DictCursor, moment: str) -> bool:
+    return not sql.execute(
+        "SELECT 1 FROM jry_wdt_sync_status WHERE complete_through IS NULL OR held_by = 'consumer' "
+        "OR stream = 'trades' AND landed_through < %s UNION ALL SELECT 1 FROM jry_wdt_sync_in_flight",
+        [moment],
+    )
 
 
 def _agrees(erp: SimulatedErp, sql: DictCursor) -> bool:
@@ -138,13 +186,12 @@ def _watch(
             for program in running:
                 if program.poll() is not None:
                     raise Failure(f"A program ended early: {program.output[-1000:]}")
-            sql.execute("SELECT COUNT(*) AS orders FROM jry_wdt_sales_trade")
-            orders = sql.fetchall()[0]["orders"]
-            progress = f"{erp.books.versions:,} changes in the ERP, {len(erp.calls)} calls, {orders:,} orders in MySQL"
+            calls, orders = erp.call_counts.total(), _orders(sql)
+            progress = f"{erp.books.versions:,} changes in the ERP, {calls:,} calls, {orders:,} orders in MySQL"
             status.update(progress)
             if until() or time.monotonic() > deadline:
                 break
-            time.sleep(0.25)
+            time.sleep(0.5)
     console.print(f"  {progress}", style="dim")
 
 
@@ -157,7 +204,7 @@ def _require_success(program: Program) -> None:
 
 
 def _compare(erp: SimulatedErp, sql: DictCursor) -> list[Comparison]:
-    return [result for kind in KINDS for result in compare(sql, kind, erp.queries.everything("qimen", kind))]
+    return [result for kind in ALL_KINDS for result in compare(sql, kind, erp.queries.everything("qimen", kind))]
 
 
 def _show(results: Sequence[Comparison], sql: DictCursor) -> None:
