@@ -59,10 +59,11 @@ class Summary:
         self._counts(outcome)
         self._reasons(Phrase("Notes", "说明"), verdict.notes, "caution")
         self._unseen_shops(verdict)
-        if outcome.changes:
-            self._changes(outcome, outcome.changes)
         self._exceptions(outcome)
         self._splits(outcome.tables)
+        if outcome.changes:
+            self._sheet.set_h_pagebreaks([self._row])
+            self._changes(outcome, outcome.changes)
 
     def _banner(self, outcome: Outcome) -> None:
         verdict, period = outcome.verdict, outcome.verdict.period
