@@ -38,8 +38,9 @@ _FAILED = Phrase("{error}", "调用失败：{error}")
 _NO_CALLS = Phrase("--calls allows too few calls.", "--calls 允许的调用次数不够。")
 _TOO_EARLY = Phrase("None of the period has been read yet.", "本期还没有任何时间段被读取。")
 _MAYBE_ARCHIVED = Phrase(
-    "The ERP has fewer documents, but it may have moved the others to its archive, which cannot be asked.",
-    "ERP 的单据较少，其余单据可能已归档，但无法查询归档。",
+    "The ERP has {erp:,} documents and we have {ours:,}. The others are deleted, or are in an archive that cannot be "
+    "asked.",
+    "ERP 有 {erp:,} 张，本库有 {ours:,} 张；多出的单据可能已被删除，也可能在无法查询的归档中。",
 )
 
 
@@ -173,7 +174,7 @@ class _Counter:
         count = Count(_counted_by(self.stream), len(self.windows), tallies, self._archive)
         has_unasked_archive = self.stream.archive_endpoints and not self._archive
         if has_unasked_archive and count.differing and all(one.ours > one.erp for one in count.differing):
-            return _not_counted(self.stream, _MAYBE_ARCHIVED)
+            return _not_counted(self.stream, _MAYBE_ARCHIVED.fill(erp=count.erp, ours=count.ours))
         return count
 
     def _tally(self, window: Window) -> Tally:

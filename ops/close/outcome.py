@@ -37,4 +37,5 @@ class Outcome:
     def stock_value(self) -> Decimal | None:
         if not self.stock or self.stock.state != "taken":
             return None
-        return sum((one.stock_value or Decimal(0) for one in self.stock.warehouses), Decimal("0.0000"))
+        values = [one.stock_value for one in self.stock.warehouses if one.stock_value is not None]
+        return sum(values, Decimal(0)) if len(values) == len(self.stock.warehouses) else None

@@ -203,6 +203,24 @@ _NOTES = {
         Phrase("Not compared with the ERP's count. {why}", "未与 ERP 核对单据数。{why}"),
         Phrase("For this second check, mend the cause and close again.", "如需核对，排除原因后重新结账。"),
     ),
+    "not_audited": (
+        Phrase(
+            "The audit has not yet checked all the time since the period began. A document that the ERP deleted after "
+            "we read it may still count.",
+            "后台核查尚未覆盖期初以来的全部时间，同步之后才被 ERP 删除的单据可能仍被计入。",
+        ),
+        Phrase(
+            "Keep the poller running with the audit on, and close again in a day or two.",
+            "保持 poller 和后台核查运行，一两天后重新结账。",
+        ),
+    ),
+    "stock_without_cost": (
+        Phrase(
+            "A SKU in stock lacks its cost price or quantity, so the closing stock's value is not known.",
+            "有库存记录缺少成本价或数量，期末库存金额未知。",
+        ),
+        Phrase("The sheet of closing stock shows the warehouse.", "所在仓库见“期末库存”工作表。"),
+    ),
     "stock_not_synced": (
         Phrase("This stream is off, so there are no stock figures.", "该数据流未启用，没有库存数据。"),
         Phrase(

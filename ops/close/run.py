@@ -90,6 +90,8 @@ def _prepare(settings: CloseSettings, request: Request) -> list[str]:
 def _stock_notes(stock: StockAtDayEnd | None) -> list[Reason]:
     if not stock:
         return [reason("stock_not_synced", STOCK.name, switch=variable(STOCK.name, "enabled"))]
+    if stock.state == "taken" and any(one.stock_value is None for one in stock.warehouses):
+        return [reason("stock_without_cost", STOCK.name)]
     kind = {"pending": "snapshot_pending", "missed": "snapshot_missed", "unknown": "no_snapshot"}.get(stock.state)
     return [reason(kind, STOCK.name, day=stock.day)] if kind else []
 

@@ -133,7 +133,7 @@ class Summary:
                 else None
             )
 
-        if not (columns := series("net_sales") or series("sales")):
+        if count < 2 or not (columns := series("net_sales") or series("sales")):
             return
         self._section(Phrase("Day by day", "每日走势"))
         chart = book.workbook.add_chart({"type": "column"})
@@ -176,7 +176,7 @@ class Summary:
             _Cell(Phrase("In the ERP", "ERP 单据数"), "count"),
             _Cell(Phrase("Ours", "本库单据数"), "count"),
             _Cell(Phrase("Result", "结果")),
-            _Cell(Phrase("Audit of the whole period", "后台全期核查时间")),
+            _Cell(Phrase("Last whole audit", "后台核查时间")),
         )
         for one in outcome.verdict.evidence:
             audited = (

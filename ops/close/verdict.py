@@ -29,7 +29,17 @@ from schemas.declaration import Stream
 from schemas.streams import STREAMS
 
 _DOUBTS = ("unproven", "lost_range", "dead_letter")
-_LIMITS = ("accepted", "dismissed", "filter", "gateway", "unknown_gateway", "min_status")
+_LIMITS = {
+    "accepted",
+    "dismissed",
+    "kept",
+    "filter",
+    "min_status",
+    "gateway",
+    "unknown_gateway",
+    "pinduoduo",
+    "not_counted",
+}
 _DAY = 86400
 
 
@@ -41,7 +51,7 @@ class Evidence:
     synced: bool
     complete_from: int | None = None
     complete_through: int | None = None
-    audited_at: int | None = None  # since when the audit has checked all of the period
+    audited_at: int | None = None  # since when the audit has checked all from the period's start on
     count: Count | None = None
     held_by: str = ""
 
@@ -69,7 +79,7 @@ class Verdict:
 
     @property
     def is_limited(self) -> bool:
-        """Says whether the figures are known to leave something out, by a person's choice or by the gateway's."""
+        """Says whether the figures may leave something out by a person's choice or the gateway's, or went uncounted."""
         return any(one.kind in _LIMITS for one in self.reasons)
 
     @property
@@ -126,13 +136,14 @@ class Judge:
             return Evidence(stream, synced=False)
         [(since, until, held_by)] = status
         since, until = since and to_second(since), until and to_second(until)
-        return Evidence(stream, True, since, until, self._audited_at(stream), count, held_by)
+        return Evidence(stream, True, since, until, self._audited_at(stream, until or 0), count, held_by)
 
-    def _audited_at(self, stream: Stream) -> int | None:
-        ends = to_text(self.period.start), to_text(self.period.end)
+    def _audited_at(self, stream: Stream, complete_through: int) -> int | None:
+        wanted = Window(self.period.start, max(self.period.end, complete_through - _DAY))  # a round takes a day
+        ends = to_text(wanted.start), to_text(wanted.end)
         checked = "checked_at IS NOT NULL AND window_end >= %s AND window_start <= %s"
         rows = self._rows("window_start, window_end, checked_at", "sync_audit", stream, checked, *ends)
-        unchecked = without(self.period, [_window(start, end) for start, end, _ in rows])
+        unchecked = without(wanted, [_window(start, end) for start, end, _ in rows])
         return None if unchecked else to_second(min(at for *_, at in rows))
 
     def _of_stream(self, evidence: Evidence, now: int) -> Iterator[Reason]:
@@ -150,6 +161,8 @@ class Judge:
         yield from self._of_archive(evidence, live_from, backfills)
         yield from self._of_vanished(stream)
         yield from self._of_choices(stream)
+        if not evidence.audited_at:
+            yield self._reason("not_audited", stream.name)
         if (count := evidence.count) and count.why_not:
             yield self._reason("not_counted", stream.name, why=count.why_not)
         elif count and (wrong := count.differing):

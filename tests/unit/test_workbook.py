@@ -1,6 +1,6 @@
 """What `wdtsync close` takes as a period and a path, and how its sheets hold text and many rows."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 import openpyxl
@@ -10,10 +10,12 @@ from click.testing import CliRunner
 from core.finance.changes import KINDS
 from core.finance.exceptions import CHECKS
 from core.finance.figures import FIGURES
+from core.state.snapshots import StockAtDayEnd, WarehouseStock
 from core.times import Window
 from ops.close import labels, period
 from ops.close.cli import close
 from ops.close.language import Phrase
+from ops.close.outcome import Outcome
 from ops.close.sheets import NOT_SYNCED, Book, Column, Table
 from tests.support.workbooks import read
 
@@ -80,6 +82,7 @@ def test_the_erps_text_stays_text(tmp_path):
         "mailto:someone@example.invalid",
         "external:book.xlsx",
         "<r><t>rich</t></r>",
+        "<r>A&B</r>",
         "</t></is></c>&amp;",
         "2886123456789012345",
         "00123",
@@ -113,3 +116,12 @@ def test_a_table_that_is_too_long_goes_on_in_further_sheets(tmp_path, count, siz
     *full, last = sheets.values()
     assert all(sheet[-1] == ["Continued on the next sheet."] for sheet in full)
     assert last[-1] == (["All sheets" if full else "Total", sum(range(count))] if count else ["There are none."])
+
+
+@pytest.mark.parametrize(
+    ("state", "values", "total"), [("taken", [1, 2], 3), ("taken", [1, None], None), ("missed", [1], None)]
+)
+def test_the_closing_stock_has_a_value_only_if_every_warehouse_has_one(state, values, total):
+    warehouses = [WarehouseStock("WH01", None, 1, 0, 1, value, 1, value) for value in values]
+    stock = StockAtDayEnd(date(2024, 2, 29), state, None, 0, warehouses)
+    assert Outcome(None, 1, None, None, {}, stock, {}, None, []).stock_value == total

@@ -18,7 +18,7 @@ from sandbox.erp.server import Reply
 from tests.support.pipeline import WITH_DIRECTORIES, wait_until
 from tests.support.workbooks import read, row_of, text_of
 
-HOUR = 3600
+HOUR, DAY = 3600, 86400
 ONLY_THE_FIGURES = {f"{name}_ENABLED": False for name in ("TRANSFERS", "PURCHASES", "RECEIPTS", "PRODUCTS", "STOCK")}
 
 
@@ -77,7 +77,6 @@ def test_a_close_equals_the_books_and_explains_what_changes_later(pipeline, erp,
     for name in ("按店铺", "按日期", "店铺日报", "按SKU"):
         assert row_of(sheets[name], "合计")[-8:-5] == [*map(float, (before.sales, before.refunds, before.net_sales))]
     assert len(sheets["异常单据"]) - 3 == sum(first["exceptions"].values()) > 0
-    assert openpyxl.load_workbook(first["file"]).worksheets[0]._charts
     buyers = pipeline.rows("SELECT receiver_name, receiver_mobile, receiver_address, buyer_nick FROM @sales_trade")
     details, everything = {one for row in buyers for one in row.values() if one}, "".join(map(text_of, sheets.values()))
     assert details
@@ -168,7 +167,18 @@ def test_each_doubt_that_could_touch_the_period_is_a_reason(pipeline, erp, perio
     assert summary[2] == ["除下列说明所述之外，数据完整"]
     assert "接受人 李会计，理由：={why}" in text_of(summary)
 
-    assert ("not_ended",) in kinds(close("--until", stamp(time.time() + HOUR), complete=False)["reasons"])
+    assert ("not_audited", *everyone) in kinds(report["notes"])
+
+    pipeline.rows(
+        "INSERT INTO @sync_audit (stream, window_start, window_end, checked_at, erp_count, tries, surplus) "
+        "VALUES ('trades', %s, %s, %s, 0, 0, 0)",
+        *map(stamp, (period.start - 3 * DAY, time.time() + HOUR, after)),
+    )
+    longer = "--since", stamp(period.start - 2 * DAY), "--until", stamp(time.time() + HOUR), "--calls", 0
+    report = close(*longer, complete=False)
+    assert ("not_ended",) in kinds(report["reasons"])
+    assert [one["audited_at"] for one in report["streams"].values()] == [stamp(after), None, None, None]
+    assert openpyxl.load_workbook(report["file"]).worksheets[0]._charts
     pipeline.rows("DELETE FROM @sync_vanished")
     stopped_at = stamp(period.end + HOUR + 60)
     pipeline.rows("UPDATE @sync_cursor SET vouched_through = %s WHERE stream = 'refunds'", stopped_at)
@@ -192,7 +202,9 @@ def test_counts_are_compared_within_the_calls_and_never_assumed(pipeline, erp, p
     assert count(close()) == (1, 1)
     erp.quirks.end_time, erp.quirks.archive_refused = "inclusive", True
     report = close()
-    assert (count(report), ("not_counted", "trades") in kinds(report["notes"])) == (None, True)
+    summary = read(report["file"])["结账摘要"]
+    assert (count(report), summary[2]) == (None, ["除下列说明所述之外，数据完整"])
+    assert "ERP 有 0 张，本库有 1 张" in text_of(summary)
     erp.quirks.archive_refused = False
 
     calls, report = len(erp.calls), close("--calls", 11)
@@ -226,6 +238,7 @@ def test_what_is_not_read_is_never_zero_and_the_file_appears_whole(pipeline, erp
         ("gateway", "trades"),
         ("filter", "trades"),
         ("some_shops",),
+        ("not_audited", "trades"),
         ("stock_not_synced", "stock"),
     }
     assert (report["stock"], report["exceptions"]["zero_cost"]) == (None, None)
