@@ -39,6 +39,7 @@ _LIMITS = {
     "unknown_gateway",
     "pinduoduo",
     "not_counted",
+    "not_audited",
 }
 _DAY = 86400
 

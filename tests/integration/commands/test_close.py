@@ -46,6 +46,16 @@ def pass_a_second(erp):
     wait_until(lambda: erp.books.now() >= second + 1)
 
 
+def call_audited(pipeline, period):
+    for stream in ("trades", "stockouts", "refunds", "returns"):
+        pipeline.rows(
+            "INSERT INTO @sync_audit (stream, window_start, window_end, checked_at, erp_count, tries, surplus) "
+            "VALUES (%s, %s, %s, %s, 0, 0, 0)",
+            stream,
+            *map(stamp, (period.start, period.end, time.time())),
+        )
+
+
 def kinds(reasons):
     return {(one["kind"], *one["streams"]) for one in reasons}
 
@@ -72,7 +82,7 @@ def test_a_close_equals_the_books_and_explains_what_changes_later(pipeline, erp,
 
     sheets = read(first["file"])
     assert list(sheets) == ["结账摘要", "按店铺", "按日期", "店铺日报", "按SKU", "期末库存", "异常单据"]
-    assert sheets["结账摘要"][2] == ["数据完整"]
+    assert sheets["结账摘要"][2] == ["除下列说明所述之外，数据完整"]  # as a deleted order may still count
     assert row_of(sheets["结账摘要"], "毛利")[0] == float(before.gross_margin)
     for name in ("按店铺", "按日期", "店铺日报", "按SKU"):
         assert row_of(sheets[name], "合计")[-8:-5] == [*map(float, (before.sales, before.refunds, before.net_sales))]
@@ -91,7 +101,9 @@ def test_a_close_equals_the_books_and_explains_what_changes_later(pipeline, erp,
     assert (changes["sum"], Decimal(changes["sum"]["sales"])) == (changes["difference"], lost)
     sheets = read(first["file"])
     assert row_of(sheets["Changes"], "Total")[0] == row_of(sheets["Changes"], "Difference")[0] == float(lost) < 0
+    call_audited(pipeline, period)
     assert close()["changes"]["documents"] == 0
+    assert read(first["file"])["结账摘要"][2] == ["数据完整"]
     assert close("--against", 1)["changes"]["documents"] == 1
     refused = pipeline.run("wdtsync", "close", "--month", "2024-01", "--against", 1, status=2)
     assert "has no close 1" in refused.output
@@ -192,6 +204,8 @@ def test_counts_are_compared_within_the_calls_and_never_assumed(pipeline, erp, p
     erp.documents.add(TRADE, period.start + HOUR - 1)  # in the last second of a window
     archived, stockout = erp.documents.add(TRADE, period.start), erp.documents.add(STOCKOUT, period.start)
     pipeline.catch_up(period.start, **ONLY_THE_FIGURES)
+
+    call_audited(pipeline, period)
 
     def count(report, stream="trades"):
         return (found := report["streams"][stream]["count"]) and (found["erp"], found["mysql"])
