@@ -160,6 +160,7 @@ class Stream(Declaration):
     # If no one field says that, `time` is filled with the latest of these. A line's field is written "list.field".
     time_from: tuple[str, ...] = ()
     key_from: tuple[str, ...] = ()  # for a document with no id: `key` is then a hash of these fields
+    key_also_from: tuple[str, ...] = ()  # more fields for that hash, which the ERP may leave out
     indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
     # The indexed fields that hold the number of an earlier document, each with its stream. `trace` follows them.
     follows: Mapping[str, "Stream"] = field(default_factory=dict)

@@ -42,7 +42,8 @@ class Cleaner:
 
     def id_of(self, record: Any) -> int | None:
         if self._stream.key_from:
-            return _hashed([self.peek(record, name) for name in self._stream.key_from])
+            also = [self.peek(record, name) or 0 for name in self._stream.key_also_from]
+            return _hashed([*(self.peek(record, name) for name in self._stream.key_from), *also])
         # The ERP writes 0 for "no id", and `true` is not order 1.
         order_id: int | None = self.peek(record, self._stream.key)
         return order_id if order_id and record[self._stream.key] is not True else None

@@ -89,11 +89,8 @@ class FirstLoad:
         if part.name not in self._read_early:
             connections = self._connections
             horizon = connections.horizon(connections.settings.poll.settle, at_most=part.range.end)
-            list(
-                self.extractor.publish_range(
-                    part.through + 1, horizon, save=partial(connections.note_in_flight, "range")
-                )
-            )
+            save = partial(connections.note_in_flight, "range")
+            list(self.extractor.publish_range(part.through + 1, horizon, save=save))
             self._read_early.add(part.name)
 
     def _parts(self) -> list[Part]:

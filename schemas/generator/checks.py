@@ -66,7 +66,7 @@ def _of_stream(stream: Stream) -> Iterator[str]:
         yield "`min_status` would delete the lines of a partial list, which the ERP may never send again"
     of_lines = {f"{one.name}.{name}": kind for one in stream.lines for name, kind in one.columns.items()}
     yield from _missing(columns | of_lines, ("datetime",), time_from=stream.time_from)
-    yield from _missing(columns, snapshot=stream.snapshot)
+    yield from _missing(columns, snapshot=stream.snapshot, key_also_from=stream.key_also_from)
     if stream.time_from and stream.window_is_on_time:
         yield "with `time_from`, the ERP cannot select by `time`, so `window_is_on_time` must be False"
     if stream.snapshot and not (stream.first_load and stream.window_is_on_time):

@@ -68,7 +68,7 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Number", _names([one.number])
     yield "Marked as deleted", "" if one.look_up_is_confirmed else "Only by `wdtsync vanished mark`"
     yield "Follows", ", ".join(f"{earlier.name} by `{name}`" for name, earlier in one.follows.items())
-    yield "The key is a hash of", _names(one.key_from)
+    yield "The key is a hash of", _names([*one.key_from, *one.key_also_from])
     yield "What `verify` adds up", _names([one.amount])
     if one.min_status is not None:
         also = "" if one.cancelled_status is None else f", or is {one.cancelled_status} (cancelled)"

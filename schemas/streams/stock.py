@@ -4,7 +4,7 @@ from schemas.declaration import Field, Stream
 from schemas.streams.warehouses import WAREHOUSES
 
 _FIELDS = [
-    Field("stock_id", "bigint", "由仓库编号和商家编码算出的主键"),
+    Field("stock_id", "bigint", "由仓库与规格的编号和主键算出"),
     Field("warehouse_no", "varchar(128)", "仓库编号"),
     Field("spec_no", "varchar(128)", "商家编码（SKU）"),
     Field("warehouse_id", "bigint", "仓库主键"),
@@ -70,6 +70,7 @@ STOCK = Stream(
     fields=_FIELDS,
     key="stock_id",
     key_from=("warehouse_no", "spec_no"),
+    key_also_from=("warehouse_id", "spec_id"),  # the code of a disabled or renamed SKU can be given to another
     amount="stock_num",
     references={"warehouse_no": WAREHOUSES},
     indexes=["spec_no", "spec_id, warehouse_id"],

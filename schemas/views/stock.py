@@ -14,6 +14,7 @@ _RENAMED = f"""SELECT DISTINCT one.stock_id, other.stock_id AS other_id
   WHERE one.stock_id <> other.stock_id"""
 
 # An uncertain row that has no version of that day or earlier is shown through its first one.
+# With OR in place of IF, MySQL would run that subquery first, for every later version.
 _FIGURES = f"""SELECT d.day, d.state, s.stock_id, s.warehouse_no, s.spec_no, u.stock_id IS NULL AS is_known,
   IF(u.stock_id IS NULL, s.stock_num, NULL) AS stock_num,
   IF(u.stock_id IS NULL, s.cost_price, NULL) AS cost_price,
@@ -23,8 +24,8 @@ STRAIGHT_JOIN {_SNAPSHOT} s IGNORE INDEX (by_first_modified) ON s.next_day > d.d
 LEFT JOIN (SELECT DISTINCT day, stock_id FROM `${{prefix}}v_stock_uncertain`) u
   ON d.uncertain_rows > 0 AND u.day = d.day AND u.stock_id = s.stock_id
 WHERE d.state <> 'pending'
-  AND (s.day <= d.day
-    OR u.stock_id IS NOT NULL AND s.day = (SELECT MIN(day) FROM {_SNAPSHOT} WHERE stock_id = s.stock_id))
+  AND IF(s.day <= d.day, TRUE,
+    u.stock_id IS NOT NULL AND s.day = (SELECT MIN(day) FROM {_SNAPSHOT} WHERE stock_id = s.stock_id))
   AND NOT EXISTS (SELECT 1 FROM ({_RENAMED}) renamed
     STRAIGHT_JOIN {_SNAPSHOT} newer ON newer.stock_id = renamed.other_id
     WHERE renamed.stock_id = s.stock_id AND newer.day <= d.day

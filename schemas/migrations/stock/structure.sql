@@ -2,7 +2,7 @@
 -- and compares the declarations with it to find the next migration.
 
 CREATE TABLE IF NOT EXISTS `${prefix}stock` (
-  `stock_id` BIGINT NOT NULL COMMENT '由仓库编号和商家编码算出的主键',
+  `stock_id` BIGINT NOT NULL COMMENT '由仓库与规格的编号和主键算出',
   `warehouse_no` VARCHAR(128) COMMENT '仓库编号',
   `spec_no` VARCHAR(128) COMMENT '商家编码（SKU）',
   `warehouse_id` BIGINT COMMENT '仓库主键',
@@ -59,7 +59,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}stock` (
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 库存';
 
 CREATE TABLE IF NOT EXISTS `${prefix}stock_history` (
-  `stock_id` BIGINT NOT NULL COMMENT '由仓库编号和商家编码算出的主键',
+  `stock_id` BIGINT NOT NULL COMMENT '由仓库与规格的编号和主键算出',
   `warehouse_no` VARCHAR(128) COMMENT '仓库编号',
   `spec_no` VARCHAR(128) COMMENT '商家编码（SKU）',
   `warehouse_id` BIGINT COMMENT '仓库主键',
@@ -120,7 +120,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}stock_history` (
 
 CREATE TABLE IF NOT EXISTS `${prefix}stock_snapshot` (
   `day` DATE NOT NULL COMMENT '日期（北京时间）',
-  `stock_id` BIGINT NOT NULL COMMENT '由仓库编号和商家编码算出的主键',
+  `stock_id` BIGINT NOT NULL COMMENT '由仓库与规格的编号和主键算出',
   `warehouse_no` VARCHAR(128) COMMENT '仓库编号',
   `spec_no` VARCHAR(128) COMMENT '商家编码（SKU）',
   `stock_num` DECIMAL(19,4) COMMENT '实际库存量',

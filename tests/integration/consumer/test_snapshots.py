@@ -128,6 +128,16 @@ def test_a_renamed_sku_counts_once_and_a_missing_cost_is_not_zero(migrated_pipel
     assert at_end_of(migrated_pipeline, THIRD).warehouses[0][4:] == (4, None, 4, Decimal("7.5"))
 
 
+def test_a_code_that_is_given_to_another_sku_hides_no_stock_and_changes_no_past_day(migrated_pipeline, write):
+    def row(code, spec_id, at, number):
+        return stock_row(code, at, number, warehouse_id=1, spec_id=spec_id)
+
+    write(row("shared", 2, TEN - DAY, 500), row("shared", 1, TEN, 0))  # the second is disabled
+    write(row("old", 3, TEN - DAY, 70), row("new", 3, TEN, 70), row("old", 4, TEN + DAY, 5))
+    read_days(migrated_pipeline, MIDNIGHT + 5, MIDNIGHT + DAY + 5)
+    assert [at_end_of(migrated_pipeline, day).warehouses[0].stock_num for day in (FIRST, SECOND)] == [570, 575]
+
+
 @pytest.mark.parametrize(
     "trouble",
     [
