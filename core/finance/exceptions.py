@@ -30,6 +30,8 @@ from schemas.views.orders import (
     of_refunded_order,
 )
 
+_TOOK_EFFECT = f"d.deleted_at IS NULL AND {IS_SETTLED}"  # even if the refund's order is cancelled
+
 
 class Finding(NamedTuple):
     stream: str
@@ -65,9 +67,14 @@ def _select(source: Source, amount: str, reference: str, *, time: str = "", stat
     )
 
 
+def _is_booked(source: Source) -> str:
+    """Is true of a document that counts in some period."""
+    return f"d.{source.time} IS NOT NULL AND {source.counts}"
+
+
 def _shipped_without_stockout(scope: Scope) -> str:
     """Lists orders whose cost is missing. One with no payment time, such as a replacement, goes by its order time."""
-    shipped = f"SELECT TRUE FROM {SHIPMENTS.headers} WHERE d.trade_id = t.trade_id AND {SHIPMENTS.counts} LIMIT 1"
+    shipped = f"SELECT TRUE FROM {SHIPMENTS.headers} WHERE d.trade_id = t.trade_id AND {_is_booked(SHIPMENTS)} LIMIT 1"
     return " UNION ALL ".join(
         f"SELECT t.trade_no, t.shop_no, t.{time}, t.receivable, t.src_tids, NULL, NULL FROM ("
         f"SELECT d.* FROM {SALES.headers} WHERE {scope.covers(time)} AND {which} AND d.trade_status >= {SHIPPED} "
@@ -77,9 +84,11 @@ def _shipped_without_stockout(scope: Scope) -> str:
 
 
 def _zero_cost(scope: Scope) -> str:
+    """Lists each line that has no cost, and each stock-out that has no line."""
     return (
-        f"{_select(SHIPMENTS, SHIPMENTS.of_line['shipped_sales'], 'l.spec_no')} FROM {SHIPMENTS.lines} "
-        f"WHERE {scope.counts(SHIPMENTS)} AND l.goods_count > 0 AND COALESCE(l.cost_price, 0) = 0"
+        f"{_select(SHIPMENTS, SHIPMENTS.of_line['shipped_sales'], 'l.spec_no')} FROM {SHIPMENTS.headers} "
+        f"LEFT JOIN {prefixed(SHIPMENTS.stream.line_table)} l ON l.stockout_id = d.stockout_id "
+        f"WHERE {scope.counts(SHIPMENTS)} AND COALESCE(l.cost_price * l.goods_count, 0) = 0 AND NOT l.goods_count <=> 0"
     )
 
 
@@ -104,10 +113,10 @@ def _refund_above_paid(scope: Scope) -> str:
         f"SELECT back.refund_id FROM ours STRAIGHT_JOIN {ORDER_LINES} sold ON sold.trade_id = ours.trade_id "
         f"STRAIGHT_JOIN {REFUND_LINES} back ON back.tid = sold.src_tid"
     )
-    ours = f"{settled} FROM {SETTLEMENTS.headers} WHERE {scope.counts(SETTLEMENTS)}"
+    ours = f"{settled} FROM {SETTLEMENTS.headers} WHERE {scope.covers(SETTLEMENTS.time)} AND {_TOOK_EFFECT}"
     earlier = (
         f"{settled} FROM ({of_the_same_orders}) related STRAIGHT_JOIN {SETTLEMENTS.headers} "
-        f"ON d.refund_id = related.refund_id WHERE d.finish_time < %(start)s AND {SETTLEMENTS.counts}"
+        f"ON d.refund_id = related.refund_id WHERE d.finish_time < %(start)s AND {_TOOK_EFFECT}"
     )
     running = (
         "SELECT e.*, SUM(refunds) OVER (PARTITION BY trade_id ORDER BY finish_time, refund_id) AS refunded, "
@@ -125,7 +134,9 @@ def _refund_above_paid(scope: Scope) -> str:
         f"WITH ours AS ({ours}), earlier AS ({earlier}) "
         f"SELECT r.refund_no, r.shop_no, r.finish_time, r.refunded, t.trade_no, {paid} + ({paid_for_other_parts}) "
         f"AS expected, NULL FROM ({running}) r STRAIGHT_JOIN {ORDERS} t ON t.trade_id = r.trade_id "
-        f"WHERE r.finish_time >= %(start)s AND r.refunds > 0 AND r.refunded > {paid} HAVING refunded > expected"
+        f"WHERE r.finish_time >= %(start)s AND r.refunds > 0 AND r.refunded > {paid} "
+        # The ERP may clear the amounts of an order that it cancels.
+        f"AND (t.paid > 0 OR NOT {has_ended('t')}) HAVING refunded > expected"
     )
 
 
@@ -133,10 +144,11 @@ def _return_not_received(scope: Scope) -> str:
     settled = (
         f"SELECT d.refund_no, d.shop_no, d.finish_time, {SETTLEMENTS.of_document('refunds')} AS amount, "
         f"COALESCE(d.sales_tid, d.tid) AS reference FROM {SETTLEMENTS.headers} "
-        f"WHERE {scope.covers(SETTLEMENTS.time)} AND d.deleted_at IS NULL AND {IS_SETTLED} AND d.type IN {RETURN_TYPES}"
+        f"WHERE {scope.covers(SETTLEMENTS.time)} AND {_TOOK_EFFECT} AND d.type IN {RETURN_TYPES}"
     )
     stockins = (
-        f"SELECT COUNT(*) FROM {RETURNED_GOODS.headers} WHERE d.refund_no = r.refund_no AND {RETURNED_GOODS.counts}"
+        f"SELECT COUNT(*) FROM {RETURNED_GOODS.headers} "
+        f"WHERE d.refund_no = r.refund_no AND {_is_booked(RETURNED_GOODS)}"
     )
     return f"SELECT r.*, NULL, NULL FROM ({settled}) r WHERE ({stockins}) = 0"
 

@@ -16,7 +16,8 @@ REFUND_LINES = prefixed(REFUNDS.line_table)
 # Joins a refund (`asked`) to its platform lines in orders (`sold`), or to its whole platform order if it names no line.
 _SOLD = (
     f"{prefixed(REFUNDS.table)} asked LEFT JOIN {REFUND_LINES} back ON back.refund_id = asked.refund_id "
-    f"STRAIGHT_JOIN {ORDER_LINES} sold ON sold.src_tid = COALESCE(back.tid, asked.tid) "
+    f"LEFT JOIN {ORDERS} named ON named.trade_id = asked.sales_trade_id "
+    f"STRAIGHT_JOIN {ORDER_LINES} sold ON sold.src_tid = COALESCE(back.tid, asked.tid, named.src_tids) "
     "AND (back.oid IS NULL OR sold.src_oid = back.oid)"
 )
 HOLDERS = f"{_SOLD} STRAIGHT_JOIN {ORDERS} o ON o.trade_id = sold.trade_id"
@@ -43,17 +44,21 @@ def is_merged_away(order: str) -> str:
     """Is true of an order that a merge has absorbed, though its row is not yet cancelled or marked as deleted.
 
     The audit's look-up decides, once there is one. Until then, the sign is that one of its lines is held by a newer
-    order that has more platform numbers, or that was split from a third order. The parts of one split may share a line
-    too, so for them we wait for the look-up.
+    order that has more platform numbers, or that was split from an unrelated order. The parts of one split may
+    share a line too, so for them we wait for the look-up.
     """
     by_look_up = (
         "SELECT IF(state = 'open', IF(merged_into IS NOT NULL AND missed_at IS NOT NULL, TRUE, NULL), FALSE) "
         f"FROM {prefixed('sync_vanished')} WHERE stream = '{TRADES.name}' AND order_id = {order}.trade_id"
     )
+    # With two originals that were not split from anything, the orders cannot be distant parts of one split.
+    of_another_original = (
+        f"COALESCE({order}.split_from_trade_id, 0) = 0 AND other.trade_status <> {_CANCELLED} AND (SELECT "
+        f"COALESCE(split_from_trade_id, 0) = 0 FROM {ORDERS} WHERE trade_id = ABS(other.split_from_trade_id))"
+    )
     absorbed_it = (
         f"other.modified >= {order}.modified AND LENGTH(other.src_tids) > LENGTH({order}.src_tids) "
-        f"OR other.modified > {order}.modified AND other.split_from_trade_id <> 0 "
-        f"AND other.trade_status <> {_CANCELLED}"
+        f"OR other.modified > {order}.modified AND {of_another_original}"
     )
     by_lines = (
         f"SELECT STRAIGHT_JOIN MAX({absorbed_it}) AND NOT MAX({_are_split(order, 'other')}) FROM {ORDER_LINES} ours "
@@ -71,12 +76,13 @@ def of_refunded_order(refund: str, value: str) -> str:
     The refund may name an order from before a split or a merge. So its order is the one that now holds its platform
     line, and only if there is none, the one that it names.
     """
-    is_named = f"o.trade_id <=> {refund}.sales_trade_id"
+    is_named = "(o.trade_id <=> named.trade_id OR o.trade_id <=> numbered.trade_id)"
     # If one part of a split was cancelled, the other parts do not inherit its refund.
-    took_over = f"NOT {has_ended('o')} AND ({is_named} OR NOT {_are_split('o', 'named')})"
+    is_other_part = f"({_are_split('o', 'named')} OR {_are_split('o', 'numbered')})"
+    took_over = f"NOT {has_ended('o')} AND ({is_named} OR NOT {is_other_part})"
     by_line = (
         f"SELECT {value} FROM {HOLDERS} "
-        f"LEFT JOIN {ORDERS} named ON named.trade_id = {refund}.sales_trade_id "
+        f"LEFT JOIN {ORDERS} numbered ON numbered.trade_no = asked.sales_tid "
         f"WHERE asked.refund_id = {refund}.refund_id AND NOT {is_replacement('o')} "
         f"ORDER BY {took_over} DESC, {is_named} DESC, {has_ended('o')}, o.trade_id LIMIT 1"
     )

@@ -21,18 +21,21 @@ def test_shipped_without_stockout(tables):
     tables.stockout(1, goods(1), status=5)
     tables.stockout(2, goods(1), deleted_at=DAY)
     tables.stockout(3, goods(1), consign_time=NEXT_MONTH)
+    tables.stockout(4, goods(1), status=113, consign_time=None)
+    tables.order(9, line("F-1", 90), trade_status=95)
     tables.order(5, line("B-1", 0), trade_status=110, trade_type=3, pay_time=None)
     tables.order(6, line("C-1", 5), trade_status=55)
     tables.order(7, line("D-1", 5), trade_status=95, deleted_at=DAY)
     tables.order(8, line("E-1", 5), trade_status=95, pay_time=EARLIER)
-    expected = [("JY1", 10, "A1"), ("JY2", 20, "A2"), ("JY4", 40, "A4"), ("JY5", 0, "B")]
+    expected = [("JY1", 10, "A1"), ("JY2", 20, "A2"), ("JY4", 40, "A4"), ("JY5", 0, "B"), ("JY9", 90, "F")]
     assert found(tables, "shipped_without_stockout", "amount", "reference") == expected
 
 
 def test_zero_cost(tables):
     tables.stockout(1, goods(5, 10), goods(0, 20, spec_no="Y"), goods(None, 30, spec_no="Z"), goods(0, goods_count=0))
     tables.stockout(2, goods(0, 10), status=5)
-    assert found(tables, "zero_cost", "reference", "amount") == [("CK1", "Y", 20), ("CK1", "Z", 30)]
+    tables.stockout(3)
+    assert found(tables, "zero_cost", "reference", "amount") == [("CK1", "Y", 20), ("CK1", "Z", 30), ("CK3", None, 0)]
 
 
 def test_refund_without_order(tables):
@@ -61,7 +64,11 @@ def test_refund_above_paid(tables):
     tables.refund(9, 4, 150, asked("D-1", 100), asked("D-2", 50))
     tables.refund(10, 5, 100, type=3)
     tables.refund(11, 5, -130, asked("E-1", -130))
-    expected = [("TK11", 130, 100, "JY5"), ("TK6", 101, 100, "JY2")]
+    tables.order(7, line("F-1", 100), trade_status=5)
+    tables.refund(12, 7, 900)
+    tables.order(8, line("G-1", 0), trade_status=5)
+    tables.refund(13, 8, 100)
+    expected = [("TK11", 130, 100, "JY5"), ("TK12", 900, 100, "JY7"), ("TK6", 101, 100, "JY2")]
     assert found(tables, "refund_above_paid", "amount", "expected", "reference") == expected
 
 
@@ -71,6 +78,7 @@ def test_return_not_received(tables):
     tables.stockin(1, goods(1), check_time=NEXT_MONTH)
     tables.stockin(2, goods(1), status=10)
     tables.stockin(3, goods(1), status=20)
+    tables.stockin(4, goods(1), status=60, check_time=None)
     tables.refund(5, 1, 10, type=2, process_status=60)
     tables.refund(6, 1, 10, type=4)
     tables.refund(7, 1, 10, type=3)

@@ -113,6 +113,13 @@ def test_a_split_counts_each_part_once(tables):
     assert tables.totals() == sold(105)
 
 
+def test_a_split_of_a_split_is_not_taken_for_a_merge(tables):
+    tables.order(1, line("A-1", 50))
+    tables.order(2, line("A-2", 30), split_from_trade_id=1)
+    tables.order(3, line("A-1", 50), split_from_trade_id=2, modified=LATER)
+    assert tables.totals() == sold(130)
+
+
 def test_a_refund_follows_its_line_into_a_part_of_a_split(tables):
     tables.order(1, line("A-1", 100), trade_status=5)
     tables.order(2, line("A-2", 200), line("A-3", 50), split_from_trade_id=1)
@@ -124,6 +131,7 @@ def test_a_refund_follows_its_line_into_a_part_of_a_split(tables):
     tables.refund(3, 3, 50, asked("A-3", 50))  # the other half of that line stands, but this half was cancelled
     tables.refund(4, 4, 70, asked("B-2", 70))  # its line has moved to a part that was cancelled
     tables.refund(5, 5, 3, tid="B")
+    tables.refund(6, 0, 7, asked("A-3", 7), sales_tid="JY3")
     assert tables.totals() == sold(650, 20)
 
 
@@ -135,7 +143,8 @@ def test_a_merge_counts_each_line_once_and_keeps_its_refunds(tables, absorbed):
     tables.order(2, line("B-1", 30), line("A-1", 100), modified=LATER)
     tables.refund(1, 1, 10, asked("A-1", 10))
     tables.refund(2, 1, 1, tid="A")
-    assert tables.totals() == sold(130, 11)
+    tables.refund(3, 1, 2)
+    assert tables.totals() == sold(130, 13)
     tables.change("trades", 2, trade_status=5)
     assert tables.totals() == {}
 
