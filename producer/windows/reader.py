@@ -29,7 +29,7 @@ _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
 _ARCHIVE_ATTEMPTS = 3
 LASTING_SECONDS = 30
-_SKIP_SECONDS = 3600  # for an unconfirmed pass that the ERP has refused
+_SKIP_SECONDS = 3600  # for an unconfirmed pass that the ERP refuses and has never served
 
 Deliver = Callable[[Sighting], None]
 
@@ -118,6 +118,7 @@ class WindowReader:
         self._queries = [ErpPages(erp, query, cleaner, page_size or stream.page_size) for query in queries]
         self._traffic = [Traffic() for _ in queries]
         self._failing_since: dict[int, float] = {}  # by the window's start
+        self._served: set[ErpPages] = set()
         self._skipped_until: dict[ErpPages, float] = {}
 
     def read(self, wanted: Window, deliver: Deliver) -> WindowResult:
@@ -146,23 +147,23 @@ class WindowReader:
             pages.restore()
         window = self._shortened(wanted)
         doubts: Doubts = {}
-        refusals: dict[ErpPages, Refused] = {}
-        for pages, traffic in zip(self._queries, self._traffic, strict=True):
-            if self._is_skipped(pages):
-                continue
+        waiting = [one for one in zip(self._queries, self._traffic, strict=True) if not self._is_skipped(one[0])]
+        refused_once: set[ErpPages] = set()
+        while waiting:
+            pages, traffic = waiting.pop(0)
             try:
                 window, found = self._read_query(pages, window, deliver_within, traffic)
             except Refused as refused:
-                if not pages.query.may_be_skipped_after(refused):
+                if pages in self._served or not pages.query.may_be_skipped_after(refused):
                     raise
-                refusals[pages] = refused
+                if pages in refused_once:
+                    self._skip(pages, refused)
+                else:  # ask again once the other passes have shown that the ERP serves the stream
+                    refused_once.add(pages)
+                    waiting.append((pages, traffic))
             else:
+                self._served.add(pages)
                 doubts |= found
-        for pages, refusal in refusals.items():  # only now is it clear that the ERP serves the other passes
-            self._skipped_until[pages] = time.monotonic() + _SKIP_SECONDS
-            log.info(
-                "The ERP refuses a pass", stream=pages.query.stream.name, **pages.query.parameters, said=refusal.said
-            )
         self._failing_since.pop(window.start, None)
         is_past_a_crowd = any(isinstance(reason, Crowded) for reason in doubts.values())
         longest = self._longest if is_past_a_crowd else 2 * self._span
@@ -181,6 +182,10 @@ class WindowReader:
             window = self._shortened(window)
             outlet = deliver_within(window)
             return window, Narrowing(pages, partial(self._read_all, pages, outlet), outlet).around(window, failure)
+
+    def _skip(self, pages: ErpPages, refused: Refused) -> None:
+        self._skipped_until[pages] = time.monotonic() + _SKIP_SECONDS
+        log.info("The ERP refuses a pass", stream=pages.query.stream.name, **pages.query.parameters, said=refused.said)
 
     def _is_skipped(self, pages: ErpPages) -> bool:
         return time.monotonic() < self._skipped_until.get(pages, -math.inf)

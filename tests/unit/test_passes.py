@@ -103,6 +103,21 @@ def test_a_refused_pass_rests_but_a_refused_stream_fails(erp):
     assert len(erp.calls) - before == 7
 
 
+def test_a_passing_refusal_skips_no_pass_and_one_that_was_served_is_never_skipped(erp):
+    erp.quirks.shipped_statuses, erp.quirks.unlisted_statuses = "95_and_110", "refused"
+    one, reader = erp.documents.add(STOCKOUT, AT, status=100), Reader(erp, STOCKOUTS)
+
+    def relent(call):
+        if call.parameters.get("status") == "5":
+            erp.quirks.unlisted_statuses = "honoured"
+
+    erp.intercept = relent
+    assert [order.id for order in reader.orders(HOUR)] == [one]
+    erp.intercept, erp.quirks.unlisted_statuses = lambda _: None, "refused"
+    with pytest.raises(Refused):
+        reader.orders(NEXT_HOUR)
+
+
 def test_an_older_erp_sends_rows_that_were_modified_outside_the_window(erp):
     erp.quirks.is_by_modified = "ignored"
     one = erp.documents.add(STOCKOUT, AT)
