@@ -31,7 +31,7 @@ KEYS |= {"group", "erp_calls", "backfills", "tables", "blind_spots"}
 STREAM_KEYS = {
     *("poller", "read_from", "read_through", "swept_through", "landed_through", "complete_from", "complete_through"),
     *("held_by", "freshness_seconds", "dead_letters", "unproven_windows", "lost_ranges", "lag", "partitions"),
-    *("history_from", "crowded_seconds", "accepted_ranges", "audited_at", "audit"),
+    *("history_from", "crowded_seconds", "accepted_ranges", "audited_at", "audit", "first_load", "snapshots"),
 }
 
 

@@ -137,7 +137,10 @@ def test_a_new_stream_and_then_a_new_field_run_from_end_to_end(pipeline, checkou
     # The commands that look know the new streams too.
     assert list(pipeline.report("status", **ON)["streams"]) == ["trades", "gift_returns", "shelves"]
     assert "gift_returns" in pipeline.run("wdtsync", "trace", "ZP2", **ON).output
-    assert "wdt.gift.return.query for status 10" in pipeline.run("wdtsync", "doctor", **ON).output
+    before_doctor = len(erp.calls)
+    assert "wdt.gift.return.query" in pipeline.run("wdtsync", "doctor", **ON).output
+    tried = {(call.parameters["method"], call.parameters.get("status")) for call in erp.calls[before_doctor:]}
+    assert ("wdt.gift.return.query", "10") in tried
     pipeline.rows("UPDATE @gift_return_note_list SET words = 'spoiled' WHERE rec_id = 2")
     verified = pipeline.report("verify", "--since", stamp(since + 35), status=1, **ON)["streams"]
     details = {name: [one["details"] for one in found["differences"]] for name, found in verified.items()}
