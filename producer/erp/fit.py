@@ -1,5 +1,6 @@
 """Judges whether a reply that says "success" answers the question that was asked."""
 
+import time
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from schemas.declaration import Declaration, Stream
 
 MOST_ASKS = 3
 _LONGEST_COUNT = 18
+_LEEWAY = 86400  # for clocks that differ, and for times that the ERP sets a little apart
 
 
 class Question(NamedTuple):
@@ -98,10 +100,18 @@ def _case(question: Question, answer: Answer) -> Hashable:
     return question.endpoint, question.window is None, not answer.records
 
 
+def _possible_changes(stream: Stream, window: Window) -> Window | None:
+    """Returns when a document of this window can have been changed last, or None if that may be any time."""
+    if stream.window_is_on_time:
+        return window
+    # Being shipped or settled is itself a change, so the last one lies between that and now.
+    return Window(window.start - _LEEWAY, max(window.end, int(time.time())) + _LEEWAY) if stream.business_date else None
+
+
 def _misfit(stream: Stream, question: Question, records: list[Any]) -> str:
     columns = stream.header_columns
     wanted = question.parameters.get(stream.number) if stream.look_up_is_confirmed else None
-    window = question.window if stream.window_is_on_time else None
+    window = question.window and _possible_changes(stream, question.window)
     start, end = (to_text(window.start), to_text(window.end)) if window else ("", "~")
     for record in records:
         if not isinstance(record, dict):

@@ -1,6 +1,7 @@
 """Reading the documents that take several passes, or whose window may select by another time."""
 
 import itertools
+import json
 
 import pytest
 
@@ -11,7 +12,8 @@ from producer.cleaning.cleaner import Cleaner
 from producer.erp.refusals import Refused
 from producer.windows.intervals import Intervals
 from producer.windows.reader import WindowReader, queries_for
-from sandbox.erp.contract import PURCHASE, RECEIPT, REFUND, RETURN, STOCKOUT
+from sandbox.erp.contract import PURCHASE, RECEIPT, REFUND, RETURN, STOCKOUT, stamp
+from sandbox.erp.server import Reply
 from schemas.streams import STREAMS
 from tests.support.reading import client, poller_settings, read
 from tests.support.records import HOUR
@@ -179,3 +181,20 @@ def test_with_every_stream_on_orders_keep_their_intervals_and_the_audit_its_dail
     assert max(live.values()) <= 240
     assert intervals.of_sweep("trades") < 30
     assert seconds_for_a_full_round(settings) <= 86400
+
+
+@pytest.mark.parametrize("impossible", ["2099-01-01 00:00:00", "2001-01-01 00:00:00"])
+def test_a_stockout_with_an_impossible_time_is_asked_for_again(erp, impossible):
+    erp.documents.change(STOCKOUT, erp.documents.add(STOCKOUT, AT), AT + 7 * 86400)  # shipped here, and edited later
+    spoiled = []
+
+    def spoil_once(call):
+        result = json.loads(erp.answer(call).body)["response"]
+        if result.get("stockout_list") and not spoiled:
+            spoiled.append(call)
+            result["stockout_list"][0]["modified"] = impossible
+        return Reply.of({"response": result})
+
+    erp.intercept = spoil_once
+    assert [order.modified for order in Reader(erp, STOCKOUTS).orders(HOUR)] == [stamp(AT + 7 * 86400)]
+    assert spoiled
