@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from schemas.avro_files import Schema, has_schema, newest_schema
 
@@ -13,6 +13,7 @@ EXTRA = "extra"
 DELETED_AT = "deleted_at"
 
 AvroField = dict[str, Any]
+OtherNumber = Literal["platform", "platform_refund", "tracking"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Lines:
     indexes: Sequence[str] = ()
     from_header: Sequence[str] = ()  # more of the header's columns for the view, beside number, status and references
     follows: Mapping[str, "Stream"] = field(default_factory=dict)  # as for a header
+    found_by: Mapping[str, OtherNumber] = field(default_factory=dict)  # likewise
 
     @cached_property
     def stored_fields(self) -> list[Field]:
@@ -164,6 +166,8 @@ class Stream(Declaration):
     indexes: Sequence[str] = ()  # such as "pay_time" or "shop_no, trade_time", beside those on number and time
     # The indexed fields that hold the number of an earlier document, each with its stream. `trace` follows them.
     follows: Mapping[str, "Stream"] = field(default_factory=dict)
+    # The indexed fields that hold other numbers, such as those that a buyer gives, each with its kind.
+    found_by: Mapping[str, OtherNumber] = field(default_factory=dict)
 
     window: tuple[str, str] = ("start_time", "end_time")  # the parameters for a window's two ends
     # For a filter that has a second name, under which it takes several codes at once: that name, and how many.

@@ -140,6 +140,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}sales_trade` (
   KEY `by_trade_time` (`trade_time`),
   KEY `by_pay_time` (`pay_time`),
   KEY `by_created` (`created`),
+  KEY `by_logistics_no` (`logistics_no`),
   KEY `by_modified` (`modified`),
   KEY `by_synced_at` (`synced_at`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 销售订单';

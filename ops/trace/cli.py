@@ -1,13 +1,19 @@
 """Defines the `wdtsync trace` command."""
 
 import sys
+from collections.abc import Iterator, Sequence
 
 import click
 
+from core.errors import Failure
+from core.mysql.database import Database
 from core.runtime.command import program
 from core.settings.sections import PollerSettings
-from ops.options import archive_option, split_numbers
-from ops.trace import report, tracing
+from ops.options import archive_option
+from ops.reporting.terminal import say
+from ops.trace import pasted, report, tracing
+from ops.trace.pasted import Pieces
+from ops.trace.search import MOST_HITS, search
 from producer.cli_options import stream_option
 from producer.connections import Connections
 from producer.erp.budget import Priority
@@ -16,23 +22,57 @@ from schemas.declaration import Stream
 
 @click.command()
 @click.argument("number")
+@click.argument("more", nargs=-1, metavar="[NUMBER]...")
 @stream_option
 @archive_option
-def trace(number: str, streams: list[Stream], no_archive: bool) -> None:
-    """Show one order in the ERP, Kafka and MySQL, or why it is not there.
+def trace(number: str, streams: list[Stream], no_archive: bool, more: Sequence[str] = ()) -> None:
+    """Show an order in the ERP, Kafka and MySQL, or why it is not there.
 
-    NUMBER is the ERP's own number of any document, such as a trade_no or refund_no. It also lists the documents that
-    follow from it, such as an order's stock-outs and refunds. Exits 1 if nothing has it, or a place could not be asked.
+    NUMBER is the ERP's own number of any document, such as a trade_no or refund_no. For a document that is in MySQL,
+    it can also be the platform's order or refund number, or a tracking number. It also lists the documents that
+    follow, such as an order's stock-outs and refunds. Exits 1 if nothing has a number, or a place could not be asked.
 
     \b
-    Example:
+    Examples:
       wdtsync trace JY202611110001
+      wdtsync trace SF1234567890123 4100000000000000001
     """
-    number, *others = split_numbers([number])
-    if others:
-        raise click.UsageError("Give one NUMBER at a time.")
+    try:
+        lines = pasted.lines_of(" ".join([number, *more]))
+    except pasted.TooMany as error:
+        raise click.UsageError(str(error)) from None
+    if not lines:
+        raise click.BadParameter("give an order's number, or a tracking number", param_hint="NUMBER")
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
         # Only a few calls, for a person who waits, and with MySQL down too.
-        result = tracing.trace(Connections(settings, lifecycle, Priority.LIVE), streams, number, archive=not no_archive)
-        report.show(result, settings)
-    sys.exit(0 if (result.id or result.unusable or result.letters) and not result.errors else 1)
+        connections, has_failed = Connections(settings, lifecycle, Priority.LIVE), False
+        for own_number, among in _own_numbers(Database(settings.mysql, impatient=True), streams, lines):
+            result = tracing.trace(connections, among, own_number, archive=not no_archive)
+            report.show(result, settings)
+            has_failed |= bool(result.errors) or not (result.id or result.unusable or result.letters)
+    sys.exit(int(has_failed))
+
+
+def _own_numbers(
+    database: Database, streams: Sequence[Stream], lines: Sequence[Sequence[Pieces]]
+) -> Iterator[tuple[str, Sequence[Stream]]]:
+    """Yields each number to ask the ERP for, with the streams to ask. It first says what led to it."""
+    try:
+        with database.snapshot() as sql:
+            found = search(database, sql, streams, lines)
+    except Failure:  # the trace itself will say so
+        found = {"".join(pieces): [] for line in lines for pieces in line}
+    for place, (typed, hits) in enumerate(found.items()):
+        if place:
+            say()
+        # The hits in later streams follow from these, and are listed with them.
+        others = [
+            hit for hit in hits if hit.stream is hits[0].stream and hit.kind not in ("own", "former") and hit.number
+        ]
+        if not others:
+            yield typed, streams
+            continue
+        report.show_match(typed, others)
+        for hit in others[:MOST_HITS]:
+            say()
+            yield str(hit.number), [hit.stream]

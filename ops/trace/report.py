@@ -1,6 +1,6 @@
 """Prints a trace: what each place holds, and then the conclusion. It shows no buyer's details."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from core.model.orders import Row
 from core.settings.sections import PollerSettings
@@ -10,12 +10,25 @@ from core.words import counted, either
 from ops.reporting import blind_spots
 from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
 from ops.reporting.terminal import say
+from ops.trace.search import MOST_HITS, Hit
 from ops.trace.tracing import Trace
 from ops.verify.findings import describe
 from ops.verify.report import in_words
 from schemas.declaration import Stream
 
 _MOST_MESSAGES = 10
+_KINDS = {
+    "platform": "platform order number",
+    "platform_refund": "platform refund number",
+    "tracking": "tracking number",
+}
+
+
+def show_match(typed: str, hits: Sequence[Hit]) -> None:
+    """Says which documents another number than the ERP's own has led to."""
+    documents = ", ".join(f"{hit.stream.noun} {hit.number}" for hit in hits[:MOST_HITS])
+    more = f", and of more. Only these {MOST_HITS} are traced" if len(hits) > MOST_HITS else ""
+    say(f"{typed} is the {_KINDS[hits[0].kind]} of {documents}{more}.")
 
 
 def show(trace: Trace, settings: PollerSettings) -> None:
@@ -112,7 +125,7 @@ def _conclusion(trace: Trace, settings: PollerSettings) -> str:
         caveat += f" The ERP may ignore a number when it is asked for {either(unsure)}."
     numbered = [one for one in trace.searched if one.number]
     names, fields = either(one.name for one in numbered), either(one.number for one in numbered)
-    return f"Nothing in {names} has this number. Give the ERP's {fields}, not the platform's number.{caveat}"
+    return f"Nothing in {names} has this number. If it is not in MySQL yet, only the ERP's {fields} finds it.{caveat}"
 
 
 def _explain(trace: Trace, compared: Comparison, settings: PollerSettings) -> str:

@@ -23,6 +23,7 @@ from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
 from ops.reporting.terminal import working
 from ops.trace.related import Follower, followers, streams_after
+from ops.trace.search import look_up
 from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
 from producer.lookup import Found, likeliest_first, look_up_typed
@@ -108,19 +109,10 @@ def _blind_spots(connections: Connections, result: Trace, archive: bool) -> list
 
 def _find_new_number(connections: Connections, result: Trace, streams: Sequence[Stream]) -> None:
     """Goes on with the present number, if only a document's history has the typed one."""
-    database = connections.database
-    with database.snapshot() as sql:
-        for stream in streams:
-            table, history = database.table(stream.table), database.table(f"{stream.table}_history")
-            if sql.execute(f"SELECT 1 FROM {table} WHERE {stream.number} = %s", [result.number]):
-                return
-            if stream.history and sql.execute(
-                f"SELECT t.{stream.number} FROM {history} old JOIN {table} t USING ({stream.key}) "
-                f"WHERE old.{stream.number} = %s AND t.{stream.number} IS NOT NULL LIMIT 1",
-                [result.number],
-            ):
-                result.former_number, result.number = result.number, sql.fetchall()[0][0]
-                return
+    with connections.database.snapshot() as sql:
+        hits = look_up(connections.database, sql, streams, result.number)
+    if hits and hits[0].kind == "former" and hits[0].number:
+        result.former_number, result.number = result.number, hits[0].number
 
 
 def _ask_erp(connections: Connections, result: Trace, streams: Sequence[Stream], archive: bool) -> None:

@@ -77,7 +77,7 @@ def _of_stream(stream: Stream) -> Iterator[str]:
         yield "the last pass cannot be unconfirmed, since it tells a refused stream from a refused pass"
     if any(one not in stream.passes for one in stream.unconfirmed_passes):
         yield "each of `unconfirmed_passes` must be among `passes`"
-    yield from _of_follows(columns, stream.follows, stream.indexes)
+    yield from _of_numbers(columns, stream.indexes, follows=stream.follows, found_by=stream.found_by)
     if date := stream.business_date:
         yield from _missing(columns, ("datetime",), business_date=[date.field])
         yield from _unindexed("business_date", [date.field], stream.indexes)
@@ -98,12 +98,13 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
     yield from _missing(lines.columns, ("varchar",), origin=lines.origin)
     if lines.origin and lines.origin[0] not in (columns_in(index)[0] for index in lines.indexes):
         yield f"`origin` starts with {lines.origin[0]}, so that needs an index"
-    yield from _of_follows(lines.columns, lines.follows, lines.indexes)
+    yield from _of_numbers(lines.columns, lines.indexes, follows=lines.follows, found_by=lines.found_by)
 
 
-def _of_follows(columns: Mapping[str, str], follows: Collection[str], indexes: Sequence[str]) -> Iterator[str]:
-    yield from _missing(columns, ("varchar",), follows=follows)
-    yield from _unindexed("follows", follows, indexes)
+def _of_numbers(columns: Mapping[str, str], indexes: Sequence[str], **roles: Collection[str]) -> Iterator[str]:
+    yield from _missing(columns, ("varchar",), **roles)
+    for role, names in roles.items():
+        yield from _unindexed(role, names, indexes)
 
 
 def _unindexed(role: str, names: Iterable[str], indexes: Sequence[str]) -> Iterator[str]:

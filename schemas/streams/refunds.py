@@ -196,7 +196,8 @@ REFUNDS = Stream(
     status="process_status",
     amount="actual_refund_amount",
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
-    indexes=["finish_time", "sales_trade_id", "sales_tid"],
+    indexes=["finish_time", "sales_trade_id", "sales_tid", "src_no", "return_logistics_no", "logistics_no"],
+    found_by={"src_no": "platform_refund", "return_logistics_no": "tracking", "logistics_no": "tracking"},
     follows={"sales_tid": TRADES},
     lines=[
         Lines(
@@ -205,6 +206,7 @@ REFUNDS = Stream(
             fields=_REFUNDED_LINE,
             key="order_id",
             indexes=["spec_no", "tid", "sales_tid"],
+            found_by={"tid": "platform"},
             follows={"sales_tid": TRADES},
             from_header=["type", "finish_time"],
         ),

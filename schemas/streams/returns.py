@@ -151,7 +151,8 @@ RETURNS = Stream(
     status="status",
     amount="goods_count",
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
-    indexes=["check_time", "refund_no", "trade_no"],
+    indexes=["check_time", "refund_no", "trade_no", "logistics_no"],
+    found_by={"logistics_no": "tracking"},
     follows={"refund_no": REFUNDS, "trade_no": TRADES},
     lines=[
         Lines(

@@ -249,7 +249,8 @@ STOCKOUTS = Stream(
     status="status",
     amount="goods_total_cost",
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
-    indexes=["consign_time", "trade_id", "trade_no"],
+    indexes=["consign_time", "trade_id", "trade_no", "logistics_no"],
+    found_by={"logistics_no": "tracking"},
     follows={"trade_no": TRADES},
     lines=[
         Lines(

@@ -243,7 +243,8 @@ TRADES = Stream(
     status="trade_status",
     amount="receivable",
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
-    indexes=["src_tids(64)", "shop_no, trade_time", "trade_time", "pay_time", "created"],
+    indexes=["src_tids(64)", "shop_no, trade_time", "trade_time", "pay_time", "created", "logistics_no"],
+    found_by={"logistics_no": "tracking"},
     lines=[
         Lines(
             "goods_list",
@@ -252,6 +253,7 @@ TRADES = Stream(
             count=USUAL_LINE_COUNT,
             origin=["src_tid", "src_oid"],
             indexes=["spec_no", "src_tid"],
+            found_by={"src_tid": "platform"},
             from_header=["trade_time", "pay_time"],
         )
     ],

@@ -17,9 +17,11 @@ from schemas.views.orders import SHIPPED, has_ended, is_replacement, of_refunded
 
 NOT_COUNTED = "not_counted"
 RETURN_TYPES = (2, 3)  # of refunds: the buyer must send goods back
-IS_PAID_BACK = "d.type IN (1, 2, 4)"
+_PAID_BACK_TYPES, _EXTRA_PAYMENT = (1, 2, 4), 5
+MONEY_TYPES = (*_PAID_BACK_TYPES, _EXTRA_PAYMENT)
+IS_PAID_BACK = f"d.type IN {_PAID_BACK_TYPES}"
 IS_SETTLED = "d.process_status IN (69, 71, 90)"
-_IS_EXTRA_PAYMENT = "d.type = 5"
+_IS_EXTRA_PAYMENT = f"d.type = {_EXTRA_PAYMENT}"
 _IS_DELETED = "d.deleted_at IS NOT NULL"
 _LINE_PRICE = "COALESCE(l.share_amount, 0) + COALESCE(l.share_post, 0)"
 _LINE_COST = "ROUND(l.cost_price * l.goods_count, 4)"

@@ -104,6 +104,9 @@ CREATE TABLE IF NOT EXISTS `${prefix}refund` (
   KEY `by_finish_time` (`finish_time`),
   KEY `by_sales_trade_id` (`sales_trade_id`),
   KEY `by_sales_tid` (`sales_tid`),
+  KEY `by_src_no` (`src_no`),
+  KEY `by_return_logistics_no` (`return_logistics_no`),
+  KEY `by_logistics_no` (`logistics_no`),
   KEY `by_modified` (`modified`),
   KEY `by_synced_at` (`synced_at`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 退换单';

@@ -72,6 +72,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}refund_stockin` (
   KEY `by_check_time` (`check_time`),
   KEY `by_refund_no` (`refund_no`),
   KEY `by_trade_no` (`trade_no`),
+  KEY `by_logistics_no` (`logistics_no`),
   KEY `by_modified` (`modified`),
   KEY `by_synced_at` (`synced_at`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 退货入库单';

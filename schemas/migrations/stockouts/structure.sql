@@ -141,6 +141,7 @@ CREATE TABLE IF NOT EXISTS `${prefix}sales_stockout` (
   KEY `by_consign_time` (`consign_time`),
   KEY `by_trade_id` (`trade_id`),
   KEY `by_trade_no` (`trade_no`),
+  KEY `by_logistics_no` (`logistics_no`),
   KEY `by_modified` (`modified`),
   KEY `by_synced_at` (`synced_at`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 销售出库单';

@@ -36,6 +36,22 @@ def test_it_follows_an_order_through_every_stage(pipeline, erp, since):
     assert "Nothing in trades or transfers has this number" in trace(pipeline, "JY1'OR'1", status=1)
 
 
+def test_it_takes_the_numbers_that_a_buyer_gives_and_several_at_once(pipeline, erp):
+    for key, parcel in ((1, "SF123456789012"), (2, "YT77"), (3, "YT77")):
+        order = trade(key, logistics_no=parcel)
+        order["goods_list"][0]["src_tid"] = f"410000000000000000{key}"
+        place(erp, order)
+    pipeline.sync()
+    by_parcel = pipeline.run("wdtsync", "trace", "sf", "1234", "5678", "9012").output
+    assert "sf123456789012 is the tracking number of sales order JY1." in by_parcel
+    assert by_parcel.count("field for field") == 1
+    several = trace(pipeline, "订单号：4100000000000000001\nYT77，JY404", status=1)
+    assert "4100000000000000001 is the platform order number of sales order JY1." in several
+    assert "YT77 is the tracking number of sales order JY2, sales order JY3." in several
+    assert (several.count("field for field"), several.count("Nothing in trades")) == (3, 1)
+    assert "at most 50 numbers" in trace(pipeline, ",".join(f"JY{n}" for n in range(51)), status=2)
+
+
 def test_it_says_why_an_order_is_not_there(pipeline, erp, since):
     shops = {"TRADES_SHOP_NO": "A"}
     pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")

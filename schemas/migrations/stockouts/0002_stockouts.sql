@@ -1,0 +1,7 @@
+-- Written by `make generate`.
+
+SET @ddl = IF(NOT EXISTS(SELECT 1 FROM information_schema.statistics WHERE table_schema = DATABASE()
+  AND table_name = '${prefix}sales_stockout' AND index_name = 'by_logistics_no'),
+  'ALTER TABLE `${prefix}sales_stockout` ADD KEY `by_logistics_no` (`logistics_no`)', 'DO 0');
+PREPARE ddl FROM @ddl;
+EXECUTE ddl;
