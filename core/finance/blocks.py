@@ -6,12 +6,12 @@ JSON that MySQL builds, because a row for each of millions of documents would ta
 
 import heapq
 import json
+import pickle
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from pymysql.cursors import Cursor
 
@@ -36,43 +36,56 @@ class _Block(NamedTuple):
     documents: bytes
 
 
-@dataclass(frozen=True)
 class Record:
-    """The record of one close, which is written beside the snapshot, in a transaction of its own."""
+    """The record of one close. It waits in a temporary file, so a preview writes nothing to MySQL."""
 
-    scope: Scope
-    number: int
-    reader: Cursor  # for the earlier closes, on a third connection, since it streams while the others work
-    writer: Cursor
+    def __init__(self, scope: Scope, number: int, reader: Cursor, scratch: IO[bytes]) -> None:
+        self.scope = scope
+        self.number = number
+        self._reader = reader  # for the earlier closes, on a connection of its own, as it streams beside the snapshot
+        self._scratch = scratch
+        self._ranges: dict[Source, tuple[int, int]] = {}  # of each source's blocks in that file
 
-    def write(self) -> Iterator[tuple[Source, Entries]]:
-        """Stores what differs from the last close, and meanwhile yields all the documents that count now."""
-        rows, size = [], 0
+    def count(self) -> Iterator[tuple[Source, Entries]]:
+        """Yields all the documents that count now, and meanwhile keeps what differs from the last close."""
         for source in SOURCES:
-            both = heapq.merge(self._stored(self.reader, source, "TRUE"), self._current(source))
-            for block, group in groupby(both, attrgetter("block")):
+            start = self._scratch.tell()
+            for block, group in groupby(heapq.merge(self._stored(source), self._current(source)), attrgetter("block")):
                 stored = list(group)
                 current = stored.pop().documents if stored[-1].number == self.number else b"{}"
                 yield source, (entries := _parse(current))
                 if differences := _differences(stored, current, entries):
-                    values = {"block": block, "number": self.number, "documents": _compressed(differences).hex()}
-                    rows.append(self.writer.mogrify(_ROW, self._key(source) | values))
-                    size += len(rows[-1])
+                    pickle.dump((block, _compressed(differences)), self._scratch)
+            self._ranges[source] = start, self._scratch.tell()
+
+    def store(self, writer: Cursor) -> None:
+        rows, size = [], 0
+        for source in SOURCES:
+            for block, documents in self._kept(source):
+                values = {"block": block, "number": self.number, "documents": documents.hex()}
+                rows.append(writer.mogrify(_ROW, self._key(source) | values))
+                size += len(rows[-1])
                 if size > _CHARACTERS_AT_ONCE:
-                    self._insert(rows)
+                    self._insert(writer, rows)
                     rows, size = [], 0
-        self._insert(rows)
+        self._insert(writer, rows)
 
     def changed_since(self, number: int, source: Source) -> Iterator[tuple[int, Entry | None, Entry | None]]:
         """Yields the id of each document that differs between that close and this one, and its entry in each."""
-        later = f"SELECT block FROM {self._table} WHERE {_OF_STREAM} AND number > {number:d}"
-        for _, group in groupby(self._stored(self.writer, source, f"block IN ({later})"), attrgetter("block")):
+        own = (_Block(block, self.number, _uncompressed(documents)) for block, documents in self._kept(source))
+        for _, group in groupby(heapq.merge(self._stored(source), own), attrgetter("block")):
             blocks = list(group)
-            before = _replay(one for one in blocks if one.number <= number)
-            since = _replay(one for one in blocks if one.number > number)
-            for key in sorted(since, key=int):
-                if before.get(key) != since[key]:
-                    yield int(key), before.get(key), since[key]
+            if since := _replay(one for one in blocks if one.number > number):
+                before = _replay(one for one in blocks if one.number <= number)
+                for key in sorted(since, key=int):
+                    if before.get(key) != since[key]:
+                        yield int(key), before.get(key), since[key]
+
+    def _kept(self, source: Source) -> Iterator[tuple[int, bytes]]:
+        start, end = self._ranges[source]
+        self._scratch.seek(start)
+        while self._scratch.tell() < end:
+            yield pickle.load(self._scratch)
 
     def _current(self, source: Source) -> Iterator[_Block]:
         if source in self.scope.sources:
@@ -84,16 +97,17 @@ class Record:
             ):
                 yield _Block(block, self.number, documents.encode())
 
-    def _stored(self, sql: Cursor, source: Source, condition: str) -> Iterator[_Block]:
+    def _stored(self, source: Source) -> Iterator[_Block]:
+        """Yields the blocks of the earlier closes. During a preview, another close may be recorded."""
         statement = (
             f"SELECT block, number, UNCOMPRESS(documents) FROM {self._table} "
-            f"WHERE {_OF_STREAM} AND {condition} ORDER BY block, number"
+            f"WHERE {_OF_STREAM} AND number < {self.number:d} ORDER BY block, number"
         )
-        return map(_Block._make, stream_rows(sql, statement, self._key(source)))
+        return map(_Block._make, stream_rows(self._reader, statement, self._key(source)))
 
-    def _insert(self, rows: list[str]) -> None:
+    def _insert(self, writer: Cursor, rows: list[str]) -> None:
         if rows:
-            self.writer.execute(f"INSERT INTO {self._table} ({_COLUMNS}) VALUES {', '.join(rows)}")
+            writer.execute(f"INSERT INTO {self._table} ({_COLUMNS}) VALUES {', '.join(rows)}")
 
     def _key(self, source: Source) -> dict[str, object]:
         period = self.scope.period
@@ -125,6 +139,10 @@ def _differences(stored: list[_Block], current: bytes, now: Entries) -> bytes:
 def _compressed(documents: bytes) -> bytes:
     """Returns what MySQL's UNCOMPRESS() opens. Its own COMPRESS() takes several times as long."""
     return len(documents).to_bytes(4, "little") + zlib.compress(documents, level=1)
+
+
+def _uncompressed(documents: bytes) -> bytes:
+    return zlib.decompress(documents[4:])
 
 
 def _replay(blocks: Iterable[_Block]) -> Entries:

@@ -3,8 +3,10 @@
 Reading a snapshot locks no row, so the consumer goes on writing.
 """
 
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from typing import IO
 
 from pymysql.cursors import Cursor
 
@@ -27,14 +29,14 @@ _PATIENCE_SECONDS = 1800
 class Books:
     """One close. Its iterators stream from MySQL, so finish each before you ask for anything else."""
 
-    def __init__(self, scope: Scope, reader: Cursor, writer: Cursor) -> None:
+    def __init__(self, scope: Scope, reader: Cursor, writer: Cursor, scratch: IO[bytes]) -> None:
         self.database, self.sql = scope.database, scope.sql
         self.earlier = closes.of_period(self.database, self.sql, scope.period)  # the first read starts the snapshot
         self.sql.execute("SELECT NOW()")
         [(self.read_at,)] = self.sql.fetchall()
         self._scope, self._writer = scope, writer
-        self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, writer)
-        self.totals, self.documents, self._days = breakdowns.summarise(scope, self._record.write())
+        self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, scratch)
+        self.totals, self.documents, self._days = breakdowns.summarise(scope, self._record.count())
 
     def by_shop_and_day(self) -> Iterator[ShopDay]:
         return iter(self._days)
@@ -57,6 +59,7 @@ class Books:
         """Stores this close, whole or not at all."""
         shops = None if self._scope.shops is None else sorted(self._scope.shops)
         close = Close(self._record.number, self.read_at, complete, self.totals, shops)
+        self._record.store(self._writer)
         closes.add(self.database, self._writer, self._scope.period, close)
         self._writer.connection.commit()
         return close
@@ -64,15 +67,28 @@ class Books:
 
 @contextmanager
 def open_books(
-    settings: MysqlSettings, period: Window, streams: Collection[str], shops: Collection[str] | None = None
+    settings: MysqlSettings,
+    period: Window,
+    streams: Collection[str],
+    shops: Collection[str] | None = None,
+    *,
+    preview: bool = False,
 ) -> Iterator[Books]:
-    """Yields the books of these streams and shops. Nothing is stored unless `Books.record` is called."""
+    """Yields the books of these streams and shops. Nothing is stored unless `Books.record` is called.
+
+    A `preview` must not call it. It then needs no right but SELECT, and keeps no other close waiting.
+    """
     database = Database(settings)
-    with _session(Database(settings)) as writer, _session(Database(settings)) as reader, _session(database) as sql:
-        closes.lock(database, writer, period)  # on the writer, so that a close that has lost the lock cannot commit
+    with (
+        _session(Database(settings)) as writer,
+        _session(Database(settings)) as reader,
+        _session(database) as sql,
+        tempfile.TemporaryFile() as scratch,
+    ):
+        if not preview:
+            closes.lock(database, writer, period)  # on the writer, so that a close that has lost it cannot commit
         sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield Books(Scope(database, sql, period, streams, shops), reader, writer)
-        writer.connection.rollback()
+        yield Books(Scope(database, sql, period, streams, shops), reader, writer, scratch)
 
 
 def shops_in_common(settings: WithStreams) -> list[str] | None:

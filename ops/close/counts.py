@@ -36,6 +36,7 @@ _SECOND_LOOKS = 3  # for each stream
 _NO_SETTINGS = Phrase("This command lacks the poller's settings: {error}", "缺少 poller 的配置：{error}")
 _FAILED = Phrase("{error}", "调用失败：{error}")
 _NO_CALLS = Phrase("--calls allows too few calls.", "--calls 允许的调用次数不够。")
+_PREVIEW = Phrase("A preview makes no ERP call.", "预览不调用 ERP。")
 _TOO_EARLY = Phrase("None of the period has been read yet.", "本期还没有任何时间段被读取。")
 _MAYBE_ARCHIVED = Phrase(
     "The ERP has {erp:,} documents and we have {ours:,}. The others are deleted, or are in an archive that cannot be "
@@ -95,6 +96,10 @@ def count_all(
         except Failure as error:
             counts[counter.stream.name] = _not_counted(counter.stream, _FAILED.fill(error=error))
     return counts
+
+
+def not_counted_in_a_preview(streams: Sequence[Stream]) -> dict[str, Count]:
+    return {one.name: _not_counted(one, _PREVIEW) for one in streams}
 
 
 def _not_counted(stream: Stream, why: Phrase) -> Count:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
+from core.finance.breakdowns import ShopDay
 from core.finance.changes import Change
 from core.finance.closes import Close
 from core.finance.figures import Figures
@@ -24,12 +25,14 @@ class Changes(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     path: Path
-    number: int  # among the closes of this period
+    number: int | None  # among the closes of this period; None for a preview
     verdict: Verdict
     totals: Figures
+    shop_days: list[ShopDay]
     documents: dict[str, int]  # that the figures count, by stream
     stock: StockAtDayEnd | None  # None if it is not synced
     exceptions: dict[str, int | None]  # None if a kind is not checked
+    earlier: list[Close]
     changes: Changes | None  # None for a first close
     tables: list[Written]
 

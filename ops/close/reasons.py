@@ -10,6 +10,12 @@ _STREAMS = {
     "stockouts": Phrase("Sales stock-outs", "销售出库单"),
     "returns": Phrase("Return stock-ins", "退货入库单"),
     "stock": Phrase("Stock", "库存"),
+    "transfers": Phrase("Stock transfers", "调拨单"),
+    "purchases": Phrase("Purchase orders", "采购单"),
+    "receipts": Phrase("Purchase stock-ins", "采购入库单"),
+    "products": Phrase("Goods", "货品"),
+    "shops": Phrase("Shops", "店铺"),
+    "warehouses": Phrase("Warehouses", "仓库"),
 }
 
 # By kind: what is wrong, and what to do.
@@ -201,7 +207,10 @@ _NOTES = {
     ),
     "not_counted": (
         Phrase("Not compared with the ERP's count. {why}", "未与 ERP 核对单据数。{why}"),
-        Phrase("For this second check, mend the cause and close again.", "如需核对，排除原因后重新结账。"),
+        Phrase(
+            "For this second check, run `wdtsync close` with the ERP in reach.",
+            "如需核对，请在能调用 ERP 时运行 `wdtsync close`。",
+        ),
     ),
     "not_audited": (
         Phrase(

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -24,7 +24,7 @@ from core.settings.sources import variable
 from core.state.snapshots import StockAtDayEnd, stock_by_warehouse
 from core.times import Window, to_text
 from ops.close import tables
-from ops.close.counts import count_all
+from ops.close.counts import count_all, not_counted_in_a_preview
 from ops.close.labels import FIGURES
 from ops.close.language import Language, Phrase
 from ops.close.outcome import Changes, Outcome
@@ -49,16 +49,23 @@ class Request(NamedTuple):
     calls: int
     archive: bool
     most_rows: int = EXCEL_ROWS
+    preview: bool = False  # it makes no ERP call, and is not recorded
 
 
 def close_period(settings: CloseSettings, lifecycle: Lifecycle, request: Request) -> Outcome:
     period, needed = request.period, [STREAMS[name] for name in figures.STREAMS]
     synced = _prepare(settings, request)
-    with working("Comparing counts with the ERP"):
-        counted = [stream for stream in needed if stream.name in synced]
-        counts = count_all(lifecycle, counted, period, calls=request.calls, archive=request.archive)
+    counted = [stream for stream in needed if stream.name in synced]
+    if request.preview:
+        counts = not_counted_in_a_preview(counted)
+    else:
+        with working("Comparing counts with the ERP"):
+            counts = count_all(lifecycle, counted, period, calls=request.calls, archive=request.archive)
     shops = shops_in_common(settings)
-    with working("Writing the workbook"), open_books(settings.mysql, period, synced, shops) as books:
+    with (
+        nullcontext() if request.preview else working("Writing the workbook"),
+        open_books(settings.mysql, period, synced, shops, preview=request.preview) as books,
+    ):
         last_midnight = _day(period.end + 1 - 86400)
         stock = stock_by_warehouse(books.database, books.sql, last_midnight) if STOCK.name in synced else None
         notes = [*_stock_notes(stock), *([] if shops is None else [reason("some_shops", None, shops=", ".join(shops))])]
@@ -68,7 +75,8 @@ def close_period(settings: CloseSettings, lifecycle: Lifecycle, request: Request
         with _replacing(request) as book:
             outcome = _Writer(book, books, lifecycle).write(request, verdict, stock)
         # Only now, since the next close would pass over changes that nobody was shown.
-        books.record(complete=verdict.complete)
+        if not request.preview:
+            books.record(complete=verdict.complete)
     return outcome
 
 
@@ -133,9 +141,18 @@ class _Writer:
         self._add(tables.stock(stock, next(iter(_stock_notes(stock)), None)))
         exceptions = self._exceptions([one.stream.name for one in verdict.evidence if one.synced])
         changes = self._changes(books.earlier[(request.against or 0) - 1]) if books.earlier else None
-        number = len(books.earlier) + 1
         outcome = Outcome(
-            request.path, number, verdict, books.totals, books.documents, stock, exceptions, changes, self._written
+            path=request.path,
+            number=None if request.preview else len(books.earlier) + 1,
+            verdict=verdict,
+            totals=books.totals,
+            shop_days=[*books.by_shop_and_day()],
+            documents=books.documents,
+            stock=stock,
+            exceptions=exceptions,
+            earlier=books.earlier,
+            changes=changes,
+            tables=self._written,
         )
         summary.write(outcome, by_day, days)
         return outcome

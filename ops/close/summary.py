@@ -71,11 +71,13 @@ class Summary:
             Phrase("Close of {name}", "{name} 结账报表").fill(name=periods.title(period)), "title", 36, font_size=18
         )
         about = Phrase(
-            "{since} to {until}, Beijing time  |  close {number} of this period, made {at}  |  amounts in yuan",
-            "{since} 至 {until}（北京时间）  |  本期第 {number} 次结账，生成于 {at}  |  单位：元",
+            "{since} to {until}, Beijing time  |  {which}, made {at}  |  amounts in yuan",
+            "{since} 至 {until}（北京时间）  |  {which}，生成于 {at}  |  单位：元",
         )
         ends = {"since": to_text(period.start), "until": to_text(period.end)}
-        self._across(about.fill(**ends, number=outcome.number, at=to_text(verdict.at)[:16]), "remark", 24, font_size=9)
+        which = Phrase("close {number} of this period", "本期第 {number} 次结账").fill(number=outcome.number)
+        which = which if outcome.number else Phrase("a preview, not a recorded close", "预览，不是正式结账")
+        self._across(about.fill(**ends, which=which, at=to_text(verdict.at)[:16]), "remark", 24, font_size=9)
         look = "bad" if not verdict.complete else "caution" if verdict.is_limited else "good"
         self._across(verdict.headline, look, 32, font_size=14)
         if verdict.complete:

@@ -124,4 +124,4 @@ def test_a_table_that_is_too_long_goes_on_in_further_sheets(tmp_path, count, siz
 def test_the_closing_stock_has_a_value_only_if_every_warehouse_has_one(state, values, total):
     warehouses = [WarehouseStock("WH01", None, 1, 0, 1, value, 1, value) for value in values]
     stock = StockAtDayEnd(date(2024, 2, 29), state, None, 0, warehouses)
-    assert Outcome(None, 1, None, None, {}, stock, {}, None, []).stock_value == total
+    assert Outcome(None, 1, None, None, [], {}, stock, {}, [], None, []).stock_value == total

@@ -151,9 +151,7 @@ def test_a_close_that_does_not_finish_leaves_nothing(tables, ending):
                 skus = books.by_sku()
                 raise Unavailable(f"The disk was full at {next(skus).spec_no}.")
             if ending == "connection lost":
-                writers = "SELECT trx_mysql_thread_id FROM information_schema.innodb_trx WHERE trx_rows_modified"
-                [writer] = tables.pipeline.column(writers)
-                tables.pipeline.rows(f"KILL {writer}")
+                tables.pipeline.rows(f"KILL {books._writer.connection.thread_id()}")
                 books.record(complete=True)
 
     with pytest.raises(Unavailable) if ending != "not recorded" else nullcontext():
