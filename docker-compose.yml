@@ -133,6 +133,19 @@ services:
     volumes:
       - alerts-data:/var/lib/wdtsync
 
+  console:
+    <<: *program
+    profiles: [console]
+    # It refuses to start without WDTSYNC_CONSOLE_PASSWORD, as other containers can reach it.
+    command: [wdtsync, console, --host, 0.0.0.0, --port, "8686"]
+    environment:
+      <<: *environment
+      WDTSYNC_MYSQL_URL: ${CONSOLE_MYSQL_URL:-${WDTSYNC_MYSQL_URL:-mysql://wdtsync:${MYSQL_PASSWORD:-wdtsync}@mysql:3306/wdtsync}}
+      # The health check asks this port. The console serves no metrics.
+      WDTSYNC_METRICS_PORT: 8686
+    ports:
+      - "127.0.0.1:${CONSOLE_PORT:-8686}:8686"
+
   simulator:
     <<: *wdtsync
     profiles: [simulator]

@@ -10,8 +10,9 @@ from typing import Any
 
 import click
 
-from benchmarks import chart, closing, copying, live, quiet, race, report, scale, stock
+from benchmarks import chart, closing, copying, live, pages, quiet, race, report, scale, stock
 from benchmarks.loads import new_and_updated
+from benchmarks.month import filled
 from benchmarks.report import Results
 from benchmarks.sites import Servers, servers_in
 from benchmarks.virtual.audit import Audit
@@ -27,7 +28,7 @@ from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
 _VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
-_PARTS = ["race", "scale", "calls", "live", "tables", "close", "stock", *_VIRTUAL_PARTS]
+_PARTS = ["race", "scale", "calls", "live", "tables", "close", "console", "stock", *_VIRTUAL_PARTS]
 _STOCK_ROWS = 100_000
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
@@ -102,9 +103,11 @@ def main(
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
                 results.copying = copying.run(servers, rows)
-            if "close" in parts:
-                console.print(f"Closing a month of {month:,} orders")
-                results.closing = closing.run(servers, month)
+            if {"close", "console"} & set(parts):
+                console.print(f"A month of {month:,} orders")
+                with filled(servers, month) as site:
+                    results.closing = closing.run(site, month) if "close" in parts else None
+                    results.pages = pages.run(site, month) if "console" in parts else None
             if "stock" in parts:
                 console.print("Stock at a day's end")
                 results.stock = stock.run(servers, _STOCK_ROWS)

@@ -4,12 +4,13 @@ Everything about an order follows from its number `n`. Its remainder by 100 deci
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 
-from benchmarks.sites import Site
+from benchmarks.sites import Servers, Site
 from core.mysql.database import quoted
 from schemas.declaration import Field
 from schemas.streams.refunds import REFUNDS
@@ -19,10 +20,12 @@ from schemas.streams.trades import TRADES
 
 MONTH = "2025-11"
 STREAMS = (STOCKOUTS, REFUNDS, RETURNS)
+SETTINGS = {f"WDTSYNC_{stream.name.upper()}_ENABLED": "true" for stream in STREAMS}
 _SECONDS = 28 * 86400  # so that what follows an order is in the month too
 _SHOPS, _SKUS, _MOST_LINES = 20, 2000, 5
 _AT_ONCE = 50_000
 _POSTAGE = 6
+_SCATTER = 982_451_653  # spreads the tracking numbers over their index
 
 _CANCELLED, _WAITING, _REFUNDED, _RETURNED = range(4), range(4, 7), range(7, 11), range(11, 15)
 _NO_STOCKOUT, _NO_COST = 516, 517  # remainders by 1,000
@@ -32,7 +35,22 @@ def _among(remainders: range) -> str:
     return f"n MOD 100 BETWEEN {remainders[0]} AND {remainders[-1]}"
 
 
-def fill(site: Site, orders: int) -> None:
+@contextmanager
+def filled(servers: Servers, orders: int) -> Iterator[Site]:
+    with servers.site("month") as site:
+        site.run("wdtsync", "init", **SETTINGS)
+        with servers.without_flushing():
+            _fill(site, orders)
+        yield site
+
+
+def numbers_of(n: int) -> list[str]:
+    """Returns the ERP's number of an order, and then the others that lead to it."""
+    refund = [f"TK{202511000000000 + n}"] if n % 100 in (*_CANCELLED, *_REFUNDED, *_RETURNED) else []
+    return [f"JY{202511000000000 + n}", str(4100000000000000000 + n), f"SF{n * _SCATTER % 10**13:013}", *refund]
+
+
+def _fill(site: Site, orders: int) -> None:
     site.rows("CREATE TABLE numbers (n INT PRIMARY KEY)")
     site.rows("INSERT INTO numbers VALUES (0)")
     for size in (2**power for power in range((orders - 1).bit_length())):
@@ -82,6 +100,7 @@ def _inserts(orders: int) -> list[str]:
     sold = goods | {"rec_id": f"n * {_MOST_LINES} + k + 1", "src_tid": tid, "src_oid": f"CONCAT({tid}, '-', k)"}
     sold |= {"share_amount": price, "share_post": f"IF(k = 0, {_POSTAGE}, 0)"}
     of_order = shop | {"trade_id": "n + 1", "trade_no": "CONCAT('JY', 202511000000000 + n)", "trade_type": "1"}
+    of_order["logistics_no"] = f"CONCAT('SF', LPAD(n * {_SCATTER} MOD {10**13}, 13, '0'))"
     refund = {"refund_id": "n + 1", "refund_no": "CONCAT('TK', 202511000000000 + n)"}
     each_line, first_line = f"k < {lines}", "k = 0"
     is_shipped = f"n MOD 100 > {_WAITING[-1]} AND n MOD 1000 <> {_NO_STOCKOUT}"

@@ -8,6 +8,7 @@ from benchmarks import race as names
 from benchmarks.closing import EDITED, Closing
 from benchmarks.copying import CHANGED, Copying
 from benchmarks.live import Latency
+from benchmarks.pages import Pages
 from benchmarks.quiet import Calls
 from benchmarks.race import Contender, Race
 from benchmarks.scale import Scale
@@ -23,6 +24,7 @@ class Results:
     scale: Scale | None = None
     copying: Copying | None = None
     closing: Closing | None = None
+    pages: Pages | None = None
     stock: StockQueries | None = None
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class Figure:
 def render(results: Results) -> str:
     figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
     figures += _of_closing(results.closing) if results.closing else ()
+    figures += _of_pages(results.pages) if results.pages else ()
     if stock := results.stock:
         figures += [
             Figure(f"{stock.rows:,} stock rows: {what}", [one], "{:.1f} s") for what, one in stock.seconds.items()
@@ -103,12 +106,18 @@ def _of_closing(closing: Closing) -> Iterator[Figure]:
     yield Figure("Peak memory of closing", [closing.peak_mb], "{:.0f} MB")
 
 
+def _of_pages(pages: Pages) -> Iterator[Figure]:
+    for what, seconds in pages.seconds.items():
+        yield Figure(f"The console with {pages.orders:,} orders: {what}", seconds, "{:.2f} s")
+    yield Figure("The console's preview of that month", [pages.preview_seconds], "{:.0f} s")
+
+
 def _by_paging(runs: Sequence[Run]) -> str:
     pagings = sorted({run.paging for run in runs}, reverse=True)
     cells = {(title, run.paging): text for run in runs for title, text in run.figures.items()}
     titles = dict.fromkeys(title for title, _ in cells)
     rows = [[title, *(cells.get((title, paging), "") for paging in pagings)] for title in titles]
-    return _table(["At 60 calls a minute", *map(str.capitalize, pagings)], rows)
+    return _table(["On a virtual clock", *map(str.capitalize, pagings)], rows)
 
 
 def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:

@@ -8,6 +8,7 @@ from core.settings.sections import BaseSettings, CommonSettings
 from core.settings.sources import read_values
 from ops.alerts.cli import alerts
 from ops.close.cli import close
+from ops.console.cli import console
 from ops.dlq import cli as dlq_cli
 from ops.doctor.cli import doctor
 from ops.repair import cli as repair_cli
@@ -32,6 +33,7 @@ def main() -> None:
       wdtsync verify --since 2h         are the tables right?
       wdtsync trace JY202611110001      where is this order?
       wdtsync close --month 2026-11     the month's figures, as a workbook
+      wdtsync console                   all of this in a browser
     """
 
 
@@ -60,6 +62,7 @@ for subcommand in (
     verify,
     trace,
     close,
+    console,
     doctor,
     repair_cli.backfill,
     repair_cli.recover,

@@ -1,11 +1,13 @@
 """Runs the pipeline on real servers, crashes a consumer, checks every field, and closes a month: `wdtsync demo`."""
 
 import json
+import math
 import os
 import signal
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pymysql.cursors import DictCursor
@@ -51,7 +53,7 @@ GROUP BY goods.category ORDER BY sales DESC"""
 console = Console(highlight=False, markup=False)
 
 
-def run_demo() -> None:
+def run_demo(*, keep: bool = False) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)  # so that these too stop what we started
     ensure_installed()
@@ -79,14 +81,42 @@ def run_demo() -> None:
         _show_command(programs, "verify", "--since", "2h", "--stream", "trades", "--stream", "transfers")
         _show_command(programs, "verify", "--stream", "goods")
         workbook = _close(month, programs, lambda: _catch_up(erp, sql, running))
-        for program in running:
-            program.terminate()
-            _require_success(program)
+        if keep:
+            _conclude(results, month, workbook)
+            with suppress(KeyboardInterrupt):
+                _keep_running(erp, month, programs, sql, running)
+        else:
+            for program in running:
+                program.terminate()
+                _require_success(program)
     console.print("Stopped everything.")
+    if not keep:
+        _conclude(results, month, workbook)
+
+
+def _conclude(results: Sequence[Comparison], month: Month, workbook: Path) -> None:
     fields = sum(result.fields for result in results)
     console.print(f"MySQL equals the simulated ERP in all {fields:,} fields.", style="bold green")
     console.print(f"The close of {month.name} is complete, and equals the simulator's own books.", style="bold green")
     console.print(f"Open {workbook}", style="bold", soft_wrap=True)
+
+
+def _keep_running(
+    erp: SimulatedErp, month: Month, programs: Programs, sql: DictCursor, running: Sequence[Program]
+) -> None:
+    """Serves the console while the company goes on trading, until Ctrl-C."""
+    port = free_port()
+    pages = programs.start("wdtsync", "console", "--port", str(port))
+    _watch(erp, sql, [*running, pages], _PATIENCE_SECONDS, until=lambda: "is ready" in pages.output)
+    sql.execute(
+        "SELECT t.logistics_no FROM jry_wdt_sales_trade t JOIN jry_wdt_refund_stockin USING (trade_no) "
+        "WHERE t.logistics_no IS NOT NULL ORDER BY t.trade_id DESC LIMIT 1"
+    )
+    examples = "".join(f" Try the tracking number {row['logistics_no']}." for row in sql.fetchall())
+    console.print(f"The console is at http://{HOST}:{port}/", style="bold", soft_wrap=True)
+    console.print(f"The demo goes on until you press Ctrl-C.{examples}", soft_wrap=True)
+    with month.company.trading(steps_per_second=1):
+        _watch(erp, sql, [*running, pages], math.inf)
 
 
 def judge(results: Sequence[Comparison]) -> None:

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from core.errors import SettingsError
 from core.settings.sections import (
     AlertingSettings,
+    ConsoleSettings,
     ConsumerSettings,
     ErpSettings,
     PollerSettings,
@@ -39,7 +40,7 @@ log = structlog.get_logger()
 
 
 def known_variables(tables: Iterable[str] = ()) -> list[str]:
-    models = AlertingSettings, SwitchSettings, ConsumerSettings, PollerSettings
+    models = AlertingSettings, ConsoleSettings, SwitchSettings, ConsumerSettings, PollerSettings
     of_tables = [name for stream in tables for name in _variables_of_table(stream)]
     return [*dict.fromkeys(name for model in models for name in _variables_of(model)), *of_tables]
 

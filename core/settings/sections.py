@@ -3,13 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, HttpUrl, SecretStr, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyAddress,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 
 from core.settings.privacy import PrivacySettings
 from core.settings.streams import DirectorySettings, StreamSettings, with_sections
 from core.settings.types import (
     AnyCase,
     HookUrl,
+    HostNames,
     KafkaName,
     MysqlAddress,
     MysqlUrl,
@@ -139,6 +150,18 @@ class AlertSettings(Section):
     state: Path = Path(".wdtsync-alerts.json")
 
 
+class ConsoleSection(Section):
+    # Ignoring a mistyped `password` would leave the pages open to everyone on this machine.
+    model_config = ConfigDict(extra="forbid")
+
+    password: Annotated[Password, Field(min_length=8)] | None = None
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8686, ge=1, le=65535)
+    names: HostNames = []
+    proxy: IPvAnyAddress | None = None
+    login_hours: float = Field(12, gt=0, le=720)
+
+
 class BatchSettings(Section):
     size: int = Field(500, ge=1, le=10_000)
     wait: float = Field(0.5, ge=0, le=60)
@@ -226,6 +249,10 @@ class StatusSettings(CommonSettings):
 class AlertingSettings(StatusSettings):
     alert: AlertSettings
     metrics: MetricsSettings
+
+
+class ConsoleSettings(StatusSettings):
+    console: ConsoleSection
 
 
 class ProgramSettings(StatusSettings, WithMinStatuses):

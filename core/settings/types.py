@@ -77,6 +77,14 @@ def _check_hook(url: SecretStr) -> SecretStr:
     return url
 
 
+def _host_names(names: list[str]) -> list[str]:
+    """Takes each name out of whatever was copied from a browser's address bar."""
+    found = [urlsplit(name if "//" in name else f"//{name}").hostname or "" for name in names]
+    if not all(re.fullmatch(r"[\w.:-]+", name) for name in found):
+        raise ValueError("write whole host names, such as books.example.com, with commas between several")
+    return [name.encode("idna").decode() for name in found]
+
+
 def _as_typed(password: Any) -> SecretStr:
     """Keeps any spaces around a password, which other settings lose."""
     return SecretStr(str(password))
@@ -91,6 +99,7 @@ def _lower(value: Any) -> Any:
 
 
 Codes = Annotated[list[str], BeforeValidator(_split_codes)]
+HostNames = Annotated[Codes, AfterValidator(_host_names)]
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 Endpoint = Annotated[str, Field(pattern=r"^[A-Za-z0-9._]+$")]
 AnyCase = BeforeValidator(_lower)

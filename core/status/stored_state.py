@@ -77,6 +77,7 @@ class StreamState:
     audit: AuditState | None = None  # a copied table has none
     first_load: Progress | None = None
     snapshots: Sequence[Day] | None = None  # of the last days, if the stream keeps any
+    letter_times: Sequence[Window] = ()  # that its open dead letters put in doubt
 
 
 class DirectoryState(NamedTuple):
@@ -228,6 +229,7 @@ def _streams(database: Database, sql: Cursor, declared: Container[str]) -> list[
             _audit(database, sql, name, audited_at and to_second(audited_at)) if name in declared else None,
             first_load.progress(database, sql, name),
             _snapshots(database, sql, STREAMS[name]) if name in declared else None,
+            doubted(name, "dead_letter"),
         )
         for name, held_by, holder, read_from, history_from, audited_at, *moments in sql.fetchall()
     ]

@@ -6,19 +6,21 @@ from core.runtime.command import reported
 
 
 @click.command()
-def demo() -> None:
+@click.option("--keep", is_flag=True, help="Then keep it running, with the console, until Ctrl-C.")
+def demo(keep: bool = False) -> None:
     """Run the whole pipeline on a simulated ERP, kill a consumer, and check every field.
 
     Uses a throwaway Kafka and MySQL, and none of your settings.
 
     \b
-    Example:
+    Examples:
       wdtsync demo
+      wdtsync demo --keep
     """
     with reported():
         from sandbox.demo import run_demo
 
-        run_demo()
+        run_demo(keep=keep)
 
 
 @click.group()

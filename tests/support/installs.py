@@ -4,7 +4,7 @@ from sandbox.install import ensure_installed, mysqld
 from sandbox.postgresql import postgresql_programs
 from tests.support.managed import old_java
 from tests.support.servers import archive_kafkas_classes
-from tests.support.tools import kafka_consumer_groups, prometheus_program
+from tests.support.tools import chromium, kafka_consumer_groups, prometheus_program
 
 if __name__ == "__main__":
     ensure_installed()
@@ -13,4 +13,5 @@ if __name__ == "__main__":
     old_java()
     kafka_consumer_groups()
     prometheus_program("promtool")
+    chromium()
     archive_kafkas_classes()

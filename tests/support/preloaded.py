@@ -6,6 +6,7 @@ from importlib import import_module
 for name in (
     "tests.support.forked",
     # The commands import these only when they need them.
+    "ops.console.server",
     "ops.doctor.tables",
     "ops.switching.comparing",
     "ops.switching.importing",

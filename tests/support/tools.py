@@ -20,16 +20,43 @@ def prometheus_program(name):
 
 def _unpack_prometheus(folder, scratch):
     assert shutil.which("apt-get"), "Install Prometheus, so that `prometheus` and `promtool` are on the PATH."
-    # With lists of its own, apt needs no root and installs nothing on the machine.
-    (scratch / "lists" / "partial").mkdir(parents=True)
-    apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
-    run(*apt, "update")
-    programs = scratch / "root" / "usr" / "bin"
+    apt, programs = _own_apt(scratch), scratch / "root" / "usr" / "bin"
     for name in ("prometheus", "promtool"):  # one package in Debian 12, two in later releases
         if not (programs / name).exists():
             run(*apt, "download", name, cwd=scratch)
             run("dpkg-deb", "--extract", *scratch.glob(f"{name}_*.deb"), scratch / "root")
     programs.rename(folder)
+
+
+def chromium():
+    """The browser, its driver, and what they need in their environment: the machine's own, or else Debian's."""
+    if (browser := shutil.which("chromium")) and (driver := shutil.which("chromedriver")):
+        return browser, driver, {}
+    root = install_once("chromium", _unpack_chromium)
+    libraries = [*root.glob("usr/lib/*-linux-gnu"), *root.glob("lib/*-linux-gnu"), *root.glob("usr/lib/*/pulseaudio")]
+    environment = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)), "FONTCONFIG_FILE": str(root / "fonts.conf")}
+    return str(root / "usr/lib/chromium/chromium"), str(root / "usr/bin/chromedriver"), environment
+
+
+def _unpack_chromium(folder, scratch):
+    assert shutil.which("apt-get"), "Install Chromium, so that `chromium` and `chromedriver` are on the PATH."
+    (scratch / "archives" / "partial").mkdir(parents=True)
+    # This also fetches whichever libraries the machine lacks.
+    only_download = "--download-only", "--yes", "--no-install-recommends", "-o", "Debug::NoLocking=true"
+    run(*_own_apt(scratch), "install", *only_download, "chromium-driver", "fonts-dejavu-core")
+    for package in scratch.glob("archives/*.deb"):
+        run("dpkg-deb", "--extract", package, scratch / "root")
+    fonts = f"<dir>/usr/share/fonts</dir><dir>{folder}/usr/share/fonts</dir><cachedir>{folder}/fonts</cachedir>"
+    (scratch / "root" / "fonts.conf").write_text(f"<fontconfig>{fonts}</fontconfig>", "utf-8")
+    (scratch / "root").rename(folder)
+
+
+def _own_apt(scratch):
+    """With lists of its own, apt needs no root and installs nothing on the machine."""
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
+    run(*apt, "update")
+    return apt
 
 
 def kafka_consumer_groups():

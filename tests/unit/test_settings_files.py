@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from core.errors import SettingsError
 from core.kafka.clients import Kafka
 from core.settings.loader import known_variables, load_settings, unknown_names
-from core.settings.sections import AlertingSettings, ConsumerSettings, PollerSettings, SwitchSettings
+from core.settings.sections import AlertingSettings, ConsoleSettings, ConsumerSettings, PollerSettings, SwitchSettings
 from core.settings.sources import read_values
 from schemas.streams import DECLARATIONS
 
@@ -116,7 +116,7 @@ def test_the_example_file_holds_every_setting_and_the_true_defaults():
     assert {f"{start}ENABLED" for start in off} <= read_values().keys()
     assert unknown_names(read_values()) == {}
 
-    models = PollerSettings, ConsumerSettings, AlertingSettings, SwitchSettings
+    models = PollerSettings, ConsumerSettings, AlertingSettings, ConsoleSettings, SwitchSettings
     save("wdtsync.toml", text)
     untouched = [load_settings(model) for model in models]
     with_defaults = re.sub(r"(?m)^#(?=\w.*# 默认值)", "", text)

@@ -1,0 +1,1 @@
+"""Serves read-only pages for people without a terminal: `wdtsync console`."""

@@ -1,0 +1,101 @@
+"""Serves the search for orders, and each order's page."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+
+from core.finance.books import shops_in_common
+from core.status.stored_state import read_shops
+from ops.close.labels import FIGURES
+from ops.close.settings import CloseSettings
+from ops.console.reading import Reader, reading
+from ops.console.story import MOST_LINES, Document, document, order_of, sources_on, story
+from ops.reporting import blind_spots
+from ops.trace import pasted
+from ops.trace.search import MOST_HITS, Hit, search
+from schemas.streams.trades import TRADES
+from schemas.views.figures import SALES, SOURCES
+
+_ROUNDED_BY_EXCEL = re.compile(r"\d\.\d+E\+?\d+|\d{15}0{3,}", re.IGNORECASE)
+
+
+class Answer(NamedTuple):
+    """What one pasted number has led to."""
+
+    typed: str
+    hit: Hit | None  # the first
+    documents: list[Document]  # orders, and any document whose order is not in MySQL
+    has_more: bool
+
+    @property
+    def is_rounded(self) -> bool:
+        return bool(_ROUNDED_BY_EXCEL.fullmatch(self.typed))
+
+
+def pages(settings: CloseSettings) -> Blueprint:
+    blueprint, shops = Blueprint("orders", __name__), shops_in_common(settings)
+    blueprint.context_processor(lambda: {"figures": FIGURES, "most_lines": MOST_LINES, "most_hits": MOST_HITS})
+
+    @blueprint.get("/orders")
+    def find() -> ResponseReturnValue:
+        try:
+            lines = pasted.lines_of(request.args.get("q", ""))
+        except pasted.TooMany:
+            return render_template("search.html", answers=[], most=pasted.MOST_NUMBERS), 400
+        if not lines:
+            return render_template("search.html", answers=[])
+        with reading(settings.mysql) as reader:
+            found = search(reader.database, reader.sql, [*sources_on(reader)], lines)
+            answers = [_answer(reader, typed, hits, shops) for typed, hits in found.items()]
+            documents = [one for answer in answers for one in answer.documents]
+            if len(answers) == len(documents) == 1 and documents[0].stream is TRADES:
+                return _order_page(reader, documents[0].id, shops, answers[0])
+            spots = blind_spots.find(settings, read_shops(reader.database, reader.sql), [TRADES])
+            return render_template(
+                "search.html",
+                answers=answers,
+                is_partly_unseen=any(spot.cause != "archive" for spot in spots),
+                not_synced=[one.name for one in SOURCES if one.name not in reader.turned_on],
+                **_currency(reader, [*found]),
+            )
+
+    @blueprint.get("/orders/<int(signed=True):order_id>")
+    def show(order_id: int) -> str:
+        with reading(settings.mysql) as reader:
+            return _order_page(reader, order_id, shops, None)
+
+    return blueprint
+
+
+def _answer(reader: Reader, typed: str, hits: Sequence[Hit], shops: Collection[str] | None) -> Answer:
+    sources = sources_on(reader)
+    # An order that has the number is the answer. Its stock-outs and refunds are part of its story.
+    nearest = [hit for hit in hits if hit.stream is hits[0].stream]
+    wanted = dict.fromkeys(
+        (sources[hit.stream], hit.id) if order_id is None else (SALES, order_id)
+        for hit, order_id in ((hit, order_of(reader, hit.stream, hit.id)) for hit in nearest[:MOST_HITS])
+    )
+    documents = [document(reader, source, key, shops) for source, key in wanted]
+    return Answer(typed, hits[0] if hits else None, documents, len(nearest) > MOST_HITS)
+
+
+def _order_page(reader: Reader, order_id: int, shops: Collection[str] | None, answer: Answer | None) -> str:
+    told = story(reader, order_id, shops) or abort(404)
+    return render_template("order.html", story=told, answer=answer, **_currency(reader, [told.order.number or ""]))
+
+
+def _currency(reader: Reader, numbers: Sequence[str]) -> dict[str, Any]:
+    """Says how far the orders have been read, and which of these numbers have a version that could not be stored."""
+    status = reader.rows(
+        "SELECT landed_through, complete_from FROM `${prefix}sync_status` WHERE stream = %(name)s", name=TRADES.name
+    )
+    letters = reader.rows(
+        "SELECT UPPER(number) AS number FROM `${prefix}sync_dead_letter` "
+        "WHERE state = 'open' AND UPPER(number) IN %(numbers)s",
+        numbers=[number.upper() for number in numbers],
+    )
+    times = status[0] if status else {"landed_through": None, "complete_from": None}
+    return times | {"set_aside": {row["number"] for row in letters}}

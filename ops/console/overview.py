@@ -1,0 +1,203 @@
+"""Serves the overview: whether the figures can be trusted, and how the pipeline stands."""
+
+import time
+from collections import defaultdict
+from contextlib import closing, suppress
+from datetime import datetime
+from functools import partial
+from typing import Literal, NamedTuple
+
+from flask import Blueprint, render_template
+
+from core.errors import Failure
+from core.finance import figures
+from core.mysql.database import Database
+from core.settings.sections import ConsoleSettings
+from core.state.audit import Finding
+from core.state.calls import Calls, Priority
+from core.state.streams import installed
+from core.status.pipeline import PipelineStatus, StatusReader
+from core.status.stored_state import Backfill, State, StreamState
+from core.times import Window, to_text
+from ops.close.reasons import WAITS_FOR
+from ops.close.settings import CloseSettings
+from ops.console import charts
+from ops.console.charts import Column, Scale
+from ops.console.latest import Latest
+from ops.reporting import blind_spots
+from ops.reporting.blind_spots import BlindSpot
+from ops.status.problems import Problem, problems
+from ops.status.report import PATIENCE
+from schemas.declaration import Stream
+from schemas.streams import STREAMS
+from schemas.streams.trades import TRADES
+
+_HOUR, _DAY = 3600, 86400
+_LONGEST_AXIS = 62 * _DAY
+_LETTERS_SHOWN, _FINDINGS_SHOWN, _BACKFILLS_SHOWN = 20, 10, 4
+
+
+class Trust(NamedTuple):
+    """The answer to the first question: can the figures be trusted, and up to when?"""
+
+    kind: Literal["unknown", "not_yet", "ghosts", "problems", "limited", "whole"]
+    complete: Window | None = None
+
+
+class Letter(NamedTuple):
+    stream: str
+    number: str | None
+    set_aside_at: datetime
+    reason: str
+
+
+def pages(settings: ConsoleSettings, of_close: CloseSettings) -> Blueprint:
+    blueprint, reader = Blueprint("overview", __name__), StatusReader(settings, with_members=True)
+    latest = Latest(partial(_read, reader, settings), fresh=2, usable=20)
+    latest_hours = Latest(partial(_documents_by_hour, settings), fresh=20, usable=120)
+
+    @blueprint.get("/")
+    def show() -> str:
+        status, letters = latest.get()
+        state, found, hours = status.state, problems(status), None
+        spots = blind_spots.find(of_close, state.shops, _turned_on(state)) if state else []
+        with suppress(Failure):
+            hours = latest_hours.get() if state else None
+        places = {name: place for place, name in enumerate(dict.fromkeys([*figures.STREAMS, *STREAMS]))}
+        streams = sorted(state.streams if state else (), key=lambda one: places.get(one.name, len(places)))
+        axis = _axis(status.at, streams)
+        return render_template(
+            "overview.html",
+            refresh=5,
+            settings=settings,
+            status=status,
+            state=state,
+            trust=trust(state, found, spots),
+            is_unaudited=any(one.audit and not one.audit.audited_at for one in streams if one.name in figures.STREAMS),
+            problems=_by_kind(found),
+            unseen=_by_cause(spots),
+            off=[name for name in figures.STREAMS if all(one.name != name for one in streams)] if state else [],
+            streams=streams,
+            axis=axis,
+            timelines={one.name: charts.timeline(one, axis) for one in streams},
+            waits_for=WAITS_FOR,
+            hours=hours,
+            hour_scale=Scale.of([value for hour in hours or () for value in hour.values]),
+            calls=_by_priority(state),
+            backfills=_backfills(status),
+            findings=_findings(streams),
+            searched=figures.STREAMS,
+            letters=letters,
+            letter_count=_letter_count(state),
+        )
+
+    return blueprint
+
+
+def trust(state: State | None, found: list[Problem], spots: list[BlindSpot]) -> Trust:
+    if not state:
+        return Trust("unknown")
+    needed = [one for one in state.streams if one.name in figures.STREAMS]
+    if all(one.read_from is None for one in needed):  # such as an installation that only copies tables
+        needed = [one for one in state.streams if one.read_from is not None]
+    ends = [(one.positions["complete_from"], one.positions["complete_through"]) for one in needed]
+    ranges = [Window(since, through) for since, through in ends if since and through]
+    if not ranges or len(ranges) < len(needed):
+        return Trust("not_yet")
+    complete = Window(max(one.start for one in ranges), min(one.end for one in ranges))
+    if complete.seconds < 1:
+        return Trust("not_yet")
+    if any(one.kind == "vanished" and one.stream in figures.STREAMS for one in found):
+        return Trust("ghosts", complete)
+    is_limited = any(spot.cause != "archive" for spot in spots) or any(one.accepted for one in needed)
+    return Trust("problems" if found else "limited" if is_limited else "whole", complete)
+
+
+def _turned_on(state: State) -> list[Stream]:
+    return [STREAMS[one.name] for one in state.streams if one.name in state.installed]
+
+
+def _read(reader: StatusReader, settings: ConsoleSettings) -> tuple[PipelineStatus, list[Letter] | None]:
+    status, letters = reader.status(patience=PATIENCE), None
+    if state := status.state:
+        with suppress(Failure):
+            letters = _letters(settings) if _letter_count(state) else []
+    return status, letters
+
+
+def _letter_count(state: State | None) -> int:
+    return (
+        sum(one.dead_letters for one in state.streams) + sum(one.dead_letters for one in state.directories)
+        if state
+        else 0
+    )
+
+
+def _letters(settings: ConsoleSettings) -> list[Letter]:
+    with closing(Database(settings.mysql, impatient=True)) as database, database.transaction() as sql:
+        sql.execute(
+            f"SELECT {', '.join(Letter._fields)} FROM {database.table('sync_dead_letter')} "
+            f"WHERE state = 'open' ORDER BY set_aside_at DESC LIMIT {_LETTERS_SHOWN}"
+        )
+        return [*map(Letter._make, sql.fetchall())]
+
+
+def _documents_by_hour(settings: ConsoleSettings) -> list[Column]:
+    """Counts the sales orders, and the other documents, that were last changed in each of the last 24 hours."""
+    this_hour = int(time.time()) // _HOUR * _HOUR
+    hours = [
+        (to_text(start), to_text(start + _HOUR - 1)) for start in range(this_hour - 23 * _HOUR, this_hour + 1, _HOUR)
+    ]
+    orders, others = [0] * len(hours), [0] * len(hours)
+    with closing(Database(settings.mysql, impatient=True)) as database, database.transaction() as sql:
+        names = installed(database, sql)
+        # Goods and stock, which have a first load, are not documents.
+        for stream in (one for one in STREAMS.values() if one.name in names and not one.first_load):
+            count = f"(SELECT COUNT(*) FROM {database.table(stream.table)} WHERE {stream.time} BETWEEN %s AND %s)"
+            sql.execute(f"SELECT {', '.join([count] * len(hours))}", [end for hour in hours for end in hour])
+            sums = orders if stream is TRADES else others
+            sums[:] = map(sum, zip(sums, sql.fetchall()[0], strict=True))
+    return [Column(start[11:13], start[:16], counts) for (start, _), *counts in zip(hours, orders, others, strict=True)]
+
+
+def _axis(now: int, streams: list[StreamState]) -> Window:
+    """Returns the last day, or enough more to show where the stream that is furthest behind has stopped."""
+    behind = max((now - (one.positions["complete_through"] or now) for one in streams), default=0)
+    return Window(now - min(max(_DAY, behind * 5 // 4), _LONGEST_AXIS), now)
+
+
+def _backfills(status: PipelineStatus) -> list[Backfill]:
+    """Returns those that are under way, and then those that ended last."""
+    backfills = sorted(status.state.backfills if status.state else (), key=lambda one: (one.share >= 1, -one.moved_at))
+    return backfills[: max(sum(one.share < 1 for one in backfills), _BACKFILLS_SHOWN)]
+
+
+def _findings(streams: list[StreamState]) -> list[Finding]:
+    latest = [finding for one in streams if one.audit for finding in one.audit.progress.latest]
+    return sorted(latest, key=lambda one: -one.found_at)[:_FINDINGS_SHOWN]
+
+
+def _by_kind(found: list[Problem]) -> dict[str, list[Problem]]:
+    return {kind: [one for one in found if one.kind == kind] for kind in dict.fromkeys(one.kind for one in found)}
+
+
+def _by_cause(spots: list[BlindSpot]) -> dict[str, tuple[list[str], list[str]]]:
+    """Returns the streams and the shops that each cause hides."""
+    return {
+        cause: (
+            [spot.stream for spot in spots if spot.cause == cause],
+            [
+                *dict.fromkeys(
+                    shop.shop_name or shop.shop_no for spot in spots if spot.cause == cause for shop in spot.shops or ()
+                )
+            ],
+        )
+        for cause in dict.fromkeys(spot.cause for spot in spots)
+    }
+
+
+def _by_priority(state: State | None) -> dict[Priority, list[Calls]]:
+    calls = defaultdict(list)
+    for one in state.calls_last_hour if state else ():
+        calls[one.priority].append(one)
+    return dict(calls)

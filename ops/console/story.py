@@ -1,0 +1,195 @@
+"""Collects one order's story from MySQL: what happened to it, and whether it and its documents count in the figures."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from core.model.orders import Row
+from ops.close.language import Phrase
+from ops.console.reading import Reader
+from ops.console.relatives import Relative, platform_lines, relatives
+from ops.trace.related import followers
+from schemas.declaration import Stream
+from schemas.streams.refunds import REFUNDS
+from schemas.streams.trades import TRADES
+from schemas.views.figures import MONEY_TYPES, NOT_COUNTED, SALES, SOURCES, Source
+from schemas.views.orders import ORDER_LINES, REFUND_LINES, of_refunded_order
+
+MOST_LINES = 100
+_MOST_EVENTS = 100  # of each kind
+_HEADER = (
+    "trade_id trade_no warehouse_no src_tids logistics_name logistics_no "
+    "receivable paid post_amount trade_time pay_time modified deleted_at"
+)
+
+
+class Booking(NamedTuple):
+    """What a document adds to the figures, by the same SQL as the views and `close`."""
+
+    left_out: str | None  # why it adds nothing
+    at: datetime | None
+    amounts: dict[str, Decimal]  # by figure
+
+
+@dataclass(frozen=True)
+class Document:
+    stream: Stream
+    id: int
+    number: str | None
+    shop: str | None
+    status: Phrase | None
+    type: Phrase | None
+    tracking: list[str]
+    modified: datetime
+    booking: Booking
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    kind: str
+    values: dict[str, object] = field(default_factory=dict)
+    document: Document | None = None
+
+
+@dataclass(frozen=True)
+class Story:
+    header: Row
+    order: Document
+    warehouse: str | None
+    lines: list[Row]
+    relatives: list[Relative]
+    events: list[Event]
+    is_suspected: bool  # the audit thinks that the ERP may no longer have it
+    not_synced: list[str]  # the streams whose documents would be part of it
+
+    @property
+    def why_left_out(self) -> str | None:
+        """Names a merge as the reason, even once the ERP has cancelled or deleted the order for it."""
+        is_merged = any(one.relation == "merged_into" for one in self.relatives)
+        return "merged" if is_merged else self.order.booking.left_out
+
+
+def sources_on(reader: Reader) -> dict[Stream, Source]:
+    """Returns the kinds of document that a story can have. Orders are told of even if they are no longer read."""
+    return {one.stream: one for one in SOURCES if one is SALES or one.name in reader.turned_on}
+
+
+def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story | None:
+    """Returns None if MySQL has no such order. `shops` are those that a close covers, and None is all."""
+    if not (headers := reader.public(TRADES, _HEADER, "d.trade_id = %(id)s", id=order_id)):
+        return None
+    header, sources, sold = headers[0], sources_on(reader), platform_lines(reader, order_id)
+    later = [document(reader, sources[stream], key, shops) for stream, key in _later_documents(reader, header, sold)]
+    events = [
+        *([Event(header["trade_time"], "placed")] if header["trade_time"] else []),
+        # A replacement has a time of payment too, though nobody paid.
+        *([Event(header["pay_time"], "paid")] if header["pay_time"] and header["paid"] != 0 else []),
+        *_status_changes(reader, order_id),
+        *(Event(one.booking.at or one.modified, "document", document=one) for one in later),
+        *([Event(header["deleted_at"], "deleted")] if header["deleted_at"] else []),
+    ]
+    lines = reader.rows(
+        f"SELECT spec_no, goods_name, spec_name, actual_num, share_amount FROM {ORDER_LINES} "
+        f"WHERE trade_id = %(id)s ORDER BY rec_id LIMIT {MOST_LINES + 1}",
+        id=order_id,
+    )
+    named = reader.rows("SELECT name FROM `${prefix}warehouse` WHERE warehouse_no = %(no)s", no=header["warehouse_no"])
+    suspected = reader.rows(
+        "SELECT 1 FROM `${prefix}sync_vanished` WHERE stream = %(stream)s AND order_id = %(id)s AND state = 'open'",
+        stream=TRADES.name,
+        id=order_id,
+    )
+    return Story(
+        header,
+        document(reader, SALES, order_id, shops),
+        (named[0]["name"] if named else None) or header["warehouse_no"],
+        lines,
+        relatives(reader, order_id, sold),
+        sorted(events, key=lambda one: one.at),
+        bool(suspected),
+        [one.name for one in SOURCES if one.name not in reader.turned_on],
+    )
+
+
+def document(reader: Reader, source: Source, key: int, shops: Collection[str] | None) -> Document:
+    stream = source.stream
+    tracking = [column for column, kind in stream.found_by.items() if kind == "tracking"]
+    optional = [column for column in ("type", "shop_name") if column in stream.header_columns]
+    where = f"d.{stream.key} = %(id)s"
+    columns = " ".join([stream.number, stream.status, stream.time, source.time, "shop_no", *optional, *tracking])
+    [row] = reader.public(stream, columns, where, id=key)
+    amounts = ", ".join(f"{source.of_document(name)} AS {name}" for name in source.figures)
+    [booked] = reader.rows(
+        f"SELECT {source.why_left_out} AS why, {amounts} FROM {source.headers} WHERE {where}", id=key
+    )
+    why, at = booked.pop("why"), row[source.time]
+    if why == NOT_COUNTED and stream is REFUNDS and row["type"] not in MONEY_TYPES:
+        why = "refunds.no_money"
+    why = why or (None if at else "no_time") or (None if shops is None or row["shop_no"] in shops else "filtered")
+    return Document(
+        stream,
+        key,
+        row[stream.number],
+        row.get("shop_name") or row["shop_no"],
+        reader.label(stream, stream.status, row[stream.status]),
+        reader.label(stream, "type", row["type"]) if "type" in row else None,
+        [*dict.fromkeys(row[column] for column in tracking if row[column])],
+        row[stream.time],
+        Booking(f"{stream.name}.{why}" if why in (NOT_COUNTED, "no_time") else why, at, booked),
+    )
+
+
+def order_of(reader: Reader, stream: Stream, key: int) -> int | None:
+    """Returns the id of the order that a document belongs to, or None if MySQL has none."""
+    if stream is TRADES:
+        return key
+    table = f"{reader.database.table(stream.table)} d"
+    if stream is REFUNDS:  # it may name an order from before a split or a merge
+        [row] = reader.rows(
+            f"SELECT {of_refunded_order('d', 'o.trade_id')} AS id FROM {table} WHERE d.refund_id = %(id)s", id=key
+        )
+        return None if row["id"] is None else int(row["id"])
+    for column, earlier in ((column, one) for column, one in stream.follows.items() if one in sources_on(reader)):
+        for row in reader.rows(
+            f"SELECT e.{earlier.key} AS id FROM {table} JOIN {reader.database.table(earlier.table)} e "
+            f"ON e.{earlier.number} = d.{column} WHERE d.{stream.key} = %(id)s LIMIT 1",
+            id=key,
+        ):
+            if order_id := order_of(reader, earlier, row["id"]):
+                return order_id
+    return None
+
+
+def _later_documents(reader: Reader, header: Row, sold: set[tuple[str, str | None]]) -> list[tuple[Stream, int]]:
+    """Returns the documents that name the order, and the refunds that name another but are for its lines."""
+    streams, starts, found = [*sources_on(reader)], [(TRADES, header["trade_no"])], []
+    if REFUNDS in streams:
+        for row in reader.rows(
+            f"SELECT refund_id, refund_no FROM {reader.database.table(REFUNDS.table)} JOIN ("
+            f"SELECT refund_id FROM {REFUND_LINES} WHERE tid IN %(numbers)s UNION SELECT refund_id FROM "
+            f"{reader.database.table(REFUNDS.table)} WHERE sales_trade_id = %(id)s) ids USING (refund_id) "
+            f"LIMIT {_MOST_EVENTS}",
+            numbers=[number for number, _ in sold] or [None],
+            id=header["trade_id"],
+        ):
+            if order_of(reader, REFUNDS, row["refund_id"]) == header["trade_id"]:
+                found.append((REFUNDS, row["refund_id"]))
+                starts.append((REFUNDS, row["refund_no"]))
+    for first, number in starts:
+        for stream, rows in followers(reader.database, reader.sql, streams, first, number):
+            found.append((stream, (rows.header or {})[stream.key]))
+    return [*dict.fromkeys(found)][:_MOST_EVENTS]
+
+
+def _status_changes(reader: Reader, order_id: int) -> Iterator[Event]:
+    rows = reader.rows(
+        f"SELECT changed_at, from_status, to_status FROM `${{prefix}}v_{TRADES.table}_status_change` "
+        f"WHERE trade_id = %(id)s ORDER BY changed_at DESC, last_seen_at DESC LIMIT {_MOST_EVENTS}",
+        id=order_id,
+    )
+    for row in reversed(rows):
+        old, new = (reader.label(TRADES, TRADES.status, row[name]) for name in ("from_status", "to_status"))
+        yield Event(row["changed_at"], "status" if old else "first_status", {"old": old, "new": new})
