@@ -106,6 +106,10 @@ def note_marked(database: Database, sql: Cursor, stream: str, ids: Collection[in
     _update(database, sql, stream, ids, afresh, to_text(at))
 
 
+def notice_again(database: Database, sql: Cursor, stream: str, ids: Collection[int], at: int) -> None:
+    _update(database, sql, stream, ids, "noticed_at = %s", to_text(at))
+
+
 def note_undecided(
     database: Database, sql: Cursor, stream: str, ids: Collection[int], at: int, why: str | None
 ) -> None:

@@ -43,6 +43,7 @@ _FEW, _NEVER_FEW = 10, 100
 _TOO_MANY = "Too many vanished at once. The account may have lost a permission, or the ERP may be hiding old orders."
 _CANNOT_TELL = "The ERP no longer shows it. It may be deleted, or may have a status that wdtsync does not read."
 _LONGEST_WAIT = 6 * 3600
+_CLOCK_MARGIN = 60
 
 log = structlog.get_logger()
 
@@ -68,6 +69,10 @@ class Deletions:
             vanished.tidy(database, sql, self._stream)
             if not (suspects := vanished.suspects(database, sql, name)):
                 return []
+            # One that was noticed while the ERP's clock was ahead would wait until that time really comes.
+            erp_now = math.ceil(self._connections.erp.clock.now())
+            ahead = [one.order_id for one in suspects if one.noticed_at > erp_now + _CLOCK_MARGIN]
+            vanished.notice_again(database, sql, name, ahead, erp_now)
             landed = self._holdings.position(sql)
             all_landed = min(landed, self._holdings.before_unread(sql))
         # A crowded second can make thousands of orders look absent until it is read. It makes none look merged.

@@ -173,6 +173,19 @@ def test_a_merge_is_noticed_by_its_platform_line_and_a_split_is_looked_up_once(p
     assert past.marked() == {2}
 
 
+def test_a_suspect_that_was_noticed_by_a_clock_far_ahead_does_not_wait_for_that_time(past, pipeline, erp):
+    erp.books.remove(TRADE, 9)
+    past.poll()
+    pipeline.rows(
+        "INSERT INTO @sync_vanished (stream, order_id, number, modified, noticed_at) "
+        "SELECT 'trades', trade_id, trade_no, modified, NOW() + INTERVAL 1 YEAR FROM @sales_trade WHERE trade_id = 9"
+    )
+    past.audit()
+    past.poll()
+    past.audit(2)
+    assert past.marked() == {9}
+
+
 def test_verify_marks_them_too_but_only_with_repair_and_the_archive(past, pipeline, erp):
     erp.books.remove(TRADE, 9)
     verify = ["verify", "--stream", "trades", "--since", stamp(past.start), "--until", stamp(past.start + 4 * 3600 - 1)]
