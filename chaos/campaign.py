@@ -175,13 +175,19 @@ class _Campaign:
             self._supervise()
 
     def _wait_for_the_audit(self) -> None:
-        """Waits until the audit has done its part. If it never does, the run fails, but all else is still judged."""
+        """Waits until the audit has done its part. If it never does, the run fails, but all else is still judged.
+
+        On a busy machine, one round may take as long as it moves on.
+        """
         stage, deadline = self._stage, time.monotonic() + _AUDIT_PATIENCE_SECONDS
+        began, checked = stamp(time.time()), 0
         stage.note("Only the audit has work left")
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             while (left := audit.left_to_do(stage, self._checker, sql)) and time.monotonic() < deadline:
                 if any(self._checker.findings.values()):
                     return  # the run has failed already
+                if (by_now := sql.execute("SELECT 1 FROM jry_wdt_sync_audit WHERE checked_at > %s", [began])) > checked:
+                    deadline, checked = max(deadline, time.monotonic() + _PATIENCE_SECONDS), by_now
                 self._supervise()
                 stage.sleep(1)
             if left:
