@@ -29,6 +29,7 @@ COPY_MARK = f"{OWN_MARK} 同步表 "  # starts the comment of a copied table's t
 MAIN = ""
 VIEWS = "(views)"
 SERIES_LOG = "sync_series_migration"
+_HAS_LATERAL = 80014  # MySQL 8.0.14
 _MAIN_LOG = "sync_migration"
 _LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
   `version` INT NOT NULL PRIMARY KEY COMMENT '迁移文件的序号',
@@ -85,14 +86,18 @@ def whole_plan(database: Database, names: Iterable[str] = ()) -> Plan:
     """Returns every migration of an installation that has these optional streams."""
     wanted = {*ALWAYS_INSTALLED, *names}
     installed = [name for name in DECLARATIONS if name in wanted]
-    of_views = "".join(
-        f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${{prefix}}{name}` AS\n{select};\n"
-        for name, select in views(installed).items()
-    ).replace("${prefix}", database.prefix)
+    of_views = "".join(map(_view_statement, views(installed).items())).replace("${prefix}", database.prefix)
     return {
         **{series: scripts(database, series) for series in [MAIN, *installed] if series not in ALWAYS_INSTALLED},
         VIEWS: {zlib.crc32(of_views.encode()): of_views},
     }
+
+
+def _view_statement(view: tuple[str, str]) -> str:
+    """Returns the statement that makes a view. A server that is too old for it skips it, and can do all else."""
+    name, select = view
+    statement = f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${{prefix}}{name}` AS\n{select}"
+    return f"/*!{_HAS_LATERAL} {statement} */;\n" if "LATERAL" in select else f"{statement};\n"
 
 
 def pending_plan(database: Database, sql: Cursor, streams: Iterable[Declaration] = ()) -> Plan:

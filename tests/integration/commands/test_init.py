@@ -105,3 +105,10 @@ def test_a_first_init_gives_no_warning_while_new_topics_get_their_leaders(bare_p
     output = bare_pipeline.run("wdtsync", "init").output
     assert "Topics are ready" in output
     assert "warning" not in output
+
+
+def test_a_server_that_is_too_old_for_the_finance_views_gets_all_else(bare_pipeline, monkeypatch):
+    monkeypatch.setattr("core.mysql.migrations._HAS_LATERAL", 99999)  # no such old server is at hand
+    bare_pipeline.initialise()
+    names = bare_pipeline.column("SHOW TABLES")
+    assert ("jry_wdt_v_sales_trade" in names, "jry_wdt_v_finance_by_shop" in names) == (True, False)
