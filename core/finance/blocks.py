@@ -6,15 +6,16 @@ JSON that MySQL builds, because a row for each of millions of documents would ta
 
 import heapq
 import json
-import pickle
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import IO, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from pymysql.cursors import Cursor
 
+from core.finance import spool
 from core.finance.scope import Scope, stream_rows
 from core.times import to_text
 from schemas.views.figures import SOURCES, Source
@@ -37,26 +38,25 @@ class _Block(NamedTuple):
 
 
 class Record:
-    """The record of one close. It waits in a temporary file, so a preview writes nothing to MySQL."""
+    """The record of one close. It waits in temporary files, so a preview writes nothing to MySQL."""
 
-    def __init__(self, scope: Scope, number: int, reader: Cursor, scratch: IO[bytes]) -> None:
+    def __init__(self, scope: Scope, number: int, reader: Cursor, folder: Path) -> None:
         self.scope = scope
         self.number = number
         self._reader = reader  # for the earlier closes, on a connection of its own, as it streams beside the snapshot
-        self._scratch = scratch
-        self._ranges: dict[Source, tuple[int, int]] = {}  # of each source's blocks in that file
+        self._folder = folder
 
     def count(self) -> Iterator[tuple[Source, Entries]]:
         """Yields all the documents that count now, and meanwhile keeps what differs from the last close."""
         for source in SOURCES:
-            start = self._scratch.tell()
-            for block, group in groupby(heapq.merge(self._stored(source), self._current(source)), attrgetter("block")):
-                stored = list(group)
-                current = stored.pop().documents if stored[-1].number == self.number else b"{}"
-                yield source, (entries := _parse(current))
-                if differences := _differences(stored, current, entries):
-                    pickle.dump((block, _compressed(differences)), self._scratch)
-            self._ranges[source] = start, self._scratch.tell()
+            both = heapq.merge(self._stored(source), self._current(source))
+            with spool.writing(self._folder / source.name) as keep:
+                for block, group in groupby(both, attrgetter("block")):
+                    stored = list(group)
+                    current = stored.pop().documents if stored[-1].number == self.number else b"{}"
+                    yield source, (entries := _parse(current))
+                    if differences := _differences(stored, current, entries):
+                        keep((block, _compressed(differences)))
 
     def store(self, writer: Cursor) -> None:
         rows, size = [], 0
@@ -82,10 +82,7 @@ class Record:
                         yield int(key), before.get(key), since[key]
 
     def _kept(self, source: Source) -> Iterator[tuple[int, bytes]]:
-        start, end = self._ranges[source]
-        self._scratch.seek(start)
-        while self._scratch.tell() < end:
-            yield pickle.load(self._scratch)
+        return spool.read(self._folder / source.name)
 
     def _current(self, source: Source) -> Iterator[_Block]:
         if source in self.scope.sources:

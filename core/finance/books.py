@@ -1,16 +1,18 @@
-"""Opens a period's books: its figures, exceptions and changes, all from one snapshot of MySQL.
+"""Opens a period's books: its figures and changes, all from one snapshot of MySQL, and its exceptions.
 
-Reading a snapshot locks no row, so the consumer goes on writing.
+Reading a snapshot locks no row, so the consumer goes on writing. The exceptions take over a third of the time, so they
+are read meanwhile on another connection, whose snapshot starts a moment earlier.
 """
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import IO
+from pathlib import Path
 
 from pymysql.cursors import Cursor
 
-from core.finance import breakdowns, changes, closes
+from core.finance import breakdowns, changes, closes, spool
 from core.finance.blocks import Record
 from core.finance.breakdowns import ShopDay, Sku
 from core.finance.changes import Change
@@ -24,18 +26,21 @@ from core.times import Window
 
 # How long MySQL keeps a session that is silent or slow to read, as while a workbook is written.
 _PATIENCE_SECONDS = 1800
+_REPEATABLE = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 
 
 class Books:
     """One close. Its iterators stream from MySQL, so finish each before you ask for anything else."""
 
-    def __init__(self, scope: Scope, reader: Cursor, writer: Cursor, scratch: IO[bytes]) -> None:
+    def __init__(
+        self, scope: Scope, reader: Cursor, writer: Cursor, folder: Path, exceptions: Mapping[str, Future[Path]]
+    ) -> None:
         self.database, self.sql = scope.database, scope.sql
         self.earlier = closes.of_period(self.database, self.sql, scope.period)  # the first read starts the snapshot
         self.sql.execute("SELECT NOW()")
         [(self.read_at,)] = self.sql.fetchall()
-        self._scope, self._writer = scope, writer
-        self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, scratch)
+        self._scope, self._writer, self._exceptions = scope, writer, exceptions
+        self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, folder)
         self.totals, self.documents, self._days = breakdowns.summarise(scope, self._record.count())
 
     def by_shop_and_day(self) -> Iterator[ShopDay]:
@@ -46,7 +51,7 @@ class Books:
 
     def exceptions(self, kind: str) -> Iterator[Finding] | None:
         """Returns None if this kind is not checked, because a stream that it needs is off."""
-        return CHECKS[kind].run(self._scope)
+        return spool.read(self._exceptions[kind].result()) if kind in self._exceptions else None
 
     def difference(self, since: Close) -> Figures:
         return changes.difference(since.totals, self.totals)
@@ -83,12 +88,35 @@ def open_books(
         _session(Database(settings)) as writer,
         _session(Database(settings)) as reader,
         _session(database) as sql,
-        tempfile.TemporaryFile() as scratch,
+        tempfile.TemporaryDirectory(prefix="wdtsync-books-") as folder,
     ):
         if not preview:
             closes.lock(database, writer, period)  # on the writer, so that a close that has lost it cannot commit
-        sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield Books(Scope(database, sql, period, streams, shops), reader, writer, scratch)
+        with _finding_exceptions(settings, period, streams, shops, Path(folder)) as exceptions:
+            sql.execute(_REPEATABLE)
+            yield Books(Scope(database, sql, period, streams, shops), reader, writer, Path(folder), exceptions)
+
+
+@contextmanager
+def _finding_exceptions(
+    settings: MysqlSettings, period: Window, streams: Collection[str], shops: Collection[str] | None, folder: Path
+) -> Iterator[dict[str, Future[Path]]]:
+    """Runs each check that the streams allow in the background, and yields the file that it will fill."""
+
+    def find(kind: str) -> Path:
+        with spool.writing(folder / kind) as keep:
+            for finding in CHECKS[kind].run(scope):
+                keep(finding)
+        return folder / kind
+
+    with _session(database := Database(settings)) as sql:
+        sql.execute(_REPEATABLE)
+        sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        scope, worker = Scope(database, sql, period, streams, shops), ThreadPoolExecutor(1)
+        try:
+            yield {kind: worker.submit(find, kind) for kind, check in CHECKS.items() if {*check.needs} <= {*streams}}
+        finally:
+            worker.shutdown(cancel_futures=True)
 
 
 def shops_in_common(settings: WithStreams) -> list[str] | None:

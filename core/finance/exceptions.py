@@ -53,10 +53,7 @@ class Check:
     def needs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for source in self.sources for name in source.needs))
 
-    def run(self, scope: Scope) -> Iterator[Finding] | None:
-        """Returns None if it cannot be checked, because a stream is off."""
-        if not all(name in scope.streams for name in self.needs):
-            return None
+    def run(self, scope: Scope) -> Iterator[Finding]:
         return (Finding(self.sources[0].name, *row) for row in scope.rows(f"{self.query(scope)} ORDER BY 3, 1, 5"))
 
 

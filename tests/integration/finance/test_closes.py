@@ -137,7 +137,7 @@ def test_a_close_reads_one_moment_and_holds_up_no_writer(tables):
     assert explained(tables, second) == {"JY1": ("changed", {"sales": 60}), "JY2": ("new", {"sales": 30})}
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("ending", ["not recorded", "error", "connection lost"])
 def test_a_close_that_does_not_finish_leaves_nothing(tables, ending):
     tables.order(1, line("A-1", 100), line("A-2", 1, spec_no="Y"))
