@@ -11,6 +11,8 @@ from rich.table import Table
 from chaos.checker import VERDICTS, WRONGLY_MARKED, Verdict
 
 console = Console(highlight=False, markup=False, soft_wrap=True)
+if not console.is_terminal:
+    console.width = 200  # or a log would get a table with its figures cut off
 
 
 @dataclass

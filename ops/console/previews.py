@@ -6,6 +6,7 @@ Each runs in a process of its own. In a thread, a large month would hold the int
 import multiprocessing
 import secrets
 import signal
+import tempfile
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -111,6 +112,7 @@ def _in_a_process(settings: CloseSettings, request: Request) -> Outcome:
 
 def _work(settings: CloseSettings, request: Request, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console ends this process itself
+    tempfile.tempdir = str(request.path.parent)  # which the console removes, even after it has killed this process
     configure_logs(settings.log.level)
     try:
         pipe.send(close_period(settings, Lifecycle(), request))

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 from consumer.cli import main as consumer
 from ops.cli import main as wdtsync
@@ -18,6 +19,7 @@ _FORKS.set_forkserver_preload(["tests.support.preloaded"])
 def _run(command, folder, environment, log):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a suite started with `&` inherits it as ignored
     os.chdir(folder)
+    tempfile.tempdir = str(folder)  # a program that is killed cannot remove its files
     os.environ.clear()
     os.environ.update(environment)
     with log.open("ab") as output:
