@@ -43,6 +43,10 @@ class Books:
         self._record = Record(scope, self.earlier[-1].number + 1 if self.earlier else 1, reader, folder)
         self.totals, self.documents, self._days = breakdowns.summarise(scope, self._record.count())
 
+    def prepare_record(self) -> None:
+        """Writes the documents' entries without committing them, so that a missing right shows early."""
+        self._record.store(self._writer)
+
     def by_shop_and_day(self) -> Iterator[ShopDay]:
         return iter(self._days)
 
@@ -64,7 +68,6 @@ class Books:
         """Stores this close, whole or not at all."""
         shops = None if self._scope.shops is None else sorted(self._scope.shops)
         close = Close(self._record.number, self.read_at, complete, self.totals, shops)
-        self._record.store(self._writer)
         closes.add(self.database, self._writer, self._scope.period, close)
         self._writer.connection.commit()
         return close
@@ -94,7 +97,11 @@ def open_books(
             closes.lock(database, writer, period)  # on the writer, so that a close that has lost it cannot commit
         with _finding_exceptions(settings, period, streams, shops, Path(folder)) as exceptions:
             sql.execute(_REPEATABLE)
-            yield Books(Scope(database, sql, period, streams, shops), reader, writer, Path(folder), exceptions)
+            books = Books(Scope(database, sql, period, streams, shops), reader, writer, Path(folder), exceptions)
+            if not preview:
+                books.prepare_record()
+            yield books
+        writer.connection.rollback()
 
 
 @contextmanager

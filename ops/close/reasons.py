@@ -267,7 +267,7 @@ _NOTES = {
 }
 
 WAITS_FOR = {
-    "sweep": Phrase("the second reading (the sweep)", "第二遍复读"),
+    "sweep": Phrase("the second reading (the sweep)", "二次复查"),
     "poller": Phrase("the poller", " poller 读取"),
     "consumer": Phrase("messages in Kafka", " consumer 写入 Kafka 中的消息"),
     "replay": Phrase("a replay", "消息重放完成"),

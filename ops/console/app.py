@@ -64,7 +64,7 @@ def create_app(settings: ConsoleSettings, of_close: CloseSettings, previews: Pre
         # A browser shares cookies between ports, and two consoles on one host must not log each other out.
         app.register_blueprint(login.pages(logins, cookie=f"wdtsync_login_{own.port}_{settings.mysql.table_prefix}"))
     _limit_requests(app)
-    app.register_blueprint(overview.pages(settings, of_close))
+    app.register_blueprint(overview.pages(settings, of_close, archive=previews.archive))
     app.register_blueprint(orders.pages(of_close))
     app.register_blueprint(periods.pages(of_close, previews))
     app.register_error_handler(Exception, _error_page)

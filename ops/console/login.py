@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from ops.console.access import Logins, TooManyAttempts
 
-_OPEN_PAGES = ("static", "health", "login.log_in")
+_OPEN_PAGES = ("static", "health", "login.log_in", "login.log_out")
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")  # a browser takes //name and /\name for another host
 log = structlog.get_logger()
 

@@ -41,14 +41,13 @@ def pages(settings: CloseSettings) -> Blueprint:
 
     @blueprint.get("/orders")
     def find() -> ResponseReturnValue:
-        try:
-            lines = pasted.lines_of(request.args.get("q", ""))
-        except pasted.TooMany:
-            return render_template("search.html", answers=[], most=pasted.MOST_NUMBERS), 400
-        if not lines:
+        if not (text := request.args.get("q", "")).strip():
             return render_template("search.html", answers=[])
         with reading(settings.mysql) as reader:
-            found = search(reader.database, reader.sql, [*sources_on(reader)], lines)
+            try:
+                found = search(reader.database, reader.sql, [*sources_on(reader)], text)
+            except pasted.TooMany:
+                return render_template("search.html", answers=[], most=pasted.MOST_NUMBERS), 400
             answers = [_answer(reader, typed, hits, shops) for typed, hits in found.items()]
             documents = [one for answer in answers for one in answer.documents]
             if len(answers) == len(documents) == 1 and documents[0].stream is TRADES:
@@ -94,8 +93,8 @@ def _currency(reader: Reader, numbers: Sequence[str]) -> dict[str, Any]:
     )
     letters = reader.rows(
         "SELECT UPPER(number) AS number FROM `${prefix}sync_dead_letter` "
-        "WHERE state = 'open' AND UPPER(number) IN %(numbers)s",
-        numbers=[number.upper() for number in numbers],
+        "WHERE state <> 'retried' AND UPPER(number) IN %(numbers)s",
+        numbers=[number.upper() for number in numbers] or [None],
     )
     times = status[0] if status else {"landed_through": None, "complete_from": None}
     return times | {"set_aside": {row["number"] for row in letters}}

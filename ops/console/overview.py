@@ -5,9 +5,10 @@ from collections import defaultdict
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from flask import Blueprint, render_template
+from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.finance import figures
@@ -24,6 +25,7 @@ from ops.close.settings import CloseSettings
 from ops.console import charts
 from ops.console.charts import Column, Scale
 from ops.console.latest import Latest
+from ops.console.trust import Caveats, read_caveats, trust
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
 from ops.status.problems import Problem, problems
@@ -37,13 +39,6 @@ _LONGEST_AXIS = 62 * _DAY
 _LETTERS_SHOWN, _FINDINGS_SHOWN, _BACKFILLS_SHOWN = 20, 10, 4
 
 
-class Trust(NamedTuple):
-    """The answer to the first question: can the figures be trusted, and up to when?"""
-
-    kind: Literal["unknown", "not_yet", "ghosts", "problems", "limited", "whole"]
-    complete: Window | None = None
-
-
 class Letter(NamedTuple):
     stream: str
     number: str | None
@@ -51,16 +46,16 @@ class Letter(NamedTuple):
     reason: str
 
 
-def pages(settings: ConsoleSettings, of_close: CloseSettings) -> Blueprint:
+def pages(settings: ConsoleSettings, of_close: CloseSettings, *, archive: bool) -> Blueprint:
     blueprint, reader = Blueprint("overview", __name__), StatusReader(settings, with_members=True)
     latest = Latest(partial(_read, reader, settings), fresh=2, usable=20)
     latest_hours = Latest(partial(_documents_by_hour, settings), fresh=20, usable=120)
 
     @blueprint.get("/")
     def show() -> str:
-        status, letters = latest.get()
+        status, letters, caveats = latest.get()
         state, found, hours = status.state, problems(status), None
-        spots = blind_spots.find(of_close, state.shops, _turned_on(state)) if state else []
+        spots = blind_spots.find(of_close, state.shops, _turned_on(state), archive=archive) if state else []
         with suppress(Failure):
             hours = latest_hours.get() if state else None
         places = {name: place for place, name in enumerate(dict.fromkeys([*figures.STREAMS, *STREAMS]))}
@@ -72,7 +67,8 @@ def pages(settings: ConsoleSettings, of_close: CloseSettings) -> Blueprint:
             settings=settings,
             status=status,
             state=state,
-            trust=trust(state, found, spots),
+            trust=trust(state, found, spots, caveats),
+            caveats=caveats or {},
             is_unaudited=any(one.audit and not one.audit.audited_at for one in streams if one.name in figures.STREAMS),
             problems=_by_kind(found),
             unseen=_by_cause(spots),
@@ -94,35 +90,22 @@ def pages(settings: ConsoleSettings, of_close: CloseSettings) -> Blueprint:
     return blueprint
 
 
-def trust(state: State | None, found: list[Problem], spots: list[BlindSpot]) -> Trust:
-    if not state:
-        return Trust("unknown")
-    needed = [one for one in state.streams if one.name in figures.STREAMS]
-    if all(one.read_from is None for one in needed):  # such as an installation that only copies tables
-        needed = [one for one in state.streams if one.read_from is not None]
-    ends = [(one.positions["complete_from"], one.positions["complete_through"]) for one in needed]
-    ranges = [Window(since, through) for since, through in ends if since and through]
-    if not ranges or len(ranges) < len(needed):
-        return Trust("not_yet")
-    complete = Window(max(one.start for one in ranges), min(one.end for one in ranges))
-    if complete.seconds < 1:
-        return Trust("not_yet")
-    if any(one.kind == "vanished" and one.stream in figures.STREAMS for one in found):
-        return Trust("ghosts", complete)
-    is_limited = any(spot.cause != "archive" for spot in spots) or any(one.accepted for one in needed)
-    return Trust("problems" if found else "limited" if is_limited else "whole", complete)
-
-
 def _turned_on(state: State) -> list[Stream]:
     return [STREAMS[one.name] for one in state.streams if one.name in state.installed]
 
 
-def _read(reader: StatusReader, settings: ConsoleSettings) -> tuple[PipelineStatus, list[Letter] | None]:
-    status, letters = reader.status(patience=PATIENCE), None
-    if state := status.state:
-        with suppress(Failure):
-            letters = _letters(settings) if _letter_count(state) else []
-    return status, letters
+def _read(
+    reader: StatusReader, settings: ConsoleSettings
+) -> tuple[PipelineStatus, list[Letter] | None, Caveats | None]:
+    """Returns None for what MySQL did not tell."""
+    if (status := reader.status(patience=PATIENCE)).state:
+        with (
+            suppress(Failure),
+            closing(Database(settings.mysql, impatient=True)) as database,
+            database.snapshot() as sql,
+        ):
+            return status, _letters(database, sql), read_caveats(database, sql, status.state)
+    return status, None, None
 
 
 def _letter_count(state: State | None) -> int:
@@ -133,13 +116,12 @@ def _letter_count(state: State | None) -> int:
     )
 
 
-def _letters(settings: ConsoleSettings) -> list[Letter]:
-    with closing(Database(settings.mysql, impatient=True)) as database, database.transaction() as sql:
-        sql.execute(
-            f"SELECT {', '.join(Letter._fields)} FROM {database.table('sync_dead_letter')} "
-            f"WHERE state = 'open' ORDER BY set_aside_at DESC LIMIT {_LETTERS_SHOWN}"
-        )
-        return [*map(Letter._make, sql.fetchall())]
+def _letters(database: Database, sql: Cursor) -> list[Letter]:
+    sql.execute(
+        f"SELECT {', '.join(Letter._fields)} FROM {database.table('sync_dead_letter')} "
+        f"WHERE state = 'open' ORDER BY set_aside_at DESC LIMIT {_LETTERS_SHOWN}"
+    )
+    return [*map(Letter._make, sql.fetchall())]
 
 
 def _documents_by_hour(settings: ConsoleSettings) -> list[Column]:

@@ -27,6 +27,8 @@ from ops.close.settings import CloseSettings
 KEPT_SECONDS = 600
 MOST_WAITING = 3
 _MOST_KEPT = 12
+_LONGEST_SECONDS = 1800  # or a hung connection would block every later preview
+_TOO_LONG = "The period was not worked out within half an hour. Check that MySQL answers."
 _PROCESSES = multiprocessing.get_context("spawn")  # a fork would copy the locks that other threads hold
 
 
@@ -51,7 +53,8 @@ class Preview:
 
 class Previews:
     def __init__(self, settings: CloseSettings, folder: Path, *, archive: bool) -> None:
-        self._settings, self._folder, self._archive = settings, folder, archive
+        self.archive = archive  # False if a person says that the account has none
+        self._settings, self._folder = settings, folder
         self._worker = ThreadPoolExecutor(1)
         self._kept: dict[Wanted, Preview] = {}
         self._lock = threading.Lock()
@@ -88,7 +91,7 @@ class Previews:
     def _start(self, wanted: Wanted) -> Preview:
         name = secrets.token_hex(8)
         path = self._folder / f"{name}.xlsx"
-        request = Request(wanted.period, path, wanted.language, wanted.against, 0, self._archive, preview=True)
+        request = Request(wanted.period, path, wanted.language, wanted.against, 0, self.archive, preview=True)
         preview = Preview(name, path, self._worker.submit(_in_a_process, self._settings, request))
         preview.outcome.add_done_callback(lambda _: setattr(preview, "ended_at", time.time()))
         return preview
@@ -101,9 +104,10 @@ def _in_a_process(settings: CloseSettings, request: Request) -> Outcome:
         with theirs:
             process.start()
         try:
-            result: Outcome | Failure = ours.recv()
+            result: Outcome | Failure = ours.recv() if ours.poll(_LONGEST_SECONDS) else Failure(_TOO_LONG)
         except EOFError:
             result = Failure("The process that works out the period ended early. The console's log may say why.")
+    process.kill()
     process.join()
     if isinstance(result, Failure):
         raise result

@@ -15,7 +15,7 @@ from schemas.declaration import Stream
 from schemas.streams.refunds import REFUNDS
 from schemas.streams.trades import TRADES
 from schemas.views.figures import MONEY_TYPES, NOT_COUNTED, SALES, SOURCES, Source
-from schemas.views.orders import ORDER_LINES, REFUND_LINES, of_refunded_order
+from schemas.views.orders import ORDER_LINES, ORDERS, REFUND_LINES, of_refunded_order
 
 MOST_LINES = 100
 _MOST_EVENTS = 100  # of each kind
@@ -32,6 +32,11 @@ class Booking(NamedTuple):
     at: datetime | None
     amounts: dict[str, Decimal]  # by figure
 
+    @property
+    def has_happened(self) -> bool:
+        """Says whether it really was shipped, settled or received at that time."""
+        return self.left_out in (None, "filtered", "order_cancelled") and self.at is not None
+
 
 @dataclass(frozen=True)
 class Document:
@@ -44,6 +49,10 @@ class Document:
     tracking: list[str]
     modified: datetime
     booking: Booking
+
+    @property
+    def at(self) -> datetime:
+        return self.booking.at if self.booking.at and self.booking.has_happened else self.modified
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Story:
     lines: list[Row]
     relatives: list[Relative]
     events: list[Event]
-    is_suspected: bool  # the audit thinks that the ERP may no longer have it
+    vanished: str | None  # `open` while the audit asks whether the ERP still has it, or `kept` by a person
     not_synced: list[str]  # the streams whose documents would be part of it
 
     @property
@@ -88,7 +97,7 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
         # A replacement has a time of payment too, though nobody paid.
         *([Event(header["pay_time"], "paid")] if header["pay_time"] and header["paid"] != 0 else []),
         *_status_changes(reader, order_id),
-        *(Event(one.booking.at or one.modified, "document", document=one) for one in later),
+        *(Event(one.at, "document", document=one) for one in later),
         *([Event(header["deleted_at"], "deleted")] if header["deleted_at"] else []),
     ]
     lines = reader.rows(
@@ -97,10 +106,12 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
         id=order_id,
     )
     named = reader.rows("SELECT name FROM `${prefix}warehouse` WHERE warehouse_no = %(no)s", no=header["warehouse_no"])
-    suspected = reader.rows(
-        "SELECT 1 FROM `${prefix}sync_vanished` WHERE stream = %(stream)s AND order_id = %(id)s AND state = 'open'",
+    vanished = reader.rows(
+        "SELECT state FROM `${prefix}sync_vanished` WHERE stream = %(stream)s AND order_id = %(id)s "
+        "AND state <> 'found' AND modified = %(modified)s",
         stream=TRADES.name,
         id=order_id,
+        modified=header["modified"],
     )
     return Story(
         header,
@@ -109,7 +120,7 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
         lines,
         relatives(reader, order_id, sold),
         sorted(events, key=lambda one: one.at),
-        bool(suspected),
+        vanished[0]["state"] if vanished else None,
         [one.name for one in SOURCES if one.name not in reader.turned_on],
     )
 
@@ -122,13 +133,16 @@ def document(reader: Reader, source: Source, key: int, shops: Collection[str] | 
     columns = " ".join([stream.number, stream.status, stream.time, source.time, "shop_no", *optional, *tracking])
     [row] = reader.public(stream, columns, where, id=key)
     amounts = ", ".join(f"{source.of_document(name)} AS {name}" for name in source.figures)
+    has_shop = "TRUE" if shops is None else "d.shop_no IN %(shops)s"
     [booked] = reader.rows(
-        f"SELECT {source.why_left_out} AS why, {amounts} FROM {source.headers} WHERE {where}", id=key
+        f"SELECT {source.why_left_out} AS why, {has_shop} AS has_shop, {amounts} FROM {source.headers} WHERE {where}",
+        id=key,
+        shops=[*(shops or ())] or [None],
     )
-    why, at = booked.pop("why"), row[source.time]
+    why, is_covered, at = booked.pop("why"), booked.pop("has_shop"), row[source.time]
     if why == NOT_COUNTED and stream is REFUNDS and row["type"] not in MONEY_TYPES:
         why = "refunds.no_money"
-    why = why or (None if at else "no_time") or (None if shops is None or row["shop_no"] in shops else "filtered")
+    why = why or (None if at else "no_time") or (None if is_covered else "filtered")
     return Document(
         stream,
         key,
@@ -152,6 +166,10 @@ def order_of(reader: Reader, stream: Stream, key: int) -> int | None:
             f"SELECT {of_refunded_order('d', 'o.trade_id')} AS id FROM {table} WHERE d.refund_id = %(id)s", id=key
         )
         return None if row["id"] is None else int(row["id"])
+    if _names_order_by_id(stream):
+        joined = f"{table} JOIN {ORDERS} USING (trade_id) WHERE d.{stream.key} = %(id)s"
+        for row in reader.rows(f"SELECT trade_id FROM {joined}", id=key):
+            return int(row["trade_id"])
     for column, earlier in ((column, one) for column, one in stream.follows.items() if one in sources_on(reader)):
         for row in reader.rows(
             f"SELECT e.{earlier.key} AS id FROM {table} JOIN {reader.database.table(earlier.table)} e "
@@ -163,9 +181,16 @@ def order_of(reader: Reader, stream: Stream, key: int) -> int | None:
     return None
 
 
+def _names_order_by_id(stream: Stream) -> bool:
+    return TRADES.key in stream.indexes
+
+
 def _later_documents(reader: Reader, header: Row, sold: set[tuple[str, str | None]]) -> list[tuple[Stream, int]]:
     """Returns the documents that name the order, and the refunds that name another but are for its lines."""
     streams, starts, found = [*sources_on(reader)], [(TRADES, header["trade_no"])], []
+    for stream in filter(_names_order_by_id, streams):
+        naming = reader.public(stream, stream.key, "d.trade_id = %(id)s", id=header["trade_id"])
+        found += [(stream, row[stream.key]) for row in naming]
     if REFUNDS in streams:
         for row in reader.rows(
             f"SELECT refund_id, refund_no FROM {reader.database.table(REFUNDS.table)} JOIN ("

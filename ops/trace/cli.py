@@ -2,18 +2,18 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import click
 
-from core.errors import Failure
+from core.errors import Failure, SettingsError
 from core.mysql.database import Database
 from core.runtime.command import program
 from core.settings.sections import PollerSettings
 from ops.options import archive_option
 from ops.reporting.terminal import say
 from ops.trace import pasted, report, tracing
-from ops.trace.pasted import Pieces
-from ops.trace.search import MOST_HITS, search
+from ops.trace.search import MOST_HITS, Hit, search
 from producer.cli_options import stream_option
 from producer.connections import Connections
 from producer.erp.budget import Priority
@@ -37,31 +37,30 @@ def trace(number: str, streams: list[Stream], no_archive: bool, more: Sequence[s
       wdtsync trace JY202611110001
       wdtsync trace SF1234567890123 4100000000000000001
     """
-    try:
-        lines = pasted.lines_of(" ".join([number, *more]))
-    except pasted.TooMany as error:
-        raise click.UsageError(str(error)) from None
-    if not lines:
-        raise click.BadParameter("give an order's number, or a tracking number", param_hint="NUMBER")
+    text = " ".join([number, *more])
     with program(PollerSettings, one_shot=True) as (settings, lifecycle):
         # Only a few calls, for a person who waits, and with MySQL down too.
         connections, has_failed = Connections(settings, lifecycle, Priority.LIVE), False
-        for own_number, among in _own_numbers(Database(settings.mysql, impatient=True), streams, lines):
+        if not (found := _search(Database(settings.mysql, impatient=True), streams, text)):
+            raise SettingsError("NUMBER is empty. Give an order's number, or a tracking number.")
+        for own_number, among in _own_numbers(found, streams):
             result = tracing.trace(connections, among, own_number, archive=not no_archive)
             report.show(result, settings)
             has_failed |= bool(result.errors) or not (result.id or result.unusable or result.letters)
     sys.exit(int(has_failed))
 
 
-def _own_numbers(
-    database: Database, streams: Sequence[Stream], lines: Sequence[Sequence[Pieces]]
-) -> Iterator[tuple[str, Sequence[Stream]]]:
-    """Yields each number to ask the ERP for, with the streams to ask. It first says what led to it."""
+def _search(database: Database, streams: Sequence[Stream], text: str) -> dict[str, list[Hit]]:
     try:
-        with database.snapshot() as sql:
-            found = search(database, sql, streams, lines)
-    except Failure:  # the trace itself will say so
-        found = {"".join(pieces): [] for line in lines for pieces in line}
+        with suppress(Failure), database.snapshot() as sql:  # if MySQL is down, the trace itself says so
+            return search(database, sql, streams, text)
+        return {number: [] for number in pasted.numbers_in(text)}
+    except pasted.TooMany as error:
+        raise SettingsError(str(error)) from None
+
+
+def _own_numbers(found: dict[str, list[Hit]], streams: Sequence[Stream]) -> Iterator[tuple[str, Sequence[Stream]]]:
+    """Yields each number to ask the ERP for, with the streams to ask. It first says what led to it."""
     for place, (typed, hits) in enumerate(found.items()):
         if place:
             say()

@@ -1,18 +1,16 @@
 """Finds documents in MySQL by any number that they have: the ERP's, the platform's or the carrier's."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
-from ops.trace.pasted import Pieces
+from ops.trace.pasted import numbers_in
 from schemas.declaration import OtherNumber, Stream
 
 MOST_HITS = 10  # in one stream. One more is returned, to show that there are more.
-_CHINESE_AT_THE_ENDS = re.compile(r"^[^\x00-\x7f]+(?=[!-~])|(?<=[!-~])[^\x00-\x7f]+$")
 
 Kind = Literal["own", "former"] | OtherNumber
 
@@ -24,22 +22,10 @@ class Hit(NamedTuple):
     kind: Kind  # of the number that was searched for
 
 
-def search(
-    database: Database, sql: Cursor, streams: Sequence[Stream], lines: Sequence[Sequence[Pieces]]
-) -> dict[str, list[Hit]]:
-    """Returns the documents of each pasted number. Where the spaces allow several readings, it takes one that hits."""
+def search(database: Database, sql: Cursor, streams: Sequence[Stream], text: str) -> dict[str, list[Hit]]:
+    """Returns the documents of each number in pasted text."""
     hits = cache(partial(look_up, database, sql, streams))
-    return {number: hits(number) for line in lines for number in _read(line, hits)}
-
-
-def _read(line: Sequence[Pieces], hits: Callable[[str], list[Hit]]) -> Iterator[str]:
-    if hits(whole := "".join(map("".join, line))):
-        yield whole
-        return
-    for pieces in line:
-        joined = "".join(pieces)
-        readings = [joined], [" ".join(pieces)], [_CHINESE_AT_THE_ENDS.sub("", joined)], pieces
-        yield from next((numbers for numbers in readings if any(map(hits, numbers))), [joined])
+    return {number: hits(number) for number in numbers_in(text, hits)}
 
 
 def look_up(database: Database, sql: Cursor, streams: Sequence[Stream], number: str) -> list[Hit]:

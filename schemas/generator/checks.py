@@ -102,7 +102,7 @@ def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
 
 
 def _of_numbers(columns: Mapping[str, str], indexes: Sequence[str], **roles: Collection[str]) -> Iterator[str]:
-    yield from _missing(columns, ("varchar",), **roles)
+    yield from _missing(columns, ("varchar", "mediumtext"), **roles)
     for role, names in roles.items():
         yield from _unindexed(role, names, indexes)
 

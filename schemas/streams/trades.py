@@ -244,7 +244,7 @@ TRADES = Stream(
     amount="receivable",
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
     indexes=["src_tids(64)", "shop_no, trade_time", "trade_time", "pay_time", "created", "logistics_no"],
-    found_by={"logistics_no": "tracking"},
+    found_by={"logistics_no": "tracking", "src_tids": "platform"},
     lines=[
         Lines(
             "goods_list",

@@ -11,12 +11,16 @@ from tests.support.pipeline import wait_for_log, wait_until
 PASSWORD = "correct horse 电池"
 
 
+def viewer_url(pipeline):
+    mysql = pipeline.mysql
+    pipeline.rows(f"CREATE USER IF NOT EXISTS viewer IDENTIFIED BY '{mysql.password}'")
+    pipeline.rows(f"GRANT SELECT ON {pipeline.name}.* TO viewer")
+    return mysql.url(pipeline.name).replace(f"//{mysql.user}:", "//viewer:")
+
+
 class Console:
     def __init__(self, pipeline, *flags, **settings):
-        mysql, self.port = pipeline.mysql, free_port()
-        pipeline.rows(f"CREATE USER IF NOT EXISTS viewer IDENTIFIED BY '{mysql.password}'")
-        pipeline.rows(f"GRANT SELECT ON {pipeline.name}.* TO viewer")
-        viewer = {"MYSQL_URL": mysql.url(pipeline.name).replace(f"//{mysql.user}:", "//viewer:")}
+        self.port, viewer = free_port(), {"MYSQL_URL": viewer_url(pipeline)}
         self.program = pipeline.start("wdtsync", "console", "--port", self.port, *flags, **viewer | settings)
         self.address, self.session = f"http://{HOST}:{self.port}", requests.Session()
         wait_for_log(self.program, "The console is ready")

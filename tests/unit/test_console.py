@@ -15,12 +15,13 @@ from core.times import Window
 from ops.console import access
 from ops.console.charts import Scale, timeline
 from ops.console.latest import Latest
-from ops.console.overview import Trust, trust
 from ops.console.reading import Reader
 from ops.console.relatives import Relation
+from ops.console.trust import Caveat, Trust, trust
 from ops.console.words import CATALOGUE
 from ops.reporting.blind_spots import BlindSpot
 from ops.status.problems import Problem
+from ops.trace.pasted import TooMany, numbers_in
 from schemas.declaration import OtherNumber
 from schemas.streams.trades import TRADES
 from schemas.views.figures import NOT_COUNTED, SOURCES
@@ -35,7 +36,7 @@ def stream(name, since=None, through=None, **more):
 
 
 def state(*streams):
-    return State([*streams], {}, [], [], [], 0, None, {})
+    return State([*streams], {"suppliers": None}, [], [], [], 0, None, {})
 
 
 def test_both_languages_of_a_message_have_the_same_placeholders():
@@ -53,6 +54,7 @@ def test_the_catalogue_has_a_message_for_everything_that_a_page_can_say():
         *(f"problem.{kind}.{part}" for kind in problems for part in ("what", "remedy")),
         *(f"trust.{kind}" for kind in get_args(Trust.__annotations__["kind"])),
         *(f"left_out.{cause}" for cause in get_args(BlindSpot.__annotations__["cause"])),
+        *(f"left_out.{kind}" for kind in get_args(Caveat)),
         *(f"calls.{one.label}" for one in Priority),
         *(f"relative.{one}" for one in get_args(Relation)),
         *(f"search.found_by.{kind}" for kind in get_args(OtherNumber)),
@@ -71,8 +73,8 @@ def test_the_catalogue_has_a_message_for_everything_that_a_page_can_say():
         ([stream("trades", 10, 90), stream("refunds", 20, 80), stream("transfers")], [], [], ("whole", Window(20, 80))),
         ([stream("trades", 10, 90), stream("refunds")], [], [], ("not_yet", None)),
         ([stream("trades", 10, 20), stream("refunds", 30, 80)], [], [], ("not_yet", None)),
-        ([stream("trades"), stream("suppliers", 10, 90)], [], [], ("whole", Window(10, 90))),
-        ([stream("trades", 10, 90, accepted=[Window(11, 12)])], [], [], ("limited", Window(10, 90))),
+        ([stream("trades"), stream("suppliers", 10, 90)], [], [], ("tables", Window(10, 90))),
+        ([stream("trades"), stream("transfers", 10, 90)], [], [], ("not_yet", None)),
         ([stream("trades", 10, 90)], [], ["pinduoduo"], ("limited", Window(10, 90))),
         ([stream("trades", 10, 90)], ["unproven"], [], ("problems", Window(10, 90))),
         ([stream("trades", 10, 90)], ["unproven", "vanished"], [], ("ghosts", Window(10, 90))),
@@ -80,7 +82,27 @@ def test_the_catalogue_has_a_message_for_everything_that_a_page_can_say():
 )
 def test_the_first_sentence_claims_only_what_holds_for_every_stream_of_the_figures(streams, problems, spots, expected):
     found, unseen = [Problem(kind, "trades", "") for kind in problems], [BlindSpot("trades", one, "") for one in spots]
-    assert trust(state(*streams), found, unseen) == expected
+    assert trust(state(*streams), found, unseen, {}) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("100002 100003", ["100002", "100003"]),
+        ("顺丰 SF 1234 5678 9012？", ["SF123456789012"]),
+        ("订单号:JY1 物流单号:（SF2）", ["JY1", "SF2"]),
+        ("查一下JY1和JY2.", ["JY1", "JY2"]),
+        ("SHIRT", ["SHIRT"]),
+        ("，", []),
+    ],
+)
+def test_numbers_that_mysql_does_not_know_are_read_as_they_were_probably_meant(text, numbers):
+    assert numbers_in(text) == numbers
+
+
+def test_short_pieces_count_towards_the_limit_of_numbers():
+    with pytest.raises(TooMany):
+        numbers_in(" ".join(map(str, range(100, 160))), is_known=lambda number: len(number) == 3)
 
 
 def test_a_timeline_shows_even_one_doubtful_second_and_stays_on_its_axis():

@@ -10,6 +10,7 @@ async function refresh() {
     if (reply.redirected) return location.reload(); // the login has expired
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     const [old, fresh] = [document, page].map((one) => one.querySelector("main"));
+    if (!fresh) throw new Error("This is not our page, but an error of a proxy.");
     // Somebody who is copying a number must not lose it.
     if (getSelection().isCollapsed || !old.contains(getSelection().anchorNode) || !fresh.dataset.refresh) {
       const scrolled = [...old.querySelectorAll(".scroll")].map((one) => one.scrollLeft);

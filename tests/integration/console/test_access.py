@@ -46,6 +46,7 @@ def test_guessing_is_limited_for_each_client_behind_a_proxy(migrated_pipeline):
 def test_a_login_believes_no_other_site_and_leads_to_none(migrated_pipeline):
     console = Console(migrated_pipeline, CONSOLE_PASSWORD=PASSWORD)
     assert console.log_in(headers={"Origin": "http://other.test"}).status_code == 403
+    assert console.session.post(f"{console.address}/logout").url.endswith("/login")  # as after it has expired
     assert console.get("/close/2025-11/abc.xlsx").headers["Location"].startswith("/login")
     for wanted in ("//other.test", "/\\other.test", "http://other.test", "/\t/other.test"):
         assert console.log_in(next=wanted).headers["Location"] == "/"

@@ -3,6 +3,7 @@
 import re
 import time
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -55,7 +56,7 @@ def test_every_page_of_an_empty_installation(pipeline, browser):
     for path, (chinese, english) in {
         "/": ("数据还不能使用", "Ask your engineer to start poller and consumer"),
         "/orders": ("物流单号", "tracking"),
-        "/orders?q=JY1": ("数据库中没有 JY1", "No order has been stored yet"),
+        "/orders?q=JY1": ("没有找到 JY1", "not yet known up to when"),
         "/orders/1": ("没有这个页面", "There is no such page"),
         "/close": ("尚未结账", "Not closed yet"),
         "/close?month=2025-11": ("数据不完整，请勿据此结账", "Cost of goods shipped not synced"),
@@ -167,6 +168,11 @@ def test_the_overview_refreshes_itself_and_says_when_it_cannot(pipeline, erp, si
     console.program.terminate()
     pipeline.finish(console.program)
     wait_until(lambda: "may be out of date" in browser.text("#stale"))
+    with HTTPServer((HOST, console.port), BaseHTTPRequestHandler) as proxy:  # which answers with an error page
+        proxy.timeout = 60
+        proxy.handle_request()
+        proxy.handle_request()
+    assert "only up to" in browser.text("h1")
 
 
 @pytest.mark.streams

@@ -5,7 +5,7 @@ import re
 import psutil
 
 from tests.support.books import Tables, line
-from tests.support.console import Console, text_of
+from tests.support.console import Console, text_of, viewer_url
 from tests.support.pipeline import wait_until
 
 
@@ -31,6 +31,14 @@ def test_a_preview_is_kept_until_it_is_asked_for_again_or_the_month_is_closed(mi
     assert "JY1 Changed Paid sales -10.00" in console.text("/close", month="2025-11", against=1)
     assert "no such page" in console.text("/close", 404, month="2025-11", against=3)
     assert "is not a month that has begun" in console.text("/close", 400, month="2999-01")
+
+
+def test_a_real_close_by_the_consoles_user_fails_before_it_replaces_a_workbook(migrated_pipeline, tmp_path):
+    Tables(migrated_pipeline).order(1, line("A-1", 100))
+    (workbook := tmp_path / "close-2025-11.xlsx").write_bytes(b"earlier")
+    close = "wdtsync", "close", "--month", "2025-11", "--calls", 0
+    assert "INSERT" in migrated_pipeline.run(*close, status=1, MYSQL_URL=viewer_url(migrated_pipeline)).output
+    assert workbook.read_bytes() == b"earlier"
 
 
 def test_a_preview_waits_for_no_close(migrated_pipeline):
