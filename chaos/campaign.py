@@ -15,13 +15,14 @@ from pymysql.cursors import DictCursor
 
 from chaos import audit
 from chaos.checker import Checker
+from chaos.faults import Fault
 from chaos.faults.servers import kill_both
 from chaos.history import GATEWAY
 from chaos.outcome import Outcome
 from chaos.plan import Plan
 from chaos.removals import Removals
 from chaos.replay import changed_by_a_replay, ending_elsewhere, not_closed, versions_kept
-from chaos.schedule import Track
+from chaos.schedule import NEED_THE_AUDIT, Track
 from chaos.slot import Misbehaved, Slot
 from chaos.stage import DATABASE, POLLED_PAST_CLAIM, Stage, staged
 from chaos.topics import Partition, Version, stream_of
@@ -96,7 +97,9 @@ class _Campaign:
                 self._jobs += faults
                 while not all(track.done() for track in faults):
                     self._supervise()
-                self._outcome.problems += [f"{name} never struck" for track in faults for name in track.result()]
+                owed = [fault for track in faults for fault in track.result()]
+                # The audit makes no look-up while the tables are behind, so its faults may go on into the calm.
+                pool.submit(self._strike_late, owed)
                 stage.status.kill()  # it is only there to be struck
                 if stage.plan.finale:
                     # Until now, a program that an outage left stuck could be cured by the next kill.
@@ -111,6 +114,7 @@ class _Campaign:
                 self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
                 if stage.plan.audit == "awaited":
                     self._wait_for_the_audit()
+                self._outcome.problems += [f"{fault.__name__} never struck" for fault in owed]
                 _stop(stage.pollers)
                 self._wait(self._lag)  # the audit may have published until the last moment
                 _stop(stage.consumers)
@@ -119,6 +123,12 @@ class _Campaign:
                     event.set()
         for job in self._jobs:
             job.result()
+
+    def _strike_late(self, owed: list[Fault]) -> None:
+        rng = Random(self._stage.plan.seed)
+        while (late := [one for one in owed if one in NEED_THE_AUDIT]) and not self._stage.abandoned.is_set():
+            if late[0](self._stage, rng):
+                owed.remove(late[0])
 
     def _start_programs(self) -> None:
         self._stage.init.run(_PATIENCE_SECONDS)

@@ -34,7 +34,7 @@ class Track:
     # Over in a moment. Such a track keeps its pace in any plan, and goes on while the run has too few faults.
     cheap: bool = False
 
-    def run(self, stage: Stage) -> list[str]:
+    def run(self, stage: Stage) -> list[Fault]:
         """Runs its faults in shuffled rounds until time is up and each has struck. Returns those that never did."""
         rng = Random(f"{stage.plan.seed} {self.name}")
         end = time.monotonic() + stage.plan.seconds
@@ -46,7 +46,7 @@ class Track:
             too_few = self.cheap and stage.struck < stage.plan.faults
             if overtime > (_OVERTIME_SECONDS if owed or too_few else 0):
                 stage.sleep(max(0, end - time.monotonic()))
-                return [fault.__name__ for fault in owed]
+                return owed
             if not deck:
                 deck += rng.sample(self.faults, len(self.faults))
             fault, dice = deck.popleft(), Random(rng.random())
