@@ -15,7 +15,7 @@ import click
 
 from chaos import campaign
 from chaos.bugs import BUGS, CLEAN, source_with
-from chaos.faults import Fault, servers
+from chaos.faults import Fault, clocks, servers
 from chaos.outcome import Outcome, console, print_table
 from chaos.plan import Audit, Plan
 from chaos.schedule import DESTROY_MESSAGES, FAULTS, NEED_REPLICAS, NEED_THE_AUDIT, NEED_THE_SWEEP, QUICK, only
@@ -123,6 +123,8 @@ def _full_seed(seed: int) -> Run:
     faults = FAULTS - NEED_THE_AUDIT if audit == "off" else FAULTS
     if seed % 5 == 0:  # a step of the company writes several documents
         plan, faults = replace(plan, all_streams=True, steps_per_second=_COMPANY_STEPS), faults - NEED_THE_AUDIT
+        # An order that is read meanwhile cannot be marked for an hour, and so long the close is rightly not complete.
+        faults -= {clocks.clock_is_an_hour_ahead}
     if plan.replicated:
         return plan, faults - DESTROY_MESSAGES - {servers.kill_broker}
     if seed % 2:  # those kill the broker often enough
