@@ -73,7 +73,7 @@ def test_every_page_of_a_company_that_has_closed_a_month(pipeline, erp, browser)
     # Two hours that lie within one month, even just after a new one has begun.
     start = now - 3 * 3600 if stamp(now - 3 * 3600)[:7] == stamp(now)[:7] else now - 6 * 3600
     company, month = erp.open_company(start), stamp(start)[:7]
-    company.write_history(120, start, start + 7200)
+    company.write_history(200, start, start + 7200)
     doomed = company.orders.place(start + 7200)
     company.orders.pay(doomed, start + 7200)
     pipeline.catch_up(start, **ONLY_THE_FIGURES | WITH_DIRECTORIES)
@@ -95,11 +95,13 @@ def test_every_page_of_a_company_that_has_closed_a_month(pipeline, erp, browser)
 
     [sold, *_] = pipeline.rows(
         "SELECT t.trade_no, t.logistics_no, r.refund_no, r.stockin_no FROM @sales_trade t "
-        "JOIN @refund_stockin r USING (trade_no) JOIN @refund USING (refund_no) WHERE type = 2 AND r.status = 80"
+        "JOIN @refund_stockin r USING (trade_no) JOIN @refund USING (refund_no) "
+        "JOIN @refund_stockin_details_list back USING (stockin_id) JOIN @sales_stockout s ON s.trade_id = t.trade_id "
+        "WHERE type = 2 AND r.status = 80 AND t.trade_type = 1 AND t.trade_status >= 95 AND back.cost_price > 0"
     )
     browser.open(f"{console.address}/orders")
     seen.append(browser.submit("textarea", f" {sold['logistics_no'][:5].lower()} {sold['logistics_no'][5:]} "))
-    assert all(one in seen[-1] for one in (*sold.values(), "计入销售额：", "销售出库单", "退货成本"))
+    assert [one for one in (*sold.values(), "计入销售额：", "销售出库单", "退货成本") if one not in seen[-1]] == []
     seen.append(browser.click("#language"))
     assert all(one in seen[-1] for one in ("It counts in sales", "The buyer paid", "(Return)"))
     seen.append(browser.submit("textarea", f"{sold['refund_no']}，{cancelled['trade_no']}，NO404"))

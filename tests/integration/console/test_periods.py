@@ -13,8 +13,8 @@ def link(page, name):
     return re.search(rf'id="{name}" href="([^"]*)"', page)[1].replace("&amp;", "&")
 
 
-def test_a_preview_is_kept_until_it_is_asked_for_again_or_the_month_is_closed(migrated_pipeline):
-    tables, console = Tables(migrated_pipeline), Console(migrated_pipeline)
+def test_a_preview_is_kept_until_it_is_asked_for_again_or_the_month_is_closed(pipeline):
+    tables, console = Tables(pipeline), Console(pipeline)
     tables.order(1, line("A-1", 100))
     first = console.page("/close", month="2025-11")
     assert "This period has not been closed" in first
@@ -33,25 +33,25 @@ def test_a_preview_is_kept_until_it_is_asked_for_again_or_the_month_is_closed(mi
     assert "is not a month that has begun" in console.text("/close", 400, month="2999-01")
 
 
-def test_a_real_close_by_the_consoles_user_fails_before_it_replaces_a_workbook(migrated_pipeline, tmp_path):
-    Tables(migrated_pipeline).order(1, line("A-1", 100))
+def test_a_real_close_by_the_consoles_user_fails_before_it_replaces_a_workbook(pipeline, tmp_path):
+    Tables(pipeline).order(1, line("A-1", 100))
     (workbook := tmp_path / "close-2025-11.xlsx").write_bytes(b"earlier")
     close = "wdtsync", "close", "--month", "2025-11", "--calls", 0
-    assert "INSERT" in migrated_pipeline.run(*close, status=1, MYSQL_URL=viewer_url(migrated_pipeline)).output
+    assert "INSERT" in pipeline.run(*close, status=1, MYSQL_URL=viewer_url(pipeline)).output
     assert workbook.read_bytes() == b"earlier"
 
 
-def test_a_preview_waits_for_no_close(migrated_pipeline):
-    tables, console = Tables(migrated_pipeline), Console(migrated_pipeline)
+def test_a_preview_waits_for_no_close(pipeline):
+    tables, console = Tables(pipeline), Console(pipeline)
     tables.order(1, line("A-1", 100))
     with tables.books(streams=["trades"]):
         assert "Paid sales 100.00" in console.text("/close", month="2025-11")
 
 
-def test_a_preview_that_is_killed_is_reported_and_then_tried_again(migrated_pipeline):
-    console = Console(migrated_pipeline)
+def test_a_preview_that_is_killed_is_reported_and_then_tried_again(pipeline):
+    console = Console(pipeline)
     children = psutil.Process(console.program.pid).children
-    with migrated_pipeline.connect() as blocker:
+    with pipeline.connect() as blocker:
         blocker.query("LOCK TABLES jry_wdt_sales_trade WRITE")
         assert "Working it out" in text_of(console.get("/close", month="2025-11", lang="en").text)
         [worker] = wait_until(lambda: [one for one in children() if "spawn_main" in " ".join(one.cmdline())])

@@ -139,7 +139,7 @@ def test_a_new_stream_and_then_a_new_field_run_from_end_to_end(pipeline, checkou
     assert "gift_returns" in pipeline.run("wdtsync", "trace", "ZP2", **ON).output
     before_doctor = len(erp.calls)
     assert "wdt.gift.return.query" in pipeline.run("wdtsync", "doctor", **ON).output
-    tried = {(call.parameters["method"], call.parameters.get("status")) for call in erp.calls[before_doctor:]}
+    tried = {(call.parameters["method"], call.parameters.get("status")) for call in list(erp.calls)[before_doctor:]}
     assert ("wdt.gift.return.query", "10") in tried
     pipeline.rows("UPDATE @gift_return_note_list SET words = 'spoiled' WHERE rec_id = 2")
     verified = pipeline.report("verify", "--since", stamp(since + 35), status=1, **ON)["streams"]
