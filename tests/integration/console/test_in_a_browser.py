@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from sandbox.erp.contract import REFUND, TRADE, stamp
+from sandbox.erp.contract import REFUND, RETURN, TRADE, stamp
 from sandbox.ports import HOST, free_port
 from tests.support.books import DAY, Tables, asked, goods, line
 from tests.support.browser import Browser
@@ -73,9 +73,16 @@ def test_every_page_of_a_company_that_has_closed_a_month(pipeline, erp, browser)
     # Two hours that lie within one month, even just after a new one has begun.
     start = now - 3 * 3600 if stamp(now - 3 * 3600)[:7] == stamp(now)[:7] else now - 6 * 3600
     company, month = erp.open_company(start), stamp(start)[:7]
-    company.write_history(200, start, start + 7200)
-    doomed = company.orders.place(start + 7200)
-    company.orders.pay(doomed, start + 7200)
+    company.write_history(120, start, start + 7200)
+    at = start + 7200
+    doomed, returned = company.orders.place(at), company.orders.place(at)
+    company.orders.pay(doomed, at)
+    for step in (company.orders.pay, company.orders.approve, company.orders.ship):
+        step(returned, at)
+    sold = {name: erp.books.get(TRADE, returned)[name] for name in ("trade_no", "logistics_no")}
+    sold |= {"refund_no": "TK77", "stockin_no": "RK77"}
+    erp.documents.add(REFUND, at, type=2, refund_no="TK77", sales_tid=sold["trade_no"], sales_trade_id=returned)
+    erp.documents.add(RETURN, at, [{"cost_price": 5}], stockin_no="RK77", refund_no="TK77", trade_no=sold["trade_no"])
     pipeline.catch_up(start, **ONLY_THE_FIGURES | WITH_DIRECTORIES)
     closed = pipeline.report("close", "--month", month, "--calls", 0, status=1, **ONLY_THE_FIGURES)
     company.orders.cancel(doomed, erp.books.now())
@@ -93,12 +100,6 @@ def test_every_page_of_a_company_that_has_closed_a_month(pipeline, erp, browser)
     assert sum(map(int, re.findall(r"Sales orders (\d+)", drawn))) == len(erp.books.entries(TRADE))
     assert "Reading new changes" in browser.text("#calls")
 
-    [sold, *_] = pipeline.rows(
-        "SELECT t.trade_no, t.logistics_no, r.refund_no, r.stockin_no FROM @sales_trade t "
-        "JOIN @refund_stockin r USING (trade_no) JOIN @refund USING (refund_no) "
-        "JOIN @refund_stockin_details_list back USING (stockin_id) JOIN @sales_stockout s ON s.trade_id = t.trade_id "
-        "WHERE type = 2 AND r.status = 80 AND t.trade_type = 1 AND t.trade_status >= 95 AND back.cost_price > 0"
-    )
     browser.open(f"{console.address}/orders")
     seen.append(browser.submit("textarea", f" {sold['logistics_no'][:5].lower()} {sold['logistics_no'][5:]} "))
     assert [one for one in (*sold.values(), "计入销售额：", "销售出库单", "退货成本") if one not in seen[-1]] == []
