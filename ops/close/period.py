@@ -3,6 +3,7 @@
 import calendar
 import re
 import unicodedata
+from datetime import date
 
 from core.times import Window, to_second, to_text
 from ops.close.language import Phrase
@@ -33,6 +34,10 @@ def title(period: Window) -> Phrase:
 def file_name(period: Window) -> str:
     since, until = (end.replace(" ", "T").replace(":", "") for end in _ends(period))
     return f"close-{since[:7]}.xlsx" if _is_month(period) else f"close-{since}_{until}.xlsx"
+
+
+def day_of(second: int) -> date:
+    return date.fromisoformat(to_text(second)[:10])
 
 
 def _ends(period: Window) -> tuple[str, str]:

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -22,13 +21,13 @@ from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sources import variable
 from core.state.snapshots import StockAtDayEnd, stock_by_warehouse
-from core.times import Window, to_text
+from core.times import Window
 from ops.close import tables
 from ops.close.counts import count_all, not_counted_in_a_preview
 from ops.close.labels import FIGURES
 from ops.close.language import Language, Phrase
 from ops.close.outcome import Changes, Outcome
-from ops.close.period import title
+from ops.close.period import day_of, title
 from ops.close.reasons import Reason, reason
 from ops.close.settings import CloseSettings
 from ops.close.sheets import EXCEL_ROWS, NOT_SYNCED, Book, Table, Written
@@ -66,7 +65,7 @@ def close_period(settings: CloseSettings, lifecycle: Lifecycle, request: Request
         nullcontext() if request.preview else working("Writing the workbook"),
         open_books(settings.mysql, period, synced, shops, preview=request.preview) as books,
     ):
-        last_midnight = _day(period.end + 1 - 86400)
+        last_midnight = day_of(period.end + 1 - 86400)
         stock = stock_by_warehouse(books.database, books.sql, last_midnight) if STOCK.name in synced else None
         notes = [*_stock_notes(stock), *([] if shops is None else [reason("some_shops", None, shops=", ".join(shops))])]
         verdict = Judge(settings, books.database, books.sql, period, request.archive).verdict(
@@ -129,9 +128,7 @@ class _Writer:
 
     def write(self, request: Request, verdict: Verdict, stock: StockAtDayEnd | None) -> Outcome:
         books, period, summary = self._books, request.period, Summary(self._book)
-        days = tables.sum_days(
-            books.by_shop_and_day(), books.totals, _day(period.start), _day(min(period.end, verdict.at))
-        )
+        days = tables.sum_days(books.by_shop_and_day(), books.totals, *verdict.days)
         warning = Phrase("", "") if verdict.complete else Phrase(" (NOT COMPLETE)", "（数据不完整）")
         self._book.caption = Phrase(", {name}{warning}", " · {name}{warning}").fill(name=title(period), warning=warning)
         self._add(tables.by_shop(books.by_shop_and_day()))
@@ -189,7 +186,3 @@ class _Writer:
         self._lifecycle.check()
         self._written.append(self._book.add(table))
         return self._written[-1]
-
-
-def _day(second: int) -> date:
-    return date.fromisoformat(to_text(second)[:10])

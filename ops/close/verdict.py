@@ -7,7 +7,7 @@ period's start up to the present, and not only up to the period's end.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pymysql.cursors import Cursor
@@ -21,6 +21,7 @@ from core.status.stored_state import Shop, read_shops
 from core.times import Window, to_second, to_text, without
 from ops.close.counts import Count
 from ops.close.language import Phrase
+from ops.close.period import day_of
 from ops.close.reasons import WAITS_FOR, Reason, joined, reason
 from ops.close.settings import CloseSettings
 from ops.reporting import blind_spots
@@ -65,6 +66,11 @@ class Verdict:
     reasons: list[Reason]
     blind_spots: list[BlindSpot]
     knows_shops: bool
+
+    @property
+    def days(self) -> tuple[date, date]:
+        """Returns the period's first day, and its last one that has begun."""
+        return day_of(self.period.start), day_of(min(self.period.end, self.at))
 
     @property
     def obstacles(self) -> list[Reason]:

@@ -12,12 +12,12 @@ from core.status.stored_state import read_shops
 from ops.close.labels import FIGURES
 from ops.close.settings import CloseSettings
 from ops.console.reading import Reader, reading
-from ops.console.story import MOST_LINES, Document, document, order_of, sources_on, story
+from ops.console.story import MOST_LINES, Document, document, not_synced, order_of, sources_on, story
 from ops.reporting import blind_spots
 from ops.trace import pasted
-from ops.trace.search import MOST_HITS, Hit, search
+from ops.trace.search import MOST_HITS, Hit, nearest, search
 from schemas.streams.trades import TRADES
-from schemas.views.figures import SALES, SOURCES
+from schemas.views.figures import SALES
 
 _ROUNDED_BY_EXCEL = re.compile(r"\d\.\d+E\+?\d+|\d{15}0{3,}", re.IGNORECASE)
 
@@ -57,7 +57,7 @@ def pages(settings: CloseSettings) -> Blueprint:
                 "search.html",
                 answers=answers,
                 is_partly_unseen=any(spot.cause != "archive" for spot in spots),
-                not_synced=[one.name for one in SOURCES if one.name not in reader.turned_on],
+                not_synced=not_synced(reader),
                 **_currency(reader, [*found]),
             )
 
@@ -70,15 +70,13 @@ def pages(settings: CloseSettings) -> Blueprint:
 
 
 def _answer(reader: Reader, typed: str, hits: Sequence[Hit], shops: Collection[str] | None) -> Answer:
-    sources = sources_on(reader)
-    # An order that has the number is the answer. Its stock-outs and refunds are part of its story.
-    nearest = [hit for hit in hits if hit.stream is hits[0].stream]
+    sources, first = sources_on(reader), nearest(hits)
     wanted = dict.fromkeys(
         (sources[hit.stream], hit.id) if order_id is None else (SALES, order_id)
-        for hit, order_id in ((hit, order_of(reader, hit.stream, hit.id)) for hit in nearest[:MOST_HITS])
+        for hit, order_id in ((hit, order_of(reader, hit.stream, hit.id)) for hit in first[:MOST_HITS])
     )
     documents = [document(reader, source, key, shops) for source, key in wanted]
-    return Answer(typed, hits[0] if hits else None, documents, len(nearest) > MOST_HITS)
+    return Answer(typed, hits[0] if hits else None, documents, len(first) > MOST_HITS)
 
 
 def _order_page(reader: Reader, order_id: int, shops: Collection[str] | None, answer: Answer | None) -> str:

@@ -2,7 +2,6 @@
 
 import time
 from concurrent.futures import wait
-from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -90,15 +89,12 @@ def _months(reader: Reader) -> list[Month]:
 
 def _charts(outcome: Outcome) -> dict[str, Any]:
     """Returns the rows by shop and by day, with the figures to draw: net sales if they are known, and cost."""
-    totals, verdict = outcome.totals, outcome.verdict
+    totals = outcome.totals
     sales = "sales" if totals.net_sales is None else "net_sales"
     drawn = [name for name in (sales, "cost") if getattr(totals, name) is not None]
-    first, last = (
-        date.fromisoformat(to_text(one)[:10]) for one in (verdict.period.start, min(verdict.period.end, verdict.at))
-    )
     days = [
         Column(str(day.day), str(day), [_amount(sums, name) for name in drawn])
-        for day, sums in tables.sum_days(outcome.shop_days, totals, first, last).items()
+        for day, sums in tables.sum_days(outcome.shop_days, totals, *outcome.verdict.days).items()
     ]
     shops = [
         (number, name, sums, _amount(sums, sales)) for number, name, *sums in tables.by_shop(outcome.shop_days).rows

@@ -86,6 +86,10 @@ def sources_on(reader: Reader) -> dict[Stream, Source]:
     return {one.stream: one for one in SOURCES if one is SALES or one.name in reader.turned_on}
 
 
+def not_synced(reader: Reader) -> list[str]:
+    return [one.name for one in SOURCES if one.name not in reader.turned_on]
+
+
 def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story | None:
     """Returns None if MySQL has no such order. `shops` are those that a close covers, and None is all."""
     if not (headers := reader.public(TRADES, _HEADER, "d.trade_id = %(id)s", id=order_id)):
@@ -121,7 +125,7 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
         relatives(reader, order_id, sold),
         sorted(events, key=lambda one: one.at),
         vanished[0]["state"] if vanished else None,
-        [one.name for one in SOURCES if one.name not in reader.turned_on],
+        not_synced(reader),
     )
 
 

@@ -13,7 +13,7 @@ from core.settings.sections import PollerSettings
 from ops.options import archive_option
 from ops.reporting.terminal import say
 from ops.trace import pasted, report, tracing
-from ops.trace.search import MOST_HITS, Hit, search
+from ops.trace.search import MOST_HITS, Hit, nearest, search
 from producer.cli_options import stream_option
 from producer.connections import Connections
 from producer.erp.budget import Priority
@@ -64,10 +64,7 @@ def _own_numbers(found: dict[str, list[Hit]], streams: Sequence[Stream]) -> Iter
     for place, (typed, hits) in enumerate(found.items()):
         if place:
             say()
-        # The hits in later streams follow from these, and are listed with them.
-        others = [
-            hit for hit in hits if hit.stream is hits[0].stream and hit.kind not in ("own", "former") and hit.number
-        ]
+        others = [hit for hit in nearest(hits) if hit.kind not in ("own", "former") and hit.number]
         if not others:
             yield typed, streams
             continue

@@ -28,6 +28,11 @@ def search(database: Database, sql: Cursor, streams: Sequence[Stream], text: str
     return {number: hits(number) for number in numbers_in(text, hits)}
 
 
+def nearest(hits: Sequence[Hit]) -> list[Hit]:
+    """Returns the hits in the first stream that has any. Those in later streams follow from these."""
+    return [hit for hit in hits if hit.stream is hits[0].stream]
+
+
 def look_up(database: Database, sql: Cursor, streams: Sequence[Stream], number: str) -> list[Hit]:
     """Returns the documents that have this number, in any case. The ERP's own numbers hide any others."""
     places = [(stream, *place) for stream in streams if stream.number for place in _places(stream)]
