@@ -1,6 +1,7 @@
 import gc
 import os
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from schemas.streams import STREAMS
 from tests.support.databases import Databases, new_name
 from tests.support.pipeline import Pipeline
 from tests.support.robots import Robots
-from tests.support.servers import LightKafka, LightMysql, running
+from tests.support.servers import LightKafka, LightMysql, reserve_shared_kafka, running, shared_kafka
 from tests.support.sources import MysqlSource, PostgresqlSource
 
 settings.register_profile(
@@ -34,6 +35,9 @@ _LONG_FILES = {"test_back_pressure", "test_outages", "test_sandbox", "test_stand
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "streams(*names): installs and turns on these optional streams, or all of them")
+    config.addinivalue_line("markers", "own_kafka: gets a broker that it may stop, in place of the shared one")
+    if not hasattr(config, "workerinput"):
+        config.add_cleanup(reserve_shared_kafka())
 
 
 def pytest_itemcollected(item):
@@ -63,6 +67,16 @@ def pytest_runtest_setup(item):
         )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the end of each program's log to the report of a failed test."""
+    report = yield
+    if report.failed and (folder := getattr(item, "funcargs", {}).get("tmp_path")):
+        for log in sorted(folder.glob("*.log"), key=os.path.getmtime)[-4:]:
+            report.sections.append((log.name, log.read_text("utf-8", errors="replace")[-3000:]))
+    return report
+
+
 @pytest.fixture(autouse=True)
 def away_from_the_developers_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
@@ -73,16 +87,17 @@ def away_from_the_developers_settings(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def installed_servers(tmp_path_factory):
-    """One pair for each pytest worker, so that a test may stop them."""
-    folder = tmp_path_factory.mktemp("servers")
-    with running(LightKafka(folder), LightMysql(folder)) as pair:
-        yield pair
+    """All workers share one Kafka. Each has a MySQL of its own, since many tests change or stop it."""
+    with running(LightMysql(tmp_path_factory.mktemp("servers"))) as [mysql]:
+        yield shared_kafka(), mysql
 
 
 @pytest.fixture
-def servers(installed_servers):
-    start(installed_servers)
-    return installed_servers
+def servers(installed_servers, request, tmp_path):
+    kafka, mysql = installed_servers
+    start([mysql])
+    with running(LightKafka(tmp_path)) if request.node.get_closest_marker("own_kafka") else nullcontext([kafka]) as one:
+        yield *one, mysql
 
 
 @pytest.fixture

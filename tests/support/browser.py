@@ -13,6 +13,9 @@ DESKTOP, PHONE = 1280, 375
 _FLAGS = (
     *("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run", "--no-proxy-server"),
     *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
+    # One renderer for all pages, since a new process for each would cost more than the page.
+    *("--disable-site-isolation-trials", "--disable-back-forward-cache", "--renderer-process-limit=1"),
+    "--disable-features=SpareRendererForSitePerProcess,RenderDocument,PaintHolding,Translate,OptimizationHints",
     f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}",  # it can reach nothing but our own servers
 )
 

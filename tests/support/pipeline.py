@@ -41,6 +41,7 @@ QUICK = {
     "POLL_SETTLE": 0,
     "BATCH_WAIT": 0.05,
     "KAFKA_PARTITIONS": 2,
+    "MYSQL_SSL_MODE": "disabled",  # the handshakes would take a twentieth of the suite's time
     # Most tests count, or tamper with, the calls for orders.
     "AUDIT_CALLS_PER_DAY": 0,
     "SHOPS_ENABLED": False,
@@ -119,7 +120,7 @@ class Pipeline:
         self.settings = CommonSettings.model_validate(
             {
                 "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": prefix, "group": prefix, "partitions": 2},
-                "mysql": {"url": self.owner_url},
+                "mysql": {"url": self.owner_url, "ssl_mode": "disabled"},
                 "log": {},
             }
         )

@@ -1,7 +1,12 @@
 """Kafka and MySQL, set up to spend little CPU on the small amounts of data that tests have."""
 
+import os
 import shutil
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
 
 from sandbox.install import ensure_installed, install_once
 from sandbox.servers import KafkaServer, MysqlServer, start
@@ -22,11 +27,13 @@ _MYSQL_OPTIONS = [
     "--table-open-cache-instances=1",
 ]
 _KAFKA_PROPERTIES = {
-    "num.network.threads": 1,
-    "num.io.threads": 2,
+    "num.network.threads": 2,
+    "num.io.threads": 4,
+    "log.index.size.max.bytes": 2**16,
     "metric.reporters": "",  # JMX
     "metadata.max.idle.interval.ms": 0,  # or an idle controller writes to its log twice a second
 }
+_SHARED_FOLDER = "SHARED_KAFKA_FOLDER"  # the variable by which pytest's workers find it
 
 
 class LightMysql(MysqlServer):
@@ -65,6 +72,25 @@ def archive_kafkas_classes():
         written.rename(folder)
 
     install_once(archive.parent.name, install)
+
+
+def reserve_shared_kafka():
+    """Makes a folder for the broker that all of pytest's workers use. Returns a function that ends it."""
+    folder = os.environ[_SHARED_FOLDER] = tempfile.mkdtemp(prefix="wdtsync-tests-")
+
+    def end():
+        LightKafka(Path(folder)).stop(kill=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    return end
+
+
+def shared_kafka():
+    """Starts it for the first worker that asks. One Java that is warm costs far less than several that are cold."""
+    folder = Path(os.environ[_SHARED_FOLDER])
+    with FileLock(folder / "lock"):
+        start([kafka := LightKafka(folder)])
+    return kafka
 
 
 @contextmanager

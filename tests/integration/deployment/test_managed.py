@@ -38,7 +38,7 @@ def managed_kafka(tmp_path, authority):
 def test_the_main_job_over_sasl_and_tls_with_the_least_grants(managed_kafka, servers, authority, erp, tmp_path, since):
     with Pipeline(managed_kafka, servers[1], erp, tmp_path, "tmanaged") as pipeline:
         pipeline.owner_url = pipeline.runner_url  # only the DBA may make tables
-        pipeline.programs.settings["WDTSYNC_MYSQL_SSL_CA"] = str(authority.ca)
+        pipeline.programs.settings |= {"WDTSYNC_MYSQL_SSL_CA": str(authority.ca), "WDTSYNC_MYSQL_SSL_MODE": ""}
         as_dba(pipeline, printed_sql(pipeline))
         refusal = pipeline.run("wdtsync", "init", status=1, KAFKA_REPLICATION_FACTOR=1).output
         topics = {"trades": 2, "transfers": 2, "shops": 1, "warehouses": 1, "dead-letters": 1}
@@ -82,7 +82,7 @@ def test_mysqls_certificate_is_checked_as_far_as_the_mode_says(pipeline, authori
         ({"SSL_CA": authority.store}, "not a readable PEM file"),
         ({"SSL_CA": authority.ca, "SSL_MODE": "required"}, "checks no certificate"),
     ]:
-        given = {f"MYSQL_{name}": value for name, value in settings.items()}
+        given = {f"MYSQL_{name}": value for name, value in ({"SSL_MODE": ""} | settings).items()}
         output = pipeline.run("wdtsync", "dlq", "list", status=2 if said else 0, **given).output
         assert not said or (said in output and "WDTSYNC_MYSQL_SSL_" in output)
 

@@ -81,9 +81,10 @@ def test_a_member_whose_write_hangs_pauses_with_two_batches_in_hand(pipeline):
     assert (0 < len(taken) <= 10, waiting) == (True, 10)
 
 
+@pytest.mark.own_kafka
 def test_with_kafka_frozen_the_poller_makes_no_more_calls_and_its_cursor_stays(pipeline, erp):
     start = int(time.time())
-    poller = pipeline.start("poller", "--stream", "trades", "--since", stamp(start), KAFKA_DELIVERY_TIMEOUT_MS=2000)
+    poller = pipeline.start("poller", "--stream", "trades", "--since", stamp(start), KAFKA_DELIVERY_TIMEOUT_MS=5000)
     wait_until(lambda: pipeline.cursor() >= start)
     with frozen(pipeline.kafka_server.process):
         edited = int(time.time()) + 1

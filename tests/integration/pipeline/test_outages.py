@@ -12,6 +12,8 @@ from tests.support.records import HOUR, trade
 
 ONE_SHOTS = [["wdtsync", "init"], ["poller", "--window"], ["poller", "--window", HOUR], ["consumer", "--drain"]]
 
+either_server = pytest.mark.parametrize("name", ["mysql", pytest.param("kafka_server", marks=pytest.mark.own_kafka)])
+
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])
 def test_one_shot_commands_name_an_unreachable_server_and_exit_1(pipeline, listening):
@@ -29,7 +31,7 @@ def test_one_shot_commands_name_an_unreachable_server_and_exit_1(pipeline, liste
             assert "hunter2" not in output
 
 
-@pytest.mark.parametrize("name", ["mysql", "kafka_server"])
+@either_server
 def test_running_programs_wait_for_a_server_at_start_and_in_mid_run(pipeline, erp, name):
     server = getattr(pipeline, name)
     with stopped(server):
@@ -48,7 +50,7 @@ def test_running_programs_wait_for_a_server_at_start_and_in_mid_run(pipeline, er
     assert pipeline.dead_letters() == []
 
 
-@pytest.mark.parametrize("name", ["mysql", "kafka_server"])
+@either_server
 def test_a_signal_during_an_outage_still_stops_both_programs(pipeline, erp, name):
     pipeline.forking = False  # a fork skips the interpreter's shutdown, where a client could hang or crash
     programs = [pipeline.start("poller", "--since", stamp(time.time())), pipeline.start("consumer")]

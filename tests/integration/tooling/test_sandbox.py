@@ -42,7 +42,8 @@ def test_up_env_and_down(tmp_path):
             assert run("wdtsync", "sandbox", "env") == printed
             settings = dict(line.split("=", 1) for line in printed.splitlines())
             settings["WDTSYNC_MYSQL_URL"] += "_new"
-            for command in (["wdtsync", "init"], ["poller", "--window"], ["consumer", "--drain"]):
+            # From midnight, the calls would be more than a minute's, and the poller would wait.
+            for command in (["wdtsync", "init"], ["poller", "--window", "--since", "10m"], ["consumer", "--drain"]):
                 run(*command, **settings)
         finally:
             run("wdtsync", "sandbox", "down")
