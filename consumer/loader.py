@@ -46,7 +46,7 @@ class Loader:
     def prepare(self, topic: str, value: bytes) -> Content:
         """Decodes a message. This runs in the polling thread, while the batch before it is being loaded."""
         try:
-            return read(self._stream_of(topic), value, self._rows)
+            return read(self._stream_of(topic), value, self._rows, self._database.edition)
         except UnreadableMessage as problem:
             return UnreadableMessage(str(problem))  # without the traceback, which holds what was decoded
 

@@ -1,16 +1,17 @@
 # For one pipeline, scraped as the jobs wdtsync-poller and wdtsync-consumer. Tested by alerts.test.yml.
 # Every program serves the same pipeline metrics, so those are merged with `max`.
+# An alert about a named account has its name in the label `account`.
 groups:
   - name: wdtsync # one group, since later rules read the results of earlier ones
     rules:
       - record: stream:wdtsync_consumer_lag:sum
-        expr: sum by (stream) (max by (stream, partition) (wdtsync_consumer_lag))
+        expr: sum by (account, stream) (max by (account, stream, partition) (wdtsync_consumer_lag))
 
       # Present only while a position is older than its limit.
       - record: stream_position:wdtsync_age_seconds:overdue
         expr: |
-          max by (stream, position) (wdtsync_age_seconds)
-          > on (position) group_left () max by (position) (wdtsync_age_limit_seconds)
+          max by (account, stream, position) (wdtsync_age_seconds)
+          > on (account, position) group_left () max by (account, position) (wdtsync_age_limit_seconds)
 
       - alert: WdtsyncProgramDown
         # `absent`, because a stopped container leaves discovery and has no `up` at all.
@@ -22,7 +23,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncprogramdown
 
       - alert: WdtsyncServerDown
-        expr: count by (server) (wdtsync_server_up == 0)
+        expr: count by (account, server) (wdtsync_server_up == 0)
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -31,8 +32,8 @@ groups:
 
       - alert: WdtsyncErpFailing
         expr: |
-          sum(increase(wdtsync_erp_calls_total{outcome!="ok"}[5m])) > 0
-          unless sum(increase(wdtsync_erp_calls_total{outcome="ok"}[5m])) > 0
+          sum by (account) (increase(wdtsync_erp_calls_total{outcome!="ok"}[5m])) > 0
+          unless sum by (account) (increase(wdtsync_erp_calls_total{outcome="ok"}[5m])) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -40,7 +41,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncerpfailing
 
       - alert: WdtsyncErpRefuses
-        expr: max by (stream) (wdtsync_erp_refused) > 0
+        expr: max by (account, stream) (wdtsync_erp_refused) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -48,7 +49,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncerprefuses
 
       - alert: WdtsyncTopicStuck
-        expr: max by (stream) (wdtsync_kafka_stuck) > 0
+        expr: max by (account, stream) (wdtsync_kafka_stuck) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -56,7 +57,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsynctopicstuck
 
       - alert: WdtsyncPollerBehind
-        expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="read_through"})
+        expr: max by (account, stream) (stream_position:wdtsync_age_seconds:overdue{position="read_through"})
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -64,7 +65,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncpollerbehind
 
       - alert: WdtsyncNoConsumer
-        expr: sum(stream:wdtsync_consumer_lag:sum) > 0 unless sum(wdtsync_assigned_partitions) > 0
+        expr: sum by (account) (stream:wdtsync_consumer_lag:sum) > 0 unless sum by (account) (wdtsync_assigned_partitions) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -77,20 +78,20 @@ groups:
           (
             (
               # The tables are stale, not through the poller or a loss, and the lag is not draining.
-              max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="landed_through"})
-              unless on (stream) stream_position:wdtsync_age_seconds:overdue{position="read_through"}
-              unless on (stream) wdtsync_lost_ranges > 0
-              unless on (stream)
+              max by (account, stream) (stream_position:wdtsync_age_seconds:overdue{position="landed_through"})
+              unless on (account, stream) stream_position:wdtsync_age_seconds:overdue{position="read_through"}
+              unless on (account, stream) wdtsync_lost_ranges > 0
+              unless on (account, stream)
                 min_over_time(stream:wdtsync_consumer_lag:sum[2m])
                 < min_over_time(stream:wdtsync_consumer_lag:sum[2m] offset 2m)
             ) or (
               # Messages have waited for 5 minutes, and none was consumed.
               stream:wdtsync_consumer_lag:sum
               and min_over_time(stream:wdtsync_consumer_lag:sum[5m]) > 0
-              unless on () sum(increase(wdtsync_consumed_total[5m])) > 0
+              unless on (account) sum by (account) (increase(wdtsync_consumed_total[5m])) > 0
             )
           )
-          unless on () ALERTS{alertname="WdtsyncNoConsumer", alertstate="firing"}
+          unless on (account) ALERTS{alertname="WdtsyncNoConsumer", alertstate="firing"}
         for: 3m
         labels: {severity: critical}
         annotations:
@@ -98,7 +99,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncconsumersbehind
 
       - alert: WdtsyncIncomplete
-        expr: max by (stream) (stream_position:wdtsync_age_seconds:overdue{position="complete_through"})
+        expr: max by (account, stream) (stream_position:wdtsync_age_seconds:overdue{position="complete_through"})
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -106,14 +107,14 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncincomplete
 
       - alert: WdtsyncDeadLetters
-        expr: max by (stream) (wdtsync_open_dead_letters) > 0
+        expr: max by (account, stream) (wdtsync_open_dead_letters) > 0
         labels: {severity: warning}
         annotations:
           summary: "Records of {{ $labels.stream }} could not be stored. Open dead letters: {{ $value }}."
           runbook: docs/how-to/operate.md#wdtsyncdeadletters
 
       - alert: WdtsyncUnprovenWindows
-        expr: max by (stream) (wdtsync_unproven_windows) > 0
+        expr: max by (account, stream) (wdtsync_unproven_windows) > 0
         for: 30m # the poller reads them again by itself
         labels: {severity: warning}
         annotations:
@@ -121,7 +122,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncunprovenwindows
 
       - alert: WdtsyncOrdersVanished
-        expr: max by (stream) (wdtsync_vanished_orders{state="held_back"}) > 0
+        expr: max by (account, stream) (wdtsync_vanished_orders{state="held_back"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -129,7 +130,7 @@ groups:
           runbook: docs/how-to/operate.md#wdtsyncordersvanished
 
       - alert: WdtsyncMessagesLost
-        expr: max by (stream) (wdtsync_lost_ranges) > 0
+        expr: max by (account, stream) (wdtsync_lost_ranges) > 0
         labels: {severity: critical}
         annotations:
           summary: Kafka lost messages of {{ $labels.stream }} before they were written. Run `wdtsync recover`.

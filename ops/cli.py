@@ -2,10 +2,8 @@
 
 import click
 
-from core.runtime.command import HELP_OPTIONS, command
-from core.settings.loader import turned_on
-from core.settings.sections import BaseSettings, CommonSettings
-from core.settings.sources import read_values
+from core.runtime.account_option import for_all_accounts, for_one_account
+from core.runtime.command import HELP_OPTIONS
 from ops.alerts.cli import alerts
 from ops.close.cli import close
 from ops.console.cli import console
@@ -13,8 +11,7 @@ from ops.dlq import cli as dlq_cli
 from ops.doctor.cli import doctor
 from ops.repair import cli as repair_cli
 from ops.sandbox.cli import demo, sandbox
-from ops.setup import dba_script
-from ops.setup.init import initialise
+from ops.setup.cli import init
 from ops.status.cli import status
 from ops.switching.cli import compare, import_
 from ops.trace.cli import trace
@@ -22,6 +19,7 @@ from ops.vanished.cli import vanished
 from ops.verify.cli import verify
 
 
+@for_all_accounts
 @click.group("wdtsync", context_settings=HELP_OPTIONS)
 @click.version_option(package_name="wdtsync")
 def main() -> None:
@@ -37,33 +35,11 @@ def main() -> None:
     """
 
 
-@main.command()
-@click.option("--print-sql", is_flag=True, help="Change nothing, and print the SQL that a DBA should run first.")
-def init(print_sql: bool) -> None:
-    """Create the topics, the database and its tables, and the targets of copied tables. Safe to repeat.
-
-    A stream that is off by default gets its topic and tables only when you run this with the stream turned on.
-
-    \b
-    Examples:
-      wdtsync init && poller --window && consumer --drain
-      wdtsync init --print-sql > tables.sql
-    """
-    if print_sql:
-        with command(BaseSettings) as of_mysql:
-            click.echo(dba_script.script(of_mysql, turned_on(read_values())).encode())  # UTF-8 in any locale
-        return
-    with command(CommonSettings) as settings:
-        initialise(settings, turned_on(read_values()))
-
-
+for subcommand in (init, status, close, console, doctor, alerts):
+    main.add_command(for_all_accounts(subcommand))
 for subcommand in (
-    status,
     verify,
     trace,
-    close,
-    console,
-    doctor,
     repair_cli.backfill,
     repair_cli.recover,
     repair_cli.replay,
@@ -72,10 +48,9 @@ for subcommand in (
     repair_cli.confirm_key,
     vanished,
     dlq_cli.dlq,
-    alerts,
     compare,
     import_,
-    demo,
-    sandbox,
 ):
+    main.add_command(for_one_account(subcommand))
+for subcommand in (demo, sandbox):
     main.add_command(subcommand)

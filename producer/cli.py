@@ -1,22 +1,40 @@
 """The `poller` command."""
 
+from collections.abc import Collection
 from functools import partial
+from typing import NamedTuple
 
 import click
 
-from core.runtime.command import HELP_OPTIONS, program, reported, run_each
+from core.runtime.account_option import for_all_accounts
+from core.runtime.accounts import in_turn, run_accounts, served
+from core.runtime.command import HELP_OPTIONS, reported, run_each, stoppable
 from core.runtime.lifecycle import Lifecycle
-from core.settings.loader import has_only_tables, tables_in
+from core.runtime.logs import configure_logs
+from core.settings.accounts import account_values
+from core.settings.loader import edition_in, has_only_tables, load_settings, tables_in
 from core.settings.sections import PollerSettings, ProgramSettings
-from core.settings.sources import read_values
 from core.status import metrics
 from core.status.metrics_server import serve_metrics
 from core.times import Window
 from producer.cli_options import any_stream_option, choose, not_in_the_future, past_time
 from producer.runs import continuous, one_shot
+from schemas.declaration import Declaration
 from schemas.streams import DECLARATIONS
 
 _UP_TO_NOW = "now"
+
+
+class _Plan(NamedTuple):
+    """What to read for one account."""
+
+    settings: ProgramSettings
+    sources: list[Declaration]
+    tables: list[str]
+
+    @property
+    def of_erp(self) -> PollerSettings | None:
+        return self.settings if isinstance(self.settings, PollerSettings) else None
 
 
 def _window(text: str) -> Window | str:
@@ -27,6 +45,7 @@ def _window(text: str) -> Window | str:
     return window
 
 
+@for_all_accounts
 @click.command("poller", context_settings=HELP_OPTIONS)
 @any_stream_option
 @click.option(
@@ -59,26 +78,47 @@ def main(names: list[str], since: int | None, window: Window | str | None) -> No
     """
     if since is not None and isinstance(window, Window):
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
-    with reported():
-        values = read_values()
-        copied = tables_in(values)  # one may have the name of an optional stream that is off
-        declared = [name for name in DECLARATIONS if name not in copied] if names or not has_only_tables(values) else []
-        chosen = choose(names, [*declared, *copied])
-    sources = [DECLARATIONS[name] for name in chosen if name not in copied]
-    tables = [name for name in chosen if name in copied]
-    if isinstance(window, Window) and tables and (names or not sources):
+    with reported(), stoppable(one_shot=window is not None) as lifecycle:
+        known = in_turn(served(), partial(_known_streams, is_named=bool(names)))
+        chosen = choose(names, [*dict.fromkeys(name for own in known.values() for name in own)])
+        wanted = [account for account, own in known.items() if {*own} & {*chosen}]
+        plans = in_turn(wanted, partial(_plan, chosen, window, is_named=bool(names)))
+        configure_logs(plans[wanted[0]].settings.log.level)
+        if window is None:
+            longest = max((one.of_erp.erp.timeout for one in plans.values() if one.of_erp), default=0)
+            serve_metrics(
+                {name: one.settings for name, one in plans.items()}, lifecycle, metrics.POLLER, longest_call=longest
+            )
+        jobs = {account: partial(_run, plan, since, window) for account, plan in plans.items()}
+        run_accounts(jobs, lifecycle, one_shot=window is not None)
+
+
+def _known_streams(*, is_named: bool) -> list[str]:
+    values = account_values()
+    copied = tables_in(values)  # one may have the name of an optional stream that is off
+    declared = [name for name in DECLARATIONS if name not in copied] if is_named or not has_only_tables(values) else []
+    return [*declared, *copied]
+
+
+def _plan(chosen: Collection[str], window: Window | str | None, *, is_named: bool) -> _Plan:
+    values, names = account_values(), [name for name in _known_streams(is_named=is_named) if name in chosen]
+    tables = [name for name in names if name in tables_in(values)]
+    sources = [edition_in(values).declarations[name] for name in names if name not in tables]
+    if isinstance(window, Window) and tables and (is_named or not sources):
         raise click.UsageError(f"{tables[0]} is a copied table, which has no ranges. Use a bare --window.")
-    with program(PollerSettings if sources else ProgramSettings, one_shot=window is not None) as (settings, lifecycle):
-        of_erp = settings if isinstance(settings, PollerSettings) else None
-        if of_erp and isinstance(window, Window):
-            one_shot.run_range(of_erp, lifecycle, sources, window)
-        elif window:
-            jobs = [partial(one_shot.run_to_now, of_erp, lifecycle, sources, since)] if of_erp else []
-            run_each([*jobs, *(partial(_copy_to_now, settings, lifecycle, table) for table in tables)])
-        else:
-            serve_metrics(settings, lifecycle, metrics.POLLER, longest_call=of_erp.erp.timeout if of_erp else 0)
-            jobs = [partial(continuous.run, of_erp, lifecycle, sources, since)] if of_erp else []
-            lifecycle.run_together([*jobs, *([partial(_keep_copying, settings, lifecycle, tables)] if tables else [])])
+    return _Plan(load_settings(PollerSettings if sources else ProgramSettings), sources, tables)
+
+
+def _run(plan: _Plan, since: int | None, window: Window | str | None, lifecycle: Lifecycle) -> None:
+    settings, sources, tables, of_erp = *plan, plan.of_erp
+    if of_erp and isinstance(window, Window):
+        one_shot.run_range(of_erp, lifecycle, sources, window)
+    elif window:
+        jobs = [partial(one_shot.run_to_now, of_erp, lifecycle, sources, since)] if of_erp else []
+        run_each([*jobs, *(partial(_copy_to_now, settings, lifecycle, table) for table in tables)])
+    else:
+        jobs = [partial(continuous.run, of_erp, lifecycle, sources, since)] if of_erp else []
+        lifecycle.run_together([*jobs, *([partial(_keep_copying, settings, lifecycle, tables)] if tables else [])])
 
 
 def _copy_to_now(settings: ProgramSettings, lifecycle: Lifecycle, stream: str) -> None:

@@ -7,8 +7,8 @@ import click
 
 from core.errors import SettingsError
 from core.runtime.command import reported
-from core.settings.loader import enabled_streams
-from core.settings.sources import read_values
+from core.settings.accounts import account_values
+from core.settings.loader import edition_in, enabled_streams
 from core.times import parse_time, to_text
 from schemas.declaration import Stream
 from schemas.streams import STREAMS
@@ -34,10 +34,11 @@ def choose(typed: Sequence[str], known: Collection[str]) -> list[str]:
 
 
 def _named_or_enabled(names: Sequence[str]) -> list[Stream]:
-    if names:
-        return [STREAMS[name] for name in choose(names, STREAMS)]
     with reported():
-        return enabled_streams(read_values())
+        values = account_values()
+        return (
+            [edition_in(values).streams[name] for name in choose(names, STREAMS)] if names else enabled_streams(values)
+        )
 
 
 stream_option = click.option(

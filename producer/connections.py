@@ -78,6 +78,8 @@ class Connections:
             check_account(self.database, sql, self.settings.erp.sid)
             check_privacy(self.database, sql, self.settings.privacy)
         self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)], every=every_topic)
+        if hint := self.settings.erp.edition_hint:
+            log.warning(hint)
         if self.settings.erp.gateway == "direct":
             log.warning(DIRECT_GATEWAY_WARNING)
 

@@ -99,7 +99,7 @@ def _read_where_last_seen(connections: Connections, queries: Sequence[Query], st
     cleaner, status = _cleaner(connections, stream), str(stored.get(stream.status))
     times = [stored[stream.time], stream.counted_by and stored.get(stream.counted_by.field)]
     effort = Effort.brief(connections.settings.erp.calls_per_minute)
-    for query in (query for query in queries if query.parameters.get(stream.status, status) == status):
+    for query in (query for query in queries if status in query.parameters.get(stream.status, status).split(",")):
         for second in dict.fromkeys(to_second(one) for one in times if one):
             seen: list[Sighting] = []
             WindowReader(connections.erp, [query], cleaner, None, effort=effort).read(

@@ -28,6 +28,7 @@ from sandbox.erp.contract import (
     Record,
 )
 
+PREFIX = "jry_wdt_"
 TABLES = {
     TRADE: "jry_wdt_sales_trade",
     TRANSFER: "jry_wdt_stock_transfer",
@@ -53,12 +54,14 @@ class Comparison:
     differences: list[str] = field(default_factory=list)
 
 
-def compare(sql: DictCursor, kind: Kind, records: list[Record], *, ignored: Iterable[int] = ()) -> list[Comparison]:
+def compare(
+    sql: DictCursor, kind: Kind, records: list[Record], *, ignored: Iterable[int] = (), prefix: str = PREFIX
+) -> list[Comparison]:
     """Compares MySQL with `records`, which is all that the ERP has. Returns the headers' result, then the lines'.
 
     `ignored` are the ids of vanished orders that need not be marked yet.
     """
-    table, key = TABLES[kind], ["warehouse_no", "spec_no"] if kind is STOCK else [kind.id_key]
+    table, key = table_of(kind, prefix), ["warehouse_no", "spec_no"] if kind.name == STOCK.name else [kind.id_key]
     documents = [(header, record) for record in records if (header := _expected_header(kind, record))]
     sql.execute(f"SELECT {', '.join(key)} FROM {table} WHERE deleted_at IS NOT NULL")
     gone = {(one,) for one in ignored} | {_key(row, key) for row in sql.fetchall()}
@@ -72,12 +75,21 @@ def compare(sql: DictCursor, kind: Kind, records: list[Record], *, ignored: Iter
     for lines in kind.line_lists:
         rows = (row for header, record in documents for row in expected_lines(kind, lines, header, record))
         # Older releases give a SKU no id.
-        results.append(compared(lines_table(kind, lines), [*key, "spec_no" if kind is PRODUCT else lines.key], rows))
+        results.append(
+            compared(
+                lines_table(kind, lines, prefix), [*key, "spec_no" if kind.name == PRODUCT.name else lines.key], rows
+            )
+        )
     return results
 
 
-def lines_table(kind: Kind, lines: Lines) -> str:
-    return f"{TABLES[kind]}_{lines.name.removeprefix('refund_')}"
+def table_of(kind: Kind, prefix: str = PREFIX) -> str:
+    """Takes a kind of either edition, as both have the same tables."""
+    return prefix + next(table for one, table in TABLES.items() if one.name == kind.name).removeprefix(PREFIX)
+
+
+def lines_table(kind: Kind, lines: Lines, prefix: str = PREFIX) -> str:
+    return f"{table_of(kind, prefix)}_{lines.name.removeprefix('refund_')}"
 
 
 def expected_order(kind: Kind, record: Record) -> tuple[Record, list[Record]] | None:
@@ -92,17 +104,17 @@ def expected_lines(kind: Kind, lines: Lines, header: Record, record: Record) -> 
         _expected({"rec_id": -position, kind.id_key: header[kind.id_key]} | line, lines.fields)
         for position, line in enumerate(record.get(lines.name) or [], start=1)
     ]
-    if kind is not PRODUCT:
+    if kind.name != PRODUCT.name:
         return [row | {"header_modified": header["modified"]} for row in rows]
     # A SKU may have come with an earlier version of its product, and wdtsync makes up an id that is missing.
     return [{name: value for name, value in row.items() if value or name != "spec_id"} for row in rows]
 
 
 def _expected_header(kind: Kind, record: Record) -> Record | None:
-    if kind is TRANSFER and int(record["status"]) < 40 and int(record["status"]) != 10:
+    if kind.name == TRANSFER.name and int(record["status"]) < 40 and int(record["status"]) != 10:
         return None
     header = _expected(record, kind.header_fields)
-    if kind is PRODUCT:
+    if kind.name == PRODUCT.name:
         times = [record["goods_modified"], *(sku["spec_modified"] for sku in record[kind.lines_key])]
         header["last_modified"] = datetime.fromisoformat(max(times))
     return header

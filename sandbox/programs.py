@@ -54,3 +54,8 @@ class Programs:
         for program in self._started:
             program.kill()
             program.wait()
+
+
+def of_account(name: str, settings: dict[str, str]) -> dict[str, str]:
+    """Puts variables such as WDTSYNC_ERP_SID under a named account."""
+    return {key.replace("WDTSYNC_", f"WDTSYNC_ACCOUNTS_{name.upper()}_"): value for key, value in settings.items()}

@@ -1,4 +1,4 @@
-"""Defines what a stream's declaration can say. The declarations themselves are in `schemas/streams/`."""
+"""Defines what a stream's declaration can say. The declarations are in `schemas/streams/` and `schemas/flagship/`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -11,8 +11,10 @@ USUAL_LINE_KEY = "rec_id"
 USUAL_LINE_COUNT = "goods_type_count"
 EXTRA = "extra"
 DELETED_AT = "deleted_at"
+IS_ARCHIVED = "is_archived"
 
 AvroField = dict[str, Any]
+EditionName = Literal["enterprise", "flagship"]
 OtherNumber = Literal["platform", "platform_refund", "tracking"]
 
 
@@ -26,6 +28,8 @@ class Field:
     _: KW_ONLY
     codes: str = ""  # the `field` in codes.tsv that has its labels
     private: bool = False  # it may hold personal data, so the privacy mode covers it
+    # Set if only one of the two endpoints sends it whole. A version from the archive then keeps the stored value.
+    only: Literal["current", "archive", None] = None
 
     @property
     def is_integer(self) -> bool:
@@ -56,12 +60,25 @@ class BusinessDate:
     min_status: int | None = None  # the query leaves out documents below it
 
 
+@dataclass(frozen=True)
+class MergeLog:
+    """An unpaged query on the direct gateway that lists the documents which were merged into others."""
+
+    endpoint: str
+    reply_list: str
+    _: KW_ONLY
+    days: int  # for which the ERP keeps an entry
+    merged_into: str  # the field with the number of the document that remains
+
+
 @dataclass(frozen=True, eq=False)
 class Lines:
     """A list of lines in a document, which becomes a table of its own."""
 
-    name: str  # as the ERP calls the list
+    name: str  # ends the table's name, and is the list's name in a message
     _: KW_ONLY
+    sent_as: str = ""  # if the ERP has another name for it. A list inside an object is written "object.list".
+    archive_names: Mapping[str, str] = field(default_factory=dict)  # for fields that the archive names otherwise
     title: str  # the table's comment
     fields: Sequence[Field]  # they include `key`, and the header's key
     key: str = USUAL_LINE_KEY  # a line that comes without it is numbered by its place in the list
@@ -99,6 +116,7 @@ class Declaration:
     key: str
     table: str
     _: KW_ONLY
+    edition: EditionName = "enterprise"
     title: str = ""  # the table's comment
     noun: str = ""  # one record, in English
     record: str = ""  # the name of the Avro record
@@ -116,8 +134,12 @@ class Declaration:
         return isinstance(self, Stream) and not self.enabled
 
     @property
+    def schema_name(self) -> str:
+        return self.name if self.edition == "enterprise" else f"{self.edition}-{self.name}"
+
+    @property
     def schema(self) -> Schema:
-        return newest_schema(self.name)
+        return newest_schema(self.schema_name)
 
     @cached_property
     def stored_fields(self) -> list[Field]:
@@ -140,6 +162,7 @@ class Directory(Declaration):
     _: KW_ONLY
     label: str = "name"  # the field that views show beside a reference
     fixed_parameters: Mapping[str, str] = field(default_factory=dict)  # sent with every call
+    disabled_filter: str = "is_disabled"  # asks for the enabled rows with 0, and the others with 1; empty if all come
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +209,8 @@ class Stream(Declaration):
     business_date: BusinessDate | None = None
     # False if a look-up by number may be ignored, or may miss some statuses. Only a person can then mark a deletion.
     look_up_is_confirmed: bool = True
+    number_parameter: str = ""  # for a look-up, if it is not named after the field
+    merge_log: MergeLog | None = None
 
     first_load: bool = False  # old documents are still in use, so the poller reads all of the past by itself
     snapshot: tuple[str, ...] = ()  # the fields to keep as they stood at each day's end
@@ -226,6 +251,11 @@ class Stream(Declaration):
         return None if self.window_is_on_time else self.business_date
 
     @property
+    def has_thin_archive(self) -> bool:
+        """Whether the archive sends fewer fields, so that a version says where it was read."""
+        return IS_ARCHIVED in self.header_columns
+
+    @property
     def snapshot_table(self) -> str:
         return f"{self.table}_snapshot"
 
@@ -248,6 +278,11 @@ class Stream(Declaration):
     @property
     def line_columns(self) -> dict[str, str]:
         return self.lines[0].columns
+
+
+def kept_from_archive(fields: Sequence[Field]) -> list[Field]:
+    """Returns the fields whose stored values outlast a version from a thin archive."""
+    return [one for one in fields if one.only == "current" or one.name == EXTRA]
 
 
 def _fields_in(record: dict[str, Any]) -> list[Field]:

@@ -35,6 +35,7 @@ _LONG_FILES = {"test_back_pressure", "test_outages", "test_sandbox", "test_stand
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "streams(*names): installs and turns on these optional streams, or all of them")
+    config.addinivalue_line("markers", "flagship: the pipeline is one for the Flagship edition")
     config.addinivalue_line("markers", "own_kafka: gets a broker that it may stop, in place of the shared one")
     if not hasattr(config, "workerinput"):
         config.add_cleanup(reserve_shared_kafka())
@@ -126,9 +127,14 @@ def optional_streams(request):
 
 
 @pytest.fixture
-def bare_pipeline(servers, erp, tmp_path, optional_streams):
+def edition(request):
+    return "flagship" if request.node.get_closest_marker("flagship") else "enterprise"
+
+
+@pytest.fixture
+def bare_pipeline(servers, erp, tmp_path, optional_streams, edition):
     """With no database and no topics yet."""
-    with Pipeline(*servers, erp, tmp_path, new_name(), streams=optional_streams) as pipeline:
+    with Pipeline(*servers, erp, tmp_path, new_name(), streams=optional_streams, edition=edition) as pipeline:
         yield pipeline
 
 
@@ -138,10 +144,10 @@ def databases(installed_servers):
 
 
 @pytest.fixture
-def migrated_pipeline(servers, erp, tmp_path, databases, optional_streams):
+def migrated_pipeline(servers, erp, tmp_path, databases, optional_streams, edition):
     """With empty tables, and no topics yet."""
-    name = databases.take(optional_streams)
-    with Pipeline(*servers, erp, tmp_path, name, prefix=new_name(), streams=optional_streams) as pipeline:
+    name = databases.take(optional_streams, edition)
+    with Pipeline(*servers, erp, tmp_path, name, new_name(), optional_streams, edition) as pipeline:
         databases.prepare(pipeline)
         yield pipeline
     databases.give_back(pipeline.name)

@@ -8,7 +8,6 @@ from core.model.listings import Listing
 from core.model.orders import Order
 from core.mysql.database import Database
 from core.state import codes
-from schemas.streams import STREAMS
 
 
 class CodeSink:
@@ -24,9 +23,9 @@ class CodeSink:
 
 def _codes_used(orders: Sequence[Order], listings: Sequence[Listing]) -> set[codes.Code]:
     used = set[codes.Code]().union(*(codes.used_in(one.stream.header_fields, [one.header]) for one in listings))
-    for stream in STREAMS.values():
+    for stream in {order.stream for order in orders}:
         ours = [order for order in orders if order.stream is stream]
         used |= codes.used_in(stream.header_fields, [order.header for order in ours])
-        for lines in stream.lines if ours else ():
+        for lines in stream.lines:
             used |= codes.used_in(stream.fields_of(lines), [line for order in ours for line in order.lines_of(lines)])
     return used

@@ -8,7 +8,6 @@ from core.model.listings import Listing
 from core.model.orders import Order
 from core.mysql.database import Database
 from core.state import directories
-from schemas.streams import DIRECTORIES
 
 
 class DirectorySink:
@@ -18,7 +17,7 @@ class DirectorySink:
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         listings = [message for message in messages if isinstance(message, Listing)]
         orders = [message for message in messages if isinstance(message, Order)]
-        for directory in DIRECTORIES.values():
+        for directory in self._database.edition.directories.values():
             directories.store(self._database, sql, directory, (one for one in listings if one.stream is directory))
             directories.add_placeholders(self._database, sql, directory, orders)
         return 0

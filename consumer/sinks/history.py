@@ -12,7 +12,7 @@ from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
 from core.state import history_start, streams
 from core.times import from_microseconds, to_second
-from schemas.declaration import DELETED_AT, Stream
+from schemas.declaration import DELETED_AT, Stream, kept_from_archive
 
 # With a step at every loss check, this outruns what the ERP's call budget can bring.
 _PRUNED_AT_ONCE = 1000
@@ -29,6 +29,22 @@ def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[Pre
     if orders:
         _add(database, sql, stream, [order for order in orders if not order.deleted_at])
         _link(database, sql, stream, {order.id for order in orders})
+
+
+def fill_thin_versions(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
+    """Gives these current versions, which came from a thin archive, the values that the current rows have kept."""
+    if not (versions := [(order.id, order.version.modified, order.digest) for order in orders]):
+        return
+    parts = [(stream.table, stream.key, stream.stored_fields)]
+    parts += [(stream.table_of(one), f"{stream.key}, {one.key}", one.stored_fields) for one in stream.lines]
+    for table, key, fields in parts:
+        copies = ", ".join(f"version.`{one.name}` = t.`{one.name}`" for one in kept_from_archive(fields))
+        sql.execute(
+            f"UPDATE {_twin(database, table)} version FORCE INDEX (PRIMARY) "
+            f"STRAIGHT_JOIN {database.table(table)} t FORCE INDEX (PRIMARY) USING ({key}) SET {copies} "
+            f"WHERE (version.{stream.key}, version.valid_from, version.digest) IN %s",
+            [versions],
+        )
 
 
 def _add(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:

@@ -11,8 +11,7 @@ from core.mysql.database import Database
 from core.mysql.errors import Rejected
 from core.mysql.upsert import literals, overwrite, upsert
 from core.state import history_start, ledger
-from schemas.declaration import DELETED_AT, Lines, Stream
-from schemas.streams import STREAMS
+from schemas.declaration import DELETED_AT, Field, Lines, Stream, kept_from_archive
 
 
 class OrderSink:
@@ -23,17 +22,19 @@ class OrderSink:
 
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         orders = [message for message in messages if isinstance(message, PreparedOrder)]
+        # Whole versions go first, so that a thin one in the same batch finds their values.
         return sum(
-            self._write_stream(sql, stream, of_stream)
-            for stream in STREAMS.values()
-            if (of_stream := [order for order in orders if order.stream is stream])
+            self._write_stream(sql, stream, alike, thin=thin)
+            for stream in self._database.edition.streams.values()
+            for thin in (False, True)
+            if (alike := [order for order in orders if order.stream is stream and order.is_thin == thin])
         )
 
-    def _write_stream(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> int:
+    def _write_stream(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder], *, thin: bool) -> int:
         admitted = ledger.admit(self._database, sql, stream, orders)
         min_status = self._min_statuses.get(stream.name, 0)
         kept = {order.id: order for order in admitted if order.belongs_in_tables(min_status)}
-        self._store_headers(sql, stream, [*kept.values()])
+        self._store_headers(sql, stream, [*kept.values()], _updates(stream.stored_fields, DELETED_AT, thin=thin))
         for lines in stream.lines:
             if lines.partial:
                 self._add_lines(sql, stream, lines, orders)
@@ -41,24 +42,29 @@ class OrderSink:
                 with_lines = {order.id for order in orders if order.lines_of(lines) and lines.name not in order.unread}
                 _refuse_to_drop_lines(admitted, lines, with_lines)
                 self._delete_vanished_lines(sql, stream, lines, [*kept.values()])
-            self._store_lines(sql, stream, lines, [*kept.values()], overwrite([*lines.columns, "header_modified"]))
+            self._store_lines(
+                sql, stream, lines, [*kept.values()], _updates(lines.stored_fields, "header_modified", thin=thin)
+            )
             if lines.partial and lines.fallback_key and orders:
                 self._delete_stand_ins(sql, stream, lines, orders)
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history and stream.history:
             history.record(self._database, sql, stream, orders)
+            history.fill_thin_versions(self._database, sql, stream, kept.values() if thin else ())
         else:
             history_start.note_disabled(self._database, sql, stream.name)
         if stream.snapshot:
             snapshots.record(self._database, sql, stream, orders)
         return len(admitted)
 
-    def _store_headers(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder]) -> None:
+    def _store_headers(
+        self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder], updates: Sequence[str]
+    ) -> None:
         if not orders:
             return
         headers = [b"%b,%b" % (order.header_values, literals([order.deleted_at])) for order in orders]
         columns = [*stream.header_columns, DELETED_AT]
-        updates = [*overwrite(columns), "synced_at = NOW(6)"]
+        updates = [*updates, "synced_at = NOW(6)"]
         upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
 
     def _store_lines(
@@ -107,6 +113,15 @@ class OrderSink:
     def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
         for table in (*map(stream.table_of, stream.lines), stream.table):
             sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
+
+
+def _updates(fields: Sequence[Field], own_column: str, *, thin: bool) -> list[str]:
+    """Returns the assignments that replace a stored row. A thin version leaves alone what the archive lacks."""
+    kept = kept_from_archive(fields) if thin else []
+    # An object from the archive may lack some of its own fields, so there the stored one comes first.
+    forms = {True: "`{0}` = COALESCE(`{0}`, VALUES(`{0}`))", False: "`{0}` = COALESCE(VALUES(`{0}`), `{0}`)"}
+    replaced = overwrite([*(one.name for one in fields if one not in kept), own_column])
+    return [*replaced, *(forms[one.type == "json"].format(one.name) for one in kept)]
 
 
 def _refuse_to_drop_lines(orders: Sequence[PreparedOrder], lines: Lines, with_lines: Container[int]) -> None:

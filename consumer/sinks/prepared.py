@@ -9,7 +9,8 @@ from core.model.listings import Listing, decode_message
 from core.model.orders import Order
 from core.mysql.upsert import literals, order_literals
 from core.tables.rows import Decoder, is_row
-from schemas.declaration import EXTRA, Lines, Stream
+from schemas.declaration import EXTRA, IS_ARCHIVED, Lines, Stream
+from schemas.editions import ENTERPRISE, Edition
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ class PreparedOrder(Order):
 Prepared = PreparedOrder | Listing | PreparedRow
 
 
-def read(stream: str, value: bytes, rows: Decoder) -> Prepared:
-    return prepare_row(stream, rows.decode(value)) if is_row(stream, value) else prepare(decode_message(stream, value))
+def read(stream: str, value: bytes, rows: Decoder, edition: Edition = ENTERPRISE) -> Prepared:
+    if is_row(stream, value):
+        return prepare_row(stream, rows.decode(value))
+    return prepare(decode_message(stream, value, edition))
 
 
 def prepare(message: Order | Prepared) -> Prepared:
@@ -67,6 +70,6 @@ def prepare(message: Order | Prepared) -> Prepared:
 def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[str]]]:
     """Returns those of the header, and those of each list of lines."""
     header = {stream.key, stream.number, stream.status, stream.time, EXTRA, *stream.references}
-    header |= {*stream.key_from, *stream.snapshot}
+    header |= {*stream.key_from, *stream.snapshot, IS_ARCHIVED}
     lists = {lines.name: {lines.key, *(one.name for one in lines.fields if one.codes)} for lines in stream.lines}
     return header | {one.name for one in stream.fields if one.codes}, lists

@@ -18,7 +18,7 @@ from pymysql.cursors import Cursor
 from core.finance import spool
 from core.finance.scope import Scope, stream_rows
 from core.times import to_text
-from schemas.views.figures import SOURCES, Source
+from schemas.views.figures import Source
 
 _TABLE = "sync_close_block"
 _IDS_IN_A_BLOCK = 512  # the stored blocks depend on it
@@ -48,7 +48,7 @@ class Record:
 
     def count(self) -> Iterator[tuple[Source, Entries]]:
         """Yields all the documents that count now, and meanwhile keeps what differs from the last close."""
-        for source in SOURCES:
+        for source in self.scope.rules.sources:
             both = heapq.merge(self._stored(source), self._current(source))
             with spool.writing(self._folder / source.name) as keep:
                 for block, group in groupby(both, attrgetter("block")):
@@ -60,7 +60,7 @@ class Record:
 
     def store(self, writer: Cursor) -> None:
         rows, size = [], 0
-        for source in SOURCES:
+        for source in self.scope.rules.sources:
             for block, documents in self._kept(source):
                 values = {"block": block, "number": self.number, "documents": documents.hex()}
                 rows.append(writer.mogrify(_ROW, self._key(source) | values))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from core.finance.blocks import Entries
 from core.finance.figures import ZERO, Figures
 from core.finance.scope import Scope
-from schemas.views.figures import SOURCE_OF_UNITS, Source
+from schemas.views.figures import NEEDS_OF_UNITS, Source
 from schemas.views.finance import SKU_NAMES, shop_name, sku_name
 
 
@@ -68,9 +68,9 @@ def by_sku(scope: Scope, totals: Figures) -> Iterator[Sku]:
             units_without_sku = counts
         else:
             rest = {name: amount - amounts[name] for name, amount in rest.items()}
-            yield Sku._make([spec_no, goods_name, spec_name, *map(counts.get, SOURCE_OF_UNITS), Figures.of(amounts)])
+            yield Sku._make([spec_no, goods_name, spec_name, *map(counts.get, NEEDS_OF_UNITS), Figures.of(amounts)])
     if any(rest.values()) or any(units_without_sku.values()):
-        yield Sku._make([None, None, None, *map(units_without_sku.get, SOURCE_OF_UNITS), Figures.of(rest)])
+        yield Sku._make([None, None, None, *map(units_without_sku.get, NEEDS_OF_UNITS), Figures.of(rest)])
 
 
 def _figures(scope: Scope) -> list[str]:

@@ -11,11 +11,11 @@ from core.finance.blocks import Entry, Record
 from core.finance.closes import Close
 from core.finance.figures import ZERO, Figures
 from core.finance.scope import Scope
-from schemas.views.figures import DERIVED, NOT_COUNTED, SOURCES, Source
+from schemas.views.figures import DERIVED, NOT_COUNTED, WAYS_TO_BE_LEFT_OUT, Source
 
 KINDS = (
     *("new", "changed", "moved"),
-    *dict.fromkeys(why for source in SOURCES for why in source.left_out),
+    *WAYS_TO_BE_LEFT_OUT,
     *("stream_on", "stream_off", "filtered"),
 )
 _DOCUMENTS_AT_ONCE = 1000
@@ -44,7 +44,7 @@ def changes(record: Record, since: Close, totals: Figures) -> Iterator[Change]:
     whole = difference(since.totals, totals)
     zeros, unexplained = dict.fromkeys(whole.amounts, ZERO), whole.amounts
     derived = [name for name in DERIVED if getattr(whole, name) is not None]
-    for source in SOURCES:
+    for source in record.scope.rules.sources:
         changed = record.changed_since(since.number, source)
         while batch := list(islice(changed, _DOCUMENTS_AT_ONCE)):
             fates = _fates(record.scope, source, [key for key, _, now in batch if not now])

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from schemas.views.figures import DERIVED, SOURCE_OF, SOURCES
+from schemas.views.figures import DERIVED, NEEDS_OF
+from schemas.views.figures import STREAMS as STREAMS
 
 ZERO = Decimal("0.0000")
-FIGURES = (*SOURCE_OF, *DERIVED)
-STREAMS = tuple(source.name for source in SOURCES)
-BOOKED_BY = {source.name: source.time for source in SOURCES}
+FIGURES = (*NEEDS_OF, *DERIVED)
 NEEDS = {
-    figure: tuple(name for name in STREAMS if any(name in SOURCE_OF[term].needs for term in terms))
-    for figure, terms in ({figure: {figure: 1} for figure in SOURCE_OF} | DERIVED).items()
+    figure: tuple(name for name in STREAMS if any(name in NEEDS_OF[term] for term in terms))
+    for figure, terms in ({figure: {figure: 1} for figure in NEEDS_OF} | DERIVED).items()
 }
 
 
@@ -42,7 +41,7 @@ class Figures:
     @property
     def amounts(self) -> dict[str, Decimal]:
         """Returns the known figures that come straight from documents."""
-        return {name: amount for name in SOURCE_OF if (amount := getattr(self, name)) is not None}
+        return {name: amount for name in NEEDS_OF if (amount := getattr(self, name)) is not None}
 
     def as_dict(self) -> dict[str, Decimal | None]:
         return {name: getattr(self, name) for name in FIGURES}

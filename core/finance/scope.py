@@ -8,7 +8,7 @@ from pymysql.cursors import Cursor, SSCursor
 
 from core.mysql.database import Database
 from core.times import Window, to_text
-from schemas.views.figures import Source, sources_among
+from schemas.views.figures import Rules, Source, rules_of
 
 
 def stream_rows(sql: Cursor, statement: str, values: Mapping[str, object]) -> Iterator[tuple[Any, ...]]:
@@ -29,8 +29,12 @@ class Scope:
     shops: Collection[str] | None  # None is all
 
     @property
+    def rules(self) -> Rules:
+        return rules_of(self.database.edition)
+
+    @property
     def sources(self) -> list[Source]:
-        return sources_among(self.streams)
+        return self.rules.sources_among(self.streams)
 
     @property
     def has_shop(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from core.model import avro
 from core.model.orders import Order, Row
 from schemas.declaration import Directory
-from schemas.streams import DIRECTORIES, STREAMS
+from schemas.editions import ENTERPRISE, Edition
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,9 @@ class Listing:
         return self.stream.schema.encode({"sid": self.sid, "fetched_at": self.fetched_at} | self.header)
 
 
-def decode_message(stream: str, message: bytes) -> Order | Listing:
-    if stream in STREAMS:
-        return Order.decode(STREAMS[stream], message)
-    record = avro.decode(stream, message)
-    return Listing(DIRECTORIES[stream], record.pop("sid"), record.pop("fetched_at"), record)
+def decode_message(stream: str, message: bytes, edition: Edition = ENTERPRISE) -> Order | Listing:
+    if stream in edition.streams:
+        return Order.decode(edition.streams[stream], message)
+    directory = edition.directories[stream]
+    record = avro.decode(directory.schema_name, message)
+    return Listing(directory, record.pop("sid"), record.pop("fetched_at"), record)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from core.model import avro
 from core.times import LAST_SECOND, Window, to_second, to_text
-from schemas.declaration import EXTRA, Lines, Stream
+from schemas.declaration import EXTRA, IS_ARCHIVED, Lines, Stream
 
 Row = dict[str, Any]
 
@@ -97,6 +97,11 @@ class Order:
             return None
         return str(at) if at else None
 
+    @property
+    def is_thin(self) -> bool:
+        """Says whether it comes from an archive that leaves out some fields."""
+        return bool(self.header.get(IS_ARCHIVED))
+
     def unmarked_header(self) -> Row:
         """Returns the header as it was before the order was marked."""
         if not self.deleted_at:
@@ -142,7 +147,7 @@ class Order:
     def decode(cls, stream: Stream, message: bytes) -> "Order":
         if len(message) > MOST_BYTES:
             raise avro.UnreadableMessage(f"it is past the limit of {MOST_BYTES >> 20} MiB for an order")
-        record = avro.decode(stream.name, message)
+        record = avro.decode(stream.schema_name, message)
         return cls(
             stream,
             sid=record.pop("sid"),

@@ -86,6 +86,7 @@ class Database:
         """
         self.address = settings.url
         self.prefix = settings.table_prefix
+        self.edition = settings.edition
         self.checks_certificate = settings.tls_mode.startswith("verify")
         self._tls = tls_options(settings)
         self._connection: pymysql.Connection[Cursor] | None = None

@@ -3,12 +3,15 @@
 Migrations come in series. Every installation gets the main series. Each optional stream has a series of its own, in a
 folder of its name. Last come the views that depend on which streams are installed: their series has one migration,
 whose version is a checksum of its text.
+
+The main series also makes Enterprise's tables of orders. Flagship leaves those statements out, and has its own series
+under `flagship/`. The one named `flagship/first` runs before all others, and so tells whose tables these are.
 """
 
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from string import Template
 
@@ -19,8 +22,9 @@ from pymysql.cursors import Cursor
 from core.errors import Failure, SettingsError, Unavailable
 from core.mysql.database import Database
 from core.mysql.errors import NoDatabase
-from core.settings.sources import variable
+from core.settings.sources import own_variable, variable
 from schemas.declaration import Declaration
+from schemas.editions import ENTERPRISE, FLAGSHIP
 from schemas.streams import ALWAYS_INSTALLED, DECLARATIONS
 from schemas.views import views
 
@@ -28,6 +32,8 @@ OWN_MARK = "wdtsync:"
 COPY_MARK = f"{OWN_MARK} 同步表 "  # starts the comment of a copied table's target
 MAIN = ""
 VIEWS = "(views)"
+GROUP_VIEWS = "(group views)"  # those that span all accounts; likewise by checksum
+_FLAGSHIP_FIRST = "flagship/first"
 SERIES_LOG = "sync_series_migration"
 _HAS_LATERAL = 80014  # MySQL 8.0.14
 _MAIN_LOG = "sync_migration"
@@ -42,7 +48,13 @@ _SERIES_LOG_TABLE = """CREATE TABLE IF NOT EXISTS {} (
   PRIMARY KEY (`series`, `version`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='wdtsync: 可选数据流与视图已完成的迁移'"""
 
+_OF_ORDERS = re.compile(rf"\$\{{prefix\}}(v_)?({'|'.join(one.table for one in ALWAYS_INSTALLED.values())})")
+
 Plan = dict[str, dict[int, str]]  # scripts by series and version, in the order in which they run
+
+
+class WrongEdition(SettingsError):
+    pass
 
 
 def migrate(database: Database, streams: Iterable[Declaration] = ()) -> list[int]:
@@ -65,7 +77,7 @@ def require_current(database: Database, streams: Iterable[Declaration] = ()) -> 
         applied = _applied(database, sql)
     if _without(applied, database, ()):
         raise Failure(f"The tables in MySQL at {database.address} are missing or out of date. Run `wdtsync init`.")
-    if missing := [one.name for one in streams if one.optional and one.name not in applied]:
+    if missing := [one.name for one in streams if one.optional and one.name not in map(stream_of, applied)]:
         switches = " and ".join(f"{variable(name, 'enabled')}=true" for name in missing)
         raise Failure(
             f"MySQL at {database.address} has no tables for {', '.join(missing)} yet. "
@@ -75,29 +87,49 @@ def require_current(database: Database, streams: Iterable[Declaration] = ()) -> 
 
 def scripts(database: Database, series: str = MAIN) -> dict[int, str]:
     found = {
-        int(file.name[:4]): Template(file.read_text("utf-8")).substitute(prefix=database.prefix)
+        int(file.name[:4]): file.read_text("utf-8")
         for file in (files("schemas") / "migrations" / series).iterdir()
         if re.fullmatch(r"\d{4}_.*\.sql", file.name)
     }
-    return dict(sorted(found.items()))
+    if series == MAIN and database.edition is not ENTERPRISE:
+        found = {version: _without_orders(script) for version, script in found.items()}
+    return {version: Template(found[version]).substitute(prefix=database.prefix) for version in sorted(found)}
+
+
+def stream_of(series: str) -> str:
+    """Returns the name of the optional stream that a series installs, or nothing."""
+    return name if (name := series.rpartition("/")[2]) in DECLARATIONS else ""
+
+
+def _without_orders(script: str) -> str:
+    steps = re.split(r"(?<=;\n)(?!PREPARE |EXECUTE )", script)  # a conditional statement takes three
+    return "".join(step for step in steps if not _OF_ORDERS.search(step))
 
 
 def whole_plan(database: Database, names: Iterable[str] = ()) -> Plan:
     """Returns every migration of an installation that has these optional streams."""
     wanted = {*ALWAYS_INSTALLED, *names}
-    installed = [name for name in DECLARATIONS if name in wanted]
-    of_views = "".join(map(_view_statement, views(installed).items())).replace("${prefix}", database.prefix)
-    return {
-        **{series: scripts(database, series) for series in [MAIN, *installed] if series not in ALWAYS_INSTALLED},
-        VIEWS: {zlib.crc32(of_views.encode()): of_views},
-    }
+    edition, installed = database.edition, [name for name in DECLARATIONS if name in wanted]
+    optional = [name for name in installed if name not in ALWAYS_INSTALLED]
+    if edition is ENTERPRISE:
+        in_order = [MAIN, *optional]
+    else:
+        in_order = [_FLAGSHIP_FIRST, MAIN, edition.name, *(f"{edition.name}/{name}" for name in optional)]
+    of_views = as_migration(views(installed, edition), database.prefix)
+    return {series: scripts(database, series) for series in in_order} | {VIEWS: of_views}
+
+
+def as_migration(selects: Mapping[str, str], prefix: str, *, depends_on: str = "") -> dict[int, str]:
+    """Returns the one migration that makes these views. Its version is a checksum of its text and of `depends_on`."""
+    text = "".join(map(_view_statement, selects.items())).replace("${prefix}", prefix)
+    return {zlib.crc32((text + depends_on).encode()): text}
 
 
 def _view_statement(view: tuple[str, str]) -> str:
     """Returns the statement that makes a view. A server that is too old for it skips it, and can do all else."""
     name, select = view
     statement = f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW `${{prefix}}{name}` AS\n{select}"
-    return f"/*!{_HAS_LATERAL} {statement} */;\n" if "LATERAL" in select else f"{statement};\n"
+    return f"/*!{_HAS_LATERAL} {statement} */;\n" if re.search("LATERAL|v_finance_", select) else f"{statement};\n"
 
 
 def pending_plan(database: Database, sql: Cursor, streams: Iterable[Declaration] = ()) -> Plan:
@@ -113,8 +145,8 @@ def statements(database: Database, chosen: dict[int, str], series: str = MAIN) -
     """Yields the statements of these migrations. The first one makes the table that lists the migrations."""
     log_table = database.table(SERIES_LOG if series else _MAIN_LOG)
     yield (_SERIES_LOG_TABLE if series else _LOG_TABLE).format(log_table)
-    if series == VIEWS:
-        yield f"DELETE FROM {log_table} WHERE series = '{VIEWS}'"  # or going back to an earlier text would do nothing
+    if series in (VIEWS, GROUP_VIEWS):
+        yield f"DELETE FROM {log_table} WHERE series = '{series}'"  # or going back to an earlier text would do nothing
     for version, script in chosen.items():
         yield from filter(None, map(str.strip, script.split(";\n")))
         row = f"(series, version) VALUES ('{series}', {version})" if series else f"(version) VALUES ({version})"
@@ -147,8 +179,17 @@ def _applied(database: Database, sql: Cursor) -> dict[str, set[int]]:
 
 
 def _without(applied: dict[str, set[int]], database: Database, streams: Iterable[Declaration]) -> Plan:
-    known = whole_plan(database, [*applied, *(one.name for one in streams)])
-    if any(versions - known.get(series, {}).keys() for series, versions in applied.items() if series != VIEWS):
+    made_for = FLAGSHIP if _FLAGSHIP_FIRST in applied else ENTERPRISE if MAIN in applied else database.edition
+    if made_for is not database.edition:
+        raise WrongEdition(
+            f"The tables {database.prefix}* in MySQL at {database.address} were made for the {made_for.title} edition, "
+            f"but these settings are for {database.edition.title}. If it is the same account, set "
+            f"{own_variable(variable('erp', 'edition'))}={made_for.name}. Otherwise give it tables of its own, "
+            "under [accounts.NAME.erp] or with another WDTSYNC_MYSQL_TABLE_PREFIX."
+        )
+    known = whole_plan(database, [*map(stream_of, applied), *(one.name for one in streams)])
+    numbered = {series: versions for series, versions in applied.items() if series not in (VIEWS, GROUP_VIEWS)}
+    if any(versions - known.get(series, {}).keys() for series, versions in numbered.items()):
         raise Failure(f"The tables in MySQL at {database.address} are from a newer wdtsync. Upgrade wdtsync.")
     return {
         series: left
@@ -202,18 +243,19 @@ def _refuse_clashes(database: Database, sql: Cursor, plan: Plan) -> None:
         sql.execute(f"SELECT stream FROM {database.table('sync_table')}")
         copied = {name for (name,) in sql.fetchall()}
     for series, chosen in plan.items():
-        turn_off = f"set {variable(series, 'enabled')}=false"
-        if series in copied:
+        stream = stream_of(series)
+        turn_off = f"set {variable(stream, 'enabled')}=false"
+        if stream in copied:
             raise SettingsError(
-                f"The stream {series} cannot be turned on, because MySQL at {database.address} still has the copied "
+                f"The stream {stream} cannot be turned on, because MySQL at {database.address} still has the copied "
                 f"table of that name. Rename or drop its target and run `wdtsync init` again, or {turn_off}."
             )
         existing = [name for name in tables_made_by(chosen) if name.lower() in comments]
         foreign = [name for name in existing if not _is_ours(comments[name.lower()])]
         # A view has no comment. But a stream's first migration makes its tables before its views.
-        if series in DECLARATIONS and 1 in chosen and foreign == existing:
+        if stream and 1 in chosen and foreign == existing:
             foreign += [name for name in views_made_by(chosen) if name.lower() in comments]
-        if foreign and series == MAIN:
+        if foreign and not stream:
             raise Failure(
                 f"MySQL at {database.address} already has {', '.join(foreign)}, which wdtsync did not make. Choose "
                 "another database or WDTSYNC_MYSQL_TABLE_PREFIX. `wdtsync compare` and `wdtsync import` then read "
@@ -221,7 +263,7 @@ def _refuse_clashes(database: Database, sql: Cursor, plan: Plan) -> None:
             )
         if foreign:
             raise Failure(
-                f"The stream {series} needs the name {', '.join(foreign)}, which is taken in MySQL at "
+                f"The stream {stream} needs the name {', '.join(foreign)}, which is taken in MySQL at "
                 f"{database.address}. Rename what has that name, and if it is a copied table, change its "
                 f"`target` to match. Then run `wdtsync init` again. Or else {turn_off}."
             )

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 import click
 import structlog
 
 from core.errors import Failure, Stopped
+from core.runtime.accounts import Account, in_turn
 from core.runtime.lifecycle import Lifecycle
 from core.runtime.logs import configure_logs
 from core.settings.loader import load_settings
@@ -29,8 +31,8 @@ def reported() -> Iterator[None]:
     except Failure as failure:
         log.error(str(failure))
         sys.exit(failure.exit_status)
-    except click.Abort:
-        raise  # Ctrl-C at a prompt
+    except (click.Abort, click.UsageError):  # Ctrl-C at a prompt, or options that do not fit the settings
+        raise
     except Exception:
         log.exception("Unexpected error; this is a bug in wdtsync")
         sys.exit(1)
@@ -62,14 +64,27 @@ def command(model: type[S]) -> Iterator[S]:
 
 @contextmanager
 def program(model: type[S], *, one_shot: bool) -> Iterator[tuple[S, Lifecycle]]:
-    """Yields the settings and a lifecycle that a signal stops cleanly. A one-shot run fails if it is stopped early."""
-    with command(model) as settings:
-        lifecycle = Lifecycle()
-        lifecycle.stop_on_signals()
-        try:
-            lifecycle.check()
-            yield settings, lifecycle
-        except Stopped:
-            if one_shot:
-                raise Failure("Stopped before the end. Nothing is lost: run the command again.") from None
-            log.info("Stopped")
+    """Yields the settings and a lifecycle that a signal stops cleanly."""
+    with command(model) as settings, stoppable(one_shot=one_shot) as lifecycle:
+        yield settings, lifecycle
+
+
+@contextmanager
+def stoppable(*, one_shot: bool) -> Iterator[Lifecycle]:
+    """Yields a lifecycle that a signal stops cleanly. A one-shot run fails if it is stopped early."""
+    lifecycle = Lifecycle()
+    lifecycle.stop_on_signals()
+    try:
+        lifecycle.check()
+        yield lifecycle
+    except Stopped:
+        if one_shot:
+            raise Failure("Stopped before the end. Nothing is lost: run the command again.") from None
+        log.info("Stopped")
+
+
+def settings_of(accounts: Iterable[Account], model: type[S]) -> dict[Account, S]:
+    """Returns each account's settings. What one process has only once, such as the log's level, is the first's."""
+    settings = in_turn(accounts, partial(load_settings, model))
+    configure_logs(next(iter(settings.values())).log.level)
+    return settings

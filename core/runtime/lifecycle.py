@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from functools import partial
 from types import FrameType
 from typing import TypeVar
@@ -24,7 +25,10 @@ log = structlog.get_logger()
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Runs `work` in a daemon thread. An executor's thread could keep a stopping process alive on a hung server."""
+    """Runs `work` in a daemon thread, for the same account.
+
+    An executor's thread could keep a stopping process alive on a hung server.
+    """
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -33,15 +37,20 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     return outcome
 
 
 class Lifecycle:
     """Knows whether the program was asked to stop, and has ways to wait that end when it is."""
 
-    def __init__(self) -> None:
-        self._alive_at = {threading.main_thread(): time.monotonic()}  # of the threads that are watched
+    def __init__(self, whole: "Lifecycle | None" = None) -> None:
+        """With `whole`, this is for a part of that program. The part stops with the whole, but can also stop alone."""
+        self._whole = whole
+        # Of the threads that are watched.
+        self._alive_at: dict[threading.Thread, float] = (
+            whole._alive_at if whole else {threading.main_thread(): time.monotonic()}
+        )
         # Not a threading.Event: setting one from a signal handler can deadlock.
         self._stop_asked_at: float | None = None
         self._failures: list[BaseException] = []
@@ -49,7 +58,7 @@ class Lifecycle:
     @property
     def alive_at(self) -> float:
         """Returns the last moment by which every watched thread had shown that it is not hung."""
-        return min(list(self._alive_at.values()))
+        return min(moment for thread, moment in list(self._alive_at.items()) if thread.is_alive())
 
     @alive_at.setter
     def alive_at(self, moment: float) -> None:
@@ -57,6 +66,8 @@ class Lifecycle:
 
     def watch_this_thread(self) -> None:
         """Makes the program count as hung if this thread hangs. The main thread is always watched."""
+        for ended in [thread for thread in list(self._alive_at) if not thread.is_alive()]:
+            self._alive_at.pop(ended, None)
         self._alive_at[threading.current_thread()] = time.monotonic()
 
     def stop_on_signals(self) -> None:
@@ -78,14 +89,18 @@ class Lifecycle:
 
     @property
     def stopping(self) -> bool:
-        return self._stop_asked_at is not None
+        return self._stopping_since is not None
+
+    @property
+    def _stopping_since(self) -> float | None:
+        return self._stop_asked_at or (self._whole._stopping_since if self._whole else None)
 
     def check(self, *, grace: float = 0) -> None:
         """Marks the program as alive, and raises `Stopped` from `grace` seconds after a stop was asked."""
         now = time.monotonic()
         if (thread := threading.current_thread()) in self._alive_at:
             self._alive_at[thread] = now
-        if self._stop_asked_at is not None and now >= self._stop_asked_at + grace:
+        if (since := self._stopping_since) is not None and now >= since + grace:
             raise Stopped
 
     def sleep(self, seconds: float) -> None:

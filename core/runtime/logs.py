@@ -9,6 +9,7 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from core.current_account import chosen
 from core.times import BEIJING
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -42,6 +43,7 @@ def configure_logs(level: str = "info") -> None:
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
+            _name_the_account,
             structlog.processors.add_log_level,
             stamp,
             _escape_control_codes,
@@ -50,6 +52,10 @@ def configure_logs(level: str = "info") -> None:
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
         logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _CurrentStderr())),
     )
+
+
+def _name_the_account(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
+    return {"account": name, **event} if (name := chosen()) else event
 
 
 def _escape_control_codes(_: WrappedLogger, __: str, event: EventDict) -> EventDict:

@@ -11,28 +11,28 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from core.errors import SettingsError
+from core.settings.accounts import account_values
 from core.settings.sections import (
-    AlertingSettings,
-    ConsoleSettings,
-    ConsumerSettings,
+    MODELS,
     ErpSettings,
-    PollerSettings,
-    SwitchSettings,
+    WithEdition,
     WithStreams,
 )
 from core.settings.sources import (
+    ACCOUNTS,
     PREFIX,
     SecretFile,
     as_typed,
     in_words,
     misnamed_files,
-    read_values,
+    own_variable,
     toml_key,
     variable,
     why_unset,
 )
 from core.tables.settings import TableSettings, check_stream_name
 from schemas.declaration import Stream
+from schemas.editions import Edition
 from schemas.streams import DECLARATIONS, STREAMS
 
 S = TypeVar("S", bound=BaseModel)
@@ -40,9 +40,8 @@ log = structlog.get_logger()
 
 
 def known_variables(tables: Iterable[str] = ()) -> list[str]:
-    models = AlertingSettings, ConsoleSettings, SwitchSettings, ConsumerSettings, PollerSettings
     of_tables = [name for stream in tables for name in _variables_of_table(stream)]
-    return [*dict.fromkeys(name for model in models for name in _variables_of(model)), *of_tables]
+    return [*dict.fromkeys(name for model in MODELS for name in _variables_of(model)), *of_tables]
 
 
 def _variables_of_table(stream: str) -> list[str]:
@@ -70,7 +69,8 @@ def tables_in(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     known = known_variables(streams or ["name"])
     for name in (name for name in values if name.startswith(start)):
         # A variable cannot tell `primary_key` of the stream `goods` from `key` of `goods_primary`, but TOML can.
-        _, *path = toml_key(name) or [""]
+        typed = toml_key(name) or ("",)
+        _, *path = typed[2:] if typed[0].lower() == ACCOUNTS else typed
         if len(path) > 2 and path[0].lower() in streams:
             raise SettingsError(f"{describe_unknown(name, [])}.")
         if len(path) > 1 and name not in (own := _variables_of_table("_".join(path[:-1]))):
@@ -96,7 +96,12 @@ def has_only_tables(values: Mapping[str, Any]) -> bool:
 
 def turned_on(values: Mapping[str, Any]) -> list[Stream]:
     """Returns the streams that are turned on. It checks no other setting, so any command can ask."""
-    return validate(WithStreams, _switches(values)).enabled_streams()
+    edition = {name: value for name, value in values.items() if name == variable("erp", "edition")}
+    return validate(WithStreams, _switches(values) | edition).enabled_streams()
+
+
+def edition_in(values: Mapping[str, Any]) -> Edition:
+    return validate(WithEdition, values).edition
 
 
 def enabled_streams(values: Mapping[str, Any]) -> list[Stream]:
@@ -113,7 +118,7 @@ def _switches(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_settings(model: type[S]) -> S:
-    values = read_values()
+    values = account_values()
     for name, nearest in unknown_names(values).items():
         hint = {"nearest": spelled_like(name, nearest)} if nearest else {}
         log.warning("Ignoring an unknown setting", setting=as_typed(name), **hint)
@@ -148,9 +153,11 @@ def _section_and_key(name: str) -> tuple[str, str]:
 
 def _describe(problem: ErrorDetails) -> str:
     """Puts a problem into words. The value is left out, since it may be a secret."""
+    if not problem["loc"]:
+        return problem["msg"].removeprefix("Value error, ")
     name = variable(*problem["loc"][: 3 if problem["loc"][0] == "tables" else 2])
     if problem["type"] == "missing":
-        return f"{name} is not set{why_unset(name, known_variables())}"
+        return f"{own_variable(name)} is not set{why_unset(name, known_variables())}"
     if problem["type"] == "extra_forbidden":
         return describe_unknown(name, known_variables())
     return f"{as_typed(name)}: {problem['msg'].removeprefix('Value error, ')}"

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, SecretStr, ValidationInfo, field_validator
 
-from core.model.private_fields import hideable_fields, private_fields
+from core.model.private_fields import hideable_fields, private_fields, streams_of_all_editions
 from core.settings.types import AnyCase, Codes, Section
 from schemas.declaration import Stream
-from schemas.streams import STREAMS
+from schemas.editions import ENTERPRISE, Edition
 
 _SHORTEST_KEY = 16
 _ALL_PRIVATE = "*"
@@ -47,10 +47,10 @@ class PrivacySettings(Section):
             raise ValueError(f"under {_SHORTEST_KEY} characters, so it can be guessed; use `openssl rand -hex 32`")
         return key
 
-    def hidden_fields(self, stream: Stream | None = None) -> dict[str, str]:
+    def hidden_fields(self, stream: Stream | None = None, *, edition: Edition = ENTERPRISE) -> dict[str, str]:
         """Maps each field that is hidden to `hash` or `drop`. With no stream, a field that any hashes has `hash`."""
         if stream is None:
-            of_all = [pair for one in STREAMS.values() for pair in self.hidden_fields(one).items()]
+            of_all = [pair for one in edition.streams.values() for pair in self.hidden_fields(one).items()]
             return dict(sorted(of_all, key=lambda pair: pair[1] == "hash"))
         entries = {name: mode for mode in ("keep", "hash", "drop") for name in getattr(self, mode)}
         start = f"{stream.name}."
@@ -70,5 +70,7 @@ def _entries(*, with_stream: bool) -> list[str]:
     if not with_stream:
         return sorted(hideable_fields())
     return [
-        f"{name}.{field}" for name, one in STREAMS.items() for field in [_ALL_PRIVATE, *sorted(hideable_fields(one))]
+        f"{one.name}.{field}"
+        for one in streams_of_all_editions()
+        for field in [_ALL_PRIVATE, *sorted(hideable_fields(one))]
     ]

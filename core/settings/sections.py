@@ -1,7 +1,8 @@
 """Declares the general sections of the settings, and says which sections each command needs."""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -10,15 +11,20 @@ from pydantic import (
     FilePath,
     HttpUrl,
     IPvAnyAddress,
+    PrivateAttr,
     SecretStr,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from core.settings.privacy import PrivacySettings
-from core.settings.streams import DirectorySettings, StreamSettings, with_sections
+from core.settings.sources import variable
+from core.settings.streams import DirectorySettings, SourceSettings, StreamSettings, with_sections
 from core.settings.types import (
     AnyCase,
+    Gateway,
+    GatewayName,
     HookUrl,
     HostNames,
     KafkaName,
@@ -29,23 +35,34 @@ from core.settings.types import (
     Servers,
 )
 from core.tables.settings import TableSettings
-from schemas.declaration import Stream
-from schemas.streams import DIRECTORIES, STREAMS
+from schemas.declaration import Declaration, EditionName, Stream
+from schemas.editions import EDITIONS, Edition
+from schemas.streams import DECLARATIONS, DIRECTORIES, STREAMS
 
 
-class BudgetSettings(Section):
+class EditionSettings(Section):
+    """The part of the ERP's section that every command needs, since the tables' columns depend on it."""
+
+    edition: Annotated[EditionName, AnyCase] = "enterprise"
+
+
+class BudgetSettings(EditionSettings):
     """The part of the ERP's section that is needed by commands that never call the ERP."""
 
     calls_per_minute: int = Field(55, ge=1)
 
 
 class ErpSettings(BudgetSettings):
-    gateway: Annotated[Literal["qimen", "direct"], AnyCase]
+    gateway: Gateway
     url: HttpUrl
     sid: str = Field(max_length=128)
     app_key: str
     app_secret: SecretStr
     target_app_key: str | None = Field(None, validate_default=True)
+    # Flagship needs its own credentials on Qimen too, where the three above are Taobao's.
+    direct_url: HttpUrl | None = Field(None, validate_default=True)
+    direct_app_key: str | None = Field(None, validate_default=True)
+    direct_app_secret: SecretStr | None = Field(None, validate_default=True)
     sign_method: Annotated[Literal["md5", "hmac", "hmac-sha256"], AnyCase] = "md5"
     timeout: float = Field(30, gt=0, le=3600)
     retry_wait: float = Field(1, gt=0, le=30)
@@ -58,12 +75,37 @@ class ErpSettings(BudgetSettings):
             raise ValueError("not set, and the qimen gateway needs it")
         return key
 
-    @field_validator("url")
+    @field_validator("direct_url", "direct_app_key", "direct_app_secret")
     @classmethod
-    def _is_not_one_endpoint(cls, url: HttpUrl) -> HttpUrl:
-        if url.query or (url.path or "").endswith(".php"):
+    def _flagship_needs_it_on_qimen(cls, value: object, info: ValidationInfo) -> object:
+        if value is None and (info.data.get("edition"), info.data.get("gateway")) == ("flagship", "qimen"):
+            raise ValueError("not set, and the flagship edition needs it beside Qimen's")
+        return value
+
+    @field_validator("app_secret", "direct_app_secret")
+    @classmethod
+    def _has_its_salt(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        is_the_erps = (info.field_name == "app_secret") == (info.data.get("gateway") == "direct")
+        needs_salt = is_the_erps and info.data.get("edition") == "flagship"
+        if needs_salt and secret and not re.fullmatch(r"[^:\s]+:[^:\s]+", secret.get_secret_value()):
+            raise ValueError("Flagship issues it as secret:salt; give both parts, with a plain colon between them")
+        return secret
+
+    @field_validator("url", "direct_url")
+    @classmethod
+    def _is_not_one_endpoint(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and (url.query or (url.path or "").endswith(".php")):
             raise ValueError("give the router's URL, or the folder that holds the .php files, and no more")
         return url
+
+    @property
+    def edition_hint(self) -> str:
+        """Returns advice if the secret has the form that the other edition issues, and else nothing."""
+        if self.edition == "enterprise" and re.search("[:：]", self.app_secret.get_secret_value()):
+            return (
+                "WDTSYNC_ERP_APP_SECRET has a colon, as Flagship's has. For 旗舰版, set WDTSYNC_ERP_EDITION=flagship."
+            )
+        return ""
 
 
 class PollSettings(Section):
@@ -105,6 +147,7 @@ class MysqlSettings(Section):
     table_prefix: str = Field("jry_wdt_", pattern=r"^[A-Za-z0-9_]+$", max_length=24)
     ssl_ca: FilePath | None = None
     ssl_mode: Annotated[TlsMode | None, AnyCase] = None
+    _edition: EditionName = PrivateAttr("enterprise")  # `BaseSettings` copies it from the ERP's section
 
     @field_validator("url")
     @classmethod
@@ -121,6 +164,10 @@ class MysqlSettings(Section):
         if mode and info.data.get("ssl_ca") and not mode.startswith("verify"):
             raise ValueError(f"{mode} checks no certificate, yet WDTSYNC_MYSQL_SSL_CA is set; keep one")
         return mode
+
+    @property
+    def edition(self) -> Edition:
+        return EDITIONS[self._edition]
 
     @property
     def tls_mode(self) -> TlsMode:
@@ -211,7 +258,15 @@ class WithMinStatuses(_SectionsWithMinStatus):
         return {name: 0 if one.min_status is None else getattr(self, name).min_status for name, one in STREAMS.items()}
 
 
-class WithStreams(_StreamSections):
+class WithEdition(BaseModel):
+    erp: EditionSettings = Field(default_factory=EditionSettings)
+
+    @property
+    def edition(self) -> Edition:
+        return EDITIONS[self.erp.edition]
+
+
+class WithStreams(WithEdition, _StreamSections):
     """The sections of all streams of orders."""
 
     def of_stream(self, name: str) -> StreamSettings:
@@ -219,13 +274,18 @@ class WithStreams(_StreamSections):
         return section
 
     def enabled_streams(self) -> list[Stream]:
-        return [stream for name, stream in STREAMS.items() if self.of_stream(name).enabled]
+        return [stream for name, stream in self.edition.streams.items() if self.of_stream(name).enabled]
 
 
-class BaseSettings(BaseModel):
+class BaseSettings(WithEdition):
     mysql: MysqlSettings
     log: LogSettings
     tables: dict[str, TableSettings] = {}  # by stream
+
+    @model_validator(mode="after")
+    def _tell_the_tables_their_edition(self) -> Self:
+        self.mysql._edition = self.erp.edition
+        return self
 
 
 class CommonSettings(BaseSettings):
@@ -265,9 +325,22 @@ class PollerSettings(ProgramSettings, WithStreams, _DirectorySections):
     erp: ErpSettings
     privacy: PrivacySettings
 
+    @model_validator(mode="after")
+    def _can_use_each_gateway(self) -> Self:
+        for name in (name for name in DECLARATIONS if getattr(self, name).gateway not in (None, self.erp.gateway)):
+            if not self.edition.mixes_gateways:
+                raise ValueError(f"{variable(name, 'gateway')} can differ from the account's only on Flagship")
+            if self.erp.gateway == "direct":
+                raise ValueError(f"{variable(name, 'gateway')} is qimen, which needs WDTSYNC_ERP_GATEWAY=qimen too")
+        return self
+
     def of_directory(self, name: str) -> DirectorySettings:
         section: DirectorySettings = getattr(self, name)
         return section
+
+    def gateway_of(self, source: Declaration) -> GatewayName:
+        own: SourceSettings = getattr(self, source.name)
+        return own.gateway_for(source, self.erp.gateway)
 
     def slow_streams(self) -> list[str]:
         """Returns the names of the streams that are on, and have a longer interval than the usual one."""
@@ -277,3 +350,7 @@ class PollerSettings(ProgramSettings, WithStreams, _DirectorySections):
 
 class ConsumerSettings(ProgramSettings):
     batch: BatchSettings
+
+
+# Between them, these have every section.
+MODELS = AlertingSettings, ConsoleSettings, SwitchSettings, ConsumerSettings, PollerSettings

@@ -14,9 +14,11 @@ import structlog
 from dotenv.parser import parse_stream
 from pydantic import SecretStr
 
+from core.current_account import DEFAULT, current
 from core.errors import SettingsError
 
 PREFIX = "WDTSYNC_"
+ACCOUNTS = "accounts"
 _FROM_FILE = "_FILE"
 _LIBRDKAFKAS_OWN = re.compile(r"WDTSYNC_KAFKA_SASL.OAUTHBEARER.ASSERTION.*FILE")
 _PATHS = ("_SSL_CA", "_LOCATION", "_ALERT_STATE")
@@ -46,7 +48,13 @@ def variable(*path: object) -> str:
     return PREFIX + "_".join(map(str, path)).upper()
 
 
+def own_variable(name: str) -> str:
+    """Returns the name under which the current account sets a setting for itself."""
+    return name if current() == DEFAULT else variable(ACCOUNTS, current(), name.removeprefix(PREFIX))
+
+
 def read_values() -> dict[str, Any]:
+    """Returns the settings of all accounts, by variable."""
     values: dict[str, Any] = {}
     for where, source in _sources().items():
         # Compose passes an unset variable on as an empty one.
@@ -71,16 +79,24 @@ def toml_keys() -> dict[str, tuple[str, ...]]:
 
 def toml_key(name: str) -> tuple[str, ...]:
     """Returns a setting's tables and key in `wdtsync.toml`, or nothing if its value comes from elsewhere."""
-    for where, source in reversed(_sources().items()):
-        for typed, value in source.items():
-            if typed.upper() in (name, name + _FROM_FILE) and str(value).strip():
-                return toml_keys()[typed] if where == _TOML else ()
-    return ()
+    where, typed = _origin(name)
+    return toml_keys()[typed] if where == _TOML else ()
+
+
+def _origin(name: str) -> tuple[str, str]:
+    """Returns the source that gave the current account this setting, and the name that it has there."""
+    sources = _sources()
+    for wanted in (own_variable(name), name):
+        for where, source in reversed(sources.items()):
+            for typed, value in source.items():
+                if typed.upper() in (wanted, wanted + _FROM_FILE) and str(value).strip():
+                    return where, typed if where == _TOML else wanted
+    return "", name
 
 
 def as_typed(name: str) -> str:
     """Names a setting for a message, in the words of the source that gave it."""
-    return _in_toml(path) if (path := toml_key(name)) else name
+    return _in_toml(path) if (path := toml_key(name)) else _origin(name)[1]
 
 
 def in_words(path: Sequence[str]) -> str:

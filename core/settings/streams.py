@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from core.settings.types import Codes, Cron, Endpoint, Section, Time
+from core.settings.types import Codes, Cron, Endpoint, Gateway, GatewayName, Section, Time
 from core.times import to_second
 from schemas.declaration import Declaration, Stream
+from schemas.editions import EDITIONS
 from schemas.streams import DECLARATIONS
 
 _BEFORE_ANY_ACCOUNT = to_second("2010-01-01")
@@ -18,6 +19,12 @@ class SourceSettings(Section):
     endpoint: Endpoint | None = None
     page_size: int | None = Field(None, ge=2, le=100)
     enabled: bool = True
+    gateway: Gateway | None = None
+
+    def gateway_for(self, source: Declaration, of_account: GatewayName) -> GatewayName:
+        """Returns the gateway to read it through. Where both can be used, Qimen is only for what needs it."""
+        needs_qimen = isinstance(source, Stream) and source.omits_platforms
+        return self.gateway or (of_account if needs_qimen or not EDITIONS[source.edition].mixes_gateways else "direct")
 
 
 class DirectorySettings(SourceSettings):
@@ -30,9 +37,11 @@ class StreamSettings(SourceSettings):
     cron: Cron | None = None
     interval: float | None = Field(None, gt=0, le=10**9)
 
-    def archive_on(self, stream: Stream, gateway: str) -> str | None:
-        """Returns the endpoint of the stream's archive, or None if this gateway has none."""
-        return getattr(self, "archive_endpoint", None) or stream.archive_endpoints.get(gateway)
+    def archive_on(self, stream: Stream, gateway: GatewayName) -> str | None:
+        """Returns the endpoint of the stream's archive, or None if it has none. `gateway` is the account's."""
+        return getattr(self, "archive_endpoint", None) or stream.archive_endpoints.get(
+            self.gateway_for(stream, gateway)
+        )
 
     def codes_per_call(self, stream: Stream, name: str) -> int:
         """Returns how many codes of a filter one call to the current endpoint may ask for."""

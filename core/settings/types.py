@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from cronsim import CronSim, CronSimError
@@ -103,6 +103,8 @@ HostNames = Annotated[Codes, AfterValidator(_host_names)]
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 Endpoint = Annotated[str, Field(pattern=r"^[A-Za-z0-9._]+$")]
 AnyCase = BeforeValidator(_lower)
+GatewayName = Literal["qimen", "direct"]
+Gateway = Annotated[GatewayName, AnyCase]
 Cron = Annotated[str, AfterValidator(_check_cron)]
 Time = Annotated[int, BeforeValidator(lambda typed: parse_time(str(typed)))]
 Servers = Annotated[str, BeforeValidator(_join), AfterValidator(_check_servers)]

@@ -17,8 +17,8 @@ def check_account(database: Database, sql: Cursor, sid: str) -> bool:
     if tied not in (None, sid):
         raise SettingsError(
             f"The tables in MySQL at {database.address} hold ERP account {tied!r}, but WDTSYNC_ERP_SID of the "
-            f"poller is {sid!r}. Give each account its own WDTSYNC_MYSQL_URL, WDTSYNC_KAFKA_TOPIC_PREFIX "
-            "and WDTSYNC_KAFKA_GROUP."
+            f"poller is {sid!r}. Put a second account under [accounts.NAME.erp], or give it its own "
+            "WDTSYNC_MYSQL_URL, WDTSYNC_KAFKA_TOPIC_PREFIX and WDTSYNC_KAFKA_GROUP."
         )
     return tied is not None
 

@@ -12,7 +12,7 @@ from pymysql.cursors import Cursor
 from core.model.orders import Order, Row, Version
 from core.mysql.database import Database
 from core.state import ledger
-from schemas.declaration import DELETED_AT, Lines, Stream
+from schemas.declaration import DELETED_AT, EXTRA, Field, Lines, Stream
 
 LineId = int | tuple[str, int]  # the line's key; in any list but the stream's first, the list's name and the key
 
@@ -50,8 +50,8 @@ class Comparison(NamedTuple):
         """Says whether this very content once came from the ERP and was written, whatever became of its rows."""
         if self.entry is None or self.is_imported:
             return False
-        # The same document has another digest whenever it comes with other lines of a partial list.
-        is_partial = any(lines.partial for lines in self.order.stream.lines)
+        # The same document has another digest when it comes with other lines of a partial list, or fewer fields.
+        is_partial = self.order.is_thin or any(lines.partial for lines in self.order.stream.lines)
         return self.entry.digest == self.order.digest or (is_partial and self.equal)
 
     @property
@@ -108,7 +108,7 @@ def _comparison(order: Order, entry: ledger.Entry | None, stored: Rows, min_stat
     header = _comparable(order.header.items(), stream.header_columns)
     if stream.time_from and stored.header:  # the stored time may come from a line that the ERP left out now
         header[stream.time] = max(order.modified, stored.header[stream.time])
-    expected = Rows(header, {})
+    expected = Rows(_as_kept(header, stored.header, stream.stored_fields) if order.is_thin else header, {})
     for lines in stream.lines:
         if lines.partial:  # a stored line that the ERP did not send is no difference
             expected.lines.update(one for one in stored.lines.items() if list_and_key(stream, one[0])[0] is lines)
@@ -117,8 +117,21 @@ def _comparison(order: Order, entry: ledger.Entry | None, stored: Rows, min_stat
             # In a partial list, each line has the time of the last version that it came with.
             held = stored.lines.get(line_id, {}) if lines.partial else {}
             stamp = {"header_modified": held.get("header_modified", order.modified)}
-            expected.lines[line_id] = _comparable((line | stamp).items(), lines.columns)
+            row = _comparable((line | stamp).items(), lines.columns)
+            expected.lines[line_id] = (
+                _as_kept(row, stored.lines.get(line_id), lines.stored_fields) if order.is_thin else row
+            )
     return Comparison(order, entry, expected, stored)
+
+
+def _as_kept(thin: Row, stored: Row | None, fields: Sequence[Field]) -> Row:
+    """Takes the fields that only one endpoint sends from the stored row, since archiving is no difference."""
+    if stored is None:
+        return thin
+    names = {EXTRA, *(one.name for one in fields if one.only)}
+    return {name: value for name, value in thin.items() if name not in names} | {
+        name: value for name, value in stored.items() if name in names
+    }
 
 
 def _rows(sql: Cursor, stream: Stream, table: str, columns: Mapping[str, str], ids: list[int]) -> dict[int, list[Row]]:
@@ -133,7 +146,7 @@ def _rows(sql: Cursor, stream: Stream, table: str, columns: Mapping[str, str], i
 def _comparable(values: Iterable[tuple[str, Any]], types: Mapping[str, str]) -> Row:
     """Puts a row into the form of a message, but with JSON parsed, since MySQL rewrites JSON text."""
     row = {
-        name: str(value) if isinstance(value, Decimal | datetime) else value
+        name: f"{value:f}" if isinstance(value, Decimal) else str(value) if isinstance(value, datetime) else value
         for name, value in values
         if value is not None
     }

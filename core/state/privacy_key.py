@@ -8,6 +8,7 @@ from pymysql.cursors import Cursor
 from core.mysql.database import Database
 from core.settings.privacy import PrivacySettings
 from core.times import to_second, to_text
+from schemas.editions import EDITIONS
 
 
 def describe(changed_at: int) -> str:
@@ -51,7 +52,8 @@ def confirm(database: Database) -> bool:
 
 
 def _key_in_use(settings: PrivacySettings) -> str | None:
-    return settings.key.get_secret_value() if settings.key and "hash" in settings.hidden_fields().values() else None
+    hashes = any("hash" in settings.hidden_fields(edition=one).values() for one in EDITIONS.values())
+    return settings.key.get_secret_value() if settings.key and hashes else None
 
 
 def _stored(database: Database, sql: Cursor) -> tuple[str, str] | None:

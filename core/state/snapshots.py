@@ -50,7 +50,7 @@ def stock_by_warehouse(database: Database, sql: Cursor, day: date) -> StockAtDay
         [day],
     )
     warehouses = [WarehouseStock(*row) for row in sql.fetchall()]
-    return StockAtDayEnd(*state_of(database, sql, STOCK, day), warehouses)
+    return StockAtDayEnd(*state_of(database, sql, database.edition.streams[STOCK.name], day), warehouses)
 
 
 def state_of(database: Database, sql: Cursor, stream: Stream, day: date) -> Day:

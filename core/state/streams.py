@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
-from core.mysql.migrations import SERIES_LOG
+from core.mysql.migrations import SERIES_LOG, stream_of
 from core.tables import catalogue
 from schemas.declaration import Declaration
-from schemas.streams import DECLARATIONS
 
 
 def installed(database: Database, sql: Cursor) -> dict[str, Declaration]:
@@ -17,8 +16,8 @@ def installed(database: Database, sql: Cursor) -> dict[str, Declaration]:
     Any other name in MySQL or Kafka is a copied table's, even if a declaration has it too.
     """
     sql.execute(f"SELECT DISTINCT series FROM {database.table(SERIES_LOG)}")
-    migrated = {series for (series,) in sql.fetchall()}
-    return {name: one for name, one in DECLARATIONS.items() if name in migrated or not one.optional}
+    migrated = {stream_of(series) for (series,) in sql.fetchall()}
+    return {name: one for name, one in database.edition.declarations.items() if name in migrated or not one.optional}
 
 
 def with_topics(database: Database) -> list[str]:

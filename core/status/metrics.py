@@ -1,10 +1,31 @@
 """Declares every metric. `python -m core.status.metrics` prints docs/reference/metrics.md from this list."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, disable_created_metrics
+
+from core.current_account import DEFAULT, current
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+_ACCOUNT = "account"
+
+M = TypeVar("M", Counter, Gauge, Histogram)
+
+
+class ByAccount(Generic[M]):
+    """A metric that also has the label `account`, which it fills in by itself."""
+
+    def __init__(self, metric: M) -> None:
+        self.metric: M = metric
+
+    def labels(self, *values: object) -> M:
+        return self.metric.labels(*values, current())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.labels(), name)
 
 
 class Declared(NamedTuple):
@@ -21,27 +42,38 @@ class Group(CollectorRegistry):
         super().__init__()
         self.title, self.introduction = title, introduction
         self.declared: list[Declared] = []
-        self._gauges: list[Gauge] = []
+        self._metrics: dict[str, ByAccount[Any]] = {}
 
-    def counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return Counter(self._declare(name, "counter", labels, meaning), meaning, labels, registry=self)
+    def counter(self, name: str, meaning: str, *labels: str) -> ByAccount[Counter]:
+        return self._declare(Counter, name, meaning, labels)
 
-    def histogram(self, name: str, meaning: str) -> Histogram:
-        buckets = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60)
-        return Histogram(self._declare(name, "histogram", (), meaning), meaning, buckets=buckets, registry=self)
+    def histogram(self, name: str, meaning: str) -> ByAccount[Histogram]:
+        return self._declare(Histogram, name, meaning, (), buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 60))
 
-    def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
-        self._gauges.append(Gauge(self._declare(name, "gauge", labels, meaning), meaning, labels, registry=self))
-        return self._gauges[-1]
+    def gauge(self, name: str, meaning: str, *labels: str) -> ByAccount[Gauge]:
+        return self._declare(Gauge, name, meaning, labels)
+
+    def start(self) -> None:
+        """Sets the current account's metrics to 0 if they have no other label, or `rate()` would miss their start."""
+        for one in (one for one in self.declared if not one.labels):
+            self._metrics[one.name].labels()
 
     def clear(self) -> None:
-        """Removes the values of all gauges. It works only if all of them have labels."""
-        for gauge in self._gauges:
-            gauge.clear()
+        """Removes the values of all gauges."""
+        for one in (one for one in self.declared if one.kind == "gauge"):
+            self._metrics[one.name].metric.clear()
 
-    def _declare(self, name: str, kind: str, labels: tuple[str, ...], meaning: str) -> str:
-        self.declared.append(Declared(name, kind, labels, meaning))
-        return name
+    def collect(self) -> Iterator[Metric]:
+        """Leaves the default account's name out, so that its series stay the same when an account is added."""
+        for metric in super().collect():
+            for sample in (one for one in metric.samples if one.labels[_ACCOUNT] == DEFAULT):
+                del sample.labels[_ACCOUNT]
+            yield metric
+
+    def _declare(self, kind: type[M], name: str, meaning: str, labels: tuple[str, ...], **more: Any) -> ByAccount[M]:
+        self.declared.append(Declared(name, kind.__name__.lower(), labels, meaning))
+        self._metrics[name] = ByAccount(kind(name, meaning, (*labels, _ACCOUNT), registry=self, **more))
+        return self._metrics[name]
 
 
 PIPELINE = Group(
@@ -97,8 +129,6 @@ CALLS_LAST_HOUR = PIPELINE.gauge(
 
 POLLER = Group("The poller", "Each process reports its own values. Counters start at 0 when it starts.")
 ERP_CALLS = POLLER.counter("wdtsync_erp_calls_total", "ERP calls: `ok`, `rate_limited` or `failed`", "outcome")
-for _outcome in ("ok", "rate_limited", "failed"):
-    ERP_CALLS.labels(_outcome)  # at 0 from the start, or `rate()` would miss the first
 ERP_SECONDS = POLLER.histogram("wdtsync_erp_call_seconds", "How long an ERP call took")
 PUBLISHED = POLLER.counter(
     "wdtsync_published_total",
@@ -139,6 +169,9 @@ one-shot command, such as `poller --window`, serves nothing. To watch those, use
 
 **"Healthy" means only that the program is not hung.** A program that waits for a server to come back is healthy,
 because a restart would not help it. The [alerts](../how-to/operate.md#alerts) tell you about the outage itself.
+
+If you have [several accounts](../how-to/accounts.md), each metric of a named account also has the label `account`.
+Those of the default account never have it.
 
 The [glossary](../concepts/glossary.md) explains the terms in the tables below.
 """

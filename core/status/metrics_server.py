@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -10,33 +12,45 @@ from urllib.parse import urlsplit
 import structlog
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 
+from core.current_account import chosen
 from core.errors import SettingsError
+from core.runtime.accounts import Account, at_once, in_turn
 from core.runtime.lifecycle import Lifecycle, in_background
 from core.settings.sections import AlertingSettings, ProgramSettings
 from core.status import metrics
-from core.status.pipeline import PipelineStatus, StatusReader
+from core.status.pipeline import StatusReader
 
 # The main loop stands still during a call to a server. A MySQL ping and statement may take 60 s each.
 HUNG_SECONDS = 120
 _SCRAPE_SECONDS = 3  # well within Prometheus's timeout
 
+Settings = ProgramSettings | AlertingSettings
+
 log = structlog.get_logger()
 
 
 def serve_metrics(
-    settings: ProgramSettings | AlertingSettings, lifecycle: Lifecycle, *own: metrics.Group, longest_call: float = 0
+    settings: Settings | Mapping[Account, Settings], lifecycle: Lifecycle, *own: metrics.Group, longest_call: float = 0
 ) -> None:
-    """Serves in the background until the process ends. It does nothing if no port is set."""
-    host, port = settings.metrics.host, settings.metrics.port
+    """Serves in the background until the process ends, for one account or several. It does nothing with no port."""
+    accounts = settings if isinstance(settings, Mapping) else {chosen(): settings}
+    listen = next(iter(accounts.values())).metrics
+    host, port = listen.host, listen.port
     if not port:
         return
-    status_reader = StatusReader(settings, with_members=False)
+    for group in own:
+        in_turn(accounts, group.start)
+    readings = {
+        account: partial(_set_gauges, StatusReader(one, with_members=False), one) for account, one in accounts.items()
+    }
     one_scrape_at_a_time = threading.Lock()
 
     def answer(path: str) -> tuple[HTTPStatus, bytes]:
         if path == "/metrics":
             with one_scrape_at_a_time:
-                _set_pipeline_gauges(status_reader.status(patience=_SCRAPE_SECONDS), settings.erp.calls_per_minute)
+                metrics.PIPELINE.clear()
+                for reading in at_once(readings).values():
+                    reading.result()
                 return HTTPStatus.OK, b"".join(map(generate_latest, (metrics.PIPELINE, *own, PROCESS_COLLECTOR)))
         if path != "/health":
             return HTTPStatus.NOT_FOUND, b"There are /metrics and /health.\n"
@@ -73,8 +87,8 @@ def serve_metrics(
     log.info("Serving /metrics and /health", address=f"{host}:{port}")
 
 
-def _set_pipeline_gauges(status: PipelineStatus, calls_per_minute: int) -> None:
-    metrics.PIPELINE.clear()
+def _set_gauges(reader: StatusReader, settings: Settings) -> None:
+    status = reader.status(patience=_SCRAPE_SECONDS)
     for server, error in status.errors.items():
         metrics.SERVER_UP.labels(server).set(error is None)
     for position, limit in status.age_limits.items():
@@ -88,7 +102,7 @@ def _set_pipeline_gauges(status: PipelineStatus, calls_per_minute: int) -> None:
     if not status.state:
         return
     metrics.BUDGET.labels("used").set(status.state.calls_last_minute)
-    metrics.BUDGET.labels("limit").set(calls_per_minute)
+    metrics.BUDGET.labels("limit").set(settings.erp.calls_per_minute)
     for priority, name, calls in status.state.calls_last_hour:
         metrics.CALLS_LAST_HOUR.labels(priority.label, name).set(calls)
     for directory in status.state.directories:

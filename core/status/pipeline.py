@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from core.errors import Failure
@@ -96,6 +97,7 @@ class StatusReader:
         logs = SoundPartitions(kafka, ALWAYS_INSTALLED)
 
         def read_group() -> GroupState:
+            members = in_background(partial(readers, kafka)) if with_members else None  # the slowest part
             state, _ = self._mysql.answer(patience=_CATALOGUE_SECONDS)  # which names the other topics
             logs.follow([*state.installed, *state.tables] if state else ())
             by_stream = defaultdict(list)
@@ -104,7 +106,7 @@ class StatusReader:
             stuck, letters = logs.stuck, settings.kafka.topic(DEAD_LETTERS)
             if trouble := trouble_with(letters, kafka.topics().get(letters)):
                 stuck[DEAD_LETTERS] = trouble
-            return GroupState(by_stream, readers(kafka) if with_members else None, stuck)
+            return GroupState(by_stream, members.result() if members else None, stuck)
 
         self._mysql = _BackgroundQuery(f"MySQL at {database.address}", lambda: read_state(database))
         self._kafka = _BackgroundQuery(f"Kafka at {settings.kafka.bootstrap_servers}", read_group)

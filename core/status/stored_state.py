@@ -30,7 +30,6 @@ from core.tables import catalogue, cursor
 from core.tables.cursor import Download
 from core.times import BEIJING, Window, to_second, to_text
 from schemas.declaration import Directory, Stream
-from schemas.streams import DIRECTORIES, STREAMS
 
 _SNAPSHOTS_SHOWN = timedelta(days=62)  # this month and the last
 
@@ -140,7 +139,7 @@ def read_state(database: Database) -> State:
             f"(SELECT banned_until FROM {database.table('sync_budget')} WHERE banned_until > NOW(6))"
         )
         [(last_minute, ban)] = sql.fetchall()
-        listed = [_directory(database, sql, directory) for directory in DIRECTORIES.values()]
+        listed = [_directory(database, sql, directory) for directory in database.edition.directories.values()]
         declared = installed(database, sql)
         streams, unknown = _streams(database, sql, declared), codes.unknown(database, sql)
         tables, refused = _tables(database, sql), refusals.standing(database, sql)
@@ -228,7 +227,7 @@ def _streams(database: Database, sql: Cursor, declared: Container[str]) -> list[
             unproven.accepted(database, sql, name),
             _audit(database, sql, name, audited_at and to_second(audited_at)) if name in declared else None,
             first_load.progress(database, sql, name),
-            _snapshots(database, sql, STREAMS[name]) if name in declared else None,
+            _snapshots(database, sql, database.edition.streams[name]) if name in declared else None,
             doubted(name, "dead_letter"),
         )
         for name, held_by, holder, read_from, history_from, audited_at, *moments in sql.fetchall()
@@ -238,7 +237,7 @@ def _streams(database: Database, sql: Cursor, declared: Container[str]) -> list[
 def _crowds(database: Database, sql: Cursor, name: str) -> list[Crowd]:
     crowds = []
     for window, orders in sorted({row.window: row.crowd for row in unproven.read(database, sql, name)}.items()):
-        if orders and (stream := STREAMS.get(name)):
+        if orders and (stream := database.edition.streams.get(name)):
             held = f"SELECT COUNT(*) FROM {database.table(stream.table)} WHERE {stream.time} = %s"
             sql.execute(held, [to_text(window.start)])
             crowds.append(Crowd(window, orders, min(sql.fetchall()[0][0], orders)))

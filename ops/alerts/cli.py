@@ -1,8 +1,11 @@
 """Defines the `wdtsync alerts` command."""
 
+from functools import partial
+
 import click
 
-from core.runtime.command import program
+from core.runtime.accounts import run_accounts, run_each_account, served
+from core.runtime.command import reported, settings_of, stoppable
 from core.settings.sections import AlertingSettings
 from core.status.metrics_server import serve_metrics
 from ops.alerts.watcher import send_test, watch
@@ -21,10 +24,12 @@ def alerts(once: bool, test: bool) -> None:
       wdtsync alerts --test
       wdtsync alerts
     """
-    with program(AlertingSettings, one_shot=once) as (settings, lifecycle):
+    with reported(), stoppable(one_shot=once) as lifecycle:
+        settings = settings_of(served(), AlertingSettings)
         if test:
-            send_test(settings.alert)
+            run_each_account({account: partial(send_test, own.alert) for account, own in settings.items()})
             return
         if not once:
             serve_metrics(settings, lifecycle)
-        watch(settings, lifecycle, once=once)
+        jobs = {account: partial(watch, own, once=once) for account, own in settings.items()}
+        run_accounts(jobs, lifecycle, one_shot=once)

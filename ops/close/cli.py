@@ -3,11 +3,14 @@
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import click
 
-from core.runtime.command import program
+from core.current_account import working_for
+from core.runtime.accounts import served
+from core.runtime.command import reported, settings_of, stoppable
 from core.times import Window
 from ops.close import period as periods
 from ops.close import report
@@ -74,25 +77,39 @@ def close(
     """Write a period's sales, refunds, cost and stock to a workbook, with the evidence that they are complete.
 
     Exits 1 if they are not complete. Run again later, it lists each document that has changed since.
+    With several accounts, it writes a workbook for each and one for the group.
 
     \b
     Examples:
       wdtsync close --month 2026-11
       wdtsync close --since 2026-11-01 --until 2026-11-15 --lang en --out first-half.xlsx
     """
-    from ops.close.run import Request, close_period  # XlsxWriter would slow the start of every other command
+    from ops.close import group  # XlsxWriter would slow the start of every other command
+    from ops.close.run import Request, close_period
 
     period = _period(month, since, until)
     request = Request(
         period, _writable(out or Path(periods.file_name(period))), language, against, calls, not no_archive
     )
-    with program(CloseSettings, one_shot=True) as (settings, lifecycle):
-        closed = close_period(settings, lifecycle, request)
-        if as_json:
-            print_json(report.as_json(closed))
+    with reported(), stoppable(one_shot=True) as lifecycle:
+        settings = settings_of(served(), CloseSettings)
+        if len(settings) > 1:
+            of_all = group.close_group(settings, lifecycle, request)
+            complete, json, show = of_all.complete, partial(group.as_json, of_all), partial(group.show, of_all)
         else:
-            report.show(closed)
-    sys.exit(0 if closed.verdict.complete else 1)
+            [(account, own)] = settings.items()
+            with working_for(account):
+                closed = close_period(own, lifecycle, request)
+            complete, json, show = (
+                closed.verdict.complete,
+                partial(report.as_json, closed),
+                partial(report.show, closed),
+            )
+        if as_json:
+            print_json(json())
+        else:
+            show()
+    sys.exit(0 if complete else 1)
 
 
 def _period(month: Window | None, since: TypedTime | None, until: TypedTime | None) -> Window:

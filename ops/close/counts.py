@@ -15,9 +15,9 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError, Unavailable
 from core.runtime.lifecycle import Lifecycle
+from core.settings.accounts import account_values
 from core.settings.loader import validate
 from core.settings.sections import PollerSettings
-from core.settings.sources import read_values
 from core.state.holdings import Holdings
 from core.times import Window
 from ops.close.language import Phrase
@@ -80,7 +80,7 @@ def count_all(
     lifecycle: Lifecycle, streams: Sequence[Stream], period: Window, *, calls: int, archive: bool
 ) -> dict[str, Count]:
     try:
-        settings = validate(PollerSettings, read_values())
+        settings = validate(PollerSettings, account_values())
     except SettingsError as error:
         return {one.name: _not_counted(one, _NO_SETTINGS.fill(error=error) if calls else _NO_CALLS) for one in streams}
     connections = Connections(settings, lifecycle, Priority.BACKFILL)

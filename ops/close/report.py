@@ -10,7 +10,7 @@ from ops.close import period as periods
 from ops.close.labels import EXCEPTIONS, FIGURES, NOT_CHECKED
 from ops.close.outcome import Changes, Outcome
 from ops.close.reasons import Reason
-from ops.close.verdict import Evidence
+from ops.close.verdict import Evidence, headline
 from ops.reporting import blind_spots
 from ops.reporting.terminal import console, say, table
 
@@ -20,7 +20,7 @@ def show(outcome: Outcome) -> None:
     say(f"Close {outcome.number} of {periods.title(verdict.period).en}", "bold")
     columns = [outcome.totals, *([changes.difference] if changes else [])]
     headings = ["Figure", "Yuan", *([f"Since close {changes.since.number}"] if changes else [])]
-    rows = ([name.en, *(_money(getattr(one, figure)) for one in columns)] for figure, (name, _) in FIGURES.items())
+    rows = ([name.en, *(money(getattr(one, figure)) for one in columns)] for figure, (name, _) in FIGURES.items())
     console.print(table(headings, rows, numbers_from=1))
     say()
     console.print(table(["Stream", "Counted", "ERP", "MySQL"], map(_count_row, verdict.evidence), numbers_from=2))
@@ -40,10 +40,12 @@ def show(outcome: Outcome) -> None:
     for one in verdict.obstacles:
         say(_sentence(one), "red")
     say(f"Wrote {outcome.path}")
-    say(
-        f"{verdict.headline.en}.",
-        "bold red" if not verdict.complete else "bold yellow" if verdict.is_limited else "bold green",
-    )
+    show_headline(complete=verdict.complete, is_limited=verdict.is_limited)
+
+
+def show_headline(*, complete: bool, is_limited: bool) -> None:
+    colour = "red" if not complete else "yellow" if is_limited else "green"
+    say(f"{headline(complete=complete, is_limited=is_limited).en}.", f"bold {colour}")
 
 
 def as_json(outcome: Outcome) -> dict[str, Any]:
@@ -55,19 +57,19 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "number": outcome.number,
         "at": to_text(verdict.at),
         "file": str(outcome.path),
-        "totals": _decimals(outcome.totals.as_dict()),
+        "totals": decimals(outcome.totals.as_dict()),
         "reasons": [*map(_reason, verdict.obstacles)],
         "notes": [*map(_reason, verdict.notes)],
         "streams": {one.stream.name: _stream(outcome, one) for one in verdict.evidence},
         "blind_spots": blind_spots.as_json(verdict.blind_spots),
-        "stock": stock and {"day": str(stock.day), "state": stock.state} | _decimals({"value": outcome.stock_value}),
+        "stock": stock and {"day": str(stock.day), "state": stock.state} | decimals({"value": outcome.stock_value}),
         "exceptions": outcome.exceptions,
         "changes": outcome.changes and _changes(outcome.changes),
         "sheets": {name: rows for written in outcome.tables for name, rows in written.sheets.items()},
     }
 
 
-def _money(amount: Decimal | None) -> str:
+def money(amount: Decimal | None) -> str:
     # Excel rounds a half up too.
     return "not synced" if amount is None else f"{amount.quantize(Decimal('0.01'), ROUND_HALF_UP):,}"
 
@@ -114,19 +116,19 @@ def _changes(changes: Changes) -> dict[str, Any]:
     return {
         "against": changes.since.number,
         "documents": changes.documents,
-        "difference": _decimals(changes.difference.as_dict()),
-        "sum": _decimals(changes.sums),
+        "difference": decimals(changes.difference.as_dict()),
+        "sum": decimals(changes.sums),
         "first": [
             {
                 "stream": one.stream,
                 "number": one.number,
                 "kind": one.kind,
-                "difference": _decimals(one.difference.as_dict()),
+                "difference": decimals(one.difference.as_dict()),
             }
             for one in changes.first
         ],
     }
 
 
-def _decimals(amounts: Mapping[str, Decimal | None]) -> dict[str, str | None]:
+def decimals(amounts: Mapping[str, Decimal | None]) -> dict[str, str | None]:
     return {name: None if amount is None else f"{amount:.4f}" for name, amount in amounts.items()}

@@ -25,7 +25,7 @@ from core.times import Window
 from ops.close import tables
 from ops.close.counts import count_all, not_counted_in_a_preview
 from ops.close.labels import FIGURES
-from ops.close.language import Language, Phrase
+from ops.close.language import Language
 from ops.close.outcome import Changes, Outcome
 from ops.close.period import day_of, title
 from ops.close.reasons import Reason, reason
@@ -34,7 +34,6 @@ from ops.close.sheets import EXCEL_ROWS, NOT_SYNCED, Book, Table, Written
 from ops.close.summary import Summary
 from ops.close.verdict import Judge, Verdict
 from ops.reporting.terminal import working
-from schemas.streams import STREAMS
 from schemas.streams.stock import STOCK
 
 _CHANGES_IN_JSON = 100
@@ -52,7 +51,7 @@ class Request(NamedTuple):
 
 
 def close_period(settings: CloseSettings, lifecycle: Lifecycle, request: Request) -> Outcome:
-    period, needed = request.period, [STREAMS[name] for name in figures.STREAMS]
+    period, needed = request.period, [settings.edition.streams[name] for name in figures.STREAMS]
     synced = _prepare(settings, request)
     counted = [stream for stream in needed if stream.name in synced]
     if request.preview:
@@ -71,7 +70,7 @@ def close_period(settings: CloseSettings, lifecycle: Lifecycle, request: Request
         verdict = Judge(settings, books.database, books.sql, period, request.archive).verdict(
             needed, synced, counts, notes
         )
-        with _replacing(request) as book:
+        with replacing(request) as book:
             outcome = _Writer(book, books, lifecycle).write(request, verdict, stock)
         # Only now, since the next close would pass over changes that nobody was shown.
         if not request.preview:
@@ -88,7 +87,7 @@ def _prepare(settings: CloseSettings, request: Request) -> list[str]:
             sql.execute(f"SELECT stream FROM {database.table('sync_stream')} WHERE enabled")
             enabled = {name for (name,) in sql.fetchall()}
         synced = [name for name in (*figures.STREAMS, STOCK.name) if name in enabled and not settings.turns_off(name)]
-        require_current(database, [STREAMS[name] for name in synced])
+        require_current(database, [settings.edition.streams[name] for name in synced])
     if request.against and request.against > earlier:
         raise SettingsError(f"--against: this period has no close {request.against}. It has had {earlier} so far.")
     return synced
@@ -104,7 +103,7 @@ def _stock_notes(stock: StockAtDayEnd | None) -> list[Reason]:
 
 
 @contextmanager
-def _replacing(request: Request) -> Iterator[Book]:
+def replacing(request: Request) -> Iterator[Book]:
     """Yields a workbook that takes the file's place whole, or not at all."""
     try:
         with tempfile.TemporaryDirectory(prefix=".wdtsync-close-", dir=request.path.parent) as scratch:
@@ -129,8 +128,7 @@ class _Writer:
     def write(self, request: Request, verdict: Verdict, stock: StockAtDayEnd | None) -> Outcome:
         books, period, summary = self._books, request.period, Summary(self._book)
         days = tables.sum_days(books.by_shop_and_day(), books.totals, *verdict.days)
-        warning = Phrase("", "") if verdict.complete else Phrase(" (NOT COMPLETE)", "（数据不完整）")
-        self._book.caption = Phrase(", {name}{warning}", " · {name}{warning}").fill(name=title(period), warning=warning)
+        self._book.caption = tables.caption(title(period), complete=verdict.complete)
         self._add(tables.by_shop(books.by_shop_and_day()))
         by_day = self._add(tables.by_day(days))
         self._add(tables.by_shop_and_day(books.by_shop_and_day()))

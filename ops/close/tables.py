@@ -16,13 +16,18 @@ from ops.close.language import Phrase
 from ops.close.reasons import Reason, stream_name
 from ops.close.sheets import NOT_SYNCED, Column, Table, plus
 
-_MONEY = [Column(name, "money", 17, summed=True) for name, _ in FIGURES.values()]
+MONEY = [Column(name, "money", 17, summed=True) for name, _ in FIGURES.values()]
 _DAY = Column(Phrase("Day", "日期"), "day", 13)
 _SHOP_NO = Column(Phrase("Shop no.", "店铺编号"), width=13)
 _SHOP = [_SHOP_NO, Column(Phrase("Shop", "店铺名称"), width=28)]
 _DOCUMENT = [Column(Phrase("Document", "单据类型"), width=17), Column(Phrase("Number", "单据编号"), width=22)]
 _IN_YUAN = Phrase("In yuan. The first sheet defines each figure.", "单位：元。各项金额的口径见第一个工作表。")
 _NO_SKU = Phrase("(no SKU)", "（未分到 SKU）")
+
+
+def caption(period: Phrase, *, complete: bool) -> Phrase:
+    warning = Phrase("", "") if complete else Phrase(" (NOT COMPLETE)", "（数据不完整）")
+    return Phrase(", {name}{warning}", " · {name}{warning}").fill(name=period, warning=warning)
 
 
 def cells(figures: Figures) -> list[object]:
@@ -35,7 +40,7 @@ def _synced(value: Decimal | None) -> object:
 
 def by_shop_and_day(found: Iterable[ShopDay]) -> Table:
     rows = ([one.day, one.shop_no, one.shop_name, *cells(one.figures)] for one in found)
-    return Table(Phrase("By shop and day", "店铺日报"), _IN_YUAN, [_DAY, *_SHOP, *_MONEY], rows, 3)
+    return Table(Phrase("By shop and day", "店铺日报"), _IN_YUAN, [_DAY, *_SHOP, *MONEY], rows, 3)
 
 
 def by_shop(found: Iterable[ShopDay]) -> Table:
@@ -45,7 +50,7 @@ def by_shop(found: Iterable[ShopDay]) -> Table:
         names[number] = one.shop_name
         sums[number] = [*map(plus, sums.get(number, repeat(0)), cells(one.figures))]
     rows = ([number, names[number], *sums[number]] for number in sorted(sums))
-    return Table(Phrase("By shop", "按店铺"), _IN_YUAN, [*_SHOP, *_MONEY], rows, 2)
+    return Table(Phrase("By shop", "按店铺"), _IN_YUAN, [*_SHOP, *MONEY], rows, 2)
 
 
 def sum_days(found: Iterable[ShopDay], totals: Figures, first: date, last: date) -> dict[date, list[object]]:
@@ -58,7 +63,7 @@ def sum_days(found: Iterable[ShopDay], totals: Figures, first: date, last: date)
 
 
 def by_day(days: Mapping[date, Sequence[object]]) -> Table:
-    return Table(Phrase("By day", "按日期"), _IN_YUAN, [_DAY, *_MONEY], ([day, *sums] for day, sums in days.items()))
+    return Table(Phrase("By day", "按日期"), _IN_YUAN, [_DAY, *MONEY], ([day, *sums] for day, sums in days.items()))
 
 
 def by_sku(skus: Iterable[Sku]) -> Table:
@@ -86,7 +91,7 @@ def by_sku(skus: Iterable[Sku]) -> Table:
         ]
         for one in skus
     )
-    columns = [*names, *(Column(name, "quantity", 14, summed=True) for name in units), *_MONEY]
+    columns = [*names, *(Column(name, "quantity", 14, summed=True) for name in units), *MONEY]
     return Table(Phrase("By SKU", "按SKU"), explanation, columns, rows)
 
 
@@ -162,7 +167,7 @@ def changes(since: Close, difference: Figures, changed: Iterable[Change]) -> Tab
         _SHOP_NO,
         Column(Phrase("Booked then", "原业务日期"), "day", 14),
         Column(Phrase("Booked now", "现业务日期"), "day", 14),
-        *_MONEY,
+        *MONEY,
     ]
     explanation = Phrase(
         "Each document that has changed since close {number} of {at}, and by how many yuan.",
@@ -185,5 +190,5 @@ def changes(since: Close, difference: Figures, changed: Iterable[Change]) -> Tab
         rows,
         2,
         if_empty=Phrase("Nothing has changed.", "没有变动。"),
-        below_total=[[label, *[None] * (len(columns) - len(_MONEY) - 1), *cells(difference)]],
+        below_total=[[label, *[None] * (len(columns) - len(MONEY) - 1), *cells(difference)]],
     )

@@ -12,7 +12,6 @@ from typing import Any
 
 from pymysql.cursors import Cursor
 
-from core.finance.figures import BOOKED_BY
 from core.mysql.database import Database
 from core.settings.sources import variable
 from core.state.cursors import BACKFILL, LIVE
@@ -28,6 +27,7 @@ from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
 from schemas.declaration import Stream
 from schemas.streams import STREAMS
+from schemas.views.figures import rules_of
 
 _DOUBTS = ("unproven", "lost_range", "dead_letter")
 _LIMITS = {
@@ -91,11 +91,7 @@ class Verdict:
 
     @property
     def headline(self) -> Phrase:
-        if not self.complete:
-            return Phrase("NOT COMPLETE: do not close the books on these figures", "数据不完整，请勿据此结账")
-        if self.is_limited:
-            return Phrase("Complete, except for what the notes name", "除下列说明所述之外，数据完整")
-        return Phrase("Complete", "数据完整")
+        return headline(complete=self.complete, is_limited=self.is_limited)
 
     def is_complete(self, stream: str) -> bool:
         return not any(stream in one.streams or not one.streams for one in self.obstacles)
@@ -108,6 +104,14 @@ class Verdict:
             for shop in spot.shops or ():
                 shops.setdefault(shop, spot.cause)
         return shops
+
+
+def headline(*, complete: bool, is_limited: bool) -> Phrase:
+    if not complete:
+        return Phrase("NOT COMPLETE: do not close the books on these figures", "数据不完整，请勿据此结账")
+    if is_limited:
+        return Phrase("Complete, except for what the notes name", "除下列说明所述之外，数据完整")
+    return Phrase("Complete", "数据完整")
 
 
 @dataclass(frozen=True)
@@ -224,7 +228,7 @@ class Judge:
             f"SELECT v.state, COUNT(*), MIN(v.number) FROM {self.database.table('sync_vanished')} v "
             f"JOIN {self.database.table(stream.table)} t ON t.{stream.key} = v.order_id "
             f"WHERE v.stream = %s AND v.state <> 'found' AND t.{stream.time} = v.modified AND t.deleted_at IS NULL "
-            f"AND v.modified >= %s AND t.{BOOKED_BY[stream.name]} <= %s GROUP BY 1",
+            f"AND v.modified >= %s AND t.{rules_of(self.database.edition).source(stream.name).time} <= %s GROUP BY 1",
             [stream.name, to_text(self.period.start), to_text(self.period.end)],
         )
         for state, count, number in self.sql.fetchall():

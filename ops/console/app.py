@@ -10,11 +10,10 @@ from jinja2 import StrictUndefined, pass_context
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
 from core.errors import Failure
-from core.settings.sections import ConsoleSettings
+from core.settings.sections import ConsoleSection
 from ops.close.reasons import stream_name
-from ops.close.settings import CloseSettings
 from ops.console import access, login, orders, overview, periods, words
-from ops.console.previews import Previews
+from ops.console.accounts import Accounts, choose_by_address
 
 _REQUESTS_A_PAGE = 8  # at once. More are refused, so that one slow page cannot take every thread.
 _LIMITED = ("overview", "orders", "periods")
@@ -31,8 +30,8 @@ _HEADERS = {
 log = structlog.get_logger()
 
 
-def create_app(settings: ConsoleSettings, of_close: CloseSettings, previews: Previews) -> Flask:
-    app, own = Flask(__name__), settings.console
+def create_app(own: ConsoleSection, accounts: Accounts) -> Flask:
+    app = Flask(__name__)
     # With the context, Jinja does not work a value out once and keep it for both languages.
     finalize = pass_context(lambda _, value: words.shown(value))
     app.jinja_options = {"finalize": finalize, "undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
@@ -62,12 +61,16 @@ def create_app(settings: ConsoleSettings, of_close: CloseSettings, previews: Pre
     if own.password:
         logins = access.Logins(own.password.get_secret_value(), 3600 * own.login_hours)
         # A browser shares cookies between ports, and two consoles on one host must not log each other out.
-        app.register_blueprint(login.pages(logins, cookie=f"wdtsync_login_{own.port}_{settings.mysql.table_prefix}"))
+        prefix = next(iter(accounts.values())).settings.mysql.table_prefix
+        app.register_blueprint(login.pages(logins, cookie=f"wdtsync_login_{own.port}_{prefix}"))
+    choose_by_address(app, accounts)
     _limit_requests(app)
-    app.register_blueprint(overview.pages(settings, of_close, archive=previews.archive))
-    app.register_blueprint(orders.pages(of_close))
-    app.register_blueprint(periods.pages(of_close, previews))
+    app.register_blueprint(overview.pages(accounts))
+    app.register_blueprint(orders.pages(accounts))
+    app.register_blueprint(periods.pages(accounts))
     app.register_error_handler(Exception, _error_page)
+    for name in app.jinja_env.list_templates():
+        app.jinja_env.get_template(name)  # or the first visit would wait while they are compiled
     return app
 
 

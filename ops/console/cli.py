@@ -2,7 +2,8 @@
 
 import click
 
-from core.runtime.command import program
+from core.runtime.accounts import served
+from core.runtime.command import reported, settings_of, stoppable
 from core.settings.sections import ConsoleSettings
 from ops.options import archive_option
 
@@ -21,9 +22,10 @@ def console(host: str | None, port: int | None, no_archive: bool) -> None:
       wdtsync console
       WDTSYNC_CONSOLE_PASSWORD=... wdtsync console --host 0.0.0.0
     """
-    with program(ConsoleSettings, one_shot=False) as (settings, lifecycle):
+    with reported(), stoppable(one_shot=False) as lifecycle:
         from ops.console.server import serve  # Flask would slow the start of every other command
 
+        settings = settings_of(served(), ConsoleSettings)
         given = {name: value for name, value in (("host", host), ("port", port)) if value}
-        own = settings.console.model_copy(update=given)
-        serve(settings.model_copy(update={"console": own}), lifecycle, archive=not no_archive)
+        own = next(iter(settings.values())).console.model_copy(update=given)
+        serve(own, settings, lifecycle, archive=not no_archive)

@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from flask import Blueprint, render_template
+from flask import Blueprint, g, render_template
 from pymysql.cursors import Cursor
 
 from core.errors import Failure
@@ -21,16 +22,15 @@ from core.status.pipeline import PipelineStatus, StatusReader
 from core.status.stored_state import Backfill, State, StreamState
 from core.times import Window, to_text
 from ops.close.reasons import WAITS_FOR
-from ops.close.settings import CloseSettings
 from ops.console import charts
+from ops.console.accounts import Accounts, Served
 from ops.console.charts import Column, Scale
-from ops.console.latest import Latest
-from ops.console.trust import Caveats, read_caveats, trust
+from ops.console.latest import WAIT_SECONDS, Latest
+from ops.console.trust import Caveats, Trust, read_caveats, trust
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
 from ops.status.problems import Problem, problems
 from ops.status.report import PATIENCE
-from schemas.declaration import Stream
 from schemas.streams import STREAMS
 from schemas.streams.trades import TRADES
 
@@ -46,28 +46,45 @@ class Letter(NamedTuple):
     reason: str
 
 
-def pages(settings: ConsoleSettings, of_close: CloseSettings, *, archive: bool) -> Blueprint:
-    blueprint, reader = Blueprint("overview", __name__), StatusReader(settings, with_members=True)
-    latest = Latest(partial(_read, reader, settings), fresh=2, usable=20)
-    latest_hours = Latest(partial(_documents_by_hour, settings), fresh=20, usable=120)
+class Reading(NamedTuple):
+    status: PipelineStatus
+    problems: list[Problem]
+    spots: list[BlindSpot]
+    letters: list[Letter] | None  # None if MySQL did not tell
+    caveats: Caveats | None  # likewise
+
+    @property
+    def trust(self) -> Trust:
+        return trust(self.status.state, self.problems, self.spots, self.caveats)
+
+
+def pages(accounts: Accounts) -> Blueprint:
+    blueprint, latest, latest_hours = Blueprint("overview", __name__), {}, {}
+    for name, one in accounts.items():
+        latest[name] = Latest(partial(_read, StatusReader(one.settings, with_members=True), one), fresh=2, usable=20)
+        latest_hours[name] = Latest(partial(_documents_by_hour, one.settings), fresh=20, usable=120)
 
     @blueprint.get("/")
     def show() -> str:
-        status, letters, caveats = latest.get()
-        state, found, hours = status.state, problems(status), None
-        spots = blind_spots.find(of_close, state.shops, _turned_on(state), archive=archive) if state else []
+        counting = latest_hours[g.account].soon()
+        others = {name: one.soon() for name, one in latest.items() if name != g.account}
+        status, found, spots, letters, caveats = reading = latest[g.account].get()
+        state, hours = status.state, None
         with suppress(Failure):
-            hours = latest_hours.get() if state else None
+            hours = counting.result() if state else None
+        ready = wait(others.values(), WAIT_SECONDS).done
+        trusts = {name: one.result().trust for name, one in others.items() if one in ready} | {g.account: reading.trust}
         places = {name: place for place, name in enumerate(dict.fromkeys([*figures.STREAMS, *STREAMS]))}
         streams = sorted(state.streams if state else (), key=lambda one: places.get(one.name, len(places)))
         axis = _axis(status.at, streams)
         return render_template(
             "overview.html",
             refresh=5,
-            settings=settings,
+            settings=accounts[g.account].settings,
             status=status,
             state=state,
-            trust=trust(state, found, spots, caveats),
+            trust=reading.trust,
+            trusts=trusts,
             caveats=caveats or {},
             is_unaudited=any(one.audit and not one.audit.audited_at for one in streams if one.name in figures.STREAMS),
             problems=_by_kind(found),
@@ -90,22 +107,20 @@ def pages(settings: ConsoleSettings, of_close: CloseSettings, *, archive: bool) 
     return blueprint
 
 
-def _turned_on(state: State) -> list[Stream]:
-    return [STREAMS[one.name] for one in state.streams if one.name in state.installed]
-
-
-def _read(
-    reader: StatusReader, settings: ConsoleSettings
-) -> tuple[PipelineStatus, list[Letter] | None, Caveats | None]:
-    """Returns None for what MySQL did not tell."""
-    if (status := reader.status(patience=PATIENCE)).state:
+def _read(reader: StatusReader, account: Served) -> Reading:
+    status = reader.status(patience=PATIENCE)
+    reading = Reading(status, problems(status), [], None, None)
+    if state := status.state:
+        turned_on = [account.settings.edition.streams[one.name] for one in state.streams if one.name in state.installed]
+        spots = blind_spots.find(account.of_close, state.shops, turned_on, archive=account.previews.archive)
+        reading = reading._replace(spots=spots)
         with (
             suppress(Failure),
-            closing(Database(settings.mysql, impatient=True)) as database,
+            closing(Database(account.settings.mysql, impatient=True)) as database,
             database.snapshot() as sql,
         ):
-            return status, _letters(database, sql), read_caveats(database, sql, status.state)
-    return status, None, None
+            return reading._replace(letters=_letters(database, sql), caveats=read_caveats(database, sql, state))
+    return reading
 
 
 def _letter_count(state: State | None) -> int:
@@ -134,10 +149,10 @@ def _documents_by_hour(settings: ConsoleSettings) -> list[Column]:
     with closing(Database(settings.mysql, impatient=True)) as database, database.transaction() as sql:
         names = installed(database, sql)
         # Goods and stock, which have a first load, are not documents.
-        for stream in (one for one in STREAMS.values() if one.name in names and not one.first_load):
+        for stream in (one for one in database.edition.streams.values() if one.name in names and not one.first_load):
             count = f"(SELECT COUNT(*) FROM {database.table(stream.table)} WHERE {stream.time} BETWEEN %s AND %s)"
             sql.execute(f"SELECT {', '.join([count] * len(hours))}", [end for hour in hours for end in hour])
-            sums = orders if stream is TRADES else others
+            sums = orders if stream.name == TRADES.name else others
             sums[:] = map(sum, zip(sums, sql.fetchall()[0], strict=True))
     return [Column(start[11:13], start[:16], counts) for (start, _), *counts in zip(hours, orders, others, strict=True)]
 

@@ -14,11 +14,10 @@ from core.times import Window, to_second, to_text
 from ops.close import labels, tables
 from ops.close.outcome import Outcome
 from ops.close.period import file_name, parse_month, title
-from ops.close.settings import CloseSettings
+from ops.console.accounts import Accounts
 from ops.console.charts import Column, Scale
-from ops.console.previews import Busy, Previews, Wanted
+from ops.console.previews import Busy, Wanted
 from ops.console.reading import Reader, reading
-from schemas.views.figures import SALES
 
 _MOST_MONTHS = 36
 _WAIT_SECONDS = 4  # for a preview, before the page says that it is being worked out
@@ -30,12 +29,13 @@ class Month(NamedTuple):
     last_close: Close | None
 
 
-def pages(settings: CloseSettings, previews: Previews) -> Blueprint:
+def pages(accounts: Accounts) -> Blueprint:
     blueprint = Blueprint("periods", __name__)
     blueprint.context_processor(lambda: {"title_of": title, "labels": labels, "cells": tables.cells})
 
     @blueprint.get("/close")
     def show() -> ResponseReturnValue:
+        settings, _, previews = accounts[g.account]
         typed = request.args.get("month", "").strip()
         if not (period := _begun_month(typed)):
             with reading(settings.mysql) as reader:
@@ -60,9 +60,9 @@ def pages(settings: CloseSettings, previews: Previews) -> Blueprint:
     @blueprint.get("/close/<month>/<preview_id>.xlsx")
     def workbook(month: str, preview_id: str) -> ResponseReturnValue:
         """Sends the workbook with the very figures that the page showed, or else shows the page anew."""
-        if not ((preview := previews.find(preview_id)) and preview.path.exists()):
+        if not ((preview := accounts[g.account].previews.find(preview_id)) and preview.path.exists()):
             return redirect(url_for(".show", month=month), 303)
-        name = f"preview-{file_name(preview.outcome.result().verdict.period)}"
+        name = f"preview-{f'{g.account}-' * (len(accounts) > 1)}{file_name(preview.outcome.result().verdict.period)}"
         return send_file(preview.path, as_attachment=True, download_name=name)
 
     return blueprint
@@ -78,7 +78,8 @@ def _begun_month(typed: str) -> Window | None:
 
 def _months(reader: Reader) -> list[Month]:
     """Returns this month and the earlier ones, back to the first payment."""
-    [row] = reader.rows(f"SELECT MIN({SALES.time}) AS first FROM {SALES.headers}")
+    sales = reader.rules.sales
+    [row] = reader.rows(f"SELECT MIN({sales.time}) AS first FROM {sales.headers}")
     months, second = list[Month](), int(time.time())
     while not months or (row["first"] and second >= to_second(row["first"]) and len(months) < _MOST_MONTHS):
         period = parse_month(name := to_text(second)[:7])

@@ -14,7 +14,7 @@ from core.mysql.migrations import require_current
 from core.settings.sections import MysqlSettings
 from ops.close.language import Phrase
 from schemas.declaration import Stream
-from schemas.streams import STREAMS
+from schemas.views.figures import Rules, rules_of
 
 _STATEMENT_MILLISECONDS = 5000
 
@@ -28,6 +28,10 @@ class Reader:
         self.sql.execute(statement.replace("${prefix}", self.database.prefix), values)
         names = [column[0] for column in self.sql.description or ()]
         return [dict(zip(names, row, strict=True)) for row in self.sql.fetchall()]
+
+    @property
+    def rules(self) -> Rules:
+        return rules_of(self.database.edition)
 
     @cached_property
     def turned_on(self) -> set[str]:
@@ -49,7 +53,10 @@ class Reader:
     @cached_property
     def _labels(self) -> dict[tuple[str, int], Phrase]:
         fields = {
-            one.codes for stream in STREAMS.values() for one in stream.fields if one.name in (stream.status, "type")
+            one.codes
+            for stream in self.database.edition.streams.values()
+            for one in stream.fields
+            if one.name in (stream.status, "type")
         }
         rows = self.rows(
             "SELECT field, code_number, COALESCE(label_en, label_zh, code) AS en, "

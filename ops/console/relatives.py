@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from ops.console.reading import Reader
 from schemas.streams.trades import TRADES
-from schemas.views.orders import ORDER_LINES, ORDERS, has_ended, is_merged_away, is_replacement
+from schemas.views.orders import ORDER_LINES, ORDERS
 
 MOST = 30
 
@@ -48,10 +48,11 @@ def relatives(reader: Reader, order_id: int, lines: set[tuple[str, str | None]])
 
 
 def _facts(reader: Reader, ids: list[int]) -> list[dict[str, Any]]:
+    orders = reader.rules.orders
     return reader.rows(
         "SELECT o.trade_id AS id, COALESCE(o.trade_no, CONCAT('#', o.trade_id)) AS number, o.src_tids, "
-        f"NULLIF(ABS(o.split_from_trade_id), 0) AS parent, {has_ended('o')} AS has_ended, "
-        f"{is_merged_away('o')} AS is_merged, {is_replacement('o')} AS is_replacement, "
+        f"{orders.terms.parent.format('o')} AS parent, {orders.has_ended('o')} AS has_ended, "
+        f"{orders.is_merged_away('o')} AS is_merged, {orders.is_replacement('o')} AS is_replacement, "
         f"(SELECT merged_into FROM `${{prefix}}sync_vanished` WHERE stream = '{TRADES.name}' AND order_id = o.trade_id "
         f"AND state = 'open' AND missed_at IS NOT NULL) AS absorbed_by FROM {ORDERS} o WHERE o.trade_id IN %(ids)s "
         "ORDER BY o.trade_id",

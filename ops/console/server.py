@@ -2,20 +2,24 @@
 
 import logging
 import tempfile
-from contextlib import closing
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import structlog
 from waitress.server import create_server
 
+from core.current_account import DEFAULT
 from core.errors import Failure
+from core.runtime.accounts import Account, in_turn
 from core.runtime.lifecycle import Lifecycle, in_background
+from core.settings.accounts import account_values
 from core.settings.loader import validate
-from core.settings.sections import ConsoleSettings
-from core.settings.sources import read_values
+from core.settings.sections import ConsoleSection, ConsoleSettings
 from ops.close.settings import CloseSettings
 from ops.console import access
+from ops.console.accounts import Served
 from ops.console.app import THREADS, create_app
 from ops.console.previews import Previews
 
@@ -24,8 +28,10 @@ _IDLE_SECONDS = 30
 log = structlog.get_logger()
 
 
-def serve(settings: ConsoleSettings, lifecycle: Lifecycle, *, archive: bool) -> None:
-    own, of_close = settings.console, validate(CloseSettings, read_values())
+def serve(
+    own: ConsoleSection, settings: Mapping[Account, ConsoleSettings], lifecycle: Lifecycle, *, archive: bool
+) -> None:
+    of_close = in_turn(settings, lambda: validate(CloseSettings, account_values()))
     access.require_password_if_open(own)
     logging.getLogger("waitress").setLevel(logging.CRITICAL)  # its lines are not JSON, and may quote a request
     host = f"[{own.host}]" if ":" in own.host else own.host
@@ -33,11 +39,12 @@ def serve(settings: ConsoleSettings, lifecycle: Lifecycle, *, archive: bool) -> 
         "trusted_proxy": str(own.proxy),
         "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto",
     }
-    with (
-        tempfile.TemporaryDirectory(prefix="wdtsync-console-") as folder,
-        closing(Previews(of_close, Path(folder), archive=archive)) as previews,
-    ):
-        app = create_app(settings, of_close, previews)
+    with tempfile.TemporaryDirectory(prefix="wdtsync-console-") as folder, ExitStack() as stack:
+        accounts = {}
+        for account, one in of_close.items():
+            previews = stack.enter_context(closing(Previews(one, Path(folder), archive=archive)))
+            accounts[account or DEFAULT] = Served(settings[account], one, previews)
+        app = create_app(own, accounts)
         try:
             server = create_server(
                 app,

@@ -12,10 +12,8 @@ from ops.console.reading import Reader
 from ops.console.relatives import Relative, platform_lines, relatives
 from ops.trace.related import followers
 from schemas.declaration import Stream
-from schemas.streams.refunds import REFUNDS
-from schemas.streams.trades import TRADES
-from schemas.views.figures import MONEY_TYPES, NOT_COUNTED, SALES, SOURCES, Source
-from schemas.views.orders import ORDER_LINES, ORDERS, REFUND_LINES, of_refunded_order
+from schemas.views.figures import NOT_COUNTED, Source
+from schemas.views.orders import ORDER_LINES, ORDERS, REFUND_HEADERS, REFUND_LINES
 
 MOST_LINES = 100
 _MOST_EVENTS = 100  # of each kind
@@ -83,16 +81,19 @@ class Story:
 
 def sources_on(reader: Reader) -> dict[Stream, Source]:
     """Returns the kinds of document that a story can have. Orders are told of even if they are no longer read."""
-    return {one.stream: one for one in SOURCES if one is SALES or one.name in reader.turned_on}
+    return {
+        one.stream: one for one in reader.rules.sources if one is reader.rules.sales or one.name in reader.turned_on
+    }
 
 
 def not_synced(reader: Reader) -> list[str]:
-    return [one.name for one in SOURCES if one.name not in reader.turned_on]
+    return [one.name for one in reader.rules.sources if one.name not in reader.turned_on]
 
 
 def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story | None:
     """Returns None if MySQL has no such order. `shops` are those that a close covers, and None is all."""
-    if not (headers := reader.public(TRADES, _HEADER, "d.trade_id = %(id)s", id=order_id)):
+    sales = reader.rules.sales
+    if not (headers := reader.public(sales.stream, _HEADER, "d.trade_id = %(id)s", id=order_id)):
         return None
     header, sources, sold = headers[0], sources_on(reader), platform_lines(reader, order_id)
     later = [document(reader, sources[stream], key, shops) for stream, key in _later_documents(reader, header, sold)]
@@ -105,7 +106,8 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
         *([Event(header["deleted_at"], "deleted")] if header["deleted_at"] else []),
     ]
     lines = reader.rows(
-        f"SELECT spec_no, goods_name, spec_name, actual_num, share_amount FROM {ORDER_LINES} "
+        f"SELECT spec_no, goods_name, spec_name, {reader.rules.terms.sold_units} AS actual_num, share_amount "
+        f"FROM {ORDER_LINES} l "
         f"WHERE trade_id = %(id)s ORDER BY rec_id LIMIT {MOST_LINES + 1}",
         id=order_id,
     )
@@ -113,13 +115,13 @@ def story(reader: Reader, order_id: int, shops: Collection[str] | None) -> Story
     vanished = reader.rows(
         "SELECT state FROM `${prefix}sync_vanished` WHERE stream = %(stream)s AND order_id = %(id)s "
         "AND state <> 'found' AND modified = %(modified)s",
-        stream=TRADES.name,
+        stream=sales.name,
         id=order_id,
         modified=header["modified"],
     )
     return Story(
         header,
-        document(reader, SALES, order_id, shops),
+        document(reader, sales, order_id, shops),
         (named[0]["name"] if named else None) or header["warehouse_no"],
         lines,
         relatives(reader, order_id, sold),
@@ -138,13 +140,15 @@ def document(reader: Reader, source: Source, key: int, shops: Collection[str] | 
     [row] = reader.public(stream, columns, where, id=key)
     amounts = ", ".join(f"{source.of_document(name)} AS {name}" for name in source.figures)
     has_shop = "TRUE" if shops is None else "d.shop_no IN %(shops)s"
+    moves_money = reader.rules.moves_money if source is reader.rules.settlements else "TRUE"
     [booked] = reader.rows(
-        f"SELECT {source.why_left_out} AS why, {has_shop} AS has_shop, {amounts} FROM {source.headers} WHERE {where}",
+        f"SELECT {source.why_left_out} AS why, {has_shop} AS has_shop, {moves_money} AS moves_money, {amounts} "
+        f"FROM {source.headers} WHERE {where}",
         id=key,
         shops=[*(shops or ())] or [None],
     )
     why, is_covered, at = booked.pop("why"), booked.pop("has_shop"), row[source.time]
-    if why == NOT_COUNTED and stream is REFUNDS and row["type"] not in MONEY_TYPES:
+    if not booked.pop("moves_money") and why == NOT_COUNTED:
         why = "refunds.no_money"
     why = why or (None if at else "no_time") or (None if is_covered else "filtered")
     return Document(
@@ -162,15 +166,17 @@ def document(reader: Reader, source: Source, key: int, shops: Collection[str] | 
 
 def order_of(reader: Reader, stream: Stream, key: int) -> int | None:
     """Returns the id of the order that a document belongs to, or None if MySQL has none."""
-    if stream is TRADES:
+    rules = reader.rules
+    if stream is rules.sales.stream:
         return key
     table = f"{reader.database.table(stream.table)} d"
-    if stream is REFUNDS:  # it may name an order from before a split or a merge
+    if stream is rules.settlements.stream:  # it may name an order from before a split or a merge
         [row] = reader.rows(
-            f"SELECT {of_refunded_order('d', 'o.trade_id')} AS id FROM {table} WHERE d.refund_id = %(id)s", id=key
+            f"SELECT {rules.orders.of_refunded_order('d', 'o.trade_id')} AS id FROM {table} WHERE d.refund_id = %(id)s",
+            id=key,
         )
         return None if row["id"] is None else int(row["id"])
-    if _names_order_by_id(stream):
+    if _names_order_by_id(reader, stream):
         joined = f"{table} JOIN {ORDERS} USING (trade_id) WHERE d.{stream.key} = %(id)s"
         for row in reader.rows(f"SELECT trade_id FROM {joined}", id=key):
             return int(row["trade_id"])
@@ -185,28 +191,30 @@ def order_of(reader: Reader, stream: Stream, key: int) -> int | None:
     return None
 
 
-def _names_order_by_id(stream: Stream) -> bool:
-    return TRADES.key in stream.indexes
+def _names_order_by_id(reader: Reader, stream: Stream) -> bool:
+    """Says whether the id that it names can be taken as it is. A refund's may be from before a split or a merge."""
+    return reader.rules.sales.stream.key in stream.indexes and stream is not reader.rules.settlements.stream
 
 
 def _later_documents(reader: Reader, header: Row, sold: set[tuple[str, str | None]]) -> list[tuple[Stream, int]]:
     """Returns the documents that name the order, and the refunds that name another but are for its lines."""
-    streams, starts, found = [*sources_on(reader)], [(TRADES, header["trade_no"])], []
-    for stream in filter(_names_order_by_id, streams):
+    rules, refunds = reader.rules, reader.rules.settlements.stream
+    streams, starts, found = [*sources_on(reader)], [(rules.sales.stream, header["trade_no"])], []
+    for stream in (one for one in streams if _names_order_by_id(reader, one)):
         naming = reader.public(stream, stream.key, "d.trade_id = %(id)s", id=header["trade_id"])
         found += [(stream, row[stream.key]) for row in naming]
-    if REFUNDS in streams:
+    if refunds in streams:
         for row in reader.rows(
-            f"SELECT refund_id, refund_no FROM {reader.database.table(REFUNDS.table)} JOIN ("
+            f"SELECT refund_id, refund_no FROM {REFUND_HEADERS} JOIN ("
             f"SELECT refund_id FROM {REFUND_LINES} WHERE tid IN %(numbers)s UNION SELECT refund_id FROM "
-            f"{reader.database.table(REFUNDS.table)} WHERE sales_trade_id = %(id)s) ids USING (refund_id) "
+            f"{REFUND_HEADERS} WHERE {rules.terms.order_id} = %(id)s) ids USING (refund_id) "
             f"LIMIT {_MOST_EVENTS}",
             numbers=[number for number, _ in sold] or [None],
             id=header["trade_id"],
         ):
-            if order_of(reader, REFUNDS, row["refund_id"]) == header["trade_id"]:
-                found.append((REFUNDS, row["refund_id"]))
-                starts.append((REFUNDS, row["refund_no"]))
+            if order_of(reader, refunds, row["refund_id"]) == header["trade_id"]:
+                found.append((refunds, row["refund_id"]))
+                starts.append((refunds, row["refund_no"]))
     for first, number in starts:
         for stream, rows in followers(reader.database, reader.sql, streams, first, number):
             found.append((stream, (rows.header or {})[stream.key]))
@@ -214,11 +222,12 @@ def _later_documents(reader: Reader, header: Row, sold: set[tuple[str, str | Non
 
 
 def _status_changes(reader: Reader, order_id: int) -> Iterator[Event]:
+    trades = reader.rules.sales.stream
     rows = reader.rows(
-        f"SELECT changed_at, from_status, to_status FROM `${{prefix}}v_{TRADES.table}_status_change` "
+        f"SELECT changed_at, from_status, to_status FROM `${{prefix}}v_{trades.table}_status_change` "
         f"WHERE trade_id = %(id)s ORDER BY changed_at DESC, last_seen_at DESC LIMIT {_MOST_EVENTS}",
         id=order_id,
     )
     for row in reversed(rows):
-        old, new = (reader.label(TRADES, TRADES.status, row[name]) for name in ("from_status", "to_status"))
+        old, new = (reader.label(trades, trades.status, row[name]) for name in ("from_status", "to_status"))
         yield Event(row["changed_at"], "status" if old else "first_status", {"old": old, "new": new})

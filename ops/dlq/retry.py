@@ -32,7 +32,7 @@ class Retrier:
         try:
             if message is not None:
                 # It has been in Kafka already, and only MySQL can say whether it now fits.
-                self._writer.write([read(letter.stream, message, Decoder())])
+                self._writer.write([read(letter.stream, message, Decoder(), self._database.edition)])
             elif letter.stream not in self._installed:
                 self._read_row_again(letter)
             else:
@@ -73,6 +73,6 @@ class Retrier:
             raise Unusable(f"Kafka no longer has it; the next read of the {letter.stream} replaces it")
         if not letter.number:
             raise Unusable(f"{letter.reason}, and it has no number to ask the ERP for")
-        if not (found := look_up(self._connections, [STREAMS[letter.stream]], letter.number)):
+        if not (found := look_up(self._connections, [self._database.edition.streams[letter.stream]], letter.number)):
             raise Unusable("the ERP shows no order of that number now")
         return found.order

@@ -1,8 +1,11 @@
 """Defines the `wdtsync doctor` command."""
 
+from functools import partial
+
 import click
 
-from core.runtime.command import program, reported
+from core.runtime.accounts import run_each_account, served
+from core.runtime.command import reported, settings_of, stoppable
 from core.settings.sections import PollerSettings
 from ops.doctor.probe import probe as run_probe
 from ops.doctor.run import examine
@@ -18,9 +21,10 @@ def doctor(probe: bool) -> None:
       wdtsync doctor
       wdtsync doctor --probe > probe.txt
     """
-    if probe:
-        with program(PollerSettings, one_shot=True) as (settings, lifecycle):
-            run_probe(settings, lifecycle)
-    else:
-        with reported():
+    with reported():
+        if not probe:
             examine()
+            return
+        with stoppable(one_shot=True) as lifecycle:
+            settings = settings_of(served(), PollerSettings)
+            run_each_account({account: partial(run_probe, own, lifecycle) for account, own in settings.items()})

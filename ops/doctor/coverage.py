@@ -92,7 +92,7 @@ class Coverage:
         """Asks for each status that has a label and did not come, and checks whether a pass shows what that finds."""
         sample, stream = self._sample, self._stream
         [codes] = [field.codes for field in stream.fields if field.name == stream.status]
-        labelled = {int(row["code"]) for row in shipped_labels() if row["field"] == codes}
+        labelled = {int(row["code"]) for row in shipped_labels(self._stream.edition) if row["field"] == codes}
         read = {sample.status(record) for _, record in self._seen}
         asked = {int(one[stream.status]) for one in stream.passes if stream.status in one}
         missed, refused = [], []

@@ -11,13 +11,14 @@ from core.settings.sources import variable
 from core.times import Window
 from ops.doctor import Check, fail, ok, warn
 from ops.reporting import blind_spots
+from producer.cleaning.values import value_in
 from producer.connections import DIRECT_GATEWAY_WARNING
 from producer.erp.budget import Budget, OwnBudget, Priority
-from producer.erp.client import ErpClient
+from producer.erp.client import ErpClient, Query
 from producer.erp.clock import ErpClock
 from producer.erp.refusals import BadCredentials, Refused
-from producer.windows.reader import queries_for
-from schemas.streams import DIRECTORIES
+from producer.windows.reader import endpoint_of, queries_for
+from schemas.streams.trades import TRADES
 
 
 def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClient:
@@ -58,7 +59,7 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
                 break
         else:
             if not accepted:
-                yield ok("Credentials", f"accepted by the {settings.erp.gateway} gateway")
+                yield ok("Credentials", f"accepted by the {query.gateway} gateway")
             accepted = True
             name = " ".join([query.endpoint, *(f"for {name} {code}" for name, code in query.filter.items())])
             if name not in answered:  # its other passes are named only if they fail
@@ -66,11 +67,14 @@ def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]
                 yield ok("Endpoint", name)
     if accepted:
         yield from _check_directories(settings, erp)
+        yield from _check_qimens_reach(settings, erp)
     if erp.clock.has_seen_a_date or accepted:
         yield _check_clock(erp.clock)
 
 
 def _check_blind_spots(settings: PollerSettings) -> Iterator[Check]:
+    if hint := settings.erp.edition_hint:
+        yield warn("Edition", hint)
     if settings.erp.gateway == "direct":
         yield warn("Gateway", f"{DIRECT_GATEWAY_WARNING}. If you sell there, set WDTSYNC_ERP_GATEWAY=qimen.")
     shops = blind_spots.shops_in(Database(settings.mysql, impatient=True))
@@ -78,16 +82,34 @@ def _check_blind_spots(settings: PollerSettings) -> Iterator[Check]:
 
 
 def _check_directories(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
-    for name, directory in DIRECTORIES.items():
-        if not (own := settings.of_directory(name)).enabled:
+    for name, directory in settings.edition.directories.items():
+        if not settings.of_directory(name).enabled:
             continue
-        endpoint = own.endpoint or directory.endpoints[settings.erp.gateway]
+        endpoint = endpoint_of(settings, directory)
         try:
-            erp.fetch_list(directory, endpoint, 0, 0, 1, patient=True)
+            erp.fetch_list(directory, endpoint, 0, 0, 1, patient=True, gateway=settings.gateway_of(directory))
         except Failure as failure:
             yield warn("Endpoint", f"{failure} To do without the {name}, set {variable(name, 'enabled')}=false.")
         else:
             yield ok("Endpoint", endpoint)
+
+
+def _check_qimens_reach(settings: PollerSettings, erp: ErpClient) -> Iterator[Check]:
+    """Checks that Qimen also has an order that the direct gateway has, since no document says that it must."""
+    stream, now = settings.edition.streams[TRADES.name], int(erp.clock.now())
+    if not (settings.edition.mixes_gateways and settings.gateway_of(stream) == "qimen"):
+        return
+    window, direct = Window(now - 3600, now - 60), Query(stream, stream.endpoints["direct"], {}, gateway="direct")
+    try:
+        records = erp.fetch(direct, window, 0, 1).records
+        if not (number := records and value_in(records[0], stream.number, stream.header_columns)):
+            yield warn("Qimen", "The last hour has no order to show that Qimen serves other platforms than Taobao.")
+        elif erp.fetch(Query(stream, endpoint_of(settings, stream), {stream.number: number}), window, 0, 1).records:
+            yield ok("Qimen", "also has an order that the direct gateway has")
+        else:
+            yield fail("Qimen", f"It lacks {number}, which the direct gateway has. Ask the ERP's support why.")
+    except Failure as failure:
+        yield warn("Qimen", f"Could not check that it serves other platforms than Taobao. {failure}")
 
 
 def _check_clock(clock: ErpClock) -> Check:

@@ -28,7 +28,8 @@ _FIELD_NAME = re.compile(r"[A-Za-z_]{2}[A-Za-z_]*\d{0,2}[A-Za-z_]*", re.ASCII)
 
 def probe(settings: PollerSettings, lifecycle: Lifecycle) -> None:
     erp = impatient_client(settings, lifecycle)
-    say(f"wdtsync {version('wdtsync')}, {settings.erp.gateway} gateway. This report holds no order data.", "bold")
+    account = f"{settings.edition.title} edition, {settings.erp.gateway} gateway"
+    say(f"wdtsync {version('wdtsync')}, {account}. This report holds no order data.", "bold")
     failures = []
     for stream in settings.enabled_streams():
         queries = queries_for(stream, settings, archive=False)

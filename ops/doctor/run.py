@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from core.current_account import working_for
 from core.errors import Failure, SettingsError
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
+from core.runtime.accounts import served
 from core.runtime.lifecycle import Lifecycle
+from core.settings.accounts import account_values
 from core.settings.loader import S, has_only_tables, spelled_like, unknown_names, validate
 from core.settings.sections import CommonSettings, ConsumerSettings, PollerSettings
-from core.settings.sources import as_typed, read_values
+from core.settings.sources import as_typed
 from core.state import privacy_key, streams
 from core.words import counted
 from ops.doctor import Check, fail, ok, warn
@@ -26,7 +29,7 @@ _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
 
 def examine() -> None:
     checks = []
-    for check in _checks():
+    for check in _of_all_accounts():
         checks.append(check)
         level = plain(f"{check.level:5}", _STYLES[check.level])
         console.print(Text.assemble(level, plain(f" {check.subject:14}{check.text}")), soft_wrap=True)
@@ -39,9 +42,22 @@ def examine() -> None:
         raise (SettingsError if bad_settings else Failure)("Some checks failed. The lines marked FAIL say what to fix.")
 
 
+def _of_all_accounts() -> Iterator[Check]:
+    try:
+        accounts = served()
+    except SettingsError as error:
+        yield fail("Settings", error)
+        return
+    for account in accounts:
+        if len(accounts) > 1:
+            say(f"Account {account}", "bold")
+        with working_for(account):
+            yield from _checks()
+
+
 def _checks() -> Iterator[Check]:
     try:
-        values = read_values()
+        values = account_values()
         only_tables = has_only_tables(values)
     except SettingsError as error:
         yield fail("Settings", error)
@@ -86,7 +102,7 @@ def _installed(settings: CommonSettings) -> list[str]:
 
 
 def _privacy(settings: PollerSettings) -> Iterator[Check]:
-    modes = Counter(settings.privacy.hidden_fields().values())
+    modes = Counter(settings.privacy.hidden_fields(edition=settings.edition).values())
     hashed = counted(modes["hash"], "field")
     yield ok("Privacy", f"mode {settings.privacy.mode}: {hashed} hashed, {modes['drop']} dropped")
     database = Database(settings.mysql, impatient=True)

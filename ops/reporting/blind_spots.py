@@ -1,14 +1,15 @@
 """Finds the orders that the gateway or a filter hides from us, so that no report claims to have checked them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from core.errors import Failure, SettingsError
 from core.mysql.database import Database
+from core.settings.accounts import account_values
 from core.settings.loader import validate
-from core.settings.sections import BaseSettings, PollerSettings, WithStreams
-from core.settings.sources import read_values, variable
-from core.settings.types import AnyCase, Section
+from core.settings.sections import BaseSettings, EditionSettings, PollerSettings, WithStreams
+from core.settings.sources import variable
+from core.settings.types import Gateway
 from core.status.stored_state import Shop, read_shops
 from ops.reporting.terminal import say
 from schemas.declaration import Stream
@@ -26,8 +27,8 @@ class BlindSpot(NamedTuple):
     shops: list[Shop] | None = None  # None if they cannot be named
 
 
-class _Gateway(Section):
-    gateway: Annotated[Literal["qimen", "direct"], AnyCase] | None = None
+class _Gateway(EditionSettings):
+    gateway: Gateway | None = None
 
 
 class Reach(BaseSettings, WithStreams):
@@ -39,7 +40,7 @@ class Reach(BaseSettings, WithStreams):
 def reach_if_set() -> Reach | None:
     """Returns those settings, or None if they are wrong. It is the poller's job to refuse them."""
     try:
-        return validate(Reach, read_values())
+        return validate(Reach, account_values())
     except SettingsError:
         return None
 
@@ -58,8 +59,9 @@ def find(
 ) -> list[BlindSpot]:
     """Returns the blind spots of these streams. If `shops` is empty, each says that its shops cannot be named."""
     found: list[BlindSpot] = []
-    gateway = settings.erp.gateway if settings else None
+    of_account = settings.erp.gateway if settings else None
     for stream in streams:
+        gateway = settings.of_stream(stream.name).gateway_for(stream, of_account) if settings and of_account else None
         if stream.omits_platforms:
             found += _of_gateway(stream, gateway, shops)
         if settings:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 
 import click
 from rich import box
@@ -19,6 +20,12 @@ if not console.is_terminal:
 
 def plain(text: object, style: str = "") -> Text:
     return Text(printable(str(text)), style)
+
+
+def exact(amount: Decimal | str, *, grouped: bool = False) -> str:
+    """Writes an amount with four decimal places, or with as many more as it needs."""
+    whole, _, places = format(Decimal(amount), ",f" if grouped else "f").partition(".")
+    return f"{whole}.{places.rstrip('0'):0<4}"
 
 
 def say(text: object = "", style: str = "") -> None:

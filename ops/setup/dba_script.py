@@ -21,6 +21,8 @@ def script(settings: BaseSettings, enabled: Collection[Stream] = ()) -> str:
     try:
         with database.transaction() as sql:
             plan = migrations.pending_plan(database, sql, enabled)
+    except migrations.WrongEdition:
+        raise
     except (SettingsError, Unavailable) as failure:
         log.warning("Printing every migration, because MySQL did not say which it has", reason=str(failure))
         plan = migrations.whole_plan(database, [stream.name for stream in enabled])
@@ -49,8 +51,9 @@ def _guards(database: Database, series: str, chosen: dict[int, str]) -> Iterator
     elif series != migrations.VIEWS:
         log_table = database.table(migrations.SERIES_LOG)
         yield from _stop_if(f"SELECT 1 FROM {log_table} WHERE series = '{series}' AND version > {max(chosen)}")
-        copied = f"SELECT 1 FROM {database.table('sync_table')} WHERE stream = '{series}'"
-        yield from _stop_if(copied, f"SELECT `Stop: a copied table has the name {series}`")
+    if stream := migrations.stream_of(series):
+        copied = f"SELECT 1 FROM {database.table('sync_table')} WHERE stream = '{stream}'"
+        yield from _stop_if(copied, f"SELECT `Stop: a copied table has the name {stream}`")
         if 1 in chosen:  # a view is ours only if the tables, which come first, are there too
             views, tables = _named(migrations.views_made_by(chosen)), _named(migrations.tables_made_by(chosen))
             yield from _stop_if(f"{views} AND NOT EXISTS({tables})")

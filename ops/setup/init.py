@@ -34,7 +34,7 @@ def initialise(settings: CommonSettings, enabled: Collection[Stream] = ()) -> No
     with database.transaction() as sql:
         installed = streams.installed(database, sql)
         of_orders = [name for name, one in installed.items() if isinstance(one, Stream)]
-        codes.fill(database, sql, shipped_labels())
+        codes.fill(database, sql, shipped_labels(database.edition.name))
         streams.add_missing(database, sql, dict.fromkeys(of_orders, True))
         cursors.fill_kinds(database, sql)
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied, streams=of_orders)

@@ -4,10 +4,11 @@ import sys
 
 import click
 
-from core.runtime.command import command
+from core.runtime.accounts import served
+from core.runtime.command import reported, settings_of
 from core.settings.sections import StatusSettings
 from ops.options import json_option
-from ops.status import report
+from ops.status.accounts import Board
 
 
 @click.command()
@@ -26,8 +27,9 @@ def status(as_json: bool, watch: bool, check: bool) -> None:
     """
     if watch and (as_json or check):
         raise click.UsageError("--watch cannot be used with --json or --check. Leave one of them out.")
-    with command(StatusSettings) as settings:
+    with reported():
+        board = Board(settings_of(served(), StatusSettings))
         if watch:
-            report.watch(settings)
-        elif not report.show(settings, as_json=as_json) and check:
+            board.watch()
+        elif not board.show(as_json=as_json) and check:
             sys.exit(1)

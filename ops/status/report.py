@@ -1,23 +1,20 @@
-"""Prints the pipeline's status, for people or as JSON."""
+"""Lays out one account's status, for people or as JSON."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from rich.console import Group, RenderableType
-from rich.live import Live
 from rich.text import Text
 
 from core.settings.sections import StatusSettings
-from core.status.pipeline import GroupState, PipelineStatus, StatusReader
+from core.status.pipeline import GroupState, PipelineStatus
 from core.status.stored_state import POSITIONS, Backfill, DirectoryState, StreamState
 from core.times import Window, duration, merge, to_text
 from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot, Reach
-from ops.reporting.terminal import console, plain, print_json, table
+from ops.reporting.terminal import console, plain, table
 from ops.status import audit as audit_status
 from ops.status import calls as call_status
 from ops.status import snapshots as snapshot_status
@@ -28,32 +25,8 @@ from schemas.streams import DIRECTORIES, STREAMS
 
 PATIENCE = 8  # a little above the servers' own timeouts, whose errors say more
 _TITLE_WIDTH, _STREAM_WIDTH = 18, 36  # a time, and how long ago it was
-_WATCH_SECONDS = 2
 _FINISHED_SHOWN_SECONDS = 86400
 _MOST_NAMED = 8
-
-
-def show(settings: StatusSettings, *, as_json: bool) -> bool:
-    """Prints the status once, and returns whether the pipeline is healthy."""
-    status = StatusReader(settings, with_members=True).status(patience=PATIENCE)
-    if as_json:
-        print_json(_as_json(status, settings, blind_spots.reach_if_set()))
-    else:
-        console.print(_view(status, settings, blind_spots.reach_if_set(), with_legend=True))
-    return not problems(status)
-
-
-def watch(settings: StatusSettings) -> None:
-    status_reader, reach = StatusReader(settings, with_members=True), blind_spots.reach_if_set()
-    with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
-        while True:
-            # With the legend, the view would be taller than many terminals, and its end would be cut off.
-            view = Group(_view(status_reader.status(patience=PATIENCE), settings, reach, with_legend=False), "")
-            if console.is_terminal:
-                live.update(view, refresh=True)
-            else:
-                console.print(view)
-            time.sleep(_WATCH_SECONDS)
 
 
 def _enabled(status: PipelineStatus) -> list[str]:
@@ -63,16 +36,14 @@ def _enabled(status: PipelineStatus) -> list[str]:
     return [name for name in status.state.installed if any(stream.name == name for stream in status.state.streams)]
 
 
-def _blind_spots(status: PipelineStatus, reach: Reach | None) -> list[BlindSpot]:
+def _blind_spots(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> list[BlindSpot]:
     spots = blind_spots.find(
-        reach, status.state.shops if status.state else (), [STREAMS[name] for name in _enabled(status)]
+        reach, status.state.shops if status.state else (), [settings.edition.streams[name] for name in _enabled(status)]
     )
     return [spot for spot in spots if spot.cause != "unknown_gateway"]  # `status` need not have the ERP's settings
 
 
-def _view(
-    status: PipelineStatus, settings: StatusSettings, reach: Reach | None, *, with_legend: bool
-) -> RenderableType:
+def view(status: PipelineStatus, settings: StatusSettings, reach: Reach | None, *, with_legend: bool) -> RenderableType:
     found = problems(status)
     verdict = plain("Unhealthy", "bold red") if found else plain("Healthy", "bold green")
     parts: list[RenderableType] = [Text.assemble(verdict, f" at {to_text(status.at)}, Beijing time")]
@@ -96,7 +67,7 @@ def _view(
     if status.state and with_legend:
         parts += [legend(with_orders=with_orders), ""]
     if rows and with_orders:
-        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _blind_spots(status, reach)]
+        parts += [plain(f"Not seen: {spot.text}", "yellow") for spot in _blind_spots(status, settings, reach)]
     return Group(*parts, *map(plain, _footer(status, settings, with_orders=with_orders)))
 
 
@@ -185,7 +156,7 @@ def _backfill_lines(status: PipelineStatus, backfills: list[Backfill]) -> Iterat
         yield from (f"Backfill of {stream} {joined}: done" for joined in merge(ranges, apart=0))
 
 
-def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> dict[str, Any]:
+def as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | None) -> dict[str, Any]:
     """Returns the status as JSON values. Every key is always there, and is null if its server did not answer."""
     state, found = status.state, problems(status)
     streams = {stream.name: stream for stream in state.streams} if state else {}
@@ -203,7 +174,7 @@ def _as_json(status: PipelineStatus, settings: StatusSettings, reach: Reach | No
         "directories": {
             name: _directory_json(listed.get(name)) | _lag_json(status.group, name) for name in DIRECTORIES
         },
-        "blind_spots": blind_spots.as_json(_blind_spots(status, reach)),
+        "blind_spots": blind_spots.as_json(_blind_spots(status, settings, reach)),
         "unknown_codes": state and [code._asdict() for code in state.unknown_codes],
         "group": {
             "name": settings.kafka.group,

@@ -7,7 +7,7 @@ from core.times import to_text
 from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
-from ops.reporting.terminal import console, say, table
+from ops.reporting.terminal import console, exact, say, table
 from ops.switching.comparing import Outcome
 
 _MOST_OF_A_KIND = 10
@@ -40,7 +40,12 @@ def _show_stream(outcome: Outcome) -> None:
     stream = outcome.stream
     say(f"{stream.name} modified {outcome.range}: count and {stream.amount}", "bold")
     rows = [
-        [date, *(f"{n:,}" for n in (day.old.orders, day.ours.orders, day.old.amount, day.ours.amount, day.differing))]
+        [
+            date,
+            *(f"{side.orders:,}" for side in (day.old, day.ours)),
+            *(exact(side.amount, grouped=True) for side in (day.old, day.ours)),
+            f"{day.differing:,}",
+        ]
         for date, day in sorted(outcome.days.items())
     ]
     if rows:
@@ -85,8 +90,8 @@ def _stream_json(outcome: Outcome) -> dict[str, Any]:
         "days": [
             {
                 "day": date,
-                "old": {"orders": day.old.orders, "amount": str(day.old.amount)},
-                "ours": {"orders": day.ours.orders, "amount": str(day.ours.amount)},
+                "old": {"orders": day.old.orders, "amount": exact(day.old.amount)},
+                "ours": {"orders": day.ours.orders, "amount": exact(day.ours.amount)},
                 "differing": day.differing,
             }
             for date, day in sorted(outcome.days.items())

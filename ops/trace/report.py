@@ -9,7 +9,7 @@ from core.times import to_second, to_text
 from core.words import counted, either
 from ops.reporting import blind_spots
 from ops.reporting.exclusions import excluded_by_filter, excluded_by_status
-from ops.reporting.terminal import say
+from ops.reporting.terminal import exact, say
 from ops.trace.search import MOST_HITS, Hit
 from ops.trace.tracing import Trace
 from ops.verify.findings import describe
@@ -46,8 +46,8 @@ def show(trace: Trace, settings: PollerSettings) -> None:
 
 def _summary(stream: Stream, header: Row, lines: int) -> str:
     values = ", ".join(
-        f"{name} {'NULL' if header.get(name) is None else header[name]}"
-        for name in (stream.status, stream.amount)
+        f"{name} {'NULL' if header.get(name) is None else show(header[name])}"
+        for name, show in ((stream.status, str), (stream.amount, exact))
         if name
     )
     return ", ".join(filter(None, [f"modified {header[stream.time]}", values, counted(lines, "line")]))

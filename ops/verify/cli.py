@@ -6,9 +6,9 @@ import click
 
 from core.mysql.database import Database
 from core.runtime.command import program, reported
-from core.settings.loader import enabled_streams, has_only_tables, tables_in
+from core.settings.accounts import account_values
+from core.settings.loader import edition_in, enabled_streams, has_only_tables, tables_in
 from core.settings.sections import PollerSettings, ProgramSettings
-from core.settings.sources import read_values
 from core.times import LAST_SECOND, Window
 from ops.options import Period, TypedTime, archive_option, json_option, since_option, until_option
 from ops.reporting import blind_spots
@@ -17,7 +17,6 @@ from ops.tables import report as table_report
 from ops.verify import report
 from ops.verify.run import verify as verify_orders
 from producer.cli_options import any_stream_option, choose
-from schemas.streams import STREAMS
 
 
 @click.command()
@@ -50,11 +49,12 @@ def verify(
     if since:
         Period.checked(since, until)
     with reported():
-        values = read_values()
+        values = account_values()
         copied = tables_in(values)  # one may have the name of an optional stream that is off
         by_default = copied if has_only_tables(values) else [one.name for one in enabled_streams(values)]
-        chosen = choose(names, STREAMS | copied if names else by_default)
-    streams, tables = [STREAMS[n] for n in chosen if n not in copied], [n for n in chosen if n in copied]
+        declared = edition_in(values).streams
+        chosen = choose(names, declared | copied if names else by_default)
+    streams, tables = [declared[n] for n in chosen if n not in copied], [n for n in chosen if n in copied]
     if streams and not since:
         raise click.UsageError("Missing option '--since', which orders need. A copied table needs only --stream NAME.")
     if delete and not (repair and tables):

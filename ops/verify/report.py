@@ -7,7 +7,7 @@ from core.times import to_text
 from core.words import counted
 from ops.reporting import blind_spots
 from ops.reporting.blind_spots import BlindSpot
-from ops.reporting.terminal import console, say, table
+from ops.reporting.terminal import console, exact, say, table
 from ops.verify.findings import Day, Detail, Finding, Tally
 
 _MOST_DETAILS = 6
@@ -80,8 +80,8 @@ def _show_stream(tally: Tally) -> None:
 
 
 def _row(date: str, day: Day) -> list[str]:
-    numbers = (day.erp.orders, day.mysql.orders, day.erp.amount, day.mysql.amount, day.in_flight)
-    return [date, *(f"{number:,}" for number in numbers)]
+    amounts = (exact(side.amount, grouped=True) for side in (day.erp, day.mysql))
+    return [date, f"{day.erp.orders:,}", f"{day.mysql.orders:,}", *amounts, f"{day.in_flight:,}"]
 
 
 def in_words(detail: Detail) -> str:
@@ -108,8 +108,8 @@ def as_json(tallies: Sequence[Tally], unseen: Sequence[BlindSpot] = ()) -> dict[
                 "days": [
                     {
                         "day": date,
-                        "erp": {"orders": day.erp.orders, "amount": str(day.erp.amount)},
-                        "mysql": {"orders": day.mysql.orders, "amount": str(day.mysql.amount)},
+                        "erp": {"orders": day.erp.orders, "amount": exact(day.erp.amount)},
+                        "mysql": {"orders": day.mysql.orders, "amount": exact(day.mysql.amount)},
                         "in_flight": day.in_flight,
                     }
                     for date, day in sorted(tally.days.items())

@@ -1,8 +1,8 @@
 """Chooses the audit's next piece of work, over all streams, and keeps it within the daily allowance.
 
-The order is: look up suspected orders, investigate counts that differ, count the windows that are due, and then read
-whole windows. All but the look-ups keep to an even pace, of a 24th of the allowance in any hour. A stream that has
-used calls which the others' counts need investigates no more until those calls are a day old.
+The order is: look up suspected orders, read the log of merges, investigate counts that differ, count the windows that
+are due, and then read whole windows. The last three keep to an even pace, of a 24th of the allowance in any hour. A
+stream that has used calls which the others' counts need investigates no more until those calls are a day old.
 """
 
 import math
@@ -18,6 +18,7 @@ from core.settings.sections import PollerSettings
 from core.state import audit, calls
 from core.status import metrics
 from producer.audit.deletions import Deletions
+from producer.audit.merge_log import MergeLogReader
 from producer.audit.merges import look_for_merges
 from producer.audit.windows import WindowAudit, as_counted, window_seconds
 from producer.connections import Connections
@@ -66,6 +67,7 @@ class Auditor:
         self._is_ours = is_ours
         self._windows = {stream: WindowAudit(connections, stream) for stream in streams}
         self._deletions = {stream: Deletions(connections, stream) for stream in streams}
+        self._merge_logs = {one: MergeLogReader(connections, one, one.merge_log) for one in streams if one.merge_log}
         # At 0 from the start, or `increase()` would miss the first finding.
         for stream, kind in product(streams, audit.KINDS):
             metrics.AUDIT_FINDINGS.labels(stream.name, kind)
@@ -112,6 +114,9 @@ class Auditor:
         for stream, due in suspects.items():
             if due:
                 return stream, partial(self._deletions[stream].look_up_some, due, calls_left=allowance - today)
+        for stream in (one for one in streams if one in self._merge_logs and today < _ROUTINE_SHARE * allowance):
+            if entries := self._merge_logs[stream].due():
+                return stream, partial(self._merge_logs[stream].read, entries)
         if this_hour >= allowance / 24 or today >= _ROUTINE_SHARE * allowance:
             return None
         planned = {stream: len(self._windows[stream].windows) for stream in streams}

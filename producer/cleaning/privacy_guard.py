@@ -14,7 +14,7 @@ log = structlog.get_logger()
 def check_privacy(database: Database, sql: Cursor, settings: PrivacySettings) -> None:
     table = database.table("sync_privacy")
     hidden_before = sql.execute(f"SELECT 1 FROM {table}")
-    if settings.hidden_fields():
+    if settings.hidden_fields(edition=database.edition):
         if not hidden_before:
             sql.execute(f"INSERT IGNORE INTO {table} (slot) VALUES (1)")
     elif (hidden_before or settings.key) and "mode" not in settings.model_fields_set:

@@ -1,7 +1,9 @@
 """Fetches one page at a time from the ERP, within the budget, retrying what is worth it."""
 
+import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -20,31 +22,34 @@ from core.status import metrics
 from core.times import Window
 from producer.erp.budget import OwnBudget
 from producer.erp.clock import ErpClock
+from producer.erp.editions import adapter_for
 from producer.erp.fit import MOST_ASKS, Answer, Fit, Question, answer_in
-from producer.erp.gateways import Body, Direct, Gateway, Qimen, Request
+from producer.erp.gateways import Body, Gateway, Request
 from producer.erp.refusals import (
     AccountRefused,
     MaybeOutage,
     MaybeRefused,
+    NotFound,
     QueryFailed,
     RateLimited,
     Refusal,
     Refused,
     TooEarly,
     UnknownCode,
+    UnknownParameter,
 )
 from producer.erp.replies import PastLimit, parse, read_body
-from schemas.declaration import Directory, Stream
+from schemas.declaration import Directory, MergeLog, Stream
 
 _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10  # over two minutes, so that another program's full minute can pass
 _LONGEST_BACKOFF = 30
 _CONNECT_SECONDS = 5
 _BRIEF_SECONDS = 3
-_SUSPECT_SKEW = 240
+_SUSPECT_SKEW = 240  # seconds, or less where the gateway tolerates less
 _NOTABLE_DELAY = 0.25  # seconds; the budget allows for less
-# Another edition of the ERP limits concurrent calls, so the threads of a process take turns.
-_ONE_AT_A_TIME = threading.Lock()
+# Flagship limits an account's concurrent calls, so the threads of a process take turns. No account waits for another.
+_ONE_AT_A_TIME: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
 log = structlog.get_logger()
 
@@ -58,6 +63,7 @@ class Query:
     filter: Mapping[str, str]
     archive: bool = False
     parameters: Mapping[str, str] = field(default_factory=dict)  # those of one of the stream's passes
+    gateway: str = ""  # if it is not the account's
 
     @property
     def is_unconfirmed(self) -> bool:
@@ -89,10 +95,12 @@ class ErpClient:
         self._fit = Fit()
         self._settings = settings
         self._lifecycle = lifecycle
-        self._gateway: Gateway = Qimen(settings) if settings.gateway == "qimen" else Direct(settings)
+        self._adapter = adapter_for(settings)
+        self._one_at_a_time = _ONE_AT_A_TIME[str(settings.url), settings.sid]
         self._budget = budget
         self._session = requests.Session()
-        self._where = f"The ERP at {settings.url.host}:{settings.url.port} (WDTSYNC_ERP_URL)"
+        for outcome in ("ok", "rate_limited", "failed"):
+            metrics.ERP_CALLS.labels(outcome)  # at 0 from the start, or `rate()` would miss the first
 
     @property
     def was_accepted(self) -> bool:
@@ -107,8 +115,13 @@ class ErpClient:
         bounds = None if stream.number in query.filter else window  # a number overrides the window
         ends = (query.archive and stream.archive_window) or stream.window
         question = Question(stream, query.endpoint, parameters, bounds, _hint(query), self._settings.timeout, ends)
+        question = question._replace(gateway=query.gateway, archive=query.archive)
         try:
             return self._fitting_page(question.about(window), self._retrying(*unless))
+        except NotFound as error:
+            if bounds or (stream.look_up_is_confirmed and isinstance(error, UnknownParameter)):
+                raise
+            return Page([], 0, int(self.clock.now() * 1e6))
         except Unavailable as error:
             if isinstance(error, TooEarly):
                 self.clock.hold_back()
@@ -116,19 +129,28 @@ class ErpClient:
             raise
 
     def fetch_list(
-        self, directory: Directory, endpoint: str, disabled: int, number: int, size: int, *, patient: bool
+        self,
+        directory: Directory,
+        endpoint: str,
+        disabled: int,
+        number: int,
+        size: int,
+        *,
+        patient: bool,
+        gateway: str = "",
     ) -> Page:
         """Fetches one page of shops or warehouses. Unless `patient`, it tries once, since other calls wait."""
         timeout = self._settings.timeout if patient else min(self._settings.timeout, _BRIEF_SECONDS)
-        question = Question(
-            directory,
-            endpoint,
-            {**directory.fixed_parameters, "is_disabled": str(disabled)} | _paging(number, size),
-            None,
-            "",
-            timeout,
-        )
+        which = {directory.disabled_filter: str(disabled)} if directory.disabled_filter else {}
+        parameters = {**directory.fixed_parameters, **which} | _paging(number, size)
+        question = Question(directory, endpoint, parameters, None, "", timeout, gateway=gateway)
         return self._fitting_page(question, self._retrying(PastLimit) if patient else None)
+
+    def fetch_merges(self, stream: Stream, merge_log: MergeLog, window: Window) -> list[Any]:
+        """Fetches all entries that the log of merges has in a window."""
+        question = Question(stream, merge_log.endpoint, {}, window, "", self._settings.timeout, stream.window)
+        question = question._replace(gateway="direct", reply_list=merge_log.reply_list)
+        return self._persist(question.about(window), self._retrying(PastLimit))[0].records
 
     def wait_until(self, second: int) -> None:
         self._lifecycle.sleep(second - self.clock.now())
@@ -157,6 +179,8 @@ class ErpClient:
         except (MaybeRefused, Refused) as error:
             refused = error if isinstance(error, Refused) else Refused(str(error))
             refused.stream = question.source.name
+            if not self.was_accepted and (hint := self._settings.edition_hint):
+                refused.args = (f"{refused} {hint}",)
             raise refused from None
 
     def _retrying(self, *unless: type[Unavailable]) -> Retrying:
@@ -194,38 +218,42 @@ class ErpClient:
 
     def _ask(self, question: Question) -> tuple[Answer, int]:
         """Makes one call, and returns the answer with the time at which it was fetched."""
-        source, endpoint, parameters, _, hint, timeout, _ = question
+        adapter, source, endpoint = self._adapter, question.source, question.endpoint
+        name = question.gateway or self._settings.gateway
+        gateway, where = adapter.gateways[name], adapter.addresses[name]
+        parameters = adapter.parameters(source, question.parameters)
         with self._turn(), metrics.ERP_SECONDS.time():
             self.calls += 1
             sent, stamped_with = time.time(), self.clock.offset  # another thread may correct the clock meanwhile
-            date, body = self._post(self._gateway.request(endpoint, parameters, sent + stamped_with), timeout)
+            date, body = self._post(gateway.request(endpoint, parameters, sent + stamped_with), question.timeout, where)
         offset = self.clock.offset_shown_by(date, sent, time.time())
-        result = self._unwrap(body)
+        result = self._unwrap(gateway, body, where)
         skew = abs(offset - stamped_with)
         if isinstance(result, Refusal):
-            secret = self._settings.app_secret.get_secret_value()
-            failure = replace(result, text=result.text.replace(secret, "***")).to_failure(endpoint, hint)
+            text = re.sub("|".join(map(re.escape, adapter.secrets)), "***", result.text)
+            failure = replace(result, text=text).to_failure(endpoint, question.hint)
             # A stale timestamp has no known code on the direct gateway, so judge by the clocks.
-            if skew > _SUSPECT_SKEW and not isinstance(failure, Unavailable):
+            if skew > min(_SUSPECT_SKEW, 0.8 * gateway.tolerated_skew) and not isinstance(failure, Unavailable):
                 self._set_clock(offset)
                 raise Unavailable(f"{failure} Its clock and this machine's disagree.")
             raise failure
         # Our timestamp was accepted, so a `Date` further off than that is some proxy's mistake.
-        if skew <= self._gateway.tolerated_skew + 2:
+        if skew <= gateway.tolerated_skew + 2:
             self._set_clock(offset)
-        return answer_in(result, source, self._where), int(self.clock.at(sent) * 1e6)
+        records, count = answer_in(result, question, where)
+        return Answer(adapter.records(source, records, archive=question.archive), count), int(self.clock.at(sent) * 1e6)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Waits until no other thread of this process is in a call."""
+        """Waits until no other thread of this process is in a call for this account."""
         granted = time.monotonic()
-        while not _ONE_AT_A_TIME.acquire(timeout=TICK_SECONDS):
+        while not self._one_at_a_time.acquire(timeout=TICK_SECONDS):
             self._lifecycle.check(grace=GRACE_SECONDS)
         delay = time.monotonic() - granted
         try:
             yield
         finally:
-            _ONE_AT_A_TIME.release()
+            self._one_at_a_time.release()
         if delay > _NOTABLE_DELAY:
             self._budget.note_delay(delay)
 
@@ -234,44 +262,47 @@ class ErpClient:
             log.warning("Going by the ERP's clock, which differs from ours", seconds_ahead=round(offset))
         self.clock.offset = offset
 
-    def _post(self, request: Request, timeout: float) -> tuple[str, bytes]:
+    def _post(self, request: Request, timeout: float, where: str) -> tuple[str, bytes]:
         """Returns the reply's `Date` and body."""
         deadline = time.monotonic() + timeout
         try:
             with self._session.post(
                 request.url,
                 params=request.query,
-                data=request.form,
+                data=request.form if request.json is None else request.json.encode(),
+                headers={} if request.json is None else {"Content-Type": "application/json; charset=utf-8"},
                 timeout=(min(_CONNECT_SECONDS, timeout), timeout),
                 allow_redirects=False,
                 stream=True,
             ) as response:
-                self._check_status(response)
+                _check_status(response, where)
                 return response.headers.get("Date", ""), read_body(response, self._settings.max_reply_mb, deadline)
         except (OSError, urllib3.exceptions.HTTPError) as error:
             kind = MaybeOutage if isinstance(error, requests.ConnectionError) else QueryFailed
-            raise kind(f"{self._where} did not answer: {_cause(error)}.") from None
+            raise kind(f"{where} did not answer: {_cause(error)}.") from None
 
-    def _check_status(self, response: requests.Response) -> None:
-        status = response.status_code
-        if status == 429:
-            wait = response.headers.get("Retry-After", "")
-            raise RateLimited(f"{self._where} answered HTTP 429.", int(wait[:5]) if wait.isdecimal() else 0)
-        if status >= 500 or status == 408:
-            raise (QueryFailed if status in (500, 504) else MaybeOutage)(f"{self._where} answered HTTP {status}.")
-        if status != 200:
-            kind = MaybeRefused if status < 400 else Refused  # a load balancer redirects during maintenance
-            raise kind(f"{self._where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
-
-    def _unwrap(self, content: bytes) -> Body | Refusal:
+    def _unwrap(self, gateway: Gateway, content: bytes, where: str) -> Body | Refusal:
         try:
             body = parse(content, self._settings.max_reply_mb)
         except ValueError:
-            raise QueryFailed(f"{self._where} sent a reply that is not JSON.") from None
-        result = self._gateway.unwrap(body) if isinstance(body, dict) else None
+            raise QueryFailed(f"{where} sent a reply that is not JSON.") from None
+        result = gateway.unwrap(body) if isinstance(body, dict) else None
         if result is None:
-            raise QueryFailed(f"{self._where} sent a reply with no result code. Check WDTSYNC_ERP_GATEWAY.")
+            advice = self._settings.edition_hint or "Check WDTSYNC_ERP_GATEWAY and WDTSYNC_ERP_EDITION."
+            raise QueryFailed(f"{where} sent a reply with no result code. {advice}")
         return result
+
+
+def _check_status(response: requests.Response, where: str) -> None:
+    status = response.status_code
+    if status == 429:
+        wait = response.headers.get("Retry-After", "")
+        raise RateLimited(f"{where} answered HTTP 429.", int(wait[:5]) if wait.isdecimal() else 0)
+    if status >= 500 or status == 408:
+        raise (QueryFailed if status in (500, 504) else MaybeOutage)(f"{where} answered HTTP {status}.")
+    if status != 200:
+        kind = MaybeRefused if status < 400 else Refused  # a load balancer redirects during maintenance
+        raise kind(f"{where} answered HTTP {status}. Check the URL and WDTSYNC_ERP_GATEWAY.")
 
 
 def _paging(number: int, size: int) -> dict[str, str]:

@@ -24,6 +24,9 @@ class Question(NamedTuple):
     hint: str
     timeout: float
     window_parameters: tuple[str, ...] = ()  # the names under which its two ends are sent
+    gateway: str = ""  # if it is not the account's
+    archive: bool = False
+    reply_list: str = ""  # if it is not the source's
 
     def about(self, window: Window) -> "Question":
         """Returns the same question with this window's times among its parameters."""
@@ -36,17 +39,16 @@ class Answer(NamedTuple):
     total_count: int | None  # as the ERP gave it
 
 
-def answer_in(result: Body, source: Declaration, sender: str) -> Answer:
+def answer_in(result: Body, question: Question, sender: str) -> Answer:
     """Raises for a shape that we do not know, which must not pass for an empty page."""
-    records = result.get(source.reply_list)
+    source, name = question.source, question.reply_list or question.source.reply_list
+    records = result.get(name)
     if not isinstance(records, list | None):
-        raise QueryFailed(f"{sender} sent a `{source.reply_list}` that is not a list.")
+        raise QueryFailed(f"{sender} sent a `{name}` that is not a list.")
     count = str(result.get("total_count"))
     total = int(count) if count.isascii() and count.isdecimal() and len(count) <= _LONGEST_COUNT else None
     if not records and (other := next((key for key in result if _may_hold_rows(result[key], total)), None)):
-        raise MaybeRefused(
-            f"{sender} sent `{other[:64]}` and no `{source.reply_list}`. Check {variable(source.name, 'endpoint')}."
-        )
+        raise MaybeRefused(f"{sender} sent `{other[:64]}` and no `{name}`. Check {variable(source.name, 'endpoint')}.")
     return Answer(records or [], total)
 
 

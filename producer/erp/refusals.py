@@ -39,6 +39,10 @@ class QueryFailed(Unavailable):
     """The ERP took the question and failed on it. It may be busy, or one order may be the cause."""
 
 
+class Uncounted(QueryFailed):
+    """The ERP gives no count for a window that has more than one reply can show to be all."""
+
+
 class MaybeOutage(Unavailable):
     """The ERP itself gave no answer. That is seldom about the question, though a worker can crash on one order."""
 
@@ -61,6 +65,14 @@ class Refused(Failure):
 
 class UnknownCode(Refused):
     """The ERP refuses with a code that we do not know. The cause may be the credentials, endpoint or one order."""
+
+
+class NotFound(Refused):
+    """The ERP knows no such number. For a look-up, that is an answer with no document."""
+
+
+class UnknownParameter(NotFound):
+    """The ERP does not take a parameter. A look-up that was never confirmed has then simply found nothing."""
 
 
 class AccountRefused(Refused):

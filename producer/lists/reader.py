@@ -15,6 +15,7 @@ from core.status import metrics
 from producer.cleaning.cleaner import ListingCleaner
 from producer.connections import Connections
 from producer.erp.refusals import AccountRefused, Refused
+from producer.windows.reader import endpoint_of
 from schemas.declaration import Directory
 
 # Polls between two looks for placeholders, so that a run of unknown codes cannot use up the call budget.
@@ -101,20 +102,23 @@ class DirectoryReader:
             log.warning("Left out values that do not fit their column", stream=self.stream, fields=unfit)
 
     def _fetch(self, *, patient: bool) -> list[Listing]:
-        # The ERP leaves out disabled ones unless asked, and old orders refer to them.
-        listings = [*self._rows(disabled=0, patient=patient), *self._rows(disabled=1, patient=patient)]
+        # The ERP may leave out disabled ones unless asked, and old orders refer to them.
+        kinds = (0, 1) if self._directory.disabled_filter else (0,)
+        listings = [listing for disabled in kinds for listing in self._rows(disabled=disabled, patient=patient)]
         return list({listing.number: listing for listing in listings}.values())
 
     def _rows(self, *, disabled: int, patient: bool) -> Iterator[Listing]:
         """Yields the rows of every page. The sort order is unknown, so a pass that finds too few rows is repeated."""
         connections, directory = self._connections, self._directory
-        endpoint = self._settings.endpoint or directory.endpoints[connections.settings.erp.gateway]
+        endpoint, gateway = endpoint_of(connections.settings, directory), connections.settings.gateway_of(directory)
         size = self._settings.page_size or directory.page_size
         found: set[object] = set()
         for _ in range(_PASSES):
             total, in_pass = None, set[object]()
             for number in count():
-                page = connections.erp.fetch_list(directory, endpoint, disabled, number, size, patient=patient)
+                page = connections.erp.fetch_list(
+                    directory, endpoint, disabled, number, size, patient=patient, gateway=gateway
+                )
                 if page.doubt and not page.records:
                     raise Unavailable(page.doubt)
                 total = page.total if number == 0 else total

@@ -17,7 +17,6 @@ from producer.windows.difference_extractor import DifferenceExtractor
 from producer.windows.extractor import Extractor
 from producer.windows.scan import Scan, require_scans_proven
 from schemas.declaration import Stream
-from schemas.streams import STREAMS
 
 # Seconds to wait for a server. Hours of work should outlast its restart. Past this, the same command goes on later.
 PATIENCE = 60
@@ -58,7 +57,9 @@ class RangeReader:
         """Publishes what MySQL lacks of a range that Kafka lost, and then closes the gap."""
         connections, database = self.connections, self.connections.database
         name, since = f"recover {gap.id}", gap.window.start
-        extractor = DifferenceExtractor(connections, STREAMS[gap.stream], archive=self.archive, quiet=True)
+        extractor = DifferenceExtractor(
+            connections, connections.settings.edition.streams[gap.stream], archive=self.archive, quiet=True
+        )
         self._read([Scan(connections, extractor, name, since=since, kind=CursorKind(RECOVER))], since, gap.window.end)
         with database.transaction() as sql:
             gaps.close(database, sql, gap)

@@ -13,7 +13,7 @@ import structlog
 from core.times import Window, to_second
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Page, Query
-from producer.erp.refusals import PageTooLarge, QueryFailed
+from producer.erp.refusals import PageTooLarge, QueryFailed, Uncounted
 from producer.windows.proof import Opening, OutOfCalls, Sighting
 
 # Page caps of older ERP releases, largest first.
@@ -80,7 +80,7 @@ class ErpPages:
             # older than the rows that it proves, so fetch those again.
             total = self._fetch(window, 0, 1).total
             if total is None:
-                raise QueryFailed(f"The ERP gave no total_count for {window}, so it cannot be proven complete.")
+                raise Uncounted(f"The ERP gave no total_count for {window}, so it cannot be proven complete.")
             page = self._first_page(window)
         # A first page that is short of both our size and the count shows the ERP's own cap.
         # One as long as an older cap may be full too, whatever the count says.
@@ -97,7 +97,12 @@ class ErpPages:
         page = self._erp.fetch(self.query, window, 0, 1)
         if page.doubt:
             raise QueryFailed(f"The ERP's count for {window} cannot be trusted. {page.doubt}")
-        return len(page.records) if page.total is None else page.total  # some releases count 0 on the last page
+        if page.total is not None or not page.records:
+            return page.total or 0
+        # Some releases count 0 on the last page, and others never count.
+        if self._erp.fetch(self.query, window, 1, 1).records:
+            raise Uncounted(f"The ERP gave no total_count for {window}.")
+        return 1
 
     def free_filters(self) -> list[str]:
         """Returns the filters that can split a window, and that the query does not use already."""

@@ -16,14 +16,14 @@ from core.state.unproven import MISCOUNTED, OUT_OF_CALLS, Crowded
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query
-from producer.erp.refusals import MaybeOutage, Refused, WindowTooLong
+from producer.erp.refusals import MaybeOutage, Refused, Uncounted, WindowTooLong
 from producer.erp.replies import ReplyTooLarge
 from producer.windows.crowds import Crowd, KnownCodes
 from producer.windows.narrowing import ANY_FAILURE, MAYBE_THE_WINDOW, Doubts, Narrowing
 from producer.windows.pages import ErpPages
 from producer.windows.proof import Opening, Proof, Sighting
 from producer.windows.sizing import TARGET_PAGES, Traffic, cheapest_span
-from schemas.declaration import Stream
+from schemas.declaration import Declaration, Stream
 
 _MOST_PAGES = 60
 _MOST_PAGES_IN_A_SECOND = 10_000
@@ -72,20 +72,25 @@ class WindowResult:
         return replace(self, unproven=sorted({*self.unproven, *reasons}), reasons=reasons)
 
 
+def endpoint_of(settings: PollerSettings, source: Declaration) -> str:
+    gateway = settings.gateway_of(source)
+    if not (endpoint := getattr(settings, source.name).endpoint or source.endpoints.get(gateway)):
+        raise SettingsError(
+            f"The {gateway} gateway has no known endpoint for {source.name}. "
+            f"Set {variable(source.name, 'endpoint')}, or turn the stream off."
+        )
+    return str(endpoint)
+
+
 def queries_for(stream: Stream, settings: PollerSettings, *, archive: bool) -> list[Query]:
     """Returns every query that it takes to read a window: one for each endpoint, pass and filter."""
-    own, gateway = settings.of_stream(stream.name), settings.erp.gateway
-    if not (current := own.endpoint or stream.endpoints.get(gateway)):
-        raise SettingsError(
-            f"The {gateway} gateway has no known endpoint for {stream.name}. "
-            f"Set {variable(stream.name, 'endpoint')}, or turn the stream off."
-        )
-    endpoints = [(current, False, stream.passes)]
+    own, gateway = settings.of_stream(stream.name), settings.gateway_of(stream)
+    endpoints = [(endpoint_of(settings, stream), False, stream.passes)]
     # The archive comes last, so that an order archived between the two reads is still seen.
     if archive and (archived := own.archive_on(stream, gateway)):
         endpoints.append((archived, True, stream.archive_passes or stream.passes))
     return [
-        Query(stream, endpoint, one, is_archive, parameters)
+        Query(stream, endpoint, one, is_archive, parameters, gateway)
         for endpoint, is_archive, passes in endpoints
         for parameters in passes
         for one in [*_filters(stream, own, is_archive=is_archive)] or [{}]
@@ -265,6 +270,10 @@ class WindowReader:
                 if window.seconds <= 2:
                     raise
                 self._longest = self._span = window.seconds // 2
+            except Uncounted:  # a shorter window may fit into one reply
+                if window.seconds == 1:
+                    raise
+                self._span = max(window.seconds // 4, 1)
             else:
                 if opening.pages > _MOST_PAGES_IN_A_SECOND and window.seconds == 1:
                     raise MaybeOutage(f"The ERP counts {opening.total:,} orders in {window}, which cannot be right.")

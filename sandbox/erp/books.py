@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from sandbox.erp.contract import ARCHIVES, ENDPOINTS, TRADE, Kind, Record, stamp, unstamp
 from sandbox.erp.directories import Directories
@@ -13,11 +13,19 @@ from sandbox.erp.quirks import Quirks
 __all__ = ["Books", "Entry"]
 
 
+class Merge(NamedTuple):
+    at: float
+    id: int  # of the order that was merged away
+    number: str
+    into: str  # the number of the order that remains
+
+
 class Books:
     def __init__(self, quirks: Quirks) -> None:
         self.quirks = quirks
         self.lock = threading.RLock()
         self.versions = 0
+        self.merges: list[Merge] = []
         self.directories = Directories()
         # Hears of each version before any query can see it.
         self.on_version: Callable[[Kind, Entry], None] = lambda kind, entry: None
@@ -59,6 +67,9 @@ class Books:
         with self.lock:
             self.on_removal(kind, record_id)
             self._ledger(kind).pop(record_id)
+
+    def note_merge(self, order: Record, into: Record, at: float) -> None:
+        self.merges.append(Merge(at, int(order["trade_id"]), order["trade_no"], into["trade_no"]))
 
     def archive(self, trade_id: int, kind: Kind = TRADE) -> None:
         """Moves a document, which must be closed, to its archive's endpoint."""

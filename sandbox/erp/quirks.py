@@ -104,6 +104,20 @@ class Quirks(BaseModel):
     deleted_stock_rows: Literal["listed", "hidden"] = "listed"  # unless `is_deleted` says which
     stock_has_modified: bool = True
 
+    # The Flagship edition. The switches above for the sort order, counts, empty lists and the clock apply to it too.
+    flagship_times: Literal["as_documented", "datetime", "milliseconds"] = "as_documented"
+    flagship_decimal_places: int = 4
+    flagship_empty_fields: Literal["absent", "empty"] = "absent"
+    flagship_no_count: Literal["absent", "zero"] = "zero"  # when it was not asked to count
+    flagship_numbers: Literal["replace_the_window", "need_the_window", "unknown"] = "need_the_window"  # but orders'
+    flagship_absent_number: Literal["refused", "empty"] = "refused"
+    flagship_refuses_parallel_calls: bool = False
+    flagship_qimen_counts: bool = True
+    flagship_qimen_quotes_numbers: bool = True
+    flagship_qimen_has_all_platforms: bool = True  # otherwise only those that the direct gateway leaves out
+    flagship_empty_pages: int = 0  # the next so many calls succeed with no rows
+    flagship_back_end_failures: int = 0  # likewise
+
     @field_validator("hidden_shops", "never_sent", "refused_streams", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:

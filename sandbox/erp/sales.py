@@ -70,6 +70,7 @@ class Sales:
 
     def merge(self, order: Record, other: Record, at: float) -> None:
         """Moves the lines of `other` into `order`. Both must be open."""
+        self._books.note_merge(other, order, at)
         order["goods_list"] += self._moved(other["goods_list"])
         self._save(order, at, src_tids=f"{order['src_tids']},{other['src_tids']}")
         self._cancel(other | {"goods_list": []}, at)

@@ -1,4 +1,8 @@
-"""Serves both gateways over real HTTP: Qimen at /router/qm, and the direct one under /openapi2/."""
+"""Serves the gateways of both editions over real HTTP, from one business.
+
+Enterprise has Qimen at /router/qm and its direct gateway under /openapi2/. Flagship has them at /flagship/router/qm
+and /openapi.
+"""
 
 import json
 import re
@@ -19,6 +23,7 @@ from sandbox.erp.business import Business
 from sandbox.erp.company.company import Company
 from sandbox.erp.contract import Endpoint
 from sandbox.erp.documents import Documents
+from sandbox.erp.flagship import gateways as flagship
 from sandbox.erp.gate import ErpError, Gate, QimenError
 from sandbox.erp.oddities import BAD_ESCAPE
 from sandbox.erp.queries import Queries
@@ -29,6 +34,7 @@ from sandbox.erp.quirks import Quirks
 class Call:
     path: str
     parameters: dict[str, str]
+    json: str | None = None  # the body, if it is no form
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,7 @@ class SimulatedErp:
         self.documents = Documents(self.books)
         self.queries = Queries(self.books, seed)
         self.gate = Gate(self.books)
+        self.flagship = flagship.Flagship(self.books, seed)
         self.calls: deque[Call] = deque(maxlen=10_000)
         self.call_counts: Counter[Endpoint | None] = Counter()  # None counts the calls to no known endpoint
         # Runs before each answer. It may edit the books, or return a reply to send instead.
@@ -97,6 +104,10 @@ class SimulatedErp:
         if self.quirks.redirects:
             self.quirks.redirects -= 1
             return Reply(b"", 302)
+        if call.path == flagship.QIMEN_PATH:
+            return Reply.of(self.flagship.qimen(call.parameters))
+        if call.path == flagship.DIRECT_PATH:
+            return Reply(b"", 415) if call.json is None else Reply.of(self.flagship.direct(call.parameters, call.json))
         if call.path == gate.QIMEN_PATH:
             if call.parameters.get("format") != "json":
                 return Reply(b'<?xml version="1.0" encoding="utf-8" ?><response></response>')
@@ -139,8 +150,9 @@ def _handler(erp: SimulatedErp) -> type[BaseHTTPRequestHandler]:
 
         def do_POST(self) -> None:
             url = urlsplit(self.path)
-            form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-            call = Call(url.path, dict(parse_qsl(f"{url.query}&{form}", keep_blank_values=True)))
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            form, text = ("", body) if self.headers.get_content_type() == "application/json" else (body, None)
+            call = Call(url.path, dict(parse_qsl(f"{url.query}&{form}", keep_blank_values=True)), text)
             erp.note(call)
             reply = erp.intercept(call) or erp.answer(call)
             self.send_response_only(reply.status)

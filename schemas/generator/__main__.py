@@ -3,16 +3,18 @@
 import sys
 from pathlib import Path
 
+from schemas.editions import EDITIONS
 from schemas.generator import CannotGenerate
 from schemas.generator.outputs import outdated_files
-from schemas.streams import DECLARATIONS
 
 ROOT = Path(__file__).parents[2]
 
 
 def main() -> None:
+    files: dict[Path, str] = {}
     try:
-        files = outdated_files(ROOT, [*DECLARATIONS.values()])
+        for edition in EDITIONS.values():
+            files |= outdated_files(ROOT, [*edition.declarations.values()])
     except CannotGenerate as problem:
         sys.exit(f"Nothing was written. {problem}")
     for path, text in files.items():

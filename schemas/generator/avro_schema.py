@@ -36,7 +36,8 @@ def text(declaration: Declaration) -> str:
         )
         fetched_at = _FETCHED_AT | {"doc": f"{_FETCHED_AT['doc']} The greater wins."}
         fields = [*map(_json, [_SID, fetched_at, *declaration.header_fields])]
-    about = {"type": "record", "namespace": "wdtsync", "name": declaration.record, "doc": doc}
+    namespace = "wdtsync" if declaration.edition == "enterprise" else f"wdtsync.{declaration.edition}"
+    about = {"type": "record", "namespace": namespace, "name": declaration.record, "doc": doc}
     head = "".join(f"  {_json(key)}: {_json(value)},\n" for key, value in about.items())
     return "{\n" + head + '  "fields": [\n    ' + ",\n    ".join(fields) + "\n  ]\n}\n"
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from schemas.declaration import EXTRA, Declaration, Directory, Field, Lines, Stream
+from schemas.declaration import EXTRA, IS_ARCHIVED, Declaration, Directory, Field, Lines, Stream
 from schemas.generator import CannotGenerate
 from schemas.generator.tables import OWN_COLUMNS, columns_in, tables_of
 from schemas.generator.views import views_of
@@ -37,7 +37,7 @@ def _of_declaration(one: Declaration) -> Iterator[str]:
     yield from _of_names([one.name, one.table])
     if not (re.fullmatch(r"[A-Z][A-Za-z]*", one.record) and one.noun and one.title):
         yield 'it needs a `noun`, a `title` and a `record`, such as "sales order", "销售订单" and "Trade"'
-    yield from _of_fields(one.fields, one.title)
+    yield from _of_fields(one, one.fields, one.title)
     if isinstance(one, Directory):
         yield from _missing(one.header_columns, key=[one.key], label=[one.label])
         yield from (
@@ -87,7 +87,7 @@ def _of_stream(stream: Stream) -> Iterator[str]:
 
 def _of_lines(stream: Stream, lines: Lines) -> Iterator[str]:
     yield from _of_names([lines.name])
-    yield from _of_fields(lines.fields, lines.title)
+    yield from _of_fields(stream, lines.fields, lines.title)
     yield from _missing(lines.columns, _INTEGERS, key=[lines.key])
     yield from _of_key_from(lines.fields, lines.key, lines.key_from)
     if lines.columns.get(stream.key) != stream.header_columns.get(stream.key):
@@ -124,8 +124,8 @@ def _of_key_from(fields: Sequence[Field], key: str, key_from: Sequence[str]) -> 
     )
 
 
-def _of_fields(fields: Sequence[Field], title: str) -> Iterator[str]:
-    labelled = {row["field"] for row in shipped_labels()}
+def _of_fields(declaration: Declaration, fields: Sequence[Field], title: str) -> Iterator[str]:
+    labelled = {row["field"] for row in shipped_labels(declaration.edition)}
     yield from _of_names(field.name for field in fields)
     yield from (f"{name} is declared twice" for name in _repeated(field.name for field in fields))
     for comment in filter(_NOT_IN_A_COMMENT.search, [title, *(field.doc for field in fields)]):
@@ -138,6 +138,8 @@ def _of_fields(fields: Sequence[Field], title: str) -> Iterator[str]:
                 f"{field.name} has the type {field.type!r}. "
                 "Use int, bigint, decimal(19,4), datetime, varchar(255), mediumtext or json"
             )
+        if field.only and IS_ARCHIVED not in declaration.header_columns:
+            yield f"{field.name} has `only`, so the header needs the field {IS_ARCHIVED}"
         if field.codes and not (field.is_integer and field.codes in labelled):
             yield f"{field.name} has `codes`, so it must be an integer, and codes.tsv must list {field.codes}"
 

@@ -13,21 +13,28 @@ from schemas.generator.views import views_of
 STRUCTURE = Path("schemas/structure.sql")
 _AVRO = Path("schemas/avro")
 _MIGRATIONS = Path("schemas/migrations")
-_PAGE = Path("docs/reference/streams.md")
+_PAGES = Path("docs/reference")
+# Each edition's folder of migrations, its structure, and its reference page.
+_PLACES = {
+    "enterprise": (_MIGRATIONS, STRUCTURE, _PAGES / "streams.md"),
+    "flagship": (_MIGRATIONS / "flagship", _MIGRATIONS / "flagship" / STRUCTURE.name, _PAGES / "flagship-streams.md"),
+}
 
 
 def outdated_files(root: Path, declarations: Sequence[Declaration]) -> dict[Path, str]:
-    """Returns the text of each file that must be written, by its path under `root`."""
+    """Returns the text of each file that must be written, by its path under `root`. Give it one edition at a time."""
     check(declarations)
-    files = _series(root, _MIGRATIONS, STRUCTURE, [one for one in declarations if not one.optional])
+    migrations, structure, page = _PLACES[declarations[0].edition]
+    files = _series(root, migrations, structure, [one for one in declarations if not one.optional])
     for one in (one for one in declarations if one.optional):
-        files |= _series(root, _MIGRATIONS / one.name, _MIGRATIONS / one.name / STRUCTURE.name, [one])
+        files |= _series(root, migrations / one.name, migrations / one.name / STRUCTURE.name, [one])
     for one in declarations:
-        versions = [int(path.suffixes[0].removeprefix(".v")) for path in (root / _AVRO).glob(f"{one.name}.v*.avsc")]
+        name = one.schema_name
+        versions = [int(path.suffixes[0].removeprefix(".v")) for path in (root / _AVRO).glob(f"{name}.v*.avsc")]
         newest = max(versions, default=0)
-        if (schema := avro_schema.text(one)) != _text_of(root / _AVRO / f"{one.name}.v{newest}.avsc"):
-            files[_AVRO / f"{one.name}.v{newest + 1}.avsc"] = schema
-    files[_PAGE] = reference_page.text(declarations)
+        if (schema := avro_schema.text(one)) != _text_of(root / _AVRO / f"{name}.v{newest}.avsc"):
+            files[_AVRO / f"{name}.v{newest + 1}.avsc"] = schema
+    files[page] = reference_page.text(declarations)
     return {path: text for path, text in files.items() if text != _text_of(root / path)}
 
 

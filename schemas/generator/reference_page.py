@@ -3,16 +3,31 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from schemas.declaration import Declaration, Field, Stream
+from schemas.editions import EDITIONS
 from schemas.generator.structure import Table
 from schemas.generator.tables import tables_of
 from schemas.generator.views import views_of
 
 _PLAIN = "no further parameter"
-_INTRODUCTION = """\
+_HEADINGS = {
+    "enterprise": """\
 # Streams
 
 <!-- Made by `make generate` from schemas/streams/. -->
 
+These are the streams of the Enterprise edition. The Flagship edition has [a page of its own](flagship-streams.md).
+""",
+    "flagship": """\
+# Streams of the Flagship edition
+
+<!-- Made by `make generate` from schemas/flagship/. -->
+
+The Enterprise edition has [a page of its own](streams.md). [Use the Flagship edition](../how-to/flagship.md) explains
+the differences, and what **not in the archive** means for a field.
+""",
+}
+_ONLY = {"current": "not in the archive", "archive": "only in the archive", None: ""}
+_INTRODUCTION = """\
 A stream is one kind of record that wdtsync reads from the ERP. This page lists how each is read, and its fields.
 Table names are shown without their prefix, which is `jry_wdt_` by default. [Tables](tables.md) explains the columns
 that wdtsync adds, and [Settings](settings.md) explains each stream's settings.
@@ -27,9 +42,8 @@ clients. No stream has been tested on a live account, so run `wdtsync doctor --p
 
 def text(declarations: Sequence[Declaration]) -> str:
     contents = ", ".join(f"[{one.name}](#{one.name})" for one in declarations)
-    return "\n".join(
-        [_INTRODUCTION, f"The streams are {contents}.\n", *(p for one in declarations for p in _parts(one))]
-    )
+    start = [_HEADINGS[declarations[0].edition], _INTRODUCTION, f"The streams are {contents}.\n"]
+    return "\n".join([*start, *(part for one in declarations for part in _parts(one))])
 
 
 def _parts(one: Declaration) -> Iterator[str]:
@@ -61,6 +75,8 @@ def _facts(one: Declaration) -> Iterator[tuple[str, str]]:
     yield "Kept for each day's end", _names(one.snapshot)
     yield "Sent with every call", _parameters(one.fixed_parameters)
     yield "Each window is read with", "; then ".join(_passes(one)) if any(one.passes) else ""
+    yield "The archive is read with", "; then ".join(filter(None, map(_parameters, one.archive_passes or ())))
+    yield "Log of merges", _names([one.merge_log.endpoint]) if one.merge_log else ""
     if date := one.business_date:
         yield "Business date", f"`{date.field}`, asked for with {_parameters(date.parameters) or _PLAIN}"
     yield "Filters", _names(one.filters)
@@ -83,6 +99,7 @@ def _passes(stream: Stream) -> Iterator[str]:
 
 def _settings(one: Declaration) -> Iterator[str]:
     yield from ("enabled", "endpoint", "page_size", "interval")
+    yield from ["gateway"] if EDITIONS[one.edition].mixes_gateways else []
     if isinstance(one, Stream):
         yield from ("cron", *one.filters)
         yield from ["filter_codes_per_call"] if one.plural_filters else []
@@ -94,7 +111,8 @@ def _settings(one: Declaration) -> Iterator[str]:
 def _fields(table: Table, fields: Iterable[Field]) -> Iterator[str]:
     indexes = f" It has indexes on {', '.join(table.indexes.values())}." if table.indexes else ""
     yield f"### {table.name}\n\nThe primary key is {table.key}.{indexes}\n"
-    notes = {f.name: ", ".join(filter(None, [f.codes and "labels", "private" if f.private else ""])) for f in fields}
+    marks = {f.name: [f.codes and "labels", "private" if f.private else "", _ONLY[f.only]] for f in fields}
+    notes = {name: ", ".join(filter(None, some)) for name, some in marks.items()}
     rows = [(f"`{f.name}`", f.type, f.doc.replace("|", r"\|"), notes[f.name]) for f in fields]
     yield _table(["Field", "Type", "Meaning", "Notes"], rows)
 

@@ -30,6 +30,12 @@ def views_of(stream: Declaration) -> dict[str, str]:
     return views
 
 
+def columns_of(select: str) -> list[str]:
+    """Returns the names of the columns of one of these views."""
+    own, *added = select.rpartition("\nFROM ")[0].split(",\n")
+    return [re.split(r"[ .]", column)[-1] for column in (*own.split(", "), *added)]
+
+
 def _of_lines(stream: Stream, lines: Lines) -> str:
     labels = _all_labels(lines.fields, "l")
     # Where a line has a column of the same name, the header's becomes `trade_pay_time` or the like.

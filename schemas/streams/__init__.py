@@ -1,21 +1,13 @@
-"""Collects the declarations. Each module in this folder declares the stream that it is named after."""
+"""Declares the streams of the Enterprise edition (企业版). Each module declares the stream that it is named after.
 
-from importlib import import_module
-from pkgutil import iter_modules
+The other edition's streams have the same names, so code that needs only names may take them from here. For anything
+else, ask the edition of the settings or of the database.
+"""
 
-from schemas.declaration import Declaration, Directory, Stream
+from schemas.editions import ENTERPRISE
 
-
-def _declared() -> list[Declaration]:
-    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-    found = {one for module in modules for one in vars(module).values() if isinstance(one, Declaration)}
-    # Those that are on by default come first in every report.
-    return sorted(found, key=lambda one: (not one.enabled, one.name))
-
-
-_ALL = _declared()
-STREAMS = {one.name: one for one in _ALL if isinstance(one, Stream)}
-DIRECTORIES = {one.name: one for one in _ALL if isinstance(one, Directory)}
-DECLARATIONS: dict[str, Declaration] = {**STREAMS, **DIRECTORIES}
+STREAMS = ENTERPRISE.streams
+DIRECTORIES = ENTERPRISE.directories
+DECLARATIONS = ENTERPRISE.declarations
 # The others are optional. Until one of those is installed, a copied table may have its name.
 ALWAYS_INSTALLED = {name: one for name, one in DECLARATIONS.items() if not one.optional}

@@ -5,9 +5,12 @@
 
 from collections.abc import Collection
 
+from schemas.editions import ENTERPRISE, Edition
 from schemas.views import finance, snapshots, stock
 
 
-def views(installed: Collection[str]) -> dict[str, str]:
+def views(installed: Collection[str], edition: Edition = ENTERPRISE) -> dict[str, str]:
     """Returns each view's SELECT by its name, with `${prefix}` for the table prefix. A view follows those it uses."""
-    return finance.views(installed) | snapshots.views(installed) | stock.views(installed)
+    return {
+        name: select for kind in (finance, snapshots, stock) for name, select in kind.views(installed, edition).items()
+    }

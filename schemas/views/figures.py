@@ -5,26 +5,16 @@ In every expression, `d` is a document and `l` is one of its lines. docs/referen
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from schemas.declaration import Stream
+from schemas.editions import ENTERPRISE, Edition
 from schemas.generator.structure import prefixed
-from schemas.streams.refunds import REFUNDS
-from schemas.streams.returns import RETURNS
-from schemas.streams.stockouts import STOCKOUTS
-from schemas.streams.trades import TRADES
-from schemas.views.orders import SHIPPED, has_ended, is_replacement, of_refunded_order, ways_to_end
+from schemas.views.orders import SHIPPED, OrderRules
+from schemas.views.terms import TERMS
 
 NOT_COUNTED = "not_counted"
-RETURN_TYPES = (2, 3)  # of refunds: the buyer must send goods back
-_PAID_BACK_TYPES, _EXTRA_PAYMENT = (1, 2, 4), 5
-MONEY_TYPES = (*_PAID_BACK_TYPES, _EXTRA_PAYMENT)
-IS_PAID_BACK = f"d.type IN {_PAID_BACK_TYPES}"
-IS_SETTLED = "d.process_status IN (69, 71, 90)"
-_IS_EXTRA_PAYMENT = f"d.type = {_EXTRA_PAYMENT}"
 _IS_DELETED = "d.deleted_at IS NOT NULL"
-_LINE_PRICE = "COALESCE(l.share_amount, 0) + COALESCE(l.share_post, 0)"
-_LINE_COST = "ROUND(l.cost_price * l.goods_count, 4)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,64 +74,98 @@ class Source:
         return f"COALESCE({self.of_header[figure]}, 0)" if self.of_header else self.sum_of_lines(figure)
 
 
-def _by_direction(amount: str) -> dict[str, str]:
-    """Tells money that went out from money that came in by the refund's type, since its sign is not confirmed."""
-    return {
-        "refunds": f"IF({IS_PAID_BACK}, ABS({amount}), 0)",
-        "extra_payments": f"IF({_IS_EXTRA_PAYMENT}, ABS({amount}), 0)",
-    }
+class Rules:
+    """The definitions, in one edition's columns and codes. Each amount is rounded to four places before any sum."""
+
+    def __init__(self, edition: Edition) -> None:
+        self.terms = terms = TERMS[edition.name]
+        self.orders = orders = OrderRules(terms)
+        streams = edition.streams
+        self.sales = Source(
+            streams["trades"],
+            "pay_time",
+            left_out=orders.ways_to_end("d") | {NOT_COUNTED: orders.is_replacement("d")},
+            of_line={"sales": _price(terms.sold_postage)},
+            of_header={"sales": "ROUND(d.receivable, 4)"},
+            units={"sold_units": terms.sold_units},
+        )
+        self.shipments = Source(
+            streams["stockouts"],
+            "consign_time",
+            left_out={
+                "deleted": _IS_DELETED,
+                "cancelled": "d.status = 5",
+                NOT_COUNTED: f"(d.status >= {SHIPPED}) IS NOT TRUE",
+            },
+            of_line={
+                "shipped_sales": f"IF({orders.is_replacement('d')}, 0, {_price(terms.shipped_postage)})",
+                "cost": "ROUND(l.cost_price * l.goods_count, 4)",
+            },
+            of_header={},
+            units={"shipped_units": "l.goods_count"},
+        )
+        self.moves_money = f"({terms.is_paid_back} OR {terms.is_extra_payment})"  # of a refund
+        self.settlements = Source(
+            streams["refunds"],
+            terms.settled_at,
+            left_out={
+                "deleted": _IS_DELETED,
+                "cancelled": f"d.{streams['refunds'].status} = 10",
+                NOT_COUNTED: f"({terms.is_settled} AND {self.moves_money}) IS NOT TRUE",
+                # That sale has left the figures already.
+                "order_cancelled": f"{terms.is_paid_back} AND {orders.of_refunded_order('d', orders.has_ended('o'))}",
+            },
+            of_line=self._by_direction(terms.refunded_line, terms.extra_payment_of_line),
+            of_header=self._by_direction("d.actual_refund_amount", terms.extra_payment),
+            units={},
+            also_needs=(streams["trades"],),
+        )
+        self.returned_goods = Source(
+            streams["returns"],
+            "check_time",
+            left_out={
+                "deleted": _IS_DELETED,
+                "cancelled": "d.status = 10",
+                NOT_COUNTED: f"({terms.is_received}) IS NOT TRUE",
+            },
+            of_line={"returned_cost": f"ROUND({terms.returned_cost}, 4)"},
+            of_header={},
+            units={"returned_units": terms.returned_units},
+        )
+        self.sources = (self.sales, self.shipments, self.settlements, self.returned_goods)
+
+    def source(self, stream: str) -> Source:
+        return next(one for one in self.sources if one.name == stream)
+
+    def sources_among(self, streams: Collection[str]) -> list[Source]:
+        """Returns the sources that need no stream but these."""
+        return [source for source in self.sources if all(name in streams for name in source.needs)]
+
+    def _by_direction(self, paid_back: str, received: str) -> dict[str, str]:
+        """Tells money that went out from money that came in by the kind of refund, since its sign is not confirmed."""
+        return {
+            "refunds": f"IF({self.terms.is_paid_back}, ROUND(ABS({paid_back}), 4), 0)",
+            "extra_payments": f"IF({self.terms.is_extra_payment}, ROUND(ABS({received}), 4), 0)",
+        }
 
 
-SALES = Source(
-    TRADES,
-    "pay_time",
-    left_out=ways_to_end("d") | {NOT_COUNTED: is_replacement("d")},
-    of_line={"sales": _LINE_PRICE},
-    of_header={"sales": "d.receivable"},
-    units={"sold_units": "l.actual_num"},
-)
-SHIPMENTS = Source(
-    STOCKOUTS,
-    "consign_time",
-    left_out={"deleted": _IS_DELETED, "cancelled": "d.status = 5", NOT_COUNTED: f"(d.status >= {SHIPPED}) IS NOT TRUE"},
-    of_line={"shipped_sales": f"IF({is_replacement('d')}, 0, {_LINE_PRICE})", "cost": _LINE_COST},
-    of_header={},
-    units={"shipped_units": "l.goods_count"},
-)
-SETTLEMENTS = Source(
-    REFUNDS,
-    "finish_time",
-    left_out={
-        "deleted": _IS_DELETED,
-        "cancelled": "d.process_status = 10",
-        NOT_COUNTED: f"({IS_SETTLED} AND ({IS_PAID_BACK} OR {_IS_EXTRA_PAYMENT})) IS NOT TRUE",
-        # That sale has left the figures already.
-        "order_cancelled": f"{IS_PAID_BACK} AND {of_refunded_order('d', has_ended('o'))}",
-    },
-    of_line=_by_direction("l.refund_order_amount"),
-    of_header=_by_direction("d.actual_refund_amount"),
-    units={},
-    also_needs=(TRADES,),
-)
-RETURNED_GOODS = Source(
-    RETURNS,
-    "check_time",
-    left_out={"deleted": _IS_DELETED, "cancelled": "d.status = 10", NOT_COUNTED: "(d.status IN (60, 80)) IS NOT TRUE"},
-    of_line={"returned_cost": _LINE_COST},
-    of_header={},
-    units={"returned_units": "l.goods_count"},
-)
-SOURCES = (SALES, SHIPMENTS, SETTLEMENTS, RETURNED_GOODS)
+def _price(postage: str) -> str:
+    return f"ROUND(COALESCE(l.share_amount, 0) + COALESCE({postage}, 0), 4)"
 
-SOURCE_OF = {figure: source for source in SOURCES for figure in source.figures}
-SOURCE_OF_UNITS = {name: source for source in SOURCES for name in source.units}
+
+@cache
+def rules_of(edition: Edition) -> Rules:
+    return Rules(edition)
+
+
+# What follows is the same in every edition.
+_SOURCES = rules_of(ENTERPRISE).sources
+STREAMS = tuple(source.name for source in _SOURCES)
+NEEDS_OF = {figure: source.needs for source in _SOURCES for figure in source.figures}  # the streams, by figure
+NEEDS_OF_UNITS = {name: source.needs for source in _SOURCES for name in source.units}
+WAYS_TO_BE_LEFT_OUT = tuple(dict.fromkeys(why for source in _SOURCES for why in source.left_out))
 # The figures that follow from the others, each with the sign of its terms.
 DERIVED = {
     "net_sales": {"sales": 1, "refunds": -1},
     "gross_margin": {"sales": 1, "refunds": -1, "cost": -1, "returned_cost": 1},
 }
-
-
-def sources_among(streams: Collection[str]) -> list[Source]:
-    """Returns the sources that need no stream but these."""
-    return [source for source in SOURCES if all(name in streams for name in source.needs)]

@@ -7,15 +7,15 @@ last version of that day which we never saw. Such a row is *uncertain*, unless o
 from collections.abc import Collection
 
 from schemas.declaration import Stream
-from schemas.streams import STREAMS
+from schemas.editions import Edition
 
 
 def days_view(stream: Stream) -> str:
     return f"v_{stream.table}_day"
 
 
-def views(installed: Collection[str]) -> dict[str, str]:
-    streams = [stream for stream in STREAMS.values() if stream.snapshot and stream.name in installed]
+def views(installed: Collection[str], edition: Edition) -> dict[str, str]:
+    streams = [stream for stream in edition.streams.values() if stream.snapshot and stream.name in installed]
     return {name: select for stream in streams for name, select in _of_stream(stream).items()}
 
 

@@ -52,6 +52,22 @@ def use_everything(pipeline, erp):
     pipeline.run("consumer", "--drain")
 
 
+def use_flagship(pipeline, erp):
+    now = int(time.time())
+    pipeline.programs.settings |= variables({f"{name.upper()}_ENABLED": True for name in DECLARATIONS})
+    pipeline.programs.settings |= variables(dict.fromkeys(["STOCK_FIRST_LOAD_FROM", "PRODUCTS_FIRST_LOAD_FROM"], "1d"))
+    pipeline.run("wdtsync", "init")
+    erp.business.write_history(30, now - 3000, now - 100)
+    for kind in OPTIONAL_KINDS:
+        erp.documents.add(kind, now - 200)
+    erp.documents.add(REFUND, now - 200, type=3, refund_out_goods_list=[{"merchant_no": "A"}])
+    archived = erp.documents.add(TRADE, now - 200, paid=5)
+    pipeline.catch_up(now - 3600)
+    erp.books.archive(archived)
+    pipeline.run("wdtsync", "backfill", "--stream", "trades", "--since", stamp(now - 3600))
+    pipeline.run("consumer", "--drain")
+
+
 def dump(pipeline):
     kinds = dict(sorted(tuple(row.values()) for row in pipeline.rows("SHOW FULL TABLES")))
     created = {name: [*pipeline.rows(f"SHOW CREATE TABLE `{name}`")[0].values()][1] for name in kinds}
@@ -67,23 +83,26 @@ def dump(pipeline):
                     yield f"INSERT INTO `{name}` (`{stored}`) VALUES {connection.escape(tuple(row.values()))}"
 
 
-def current_name():
-    """The number of the last main migration, and how many migrations the optional streams have together."""
+def current_name(edition="enterprise"):
+    """The number of the last main migration, and how many migrations the edition's other series have together."""
     folder = Path(__file__).parents[2] / "schemas/migrations"
-    return f"{max(path.name[:4] for path in folder.glob('*.sql'))}_{len([*folder.glob('*/[0-9]*.sql')]):03}.json.gz"
+    others = [
+        path
+        for path in folder.glob("*/**/[0-9]*.sql")
+        if ("flagship" in path.relative_to(folder).parts) == (edition == "flagship")
+    ]
+    return f"{max(path.name[:4] for path in folder.glob('*.sql'))}_{len(others):03}.json.gz"
 
 
-def main():
-    if (path := Path(__file__).with_name(current_name())).exists():
-        return
+def record(edition, path, use):
     with (
         tempfile.TemporaryDirectory() as folder,
         throwaway(Path(folder)) as servers,
         SimulatedErp(Quirks(calls_per_minute=100_000), seed=7) as erp,
-        Pipeline(*servers, erp, Path(folder), "recorded") as pipeline,
+        Pipeline(*servers, erp, Path(folder), "recorded", edition=edition) as pipeline,
     ):
         pipeline.forking = False
-        use_everything(pipeline, erp)
+        use(pipeline, erp)
         streams = [topic.removeprefix("recorded.") for topic in pipeline.kafka.topics() if "recorded." in topic]
         messages = [
             [stream, (message.key() or b"").decode(), base64.b64encode(message.value()).decode()]
@@ -92,7 +111,14 @@ def main():
         ]
         recording = json.dumps({"sql": list(dump(pipeline)), "messages": messages}, ensure_ascii=False, indent=0)
         path.write_bytes(gzip.compress(recording.encode()))
-    print(f"Wrote tests/released/{path.name}")
+    print(f"Wrote {path.name} for the {edition} edition")
+
+
+def main():
+    here = Path(__file__).parent
+    for edition, folder, use in (("enterprise", here, use_everything), ("flagship", here / "flagship", use_flagship)):
+        if not (path := folder / current_name(edition)).exists():
+            record(edition, path, use)
 
 
 if __name__ == "__main__":

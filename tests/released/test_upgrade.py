@@ -22,6 +22,7 @@ from tests.support.pipeline import WITH_DIRECTORIES, wait_until
 from tests.support.records import order, transfer
 
 RECORDINGS = sorted(Path(__file__).parent.glob("*.json.gz"))
+OF_FLAGSHIP = sorted(Path(__file__).parent.glob("flagship/*.json.gz"))
 LINED = [table for stream in STREAMS.values() for table in (stream.table, *map(stream.table_of, stream.lines))]
 FROM_MESSAGES = [*LINED, *(f"{table}_history" for table in LINED), *(one.table for one in DIRECTORIES.values())]
 
@@ -124,9 +125,27 @@ def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_rename
     assert pipeline.column("SELECT valid_to FROM @stock_transfer_history WHERE transfer_id = 1") == [None]
 
 
+@pytest.mark.flagship
+@pytest.mark.parametrize("recording", OF_FLAGSHIP, ids=lambda path: path.name.partition(".")[0])
+def test_flagships_tables_and_messages_open_whole(bare_pipeline, recording):
+    pipeline = bare_pipeline
+    messages = restore(pipeline, recording)
+    before = contents(pipeline, {f"jry_wdt_{name}": None for name in FROM_MESSAGES})
+    pipeline.run("wdtsync", "init")
+    assert all(before.values())
+    assert contents(pipeline, before) == before
+    for table in before:
+        pipeline.rows(f"DELETE FROM {table}")
+    pipeline.rows("DELETE FROM @sync_ledger")  # or the whole version of the archived order would be outdated
+    pipeline.publish_bytes(messages)
+    pipeline.run("consumer", "--drain")
+    assert contents(pipeline, before) == before
+
+
 def test_todays_formats_are_recorded():
-    assert RECORDINGS[-1].name == current_name()
-    recorded = json.loads(gzip.decompress(RECORDINGS[-1].read_bytes()))["messages"]
+    newest = RECORDINGS[-1], OF_FLAGSHIP[-1]
+    assert [path.name for path in newest] == [current_name(), current_name("flagship")]
+    recorded = [message for path in newest for message in json.loads(gzip.decompress(path.read_bytes()))["messages"]]
     names = {path.name.partition(".")[0] for path in Path(__file__).parents[2].glob("schemas/avro/*")}
     assert {newest_schema(name).header for name in names} <= {base64.b64decode(m[2])[:10] for m in recorded}
 

@@ -6,7 +6,7 @@ from itertools import count
 
 from core.finance.books import open_books
 from core.finance.figures import FIGURES, STREAMS
-from core.settings.sections import MysqlSettings
+from core.settings.sections import BaseSettings
 from core.times import Window, to_text
 from schemas.streams import STREAMS as DECLARED
 
@@ -92,7 +92,8 @@ class Tables:
 
 def books_of(pipeline, period, streams=STREAMS, shops=None):
     """As the user with the fewest rights."""
-    return open_books(MysqlSettings.model_validate({"url": pipeline.runner_url}), period, streams, shops)
+    settings = BaseSettings(mysql={"url": pipeline.runner_url}, log={}, erp={"edition": pipeline.edition})
+    return open_books(settings.mysql, period, streams, shops)
 
 
 def check_views(pipeline, books, period):

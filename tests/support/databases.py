@@ -34,20 +34,20 @@ def new_name():
 class Databases:
     def __init__(self, mysql):
         self._mysql, self._spare = mysql, []
-        self._streams = {}  # by database: the optional streams that it is made with
+        self._streams = {}  # by database: its edition, and the optional streams that it is made with
         self._as_migrated = {}  # by database: its tables, its migrations and its definitions
         self._changes_before = None
 
-    def take(self, streams=()):
+    def take(self, streams=(), edition="enterprise"):
         """Returns the name of a database that has just these optional streams, or of one that is yet to be made."""
-        fitting = [name for name in self._spare if self._streams[name] == set(streams)]
+        fitting = [name for name in self._spare if self._streams[name] == {*streams, edition}]
         return self._spare.pop(self._spare.index(fitting[-1])) if fitting else new_name()
 
     def prepare(self, pipeline):
         """Migrates the pipeline's database if it is new, and notes how it is before the test."""
         if is_new := pipeline.name not in self._as_migrated:
             migrate(pipeline.database, pipeline.optional_streams)
-            self._streams[pipeline.name] = {stream.name for stream in pipeline.optional_streams}
+            self._streams[pipeline.name] = {*(one.name for one in pipeline.optional_streams), pipeline.edition}
         with self._cursor(pipeline.name) as sql:
             if is_new:
                 self._as_migrated[pipeline.name] = _tables(sql), _migrations(sql), _definitions(sql)

@@ -24,11 +24,13 @@ from core.times import to_second
 from ops.setup.init import initialise
 from sandbox.comparison import compare
 from sandbox.erp.contract import KINDS, stamp
+from sandbox.erp.flagship import gateways as flagship
+from sandbox.erp.flagship.methods import DOCUMENTS
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST
 from sandbox.programs import Program, Programs
 from sandbox.servers import start
-from schemas.streams import STREAMS
+from schemas.editions import EDITIONS
 from tests.support.forked import ForkedProgram
 from tests.support.pages import page
 from tests.support.records import HOUR
@@ -101,14 +103,15 @@ def _least_grants(connection, mysql, database):
 
 
 class Pipeline:
-    def __init__(self, kafka, mysql, erp, folder, name, prefix=None, streams=()):
+    def __init__(self, kafka, mysql, erp, folder, name, prefix=None, streams=(), edition="enterprise"):
         """`name` is the database's. `prefix` is the topics' and the group's, if it differs.
 
         `streams` names the optional streams that are turned on.
         """
         self.kafka_server, self.mysql, self.erp, self.name = kafka, mysql, erp, name
         self.prefix = prefix = prefix or name
-        self.optional_streams = [STREAMS[name] for name in streams]
+        self.optional_streams = [EDITIONS[edition].streams[name] for name in streams]
+        self.edition = edition
         self.gateway = "qimen"
         self.forking = True
         self._started = []
@@ -122,6 +125,7 @@ class Pipeline:
                 "kafka": {"bootstrap_servers": kafka.address, "topic_prefix": prefix, "group": prefix, "partitions": 2},
                 "mysql": {"url": self.owner_url, "ssl_mode": "disabled"},
                 "log": {},
+                "erp": {"edition": edition},
             }
         )
         self.kafka = Kafka(self.settings.kafka)
@@ -148,13 +152,18 @@ class Pipeline:
     @property
     def streams(self):
         """The streams of orders that `initialise` installs, by name."""
-        return {name: one for name, one in STREAMS.items() if one in self.optional_streams or not one.optional}
+        return {
+            name: one
+            for name, one in self.settings.edition.streams.items()
+            if one in self.optional_streams or not one.optional
+        }
 
     def initialise(self):
         initialise(self.settings, self.optional_streams)
 
     def start(self, *command, **settings):
-        erp = client_settings(self.gateway, HOST, self.erp.port) if self.gateway else {}
+        of_edition = flagship.client_settings if self.edition == "flagship" else client_settings
+        erp = of_edition(self.gateway, HOST, self.erp.port) if self.gateway else {}
         # A zone or locale is read when the interpreter starts.
         self.programs.kind = ForkedProgram if self.forking and not settings.keys() & {"TZ", "LC_ALL"} else Program
         owner = {"MYSQL_URL": self.owner_url} if command[:2] == ("wdtsync", "init") else {}
@@ -211,9 +220,14 @@ class Pipeline:
         found = self.column("SELECT read_through FROM @sync_cursor WHERE stream = %s AND name = %s", stream, name)
         return to_second(found[0]) if found else 0
 
-    def differences(self):
+    def differences(self, kinds=KINDS):
+        if self.edition == "flagship":
+            methods = [DOCUMENTS[kind.name] for kind in kinds]
+            expected = {one.stored: self.erp.flagship.queries.everything(self.gateway, one) for one in methods}
+        else:
+            expected = {kind: self.erp.queries.everything(self.gateway, kind) for kind in kinds}
         with self.connect() as connection, connection.cursor() as sql:
-            results = [r for k in KINDS for r in compare(sql, k, self.erp.queries.everything(self.gateway, k))]
+            results = [result for kind, records in expected.items() for result in compare(sql, kind, records)]
         return [difference for result in results for difference in result.differences]
 
     def publish(self, *orders):
@@ -247,7 +261,7 @@ class Pipeline:
         return found
 
     def published(self, name="trades"):
-        return [Order.decode(STREAMS[name], message.value()) for message in self.messages(name)]
+        return [Order.decode(self.settings.edition.streams[name], message.value()) for message in self.messages(name)]
 
     def dead_letters(self):
         return [avro.decode("dead-letters", message.value()) for message in self.messages("dead-letters")]

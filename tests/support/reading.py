@@ -8,6 +8,7 @@ from producer.cleaning.cleaner import Cleaner
 from producer.erp.client import ErpClient, Query
 from producer.erp.clock import ErpClock
 from producer.windows.reader import WindowReader, queries_for
+from sandbox.erp.flagship import gateways as flagship
 from sandbox.erp.server import client_settings
 from sandbox.ports import HOST
 from schemas.streams.trades import TRADES
@@ -33,15 +34,16 @@ class NoBudget:
         pass
 
 
-def poller_settings(erp, gateway, /, **sections):
-    given = {n.removeprefix("WDTSYNC_ERP_").lower(): v for n, v in client_settings(gateway, HOST, erp.port).items()}
+def poller_settings(erp, gateway, edition="enterprise", /, **sections):
+    variables = (flagship.client_settings if edition == "flagship" else client_settings)(gateway, HOST, erp.port)
+    given = {name.removeprefix("WDTSYNC_ERP_").lower(): value for name, value in variables.items()}
     unused = {"kafka": {"bootstrap_servers": HOST}, "mysql": {"url": f"mysql://unused@{HOST}/unused"}}
     sections["erp"] = given | sections.get("erp", {})
     return PollerSettings.model_validate({name: {} for name in PollerSettings.model_fields} | unused | sections)
 
 
-def client(erp, gateway="qimen", lifecycle=None, **settings):
-    erp_settings = poller_settings(erp, gateway, erp=settings).erp
+def client(erp, gateway="qimen", lifecycle=None, edition="enterprise", **settings):
+    erp_settings = poller_settings(erp, gateway, edition, erp=settings).erp
     return ErpClient(erp_settings, lifecycle or NoWaiting(), NoBudget(), ErpClock())
 
 
@@ -53,8 +55,10 @@ def fetch(erp_client, stream=TRADES, window=HOUR, size=None, **filters):
 def read(erp, wanted=HOUR, stream=TRADES, gateway="qimen", archive=False, max_reply_mb=64, **settings):
     """Returns the ids that were delivered, in order, and the windows that were not proven."""
     options = {name: settings.pop(name) for name in ("effort", "known_codes") if name in settings}
-    queries = queries_for(stream, poller_settings(erp, gateway, **{stream.name: settings}), archive=archive)
-    erp_client = client(erp, gateway, max_reply_mb=max_reply_mb)
+    queries = queries_for(
+        stream, poller_settings(erp, gateway, stream.edition, **{stream.name: settings}), archive=archive
+    )
+    erp_client = client(erp, gateway, edition=stream.edition, max_reply_mb=max_reply_mb)
     reader = WindowReader(
         erp_client, queries, Cleaner(stream, "sid", PrivacySettings()), settings.get("page_size"), **options
     )

@@ -23,8 +23,9 @@ from ops.reporting.blind_spots import BlindSpot
 from ops.status.problems import Problem
 from ops.trace.pasted import TooMany, numbers_in
 from schemas.declaration import OtherNumber
+from schemas.editions import ENTERPRISE
 from schemas.streams.trades import TRADES
-from schemas.views.figures import NOT_COUNTED, SOURCES
+from schemas.views.figures import NOT_COUNTED, rules_of
 from tests.support.pages import ROOT
 from tests.support.pipeline import wait_until
 
@@ -49,19 +50,21 @@ def test_the_catalogue_has_a_message_for_everything_that_a_page_can_say():
     source = (ROOT / "ops/status/problems.py").read_text("utf-8")
     problems = {"mysql_down", "kafka_down", *re.findall(r'(?:Problem\(|yield \(?\s*)"(\w+)",', source)}
     templates = "".join(path.read_text("utf-8") for path in (ROOT / "ops/console/templates").iterdir())
+    sources = rules_of(ENTERPRISE).sources
     needed = {
-        *re.findall(r'"([a-z_]+(?:\.[a-z_]+)+)"', templates.replace(".html", "")),
+        *re.findall(r'"([a-z_]+(?:\.[a-z_]+)+)"', re.sub(r'\.html|url_for\("[\w.]+"', "", templates)),
         *(f"problem.{kind}.{part}" for kind in problems for part in ("what", "remedy")),
         *(f"trust.{kind}" for kind in get_args(Trust.__annotations__["kind"])),
+        *(f"accounts.trust.{kind}" for kind in get_args(Trust.__annotations__["kind"])),
         *(f"left_out.{cause}" for cause in get_args(BlindSpot.__annotations__["cause"])),
         *(f"left_out.{kind}" for kind in get_args(Caveat)),
         *(f"calls.{one.label}" for one in Priority),
         *(f"relative.{one}" for one in get_args(Relation)),
         *(f"search.found_by.{kind}" for kind in get_args(OtherNumber)),
-        *(f"why.{one.name}.{why}" for one in SOURCES for why in (NOT_COUNTED, "no_time")),
-        *(f"why.{why}" for one in SOURCES for why in one.left_out if why != NOT_COUNTED),
-        *(f"event.{one.name}" for one in SOURCES),
-        *(f"event.booked.{one.name}" for one in SOURCES[1:]),
+        *(f"why.{one.name}.{why}" for one in sources for why in (NOT_COUNTED, "no_time")),
+        *(f"why.{why}" for one in sources for why in one.left_out if why != NOT_COUNTED),
+        *(f"event.{one.name}" for one in sources),
+        *(f"event.booked.{one.name}" for one in sources[1:]),
     }
     assert len(problems) >= 15
     assert needed - CATALOGUE.keys() == {"first_load.is_read"}  # an attribute

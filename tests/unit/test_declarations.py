@@ -1,6 +1,7 @@
 """A declaration can describe each kind of document that the ERP has, in its Enterprise and Flagship editions."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import fastavro
@@ -124,11 +125,15 @@ def known(row):
     return {name: value for name, value in row.items() if value is not None}
 
 
+def settings_for(stream, gateway, **own):
+    section, erp = section_of(stream)(**own), SimpleNamespace(gateway=gateway)
+    return SimpleNamespace(of_stream=lambda _: section, gateway_of=lambda _: gateway, erp=erp, **{stream.name: section})
+
+
 def test_the_archive_may_take_other_passes():
     stream = DOCUMENTS["Flagship stock-out"]
-    settings = SimpleNamespace(of_stream=lambda _: section_of(stream)(), erp=SimpleNamespace(gateway="direct"))
 
-    queries = queries_for(stream, settings, archive=True)
+    queries = queries_for(stream, settings_for(stream, "direct"), archive=True)
 
     assert [(query.endpoint, query.parameters["status_type"]) for query in queries] == [
         ("sales_stockout", "3"),
@@ -139,10 +144,7 @@ def test_the_archive_may_take_other_passes():
 
 def test_a_gateway_may_lack_the_archive_or_the_endpoint():
     stream = DOCUMENTS["refund"]
-
-    def on_qimen(**own):
-        section = section_of(stream)(**own)
-        return SimpleNamespace(of_stream=lambda _: section, erp=SimpleNamespace(gateway="qimen"))
+    on_qimen = partial(settings_for, stream, "qimen")
 
     assert [query.endpoint for query in queries_for(stream, on_qimen(endpoint="mine"), archive=True)] == ["mine"]
     assert "The qimen gateway has no archive of refund." in [spot.text for spot in find(on_qimen(), [], [stream])]

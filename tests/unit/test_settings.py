@@ -153,7 +153,7 @@ def test_bad_usage_exits_2_and_says_why(arguments, said):
 
 
 def test_every_setting_is_documented():
-    documented = page("reference/settings") + page("reference/streams")
+    documented = "".join(page(f"reference/{name}") for name in ("settings", "streams", "flagship-streams"))
     assert [name for name in known_variables() if f"`{name}`" not in documented] == []
 
 

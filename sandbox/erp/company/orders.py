@@ -108,6 +108,7 @@ class Orders:
             other_id
         ) != IN_REVIEW:
             raise ValueError(f"Orders {trade_id} and {other_id} are not both in review and from one shop.")
+        self._office.books.note_merge(other, order, at)
         journal.redate_sale((line["src_oid"] for line in other["goods_list"]), unstamp(order["pay_time"]))
         self._change(trade_id, at, order["goods_list"] + self._moved(other["goods_list"]))
         if self._office.books.quirks.merged_away_order == "vanishes":

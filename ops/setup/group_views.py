@@ -1,0 +1,92 @@
+"""Makes the views that span all accounts. They are in the first account's database, under the top-level prefix."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import pymysql
+import structlog
+
+from core.current_account import DEFAULT
+from core.errors import Failure
+from core.mysql import migrations
+from core.mysql.database import Database, quoted
+from core.runtime.accounts import Account, all_accounts, in_turn
+from core.settings.accounts import account_values
+from core.settings.loader import turned_on, validate
+from core.settings.sections import BaseSettings, MysqlSettings
+from core.settings.sources import variable
+from core.state import streams
+from schemas.streams import ALWAYS_INSTALLED
+from schemas.views.group import Member, group_views
+
+log = structlog.get_logger()
+
+
+class _Tables(NamedTuple):
+    mysql: MysqlSettings
+    installed: Collection[str]
+
+
+def create() -> None:
+    """Creates or replaces the views if there are several accounts, and if their text has changed."""
+    if not (plan := _plan(with_enabled=False)):
+        return
+    database, migration = plan
+    with closing(database), database.transaction(patient=True) as sql:
+        [version] = migration
+        done = f"SELECT 1 FROM {database.table(migrations.SERIES_LOG)} WHERE series = %s AND version = %s"
+        if sql.execute(done, [migrations.GROUP_VIEWS, version]):
+            return
+        try:
+            for statement in migrations.statements(database, migration, migrations.GROUP_VIEWS):
+                sql.execute(statement)
+        except pymysql.Error as error:
+            raise Failure(
+                f"MySQL at {database.address} did not make the views that span the accounts: {error.args[-1]}. Check "
+                "that `wdtsync init` has run for every account, or have a DBA run what `--print-sql` prints."
+            ) from None
+    log.info("The views that span the accounts are ready", database=str(database.address))
+
+
+def script() -> Iterator[str]:
+    """Yields the same as statements for someone else to run."""
+    if plan := _plan(with_enabled=True):
+        yield f"USE {quoted(plan[0].address.database)}"
+        yield from migrations.statements(*plan, migrations.GROUP_VIEWS)
+
+
+def _plan(*, with_enabled: bool) -> tuple[Database, dict[int, str]] | None:
+    if (accounts := all_accounts()) == [None]:
+        return None
+    tables = in_turn(accounts, lambda: _tables(with_enabled=with_enabled))
+    first = tables[accounts[0]].mysql
+    if apart := [name for name, one in tables.items() if _server(one.mysql) != _server(first)]:
+        log.warning("No view can span the accounts, because some are on another MySQL server", accounts=apart)
+        return None
+    prefix = str(account_values(DEFAULT).get(variable("mysql", "table_prefix"), "jry_wdt_")).strip()
+    selects = group_views([*_members(tables, first)])
+    # MySQL expands `*` only once, so the views must be made again when those under them change.
+    under = [migrations.whole_plan(Database(one.mysql), one.installed) for one in tables.values()]
+    return Database(first), migrations.as_migration(selects, prefix, depends_on=repr(under))
+
+
+def _tables(*, with_enabled: bool) -> _Tables:
+    values = account_values()
+    mysql = validate(BaseSettings, values).mysql
+    names = {*ALWAYS_INSTALLED, *(one.name for one in turned_on(values) if with_enabled)}
+    # A script may be printed before there is any table.
+    tolerated = [Failure] if with_enabled else []
+    with suppress(*tolerated), closing(Database(mysql)) as database, database.transaction() as sql:
+        names |= streams.installed(database, sql).keys()
+    return _Tables(mysql, [name for name in mysql.edition.declarations if name in names])
+
+
+def _members(tables: Mapping[Account, _Tables], first: MysqlSettings) -> Iterator[Member]:
+    for account, (mysql, installed) in tables.items():
+        database = "" if mysql.url.database == first.url.database else f"{quoted(mysql.url.database)}."
+        yield Member(str(account), mysql.edition, installed, f"{database}`{mysql.table_prefix}")
+
+
+def _server(mysql: MysqlSettings) -> tuple[str, int]:
+    return mysql.url.host.lower(), mysql.url.port

@@ -1,0 +1,103 @@
+"""Declares Flagship's stream of purchase stock-ins: goods from suppliers, as the warehouse received them."""
+
+from schemas.declaration import Field, Lines, Stream
+from schemas.flagship.common import AMOUNT, EDITION, on_direct
+from schemas.flagship.purchases import PURCHASES
+from schemas.flagship.warehouses import WAREHOUSES
+
+_HEADER = [
+    Field("stockin_id", "bigint", "入库单主键"),
+    Field("order_no", "varchar(128)", "入库单号"),
+    Field("warehouse_no", "varchar(128)", "仓库编号"),
+    Field("status", "int", "状态（代码）", codes="purchase_stockin.status"),
+    Field("modified", "datetime", "修改时间"),
+    Field("created_time", "datetime", "制单时间"),
+    Field("remark", "mediumtext", "备注", private=True),
+    Field("logistics_type_name", "mediumtext", "入库单物流类型"),
+    Field("check_time", "datetime", "审核时间"),
+    Field("purchase_id", "bigint", "采购单主键"),
+    Field("purchase_no", "varchar(128)", "采购单号"),
+    Field("goods_count", AMOUNT, "货品数量"),
+    Field("provider_no", "varchar(128)", "供应商编号"),
+    Field("provider_name", "varchar(255)", "供应商名称"),
+    Field("logistics_no", "varchar(128)", "物流单号"),
+    Field("logistics_name", "varchar(255)", "物流公司"),
+    Field("goods_amount", AMOUNT, "货品总价格，不包含优惠"),
+    Field("total_price", AMOUNT, "税前总货款（折后）"),
+    Field("tax_amount", AMOUNT, "税后总额（折后）"),
+    Field("total_stockin_price", AMOUNT, "入库总金额"),
+    Field("flag_name", "varchar(255)", "标记名称"),
+    Field("operator_name", "mediumtext", "经办人", private=True),
+    Field("seq_no", "bigint", "含义不明的序号（文档未列出）"),
+]
+
+_LINE = [
+    Field("stockin_id", "bigint", "入库单主键，由 wdtsync 填入"),
+    Field("rec_id", "bigint", "入库单明细主键"),
+    Field("num", AMOUNT, "数量"),
+    Field("discount", AMOUNT, "折扣系数，1 为无折扣"),
+    Field("cost_price", AMOUNT, "税前单价"),
+    Field("src_price", AMOUNT, "税前折后单价"),
+    Field("tax_price", AMOUNT, "税后单价"),
+    Field("tax_amount", AMOUNT, "税后金额（税后总价）"),
+    Field("tax", AMOUNT, "税率"),
+    Field("total_cost", AMOUNT, "税前金额（税前总价）"),
+    Field("remark", "mediumtext", "入库单明细备注", private=True),
+    Field("goods_name", "varchar(255)", "货品名称"),
+    Field("goods_no", "varchar(128)", "货品编号"),
+    Field("spec_no", "varchar(128)", "商家编码"),
+    Field("spec_code", "varchar(128)", "规格码"),
+    Field("prop1", "mediumtext", "采购明细自定义属性1"),
+    Field("prop2", "mediumtext", "采购明细自定义属性2"),
+    Field("prop3", "mediumtext", "采购明细自定义属性3"),
+    Field("prop4", "mediumtext", "采购明细自定义属性4"),
+    Field("spec_name", "varchar(255)", "规格名称"),
+    Field("brand_name", "varchar(255)", "品牌名称"),
+    Field("unit_name", "varchar(255)", "单位"),
+    Field("batch_no", "varchar(128)", "批次"),
+    Field("expire_date", "datetime", "有效期"),
+    Field("production_date", "datetime", "生产日期"),
+    Field("position_no", "varchar(128)", "货位"),
+    Field("defect", "int", "是否残品"),
+    Field("unit_ratio", AMOUNT, "换算系数"),
+    Field("purchase_unit_name", "varchar(255)", "辅助单位"),
+    Field("stockin_price", AMOUNT, "入库价"),
+]
+
+RECEIPTS = Stream(
+    name="receipts",
+    edition=EDITION,
+    noun="purchase stock-in",
+    title="采购入库单",
+    record="PurchaseStockin",
+    table="purchase_stockin",
+    evidence="Good. The vendor's page gives the window and the fields. The look-up by number is not confirmed. No "
+    "method is known on Qimen.",
+    endpoints=on_direct("wms.stockin.Purchase.queryWithDetail"),
+    reply_list="order",
+    split_by={"status": "status"},
+    page_size=100,
+    interval=240,
+    audit_window=30 * 86400,
+    look_up_is_confirmed=False,
+    number_parameter="stockin_no",
+    fields=_HEADER,
+    key="stockin_id",
+    number="order_no",
+    number_prefix="RK",
+    status="status",
+    amount="goods_amount",
+    references={"warehouse_no": WAREHOUSES},
+    indexes=["check_time", "purchase_no"],
+    follows={"purchase_no": PURCHASES},
+    lines=[
+        Lines(
+            "details_list",
+            title="采购入库单明细",
+            fields=_LINE,
+            count="goods_count",
+            indexes=["spec_no"],
+            from_header=["purchase_no", "check_time"],
+        )
+    ],
+)

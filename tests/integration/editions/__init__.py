@@ -1,0 +1,1 @@
+"""The Flagship edition, and several accounts in one installation."""
