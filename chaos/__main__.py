@@ -51,7 +51,7 @@ def full(seeds: tuple[int, ...], jobs: int) -> None:
     """Run five seeds.
 
     Odd seeds lose log tails, every fourth has three brokers, and the first two of four audit. Every fifth has all
-    streams on, and audits too.
+    streams on, and audits too. The others have a second account, of the Flagship edition.
     """
     outcomes = _run_seeds([_full_seed(seed) for seed in seeds or _FULL_SEEDS], "make chaos SEEDS=", jobs)
     faults = sum(outcome.faults.total() for outcome in outcomes)
@@ -68,7 +68,9 @@ def full(seeds: tuple[int, ...], jobs: int) -> None:
 @_jobs_option
 def short(seeds: tuple[int, ...], jobs: int) -> None:
     """Run every quick kind of fault at least once, in one short seed."""
-    plans = [Plan(seed, seconds=35, steps_per_second=80, calm=0.3, audit="on") for seed in seeds or [1]]
+    plans = [
+        Plan(seed, seconds=35, steps_per_second=80, calm=0.3, audit="on", two_accounts=True) for seed in seeds or [1]
+    ]
     _run_seeds([(plan, QUICK) for plan in plans], "make chaos-short SEEDS=", jobs)
 
 
@@ -120,6 +122,7 @@ def _full_seed(seed: int) -> Run:
     # The audit mends losses, and some faults excuse that. So half of the seeds do without it.
     audit: Audit = "awaited" if seed % 4 in (1, 2) or seed % 5 == 0 else "off"
     plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0, audit=audit)
+    plan = replace(plan, two_accounts=seed % 5 != 0)
     faults = FAULTS - NEED_THE_AUDIT if audit == "off" else FAULTS
     if seed % 5 == 0:  # a step of the company writes several documents
         plan, faults = replace(plan, all_streams=True, steps_per_second=_COMPANY_STEPS), faults - NEED_THE_AUDIT

@@ -80,17 +80,24 @@ class _Campaign:
         self._judge_alarms()
         self._outcome.problems += sorted(self._stage.tables.problems)
         self._outcome.findings = {verdict: list(found.values()) for verdict, found in self._checker.findings.items()}
+        for verdict, found in (pair for one in self._stage.neighbours for pair in one.checker.findings.items()):
+            self._outcome.findings[verdict] += [f"in the Flagship account, {text}" for text in found.values()]
         return self._outcome
 
     def _play(self, tracks: Sequence[Track]) -> None:
         stage = self._stage
-        with ThreadPoolExecutor(len(tracks) + 4) as pool:
+        with ThreadPoolExecutor(len(tracks) + 6) as pool:
             try:
                 self._start_programs()
                 trading = pool.submit(stage.workload.trade, self._closing_time)
                 editing = pool.submit(stage.tables.keep_editing, self._closing_time)
                 removing = pool.submit(self._removals.keep_removing, self._closing_time)
-                self._jobs += [trading, editing, removing, pool.submit(self._keep_looking)]
+                of_neighbours = [
+                    pool.submit(work, self._closing_time)
+                    for one in stage.neighbours
+                    for work in (one.trade, one.keep_failing)
+                ]
+                self._jobs += [trading, editing, removing, *of_neighbours, pool.submit(self._keep_looking)]
                 self._wait(lambda: None if self._checker.states_checked else "no order has landed")
 
                 faults = [pool.submit(track.run, stage) for track in tracks]
@@ -106,7 +113,7 @@ class _Campaign:
                     kill_both(stage, Random(stage.plan.seed))
 
                 self._closing_time.set()
-                for job in (trading, editing, removing):
+                for job in (trading, editing, removing, *of_neighbours):
                     job.result()
                 last_table_edit = stamp(time.time())
                 last_edit = stamp(stage.workload.furthest)
@@ -144,6 +151,8 @@ class _Campaign:
             with suppress(pymysql.OperationalError), self._stage.mysql.connect(DATABASE) as connection:
                 while not self._done_looking.wait(_LOOK_PAUSE_SECONDS):
                     self._checker.look(connection.cursor())
+                    for neighbour in self._stage.neighbours:
+                        neighbour.checker.look(connection.cursor())
                     self._stage.tables.look(connection.cursor())
                     self._range_lost = bool(connection.cursor().execute("SELECT 1 FROM jry_wdt_sync_gap"))
                     self._backfilled = _seconds_backfilled(connection.cursor())
@@ -225,6 +234,8 @@ class _Campaign:
             values = [stamp(stage.oldest), last_edit, streams]
             if stage.plan.sweep and sql.execute(f"{complete} AND stream IN %s", values) < len(streams):
                 return f"the tables are not called complete from the backfill's start through {last_edit}"
+            if left := next(filter(None, (one.work_left(sql) for one in stage.neighbours)), None):
+                return left
         return self._lag()
 
     def _lag(self) -> str | None:
@@ -271,7 +282,10 @@ class _Campaign:
                 unmarked = [key.id for key in checker.unmarked() if key.kind is kind]
                 tables += compare(sql, kind, stage.erp.queries.everything(GATEWAY, kind), ignored=unmarked)
             mended = audit.mended(sql)
-            of_copies = stage.tables.conclude(sql)
+            of_others = stage.tables.conclude(sql)
+            for figures, problems in (one.conclude(sql) for one in stage.neighbours):
+                of_others |= figures
+                outcome.problems += problems
         if differences := [difference for table in tables for difference in table.differences]:
             outcome.problems.append(f"MySQL differs from the ERP in {len(differences):,} places: {differences[0]}, ...")
         if losses := audit.unexplained(stage, mended):
@@ -294,7 +308,7 @@ class _Campaign:
             "Vanished orders marked as deleted": len(checker.marked & stage.history.vanished),
             "Vanished orders not marked by the end": len(checker.unmarked()),
             "Orders that the audit mended": len(mended),
-        } | of_copies
+        } | of_others
 
     def _judge_totals(self) -> None:
         if isinstance(workload := self._stage.workload, CompanyWorkload):

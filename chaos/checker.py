@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from pymysql.cursors import DictCursor
 
 from chaos.history import ABSENT, Fingerprint, History, OrderKey, fingerprint
-from sandbox.comparison import TABLES, lines_table
+from sandbox.comparison import PREFIX, lines_table, table_of
 from sandbox.erp.contract import Kind, Record, stamp, unstamp
 
 # lost: not in MySQL at the end. torn: rows that are no version at all. stale: went back, or ended on an old version.
@@ -19,7 +19,9 @@ WRONGLY_MARKED: Verdict = "live orders marked as deleted"
 
 
 class Checker:
-    def __init__(self, history: History, polled_past_claim: int, now: Callable[[], float]) -> None:
+    def __init__(
+        self, history: History, polled_past_claim: int, now: Callable[[], float], *, prefix: str = PREFIX
+    ) -> None:
         """Takes `polled_past_claim`, the seconds by which polls must have passed `complete_through` to claim it."""
         self.findings: dict[Verdict, dict[OrderKey | str, str]] = {verdict: {} for verdict in VERDICTS}
         self.snapshots = 0
@@ -31,6 +33,7 @@ class Checker:
         self._polled_past_claim = polled_past_claim
         self._history = history
         self._now = now
+        self._prefix = prefix
         self._traces: dict[Kind, set[tuple[Any, ...]]] = {kind: set() for kind in history.kinds}
         self._held: dict[OrderKey, Fingerprint] = {}
         self._reached: dict[OrderKey, int] = defaultdict(int)
@@ -39,16 +42,16 @@ class Checker:
         """Checks every order that has changed since the last look, in one snapshot of the database."""
         began = self._now()
         sql.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-        self.marked = set(marked(sql, self._history.kinds))
+        self.marked = set(marked(sql, self._history.kinds, self._prefix))
         for key in self.marked - self._history.vanished:
             self._note(WRONGLY_MARKED, key, "was marked while the ERP had it")
         for kind in self._history.kinds:
-            traces = _traces(sql, kind)
+            traces = _traces(sql, kind, self._prefix)
             changed = {trace[0] for trace in traces ^ self._traces[kind]}
-            for order_id, held in _fingerprints(sql, kind, changed).items():
+            for order_id, held in _fingerprints(sql, kind, changed, self._prefix).items():
                 self._check(OrderKey(kind, order_id), held)
             self._traces[kind] = traces
-        sql.execute("SELECT * FROM jry_wdt_sync_status WHERE complete_through IS NOT NULL")
+        sql.execute(f"SELECT * FROM {self._prefix}sync_status WHERE complete_through IS NOT NULL")
         claims = {row["stream"]: (str(row["complete_from"]), str(row["complete_through"])) for row in sql.fetchall()}
         sql.execute("COMMIT")
         now = stamp(max(began, self._now()))  # the clock may have been set back meanwhile
@@ -122,33 +125,35 @@ class Checker:
         self.findings[verdict].setdefault(key, f"{key} {what} (the ERP had {known or 'no such order'})")
 
 
-def marked(sql: DictCursor, kinds: Collection[Kind]) -> dict[OrderKey, datetime]:
+def marked(sql: DictCursor, kinds: Collection[Kind], prefix: str = PREFIX) -> dict[OrderKey, datetime]:
     """Returns the `deleted_at` of each order that has one."""
     found: dict[OrderKey, datetime] = {}
     for kind in kinds:
-        sql.execute(f"SELECT {kind.id_key} AS id, deleted_at FROM {TABLES[kind]} WHERE deleted_at IS NOT NULL")
+        sql.execute(
+            f"SELECT {kind.id_key} AS id, deleted_at FROM {table_of(kind, prefix)} WHERE deleted_at IS NOT NULL"
+        )
         found |= {OrderKey(kind, row["id"]): row["deleted_at"] for row in sql.fetchall()}
     return found
 
 
-def _traces(sql: DictCursor, kind: Kind) -> set[tuple[Any, ...]]:
+def _traces(sql: DictCursor, kind: Kind, prefix: str) -> set[tuple[Any, ...]]:
     """Returns a few values that change when an order is written. Reading all rows in full would take seconds."""
-    key, table, lines = kind.id_key, TABLES[kind], kind.line_lists[0]
+    key, table, lines = kind.id_key, table_of(kind, prefix), kind.line_lists[0]
     sql.execute(
         f"SELECT {key}, CONCAT(synced_at, modified) AS trace FROM {table} UNION ALL "
         f"SELECT {key}, CONCAT(SUM(CRC32(CONCAT({lines.key}, header_modified)))) "
-        f"FROM {lines_table(kind, lines)} GROUP BY 1"
+        f"FROM {lines_table(kind, lines, prefix)} GROUP BY 1"
     )
     return {(row[key], row["trace"]) for row in sql.fetchall()}
 
 
-def _fingerprints(sql: DictCursor, kind: Kind, ids: set[int]) -> dict[int, Fingerprint]:
+def _fingerprints(sql: DictCursor, kind: Kind, ids: set[int], prefix: str) -> dict[int, Fingerprint]:
     if not ids:
         return {}
-    key, table = kind.id_key, TABLES[kind]
+    key, table = kind.id_key, table_of(kind, prefix)
     sql.execute(f"SELECT * FROM {table} WHERE {key} IN %s", [list(ids)])
     headers = {row[key]: row for row in sql.fetchall()}
-    sql.execute(f"SELECT * FROM {lines_table(kind, kind.line_lists[0])} WHERE {key} IN %s", [list(ids)])
+    sql.execute(f"SELECT * FROM {lines_table(kind, kind.line_lists[0], prefix)} WHERE {key} IN %s", [list(ids)])
     lines: dict[int, list[Record]] = defaultdict(list)
     for row in sql.fetchall():
         lines[row[key]].append(row)

@@ -1,6 +1,7 @@
 """Records every version that each order has had in the ERP, as fingerprints of the rows that it should become."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from sandbox.comparison import expected_order
@@ -9,6 +10,8 @@ from sandbox.erp.contract import Kind, Record, stamp
 from sandbox.erp.server import SimulatedErp
 
 GATEWAY = "qimen"  # the one that serves every order
+
+Shown = Callable[[Kind, Record], Record]
 
 
 class OrderKey(NamedTuple):
@@ -45,8 +48,10 @@ def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> F
 class History:
     """Every order's versions. Version 0 stands for "not in the tables", and so does a draft transfer's version."""
 
-    def __init__(self, erp: SimulatedErp, kinds: Collection[Kind]) -> None:
+    def __init__(self, erp: SimulatedErp, kinds: Collection[Kind], shown: Shown | None = None) -> None:
+        """`shown` gives a record in the fields of `kinds`, if they are not Enterprise's."""
         self.kinds = kinds
+        self._shown = shown or partial(erp.queries.shown, GATEWAY)
         self.versions: dict[OrderKey, list[Version]] = {}
         self.vanished: set[OrderKey] = set()  # deleted or merged away, for good
         self.hidden_shop: str | None = None  # from when a fault first hides it
@@ -59,10 +64,11 @@ class History:
         """Says whether the ERP may have left this order out of a reply with no sign of it."""
         return self.hidden_shop is not None and self._shops.get(key) == self.hidden_shop
 
-    def _record(self, kind: Kind, entry: Entry) -> None:
-        if kind not in self.kinds:
+    def _record(self, written: Kind, entry: Entry) -> None:
+        # An archive has the name of its kind, but another method.
+        if not (kind := next((one for one in self.kinds if one.method == written.method), None)):
             return
-        order = expected_order(kind, self._erp.queries.shown(GATEWAY, kind, entry.record))
+        order = expected_order(kind, self._shown(kind, entry.record))
         rows = fingerprint(kind, *order) if order else ABSENT
         key = OrderKey(kind, entry.id)
         self._shops[key] = entry.record.get("shop_no")

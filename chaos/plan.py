@@ -26,6 +26,7 @@ class Plan:
     finale: bool = True  # both servers are killed once more, after all other faults
     source: Path = SOURCE  # where the programs' code comes from
     all_streams: bool = False  # the simulated company trades, and the run ends with `wdtsync close`
+    two_accounts: bool = False  # the same programs also serve an account of the Flagship edition
 
     @property
     def shop_to_hide(self) -> str:

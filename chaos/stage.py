@@ -14,6 +14,7 @@ from chaos.brokers import Brokers
 from chaos.copied_tables import OVERLAP, CopiedTables
 from chaos.front import Front
 from chaos.history import GATEWAY, History
+from chaos.neighbour import Neighbour
 from chaos.plan import Plan
 from chaos.relay import Relay
 from chaos.slot import Slot
@@ -96,6 +97,7 @@ class Stage:
         self.oldest = oldest = since - int(plan.seconds * _HISTORY_HOURS * 3600)
         self.workload = CompanyWorkload(self.erp, plan, oldest) if plan.all_streams else OrderWorkload(self.erp, plan)
         self.workload.write_history(int(plan.seconds * _HISTORY_STEPS), oldest, since - 1)
+        self.neighbours = [Neighbour(plan, stack, POLLED_PAST_CLAIM)] if plan.two_accounts else []
         start(servers)
         self.tables = CopiedTables(self.mysql, plan.seed, int(plan.seconds * _GOODS))
 
@@ -157,6 +159,8 @@ class Stage:
         }
         if self.plan.all_streams:
             settings |= _ALL_STREAMS
+        for neighbour in self.neighbours:
+            settings |= neighbour.settings()
         slot = Slot(name, command, self.folder, settings, relay)
         self._stack.callback(slot.kill)
         return slot
