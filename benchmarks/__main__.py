@@ -28,10 +28,11 @@ from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
 _VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
-_PARTS = ["race", "scale", "calls", "live", "tables", "close", "console", "stock", *_VIRTUAL_PARTS]
+_PARTS = ["race", "scale", "calls", "live", "accounts", "tables", "close", "console", "stock", *_VIRTUAL_PARTS]
 _STOCK_ROWS = 100_000
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
+_EDITIONS = ["enterprise", "flagship", "enterprise", "flagship", "enterprise"]
 _POLLS = {"default settings": {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
 
 
@@ -99,7 +100,11 @@ def main(
             if "live" in parts:
                 console.print(f"Live runs of {minutes:g} minutes")
                 for case, settings in _POLLS.items():
-                    results.latency[case] = live.latency(servers, 5, 60 * minutes, settings)
+                    results.latency[case] = live.latency(servers, 5, 60 * minutes, settings, _EDITIONS[:1])
+            if "accounts" in parts:
+                console.print(f"One account and five, for {minutes:g} minutes each")
+                for case, editions in {"one account": _EDITIONS[:1], "five accounts": _EDITIONS}.items():
+                    results.latency[case] = live.latency(servers, 5, 60 * minutes, {}, editions)
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
                 results.copying = copying.run(servers, rows)

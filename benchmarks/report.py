@@ -74,6 +74,8 @@ def _figures(results: Results) -> Iterator[Figure]:
             yield Figure(title, race.ratios(ours, other), form)
     for case, latency in results.latency.items():
         yield Figure(f"From an edit to its row, p99, {case}", [latency.p99], "{:.1f} s")
+        for command in ("poller", "consumer"):
+            yield Figure(f"Peak memory of the {command}, {case}", [latency.peak_mb[command]], "{:.0f} MB")
     for case, days in results.calls.items():
         for day in days:
             title = f"Calls for a day of {day.orders:,} orders, against the fewest, {case}"

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pymysql.cursors import DictCursor
+
 from benchmarks import checksum
 from benchmarks.checksum import Checksum
 from core.errors import Failure
@@ -38,8 +40,11 @@ class Site:
         self._programs = programs
         self._connection = servers.mysql.connect()
 
+    def cursor(self) -> DictCursor:
+        return self._connection.cursor()
+
     def rows(self, statement: str, *values: object) -> list[dict[str, Any]]:
-        with self._connection.cursor() as sql:
+        with self.cursor() as sql:
             sql.execute(statement, values or None)
             return list(sql.fetchall())
 
@@ -53,7 +58,7 @@ class Site:
 
     def check(self, expected: Checksum) -> int:
         """Fails unless the tables hold exactly this, and returns how many stale lines lie beside it."""
-        found, stale_lines = checksum.of_tables(self._connection.cursor(), self.lines_table)
+        found, stale_lines = checksum.of_tables(self.cursor(), self.lines_table)
         if found != expected:
             raise Failure(f"The tables of {self.name} hold {found}, but the load is {expected}.")
         return stale_lines
