@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import click
 
+from core import current_account
+from core.current_account import DEFAULT
 from core.runtime.account_option import for_all_accounts
 from core.runtime.accounts import in_turn, run_accounts, served
 from core.runtime.command import HELP_OPTIONS, reported, run_each, stoppable
@@ -14,6 +16,7 @@ from core.runtime.logs import configure_logs
 from core.settings.accounts import account_values
 from core.settings.loader import edition_in, has_only_tables, load_settings, tables_in
 from core.settings.sections import PollerSettings, ProgramSettings
+from core.settings.sources import variable
 from core.status import metrics
 from core.status.metrics_server import serve_metrics
 from core.times import Window
@@ -79,10 +82,15 @@ def main(names: list[str], since: int | None, window: Window | str | None) -> No
     if since is not None and isinstance(window, Window):
         raise click.UsageError("--since places a cursor, and --window START/END uses none. Give only one.")
     with reported(), stoppable(one_shot=window is not None) as lifecycle:
-        known = in_turn(served(), partial(_known_streams, is_named=bool(names)))
+        accounts = served()
+        known = in_turn(accounts, partial(_known_streams, is_named=bool(names)))
+        if len(accounts) > 1 and DEFAULT in known and variable("erp", "sid") not in (top := account_values(DEFAULT)):
+            # What the top level says of the ERP is then only there to be shared.
+            known[DEFAULT] = [] if isinstance(window, Window) and not names else [*tables_in(top)]
         chosen = choose(names, [*dict.fromkeys(name for own in known.values() for name in own)])
         wanted = [account for account, own in known.items() if {*own} & {*chosen}]
-        plans = in_turn(wanted, partial(_plan, chosen, window, is_named=bool(names)))
+        own_names = {account: [name for name in known[account] if name in chosen] for account in wanted}
+        plans = in_turn(wanted, lambda: _plan(own_names[current_account.chosen()], window, is_named=bool(names)))
         configure_logs(plans[wanted[0]].settings.log.level)
         if window is None:
             longest = max((one.of_erp.erp.timeout for one in plans.values() if one.of_erp), default=0)
@@ -100,8 +108,8 @@ def _known_streams(*, is_named: bool) -> list[str]:
     return [*declared, *copied]
 
 
-def _plan(chosen: Collection[str], window: Window | str | None, *, is_named: bool) -> _Plan:
-    values, names = account_values(), [name for name in _known_streams(is_named=is_named) if name in chosen]
+def _plan(names: Collection[str], window: Window | str | None, *, is_named: bool) -> _Plan:
+    values = account_values()
     tables = [name for name in names if name in tables_in(values)]
     sources = [edition_in(values).declarations[name] for name in names if name not in tables]
     if isinstance(window, Window) and tables and (is_named or not sources):

@@ -118,8 +118,9 @@ class OrderSink:
 def _updates(fields: Sequence[Field], own_column: str, *, thin: bool) -> list[str]:
     """Returns the assignments that replace a stored row. A thin version leaves alone what the archive lacks."""
     kept = kept_from_archive(fields) if thin else []
-    # An object from the archive may lack some of its own fields, so there the stored one comes first.
-    forms = {True: "`{0}` = COALESCE(`{0}`, VALUES(`{0}`))", False: "`{0}` = COALESCE(VALUES(`{0}`), `{0}`)"}
+    # An object from the archive may lack some of its own fields, so it is merged into the stored one.
+    merged = "`{0}` = COALESCE(JSON_MERGE_PATCH(`{0}`, VALUES(`{0}`)), `{0}`, VALUES(`{0}`))"
+    forms = {True: merged, False: "`{0}` = COALESCE(VALUES(`{0}`), `{0}`)"}
     replaced = overwrite([*(one.name for one in fields if one not in kept), own_column])
     return [*replaced, *(forms[one.type == "json"].format(one.name) for one in kept)]
 

@@ -78,7 +78,7 @@ def require_current(database: Database, streams: Iterable[Declaration] = ()) -> 
     if _without(applied, database, ()):
         raise Failure(f"The tables in MySQL at {database.address} are missing or out of date. Run `wdtsync init`.")
     if missing := [one.name for one in streams if one.optional and one.name not in map(stream_of, applied)]:
-        switches = " and ".join(f"{variable(name, 'enabled')}=true" for name in missing)
+        switches = " and ".join(f"{own_variable(variable(name, 'enabled'))}=true" for name in missing)
         raise Failure(
             f"MySQL at {database.address} has no tables for {', '.join(missing)} yet. "
             f"Run `wdtsync init` with {switches}."

@@ -11,12 +11,12 @@ import structlog
 from core.current_account import DEFAULT, chosen, working_for
 from core.errors import Failure, SettingsError, Stopped, Unavailable
 from core.mysql.database import Database
+from core.mysql.errors import NoDatabase
 from core.runtime.lifecycle import TICK_SECONDS, Lifecycle, in_background
 from core.settings.accounts import Values, account_values, named_accounts
 from core.settings.loader import validate
 from core.settings.sections import BaseSettings
 from core.settings.sources import read_values, variable
-from core.state.account import tied_account
 
 # None stands for the only account of an installation that names none.
 Account = str | None
@@ -30,15 +30,16 @@ log = structlog.get_logger()
 def all_accounts(*, must_know: bool = False) -> list[Account]:
     """Returns every account, the default one first.
 
-    Beside named accounts, the default one exists if it has a `sid` or copied tables, or else if MySQL holds its orders:
-    only the poller may have been given its credentials. `must_know` raises `Unavailable` if MySQL cannot tell.
+    Beside named accounts, the default one exists if it has a `sid` or copied tables, or else if MySQL has its tables:
+    only the poller may have been given its credentials. If MySQL cannot tell, the account is taken to exist, so that no
+    report passes without it. With `must_know`, an outage raises `Unavailable` instead.
     """
     values = read_values()
     if not (named := [*named_accounts(values)]):
         return [None]
     top = account_values(DEFAULT, values)
     is_set_up = any(name.startswith((variable("erp", "sid"), variable("tables", ""))) for name in top)
-    names = [DEFAULT, *named] if is_set_up or _holds_orders(top, must_know=must_know) else named
+    names = [DEFAULT, *named] if is_set_up or _may_have_tables(top, must_know=must_know) else named
     _refuse_overlaps({name: account_values(name, values) for name in names})
     return [*names]
 
@@ -144,15 +145,20 @@ def _raise_if_any(failures: Mapping[Account, Failure | None]) -> None:
         )
 
 
-def _holds_orders(values: Values, *, must_know: bool) -> bool:
+def _may_have_tables(values: Values, *, must_know: bool) -> bool:
+    if variable("mysql", "url") not in values:
+        return False
     try:
         database = Database(validate(BaseSettings, values).mysql, impatient=True)
         with closing(database), database.transaction() as sql:
-            return tied_account(database, sql) is not None
+            ours = "table_schema = DATABASE() AND table_name = %s"
+            return bool(
+                sql.execute(f"SELECT 1 FROM information_schema.tables WHERE {ours}", [f"{database.prefix}sync_account"])
+            )
     except Failure as failure:
         if must_know and isinstance(failure, Unavailable):
             raise
-        return False
+        return not isinstance(failure, NoDatabase)
 
 
 def _refuse_overlaps(accounts: Mapping[str, Values]) -> None:
@@ -177,4 +183,4 @@ def _claims(values: Values) -> Iterator[tuple[str, Hashable]]:
         (given("kafka", "bootstrap_servers"), values.get(variable("kafka", "topic_prefix"), "wdtsync")),
     )
     if isinstance(values.get(variable("erp", "sid")), str | int):
-        yield "ERP and `sid`", given("erp", "url", "sid")
+        yield "edition and `sid`", (given("erp", "edition")[0].lower() or "enterprise", given("erp", "sid"))

@@ -9,7 +9,7 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from core.current_account import chosen
+from core.current_account import chosen, with_account
 from core.times import BEIJING
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -55,7 +55,9 @@ def configure_logs(level: str = "info") -> None:
 
 
 def _name_the_account(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
-    return {"account": name, **event} if (name := chosen()) else event
+    if not (name := chosen()):
+        return event
+    return {"account": name} | {key: with_account(one) if isinstance(one, str) else one for key, one in event.items()}
 
 
 def _escape_control_codes(_: WrappedLogger, __: str, event: EventDict) -> EventDict:

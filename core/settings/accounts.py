@@ -24,13 +24,15 @@ _SUITS_ANY_EDITION = {variable("erp", key) for key in ("calls_per_minute", "time
 _NEVER_SHARED = (
     *(variable("erp", "sid"), variable("tables", ""), variable("old", "")),
     *(variable(name, key) for name in DECLARATIONS for key in ("endpoint", "archive_endpoint", "gateway")),
+    *(variable(name, "first_load_from") for name in STREAMS),
     *(variable(name, key) for name, stream in STREAMS.items() for key in stream.filters),
 )
 # A login is not sent to another server than the one that it was given for.
 _LOGINS = {
-    variable("mysql", "url"): variable("mysql", "password"),
-    variable("kafka", "bootstrap_servers"): variable("kafka", "sasl_"),
+    variable("mysql", "url"): [variable("mysql", "password")],
+    variable("kafka", "bootstrap_servers"): [variable("kafka", key) for key in ("sasl_", "ssl_key", "ssl_certificate")],
 }
+_OF_THE_PROCESS = tuple(variable(section, "") for section in ("console", "metrics", "log"))
 
 
 def named_accounts(values: Values) -> dict[str, dict[str, Any]]:
@@ -41,7 +43,9 @@ def named_accounts(values: Values) -> dict[str, dict[str, Any]]:
             raise SettingsError(f"{as_typed(typed)} is unknown. An account's settings go under [accounts.NAME.erp].")
         name = match[1].lower()
         _check_name(name, typed)
-        accounts.setdefault(name, {})[PREFIX + match[2]] = values[typed]
+        if (key := PREFIX + match[2]).startswith(_OF_THE_PROCESS):
+            raise SettingsError(f"{as_typed(typed)} cannot differ by account. Set it at the top level.")
+        accounts.setdefault(name, {})[key] = values[typed]
     return accounts
 
 
@@ -60,7 +64,8 @@ def _is_shared(key: str, top: Values, own: Values) -> bool:
     edition = _text(top.get(_EDITION, "enterprise")).lower()
     if key.startswith(variable("erp", "")) and _text(own.get(_EDITION, edition)).lower() != edition:
         return key in _SUITS_ANY_EDITION
-    return not key.startswith((*_NEVER_SHARED, *(login for server, login in _LOGINS.items() if server in own)))
+    logins = (login for server, names in _LOGINS.items() if server in own for login in names)
+    return not key.replace(".", "_").startswith((*_NEVER_SHARED, *logins))
 
 
 def _own_names(name: str, top: Values, own: Values) -> dict[str, str]:
@@ -91,7 +96,10 @@ def _own_names(name: str, top: Values, own: Values) -> dict[str, str]:
 
 
 def _check_name(name: str, typed: str) -> None:
-    meant = path[1].lower() if len(path := toml_keys().get(typed, ())) > 2 else name
+    # A name that holds a section's name is cut there, and the account would be missed.
+    before_erp = re.fullmatch(rf"{variable(ACCOUNTS)}_((?:(?!_TABLES_).)+?)_ERP_.+", typed)
+    meant = path[1] if len(path := toml_keys().get(typed, ())) > 2 else before_erp[1] if before_erp else name
+    meant = meant.lower()
     if not _NAME.fullmatch(meant):
         raise SettingsError(f"The account {meant!r} needs a name of a-z, 0-9 and _, as its tables are named after it.")
     if meant != name or _RESERVED.fullmatch(name):

@@ -92,6 +92,7 @@ class Shop(NamedTuple):
     shop_name: str | None
     platform_id: int | None
     is_disabled: bool
+    has_orders: bool = False
 
 
 class TableState(NamedTuple):
@@ -164,8 +165,12 @@ def read_state(database: Database) -> State:
 
 def read_shops(database: Database, sql: Cursor) -> list[Shop]:
     """Returns the shops that the ERP has listed, without placeholders."""
-    sql.execute(f"SELECT {', '.join(Shop._fields)} FROM {database.table('shop')} WHERE NOT is_placeholder ORDER BY 1")
-    return [Shop(number, name, platform, bool(disabled)) for number, name, platform, disabled in sql.fetchall()]
+    has_orders = f"(SELECT 1 FROM {database.table('sales_trade')} WHERE shop_no = s.shop_no LIMIT 1)"
+    sql.execute(
+        f"SELECT shop_no, shop_name, platform_id, is_disabled, {has_orders} FROM {database.table('shop')} s "
+        "WHERE NOT is_placeholder ORDER BY 1"
+    )
+    return [Shop(number, name, platform, bool(off), bool(used)) for number, name, platform, off, used in sql.fetchall()]
 
 
 def _tables(database: Database, sql: Cursor) -> dict[str, TableState]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from core.current_account import working_for
+from core.current_account import chosen, working_for
 from core.runtime.accounts import served
 from core.runtime.command import reported, settings_of, stoppable
 from core.times import Window
@@ -88,9 +88,8 @@ def close(
     from ops.close.run import Request, close_period
 
     period = _period(month, since, until)
-    request = Request(
-        period, _writable(out or Path(periods.file_name(period))), language, against, calls, not no_archive
-    )
+    usual = group.own_path(Path(periods.file_name(period)), chosen())
+    request = Request(period, _writable(out or usual), language, against, calls, not no_archive)
     with reported(), stoppable(one_shot=True) as lifecycle:
         settings = settings_of(served(), CloseSettings)
         if len(settings) > 1:

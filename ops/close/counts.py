@@ -24,7 +24,7 @@ from ops.close.language import Phrase
 from producer.audit.business_dates import BusinessDates
 from producer.connections import Connections
 from producer.erp.budget import NoCallLeft, Priority
-from producer.erp.refusals import AccountRefused, Refused
+from producer.erp.refusals import AccountRefused, Refused, Uncounted
 from producer.windows.extractor import Extractor
 from producer.windows.reader import queries_for
 from schemas.declaration import Stream
@@ -91,9 +91,10 @@ def count_all(
     for place, counter in enumerate(sorted(counters, key=lambda one: one.price * len(one.windows))):
         try:
             counts[counter.stream.name] = counter.count((calls - connections.erp.calls) // (len(streams) - place))
-        except (Unavailable, AccountRefused, NoCallLeft) as error:  # the other streams would wait for the same end
-            return {one.name: _not_counted(one, _FAILED.fill(error=error)) for one in streams} | counts
         except Failure as error:
+            if isinstance(error, Unavailable | AccountRefused | NoCallLeft) and not isinstance(error, Uncounted):
+                # The other streams would wait for the same end.
+                return {one.name: _not_counted(one, _FAILED.fill(error=error)) for one in streams} | counts
             counts[counter.stream.name] = _not_counted(counter.stream, _FAILED.fill(error=error))
     return counts
 

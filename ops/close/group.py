@@ -58,14 +58,18 @@ class GroupOutcome:
         return Figures.of({name: sum((own[name] for own in amounts), ZERO) for name in known})
 
 
+def own_path(of_group: Path, account: Account) -> Path:
+    return of_group.with_stem(f"{of_group.stem}-{account}") if account else of_group
+
+
 def close_group(settings: Mapping[Account, CloseSettings], lifecycle: Lifecycle, request: Request) -> GroupOutcome:
     """Writes each account's workbook beside the group's, with the account's name added."""
     group = GroupOutcome(request.path, request.period, {}, {})
     for account, own in settings.items():
         with working_for(account):
             try:
-                path = request.path.with_stem(f"{request.path.stem}-{account}")
-                group.closed[str(account)] = close_period(own, lifecycle, request._replace(path=path))
+                of_account = request._replace(path=own_path(request.path, account))
+                group.closed[str(account)] = close_period(own, lifecycle, of_account)
             except Failure as failure:
                 log.error(str(failure))
                 group.failed[str(account)] = str(failure)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from core.current_account import with_account
 from ops.close.language import Phrase
 
 _STREAMS = {
@@ -195,6 +196,13 @@ _NOTES = {
         Phrase("Either gateway may leave out Pinduoduo.", "两种接口都可能不返回拼多多的单据。"),
         Phrase("Compare those shops with the ERP's own report.", "请与 ERP 自带的报表核对这些店铺。"),
     ),
+    "other_platforms": (
+        Phrase(
+            "No order of a shop outside Taobao has come through Qimen, which may leave such shops out.",
+            "奇门接口尚未返回过非淘系店铺的订单，这些店铺的单据可能缺失。",
+        ),
+        Phrase("Compare those shops with the ERP's own report.", "请与 ERP 自带的报表核对这些店铺。"),
+    ),
     "archive": (
         Phrase(
             "The ERP's archive is not checked, so documents that were archived before we read them may be missing.",
@@ -296,7 +304,9 @@ class Reason(NamedTuple):
 
 def reason(kind: str, stream: str | None, **values: object) -> Reason:
     text, remedy = (_OBSTACLES | _NOTES)[kind]
-    return Reason(kind, (stream,) if stream else (), text.fill(**values), remedy.fill(**values))
+    return Reason(
+        kind, (stream,) if stream else (), text.fill(**values), Phrase(*map(with_account, remedy.fill(**values)))
+    )
 
 
 def joined(reasons: list[Reason]) -> list[Reason]:

@@ -19,7 +19,7 @@ from core.finance.exceptions import CHECKS, Finding
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
 from core.runtime.lifecycle import Lifecycle
-from core.settings.sources import variable
+from core.settings.sources import own_variable, variable
 from core.state.snapshots import StockAtDayEnd, stock_by_warehouse
 from core.times import Window
 from ops.close import tables
@@ -95,7 +95,7 @@ def _prepare(settings: CloseSettings, request: Request) -> list[str]:
 
 def _stock_notes(stock: StockAtDayEnd | None) -> list[Reason]:
     if not stock:
-        return [reason("stock_not_synced", STOCK.name, switch=variable(STOCK.name, "enabled"))]
+        return [reason("stock_not_synced", STOCK.name, switch=own_variable(variable(STOCK.name, "enabled")))]
     if stock.state == "taken" and any(one.stock_value is None for one in stock.warehouses):
         return [reason("stock_without_cost", STOCK.name)]
     kind = {"pending": "snapshot_pending", "missed": "snapshot_missed", "unknown": "no_snapshot"}.get(stock.state)

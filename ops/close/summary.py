@@ -31,6 +31,7 @@ _UNSEEN = {
     "gateway": Phrase("The direct gateway leaves it out", "直连接口不返回"),
     "unknown_gateway": Phrase("Left out if the gateway is the direct one", "如使用直连接口则不返回"),
     "pinduoduo": Phrase("The gateway may leave it out", "接口可能不返回"),
+    "other_platforms": Phrase("Qimen may leave it out", "奇门接口可能不返回"),
     "filter": Phrase("A filter leaves it out", "被筛选条件排除"),
 }
 

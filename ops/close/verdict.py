@@ -13,7 +13,7 @@ from typing import Any
 from pymysql.cursors import Cursor
 
 from core.mysql.database import Database
-from core.settings.sources import variable
+from core.settings.sources import own_variable, variable
 from core.state.cursors import BACKFILL, LIVE
 from core.status.pipeline import age_limits
 from core.status.stored_state import Shop, read_shops
@@ -39,6 +39,7 @@ _LIMITS = {
     "gateway",
     "unknown_gateway",
     "pinduoduo",
+    "other_platforms",
     "not_counted",
     "not_audited",
 }
@@ -56,6 +57,7 @@ class Evidence:
     audited_at: int | None = None  # since when the audit has checked all from the period's start on
     count: Count | None = None
     held_by: str = ""
+    live_from: int | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,10 @@ class Verdict:
     @property
     def is_limited(self) -> bool:
         """Says whether the figures may leave something out by a person's choice or the gateway's, or went uncounted."""
-        return any(one.kind in _LIMITS for one in self.reasons)
+        # Documents that were read as they changed had no time to be archived.
+        late = {one.stream.name for one in self.evidence if (one.live_from or 0) > self.period.start}
+        lacks_archive = any(spot.cause == "archive" and spot.stream in late for spot in self.blind_spots)
+        return lacks_archive or any(one.kind in _LIMITS for one in self.reasons)
 
     @property
     def headline(self) -> Phrase:
@@ -147,7 +152,9 @@ class Judge:
             return Evidence(stream, synced=False)
         [(since, until, held_by)] = status
         since, until = since and to_second(since), until and to_second(until)
-        return Evidence(stream, True, since, until, self._audited_at(stream, until or 0), count, held_by)
+        live = self._rows("read_from", "sync_cursor", stream, "name = %s", LIVE)
+        live_from = next((to_second(start) for (start,) in live), None)
+        return Evidence(stream, True, since, until, self._audited_at(stream, until or 0), count, held_by, live_from)
 
     def _audited_at(self, stream: Stream, complete_through: int) -> int | None:
         wanted = Window(self.period.start, max(self.period.end, complete_through - _DAY))  # a round takes a day
@@ -160,14 +167,13 @@ class Judge:
     def _of_stream(self, evidence: Evidence, now: int) -> Iterator[Reason]:
         stream = evidence.stream
         if not evidence.synced:
-            yield self._reason("not_synced", stream.name, switch=variable(stream.name, "enabled"))
+            yield self._reason("not_synced", stream.name, switch=own_variable(variable(stream.name, "enabled")))
             return
-        cursors = self._rows("name, kind, with_archive, read_from, read_through", "sync_cursor", stream)
-        live_from = next((to_second(start) for name, _, _, start, _ in cursors if name == LIVE), None)
-        if live_from is None:
+        if (live_from := evidence.live_from) is None:
             yield self._reason("never_read", stream.name)
             return
-        backfills = [(_window(*ends), bool(flag)) for _, kind, flag, *ends in cursors if kind == BACKFILL]
+        cursors = self._rows("with_archive, read_from, read_through", "sync_cursor", stream, "kind = %s", BACKFILL)
+        backfills = [(_window(*ends), bool(flag)) for flag, *ends in cursors]
         yield from self._of_range(evidence, now, live_from, [window for window, _ in backfills])
         yield from self._of_archive(evidence, live_from, backfills)
         yield from self._of_vanished(stream)

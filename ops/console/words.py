@@ -11,6 +11,7 @@ from typing import Any
 from flask import g
 from markupsafe import Markup, escape
 
+from core.current_account import with_account
 from core.runtime.logs import printable
 from core.times import duration, to_text
 from ops.close.language import Phrase
@@ -39,7 +40,9 @@ def both(key: str) -> str:
 
 def with_commands(text: str | Phrase) -> Markup:
     """Sets what stands between backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(shown(text)))))
+    return Markup(
+        re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(with_account(str(shown(text)), g.get("account")))))
+    )
 
 
 def shown(value: object) -> object:

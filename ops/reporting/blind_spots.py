@@ -22,7 +22,7 @@ _NO_LIST = "The list of shops is not available, so the shops that this affects c
 
 class BlindSpot(NamedTuple):
     stream: str
-    cause: Literal["gateway", "unknown_gateway", "pinduoduo", "filter", "archive"]
+    cause: Literal["gateway", "unknown_gateway", "pinduoduo", "other_platforms", "filter", "archive"]
     text: str
     shops: list[Shop] | None = None  # None if they cannot be named
 
@@ -107,6 +107,11 @@ def _of_gateway(stream: Stream, gateway: str | None, shops: Sequence[Shop]) -> I
     if doubtful := [shop for shop in shops if shop.platform_id == _PINDUODUO]:
         text = f"Either gateway may leave out Pinduoduo orders. {_named(doubtful)}"
         yield BlindSpot(stream.name, "pinduoduo", text, doubtful)
+    # One order of any such shop shows that Flagship's Qimen has them.
+    others = [shop for shop in shops if shop.platform_id not in (*_ONLY_ON_QIMEN, _PINDUODUO, None)]
+    if (stream.edition, gateway) == ("flagship", "qimen") and others and not any(one.has_orders for one in others):
+        text = f"No order of a shop outside Taobao has come through Qimen, which may leave them out. {_named(others)}"
+        yield BlindSpot(stream.name, "other_platforms", text, others)
 
 
 def _of_filters(settings: PollerSettings | Reach, stream: Stream, shops: Sequence[Shop]) -> Iterator[BlindSpot]:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from core.current_account import with_account
 from core.runtime.logs import printable
 
 console = Console(highlight=False, markup=False, emoji=False)
@@ -19,7 +20,7 @@ if not console.is_terminal:
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(printable(str(text)), style)
+    return Text(printable(with_account(str(text))), style)
 
 
 def exact(amount: Decimal | str, *, grouped: bool = False) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pymysql
 import structlog
 
-from core.current_account import DEFAULT
+from core.current_account import DEFAULT, chosen
 from core.errors import Failure
 from core.mysql import migrations
 from core.mysql.database import Database, quoted
@@ -17,6 +17,7 @@ from core.settings.loader import turned_on, validate
 from core.settings.sections import BaseSettings, MysqlSettings
 from core.settings.sources import variable
 from core.state import streams
+from schemas.editions import EDITIONS
 from schemas.streams import ALWAYS_INSTALLED
 from schemas.views.group import Member, group_views
 
@@ -29,7 +30,16 @@ class _Tables(NamedTuple):
 
 
 def create() -> None:
-    """Creates or replaces the views if there are several accounts, and if their text has changed."""
+    """Brings the views up to date if there are several accounts. Work on one account does not fail for the others."""
+    try:
+        _create()
+    except Failure as failure:
+        if not chosen():
+            raise
+        log.warning("The views that span the accounts may be out of date", reason=str(failure))
+
+
+def _create() -> None:
     if not (plan := _plan(with_enabled=False)):
         return
     database, migration = plan
@@ -44,9 +54,9 @@ def create() -> None:
         except pymysql.Error as error:
             raise Failure(
                 f"MySQL at {database.address} did not make the views that span the accounts: {error.args[-1]}. Check "
-                "that `wdtsync init` has run for every account, or have a DBA run what `--print-sql` prints."
+                "that every account has its tables, or have a DBA run what `--print-sql` prints."
             ) from None
-    log.info("The views that span the accounts are ready", database=str(database.address))
+    log.info("The views that span the accounts are up to date", database=str(database.address))
 
 
 def script() -> Iterator[str]:
@@ -59,12 +69,15 @@ def script() -> Iterator[str]:
 def _plan(*, with_enabled: bool) -> tuple[Database, dict[int, str]] | None:
     if (accounts := all_accounts()) == [None]:
         return None
-    tables = in_turn(accounts, lambda: _tables(with_enabled=with_enabled))
-    first = tables[accounts[0]].mysql
-    if apart := [name for name, one in tables.items() if _server(one.mysql) != _server(first)]:
-        log.warning("No view can span the accounts, because some are on another MySQL server", accounts=apart)
-        return None
+    servers = in_turn(accounts, lambda: validate(BaseSettings, account_values()).mysql)
+    first = servers[accounts[0]]
     prefix = str(account_values(DEFAULT).get(variable("mysql", "table_prefix"), "jry_wdt_")).strip()
+    if apart := [name for name, one in servers.items() if _server(one) != _server(first)]:
+        log.warning("No view can span the accounts, because some are on another MySQL server", accounts=apart)
+        # Views from before would go on answering without those accounts.
+        names = group_views([Member("", edition, edition.declarations, "") for edition in EDITIONS.values()])
+        return Database(first), {0: f"DROP VIEW IF EXISTS {', '.join(quoted(prefix + name) for name in names)};\n"}
+    tables = in_turn(accounts, lambda: _tables(with_enabled=with_enabled))
     selects = group_views([*_members(tables, first)])
     # MySQL expands `*` only once, so the views must be made again when those under them change.
     under = [migrations.whole_plan(Database(one.mysql), one.installed) for one in tables.values()]

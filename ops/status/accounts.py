@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.rule import Rule
 
-from core.current_account import chosen, current
+from core.current_account import chosen
 from core.runtime.accounts import Account, at_once, in_turn
 from core.settings.sections import StatusSettings
 from core.status.pipeline import PipelineStatus, StatusReader
@@ -57,30 +57,30 @@ class Board:
 
     def _view(self, statuses: Statuses, *, in_full: bool) -> RenderableType:
         *_, last = statuses
-        views = {
-            account: report.view(
-                status, self._settings[account], self._reach[account], with_legend=in_full and account == last
+
+        def own_view() -> RenderableType:
+            name = chosen()
+            return report.view(
+                statuses[name], self._settings[name], self._reach[name], with_legend=in_full and name == last
             )
-            for account, status in statuses.items()
-        }
+
+        views = in_turn(statuses, own_view)
         if len(views) == 1:
             return views[last]
         parts = [
             Group(Rule(plain(f"Account {account}", "bold"), align="left"), view, "") for account, view in views.items()
         ]
         rows = ([account, self._settings[account].edition.title, *_summary(one)] for account, one in statuses.items())
-        found = [
-            plain(f"  ! {name}: {one.text}", "red") for name, status in statuses.items() for one in problems(status)
-        ]
+        of_each = in_turn(statuses, lambda: problems(statuses[chosen()]))
+        found = [plain(f"  ! {name}: {one.text}", "red") for name, own in of_each.items() for one in own]
         summary = table(["Account", "Edition", "State", "All streams complete through", "Lag"], rows)
         return Group(*parts, summary) if in_full else Group(summary, *found)
 
     def _as_json(self, statuses: Statuses) -> dict[str, Any]:
         """Keeps the first account's keys at the top, where a program that knows of only one account finds them."""
-        each = {
-            account or current(): report.as_json(status, self._settings[account], self._reach[account])
-            for account, status in statuses.items()
-        }
+        each = in_turn(
+            statuses, lambda: report.as_json(statuses[name := chosen()], self._settings[name], self._reach[name])
+        )
         if len(each) == 1:
             return next(iter(each.values()))
         found = [problem | {"account": name} for name, own in each.items() for problem in own["problems"]]

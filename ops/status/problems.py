@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from core.current_account import with_account
 from core.state import privacy_key
 from core.status.pipeline import PipelineStatus
 from core.status.stored_state import StreamState
@@ -53,7 +54,7 @@ def problems(status: PipelineStatus) -> list[Problem]:
             for one in state.directories
             if one.dead_letters
         ]
-    return found
+    return [one._replace(text=with_account(one.text)) for one in found]
 
 
 def _open_letters(count: int) -> str:

@@ -10,10 +10,11 @@ from core.state.holdings import Holdings
 from core.times import Window, to_second, to_text
 from producer.cleaning.values import value_in
 from producer.connections import Connections
-from producer.erp.refusals import AccountRefused, Refused
+from producer.erp.refusals import AccountRefused, MaybeOutage, QueryFailed, Refused
 from schemas.declaration import MergeLog, Stream
 
-_REST_SECONDS = 6 * 3600  # after a refusal, as the method may not be granted
+_REST_SECONDS = 3600  # after a failure, or a method that is not granted would take the audit's calls
+_LONGEST_STEP = 86400  # seconds, since the log comes in one reply
 _MARGIN = 600  # seconds, to stay inside what the ERP keeps
 
 log = structlog.get_logger()
@@ -37,7 +38,8 @@ class MergeLogReader:
             through = next((to_second(moment) for (moment,) in sql.fetchall()), 0)
         oldest = int(self._connections.erp.clock.now()) - self._log.days * 86400 + _MARGIN
         # An entry may show up late, so each window reaches back into the one before.
-        window = Window(max(through - self._delay, oldest), landed)
+        start = max(through - self._delay, oldest)
+        window = Window(start, min(landed, start + self._delay + _LONGEST_STEP))
         return window if abs(landed - through) >= self._delay and window.seconds > 1 else None
 
     def read(self, window: Window) -> None:
@@ -46,8 +48,8 @@ class MergeLogReader:
             entries = connections.erp.fetch_merges(stream, self._log, window)
         except AccountRefused:
             raise
-        except Refused as refused:
-            log.warning("Cannot read the log of merges, so they are found more slowly", reason=str(refused))
+        except (Refused, QueryFailed, MaybeOutage) as failure:
+            log.warning("Cannot read the log of merges, so they are found more slowly", reason=str(failure))
             self._resting_until = time.monotonic() + _REST_SECONDS
             return
         into = {order_id: number for order_id, number in map(self._ids, entries) if order_id}

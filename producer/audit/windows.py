@@ -7,6 +7,7 @@ how many it held at that moment. A vanished order and a missing one cancel out, 
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from core.state import audit, gaps, unproven
 from core.state.audit import AuditWindow
@@ -14,7 +15,7 @@ from core.state.holdings import Holdings
 from core.times import Window, merge, start_of_day
 from producer.audit.mending import Mender, Outcome
 from producer.connections import Connections
-from producer.erp.refusals import AccountRefused, Refused
+from producer.erp.refusals import AccountRefused, Refused, Uncounted
 from producer.windows.extractor import Extractor
 from schemas.declaration import Stream
 
@@ -103,12 +104,13 @@ class WindowAudit:
         # Saved before the call, so that a window which always fails cannot take all the calls.
         one.counted_at, one.tried_at, one.tries = 0, int(time.time()), one.tries + 1
         self._save(one)
-        if one.window.seconds == 1:  # the ERP may refuse equal bounds
-            self._mend(one, self._archived(one))
-            return
-        one.erp_count = self._counter.count(one.window)
-        one.counted_at = math.ceil(self._connections.erp.clock.now())
-        self._save(one)
+        if one.window.seconds > 1:  # the ERP may refuse equal bounds
+            with suppress(Uncounted):
+                one.erp_count = self._counter.count(one.window)
+                one.counted_at = math.ceil(self._connections.erp.clock.now())
+                self._save(one)
+                return
+        self._mend(one, self._archived(one))
 
     def investigate(self, one: AuditWindow) -> None:
         """Finds out why a window's count differs from ours, by the cheapest means that can tell."""
@@ -165,6 +167,8 @@ class WindowAudit:
             raise
         except Refused:
             return 0
+        except Uncounted:
+            return 2  # at least, or it could have been counted
 
     def _held(self, one: AuditWindow) -> int:
         return self._held_in(one.window, at=one.counted_at or None)

@@ -12,12 +12,14 @@ from schemas.declaration import EXTRA, Stream
 
 _HASH_CHARACTERS = 32
 _STARS = frozenset("*＊")
+_NO_NAME = {"enterprise": ("",), "flagship": ("", "无")}
 
 
 class Privacy:
     def __init__(self, settings: PrivacySettings, stream: Stream) -> None:
         self._modes = settings.hidden_fields(stream)
         self._key = settings.key.get_secret_value().encode() if settings.key else b""
+        self._no_name = _NO_NAME[stream.edition]
         self._header = {field.name: field.type for field in stream.fields}
         self._lists = {lines.name: {field.name: field.type for field in lines.fields} for lines in stream.lines}
 
@@ -54,7 +56,7 @@ class Privacy:
             return value
         text = (value if isinstance(value, str) else json.dumps(value, sort_keys=True)).strip()
         # Many buyers share what is left of a starred value, and its hash would make them look like one.
-        if mode == "drop" or not text or not _STARS.isdisjoint(text):
+        if mode == "drop" or text in self._no_name or not _STARS.isdisjoint(text):
             return None
         return hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256").hex()[:_HASH_CHARACTERS]
 

@@ -159,8 +159,9 @@ _EXCHANGE_LINE = [
     Field("total_amount", AMOUNT, "总价"),
     Field("num", AMOUNT, "数量"),
     Field("remark", "mediumtext", "备注", private=True),
-    Field("rec_id", "bigint", "主键"),
+    Field("rec_id", "bigint", "主键", only="current"),
     Field("refund_id", "bigint", "退换单主键"),
+    Field("position", "bigint", "在列表中的位置，取负数；由 wdtsync 填写"),
 ]
 
 REFUNDS = Stream(
@@ -210,6 +211,7 @@ REFUNDS = Stream(
             sent_as="swap_order.swap_order_detail_list",
             title="退换单的换出明细",
             fields=_EXCHANGE_LINE,
+            key="position",  # the archive gives these lines no id
             optional=True,
         ),
     ],

@@ -12,7 +12,8 @@ def _changed_in(statuses: str) -> dict[str, str]:
 
 
 _LISTED = _changed_in("5,10,50,51,52,53,54,58,60,61,63,65,70,73,74,75,77,79,90,110")
-_UNLISTED = _changed_in("-1,48,95")  # only an older page, or that of the archive, has them
+# Only an older page has the first, and only that of the archive has the others. So the ERP may refuse either.
+_UNLISTED = [_changed_in("-1"), _changed_in("48,95")]
 _BY_SHIPPING_TIME = {"status_type": "0"}  # shows the delayed and the completed ones
 _CANCELLED = {"status_type": "1"}
 
@@ -258,8 +259,8 @@ STOCKOUTS = Stream(
     endpoints=on_both("wms.stockout.Sales.queryWithDetail"),
     archive_endpoints=on_direct("wms.stockout.Sales.queryHistoryWithDetail"),
     reply_list="order",
-    passes=[_LISTED, _UNLISTED, _BY_SHIPPING_TIME],
-    unconfirmed_passes=[_UNLISTED],
+    passes=[_LISTED, *_UNLISTED, _BY_SHIPPING_TIME],
+    unconfirmed_passes=_UNLISTED,
     archive_passes=[_BY_SHIPPING_TIME, _CANCELLED],
     window_is_on_time=False,
     business_date=BusinessDate("consign_time", _BY_SHIPPING_TIME, min_status=90),

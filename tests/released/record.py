@@ -13,7 +13,7 @@ from pathlib import Path
 
 from core.state.marks import mark_for
 from sandbox import master_data
-from sandbox.erp.contract import OPTIONAL_KINDS, REFUND, TRADE, stamp
+from sandbox.erp.contract import OPTIONAL_KINDS, REFUND, TRADE, TRANSFER, stamp
 from sandbox.erp.gate import SID
 from sandbox.erp.quirks import Quirks
 from sandbox.erp.server import SimulatedErp
@@ -60,6 +60,7 @@ def use_flagship(pipeline, erp):
     erp.business.write_history(30, now - 3000, now - 100)
     for kind in OPTIONAL_KINDS:
         erp.documents.add(kind, now - 200)
+    erp.documents.add(TRANSFER, now - 200, status=90)
     erp.documents.add(REFUND, now - 200, type=3, refund_out_goods_list=[{"merchant_no": "A"}])
     archived = erp.documents.add(TRADE, now - 200, paid=5)
     pipeline.catch_up(now - 3600)

@@ -8,14 +8,16 @@ import pytest
 from click.testing import CliRunner
 
 from consumer.cli import main as consumer
-from core.current_account import current
+from core.current_account import current, with_account
 from core.errors import Failure, SettingsError, Stopped
 from core.runtime import accounts
 from core.runtime.accounts import all_accounts, in_turn, run_accounts
 from core.runtime.lifecycle import Lifecycle
+from core.settings.accounts import account_values
 from core.settings.loader import load_settings
 from core.settings.sections import AlertingSettings, PollerSettings
 from ops.cli import main as wdtsync
+from ops.close.reasons import reason
 from producer.cli import main as poller
 
 TOP = """
@@ -35,6 +37,8 @@ sid = "first"
 shop_no = ["TM01"]
 [refunds]
 enabled = true
+[stock]
+first_load_from = "2025-06-01"
 [privacy]
 mode = "drop"
 [tables.goods]
@@ -61,6 +65,7 @@ def test_an_account_shares_what_is_general_and_has_its_own_names():
     assert names == ("jry_wdt_east_", "wdtsync.east", "wdtsync.east")
     assert (east.erp.sid, east.erp.app_key, east.refunds.enabled, east.privacy.mode) == ("second", "key", True, "drop")
     assert (first.trades.shop_no, east.trades.shop_no, [*first.tables], east.tables) == (["TM01"], [], ["goods"], {})
+    assert east.stock.first_load_from < first.stock.first_load_from
     assert settings_of("east", AlertingSettings).alert.state != settings_of("default", AlertingSettings).alert.state
 
 
@@ -86,7 +91,8 @@ def test_credentials_go_to_no_other_edition_or_server(monkeypatch):
         ('[accounts.my_stock.erp]\nsid = "b"', "cannot be named my_stock"),
         ('[accounts.the_longest_company.erp]\nsid = "b"', "Shorten the name"),
         ('[accounts.east]\nsid = "b"', r"`sid` under \[accounts.east\] in wdtsync.toml is unknown"),
-        ('[accounts.east.erp]\nsid = "first"', "default and east have the same ERP and `sid`"),
+        ('[accounts.east.erp]\nsid = "first"', "default and east have the same edition and `sid`"),
+        (EAST + '[accounts.east.console]\npassword = "of-east-alone"', "cannot differ by account"),
         (EAST + '[accounts.east.mysql]\ntable_prefix = "JRY_wdt_"', "the same database and `table_prefix`"),
         (EAST + '[accounts.east.kafka]\ntopic_prefix = "wdtsync"', "the same Kafka and `topic_prefix`"),
         (EAST + "timeout = -1", r"`timeout` under \[accounts.east.erp\] in wdtsync.toml"),
@@ -100,11 +106,52 @@ def test_a_mistake_is_named(more, said):
 
 
 def test_with_no_default_account_a_command_for_one_asks_which():
-    write(TOP.replace('sid = "first"', "").partition("[tables")[0] + EAST + '[accounts.hang_zhou.erp]\nsid = "c"')
+    write(EAST + '[accounts.hang_zhou.erp]\nsid = "c"')
     assert all_accounts() == ["east", "hang_zhou"]
     for command, said in {("trace", "JY1"): "Add --account", ("status", "--account", "west"): "'west' is not"}.items():
         result = CliRunner().invoke(wdtsync, command)
         assert (result.exit_code, said in result.output, "east, hang_zhou" in result.output) == (2, True, True)
+
+
+def test_the_default_account_counts_while_mysql_cannot_deny_it():
+    write(TOP.replace('sid = "first"', "").partition("[tables")[0] + EAST)
+    assert all_accounts() == ["default", "east"]
+
+
+def test_a_default_account_with_no_sid_only_copies_its_tables(monkeypatch):
+    write(TOP.replace('sid = "first"', "") + EAST)
+    monkeypatch.setattr(
+        "producer.cli._run", lambda plan, *_: ran.update({current(): (bool(plan.sources), plan.tables)})
+    )
+    for options, accounts_run in [([], 2), (["--stream", "trades"], 1), (["2h/1h"], 1)]:
+        ran = {}
+        result = CliRunner().invoke(poller, ["--window", *options])
+        assert (result.exit_code, ran.pop("east"), [*ran.values()]) == (
+            0,
+            (True, []),
+            [(False, ["goods"])][: accounts_run - 1],
+        )
+
+
+def test_a_variable_cannot_hide_an_account_in_the_name_of_a_section(monkeypatch):
+    write(TOP + EAST)
+    monkeypatch.setenv("WDTSYNC_ACCOUNTS_EAST_OLD_ERP_SID", "third")
+    with pytest.raises(SettingsError, match="cannot be named east_old"):
+        all_accounts()
+
+
+def test_a_kafka_login_goes_to_no_other_broker_however_it_is_spelled(monkeypatch):
+    write(TOP + EAST + '[accounts.east.kafka]\nbootstrap_servers = "127.0.0.2:1"')
+    for name in ("SASL.PASSWORD", "SASL_USERNAME", "SSL_KEY_PASSWORD"):
+        monkeypatch.setenv(f"WDTSYNC_KAFKA_{name}", "private")
+    assert [[*account_values(name).values()].count("private") for name in ("default", "east")] == [3, 0]
+
+
+def test_advice_names_the_account_that_it_is_for():
+    advice = in_turn(
+        ["default", "east"], lambda: with_account(reason("lost_range", "trades", count=1, first="").remedy.en)
+    )
+    assert advice == {"default": "Run `wdtsync recover`.", "east": "Run `wdtsync --account east recover`."}
 
 
 def test_every_command_that_reads_the_settings_takes_an_account():

@@ -136,7 +136,7 @@ def test_a_target_or_view_with_a_name_that_a_stream_needs_is_left_as_it_is(mysql
 
 def test_the_views_follow_what_is_installed_and_are_replaced_only_when_their_text_changes(pipeline, monkeypatch):
     def use(word):
-        monkeypatch.setattr(migrations, "views", lambda installed: {"v_x": f"SELECT '{word} {len(installed)}' AS x"})
+        monkeypatch.setattr(migrations, "views", lambda streams, _: {"v_x": f"SELECT '{word} {len(streams)}' AS x"})
 
     for word, streams in [("first", []), ("second", []), ("first", []), ("first", [STREAMS["refunds"]])]:
         use(word)

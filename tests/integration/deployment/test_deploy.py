@@ -66,7 +66,7 @@ def shows(query, target):
     """Whether a panel would have a line for this query, and the labels to name it by."""
     # Without its fallback, which would hide a query that finds nothing.
     found = query(target["expr"].replace("$__rate_interval", "1m").removesuffix(" or vector(0)"))
-    labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
+    labels = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"account"}  # the default account has none
     return bool(found) and all(labels <= series["metric"].keys() for series in found)
 
 

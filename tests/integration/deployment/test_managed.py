@@ -150,6 +150,7 @@ def test_a_password_from_a_file_is_taken_as_it_is(pipeline):
     pipeline.rows(f"GRANT SELECT ON {pipeline.name}.* TO {pipeline.name}")
     Path("secret").write_text(f"{password}\n", "utf-8-sig", newline="\r\n")
     url = f"mysql://{pipeline.name}@{HOST}:{pipeline.mysql.port}/{pipeline.name}"
+    pipeline.programs.settings["WDTSYNC_MYSQL_SSL_MODE"] = "preferred"
     pipeline.run("wdtsync", "dlq", "list", MYSQL_URL=url, MYSQL_PASSWORD_FILE="secret")
     refusal = pipeline.run("wdtsync", "dlq", "list", status=2, MYSQL_URL=url.replace("@", f":{password}@")).output
     assert "WDTSYNC_MYSQL_PASSWORD is taken as typed" in refusal

@@ -1,5 +1,6 @@
 """One poller, consumer, status, close and console for accounts of both editions."""
 
+import json
 import os
 import re
 import time
@@ -87,10 +88,21 @@ def test_one_business_served_by_both_editions_closes_to_the_same_totals(pipeline
     wait_until(lambda: "Being checked" not in console.text("/"))
     console.page("/", 404, account="west")
 
+    alone = pipeline.report("close", "--account", "east", *period[:4], "--calls", 0)
+    assert alone["file"].endswith("-east.xlsx")
+
     # The sum of some accounts must not pass for the group's.
-    broken = pipeline.report("close", *period, "--calls", 0, status=1, ACCOUNTS_EAST_MYSQL_TABLE_PREFIX="none_")
+    said = pipeline.run(
+        "wdtsync", "close", *period, "--json", status=1, ACCOUNTS_EAST_MYSQL_TABLE_PREFIX="none_"
+    ).output
+    broken = json.loads(said[said.index("{\n") :])  # after the log's lines
     assert (broken["accounts"]["default"]["complete"], broken["totals"]["sales"]) == (True, None)
     assert "wdtsync init" in broken["accounts"]["east"]["error"]
+
+    # A view that lacked an account would pass for the group's.
+    elsewhere = {"ACCOUNTS_FAR_MYSQL_URL": "mysql://u@127.0.0.1:1/d"}
+    assert "another MySQL server" in pipeline.run("wdtsync", "init", "--account", "east", **elsewhere).output
+    assert pipeline.column("SHOW TABLES LIKE %s", "%\\_all\\_%") == []
 
 
 def test_a_second_account_moves_no_row_and_fails_alone(pipeline, erp, since):

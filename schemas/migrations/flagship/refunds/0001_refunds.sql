@@ -317,11 +317,12 @@ CREATE TABLE IF NOT EXISTS `${prefix}refund_out_goods_list` (
   `total_amount` DECIMAL(27,12) COMMENT '总价',
   `num` DECIMAL(27,12) COMMENT '数量',
   `remark` MEDIUMTEXT COMMENT '备注',
-  `rec_id` BIGINT NOT NULL COMMENT '主键',
+  `rec_id` BIGINT COMMENT '主键',
   `refund_id` BIGINT NOT NULL COMMENT '退换单主键',
+  `position` BIGINT NOT NULL COMMENT '在列表中的位置，取负数；由 wdtsync 填写',
   `extra` JSON COMMENT '未知字段和放不进本列类型的值，按收到的样子保存',
   `header_modified` DATETIME NOT NULL COMMENT '所属单据的 modified',
-  PRIMARY KEY (`refund_id`, `rec_id`),
+  PRIMARY KEY (`refund_id`, `position`),
   KEY `by_header_modified` (`header_modified`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 退换单的换出明细';
 
@@ -339,12 +340,13 @@ CREATE TABLE IF NOT EXISTS `${prefix}refund_out_goods_list_history` (
   `total_amount` DECIMAL(27,12) COMMENT '总价',
   `num` DECIMAL(27,12) COMMENT '数量',
   `remark` MEDIUMTEXT COMMENT '备注',
-  `rec_id` BIGINT NOT NULL COMMENT '主键',
+  `rec_id` BIGINT COMMENT '主键',
   `refund_id` BIGINT NOT NULL COMMENT '退换单主键',
+  `position` BIGINT NOT NULL COMMENT '在列表中的位置，取负数；由 wdtsync 填写',
   `extra` JSON COMMENT '未知字段和放不进本列类型的值，按收到的样子保存',
   `valid_from` DATETIME NOT NULL COMMENT '本版本开始的时间，通常即单据的 modified',
   `digest` CHAR(32) CHARACTER SET ascii NOT NULL COMMENT '单头与明细的内容摘要',
-  PRIMARY KEY (`refund_id`, `valid_from`, `digest`, `rec_id`)
+  PRIMARY KEY (`refund_id`, `valid_from`, `digest`, `position`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT='wdtsync: 退换单的换出明细的历史版本';
 
 CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW `${prefix}v_refund` AS
@@ -400,7 +402,7 @@ SELECT l.rec_id, l.refund_id, l.oid, l.trade_order_id, l.platform_id, l.tid, l.t
 FROM `${prefix}refund_order_list` l LEFT JOIN `${prefix}v_refund` t ON t.refund_id = l.refund_id;
 
 CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW `${prefix}v_refund_out_goods_list` AS
-SELECT l.oid, l.target_type, l.target_id, l.defect, l.goods_name, l.goods_no, l.spec_name, l.spec_code, l.merchant_no, l.price, l.total_amount, l.num, l.remark, l.rec_id, l.refund_id, l.extra, l.header_modified,
+SELECT l.oid, l.target_type, l.target_id, l.defect, l.goods_name, l.goods_no, l.spec_name, l.spec_code, l.merchant_no, l.price, l.total_amount, l.num, l.remark, l.rec_id, l.refund_id, l.position, l.extra, l.header_modified,
   t.refund_no,
   t.status,
   t.status_zh,
