@@ -157,9 +157,12 @@ class ErpClient:
 
     def _fitting_page(self, question: Question, retrying: Retrying | None) -> Page:
         """Asks again while the answer does not fit the question. If that stands, the page carries the doubt."""
+        shapes = set()
         for asks in range(1, MOST_ASKS + 1):
             answer, fetched_at = self._persist(question, retrying)
-            if not (doubt := self._fit.doubt(question, answer, asks)) or asks == MOST_ASKS:
+            # A reply with no count is believed for being repeated, so never after one that had a count or rows.
+            shapes.add((answer.total_count is None, not answer.records))
+            if not (doubt := self._fit.doubt(question, answer, asks if len(shapes) == 1 else 1)) or asks == MOST_ASKS:
                 break
             if asks == MOST_ASKS - 1 and question.window and self._fit.is_first_bare(question, answer):
                 # Two seconds of the day before are likely to be empty, and show whether this account counts those.

@@ -65,7 +65,7 @@ class Fit:
         self._counted: dict[Hashable, bool] = {}
 
     def doubt(self, question: Question, answer: Answer, asks: int) -> str:
-        """Says what is wrong with the answer, or nothing. `asks` is how often the question has been put."""
+        """Says what is wrong with the answer, or nothing. `asks` is how often an answer of this shape has come."""
         records, count = answer
         is_look_up = isinstance(question.source, Stream) and question.window is None
         if count and (count < len(records) or (is_look_up and not records)):

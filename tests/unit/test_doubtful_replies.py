@@ -1,5 +1,7 @@
 """Replies that do not fit their question, and windows that the ERP cannot answer."""
 
+import json
+
 import pytest
 
 from core.errors import Failure, Unavailable
@@ -42,6 +44,30 @@ def test_an_account_that_counts_empty_windows_is_not_believed_when_it_stops(erp)
     erp.intercept = lambda call: Reply.of({"response": {"errorcode": 0}}) if len(erp.calls) > 1 else None
     delivered, [unproven] = read(erp, Window(TEN, TEN + 7000))
     assert (delivered, TEN + 4000 in unproven) == ([], True)
+
+
+@pytest.mark.parametrize("counts_empty_windows", [True, False])
+@pytest.mark.parametrize("misfits", [1, 2])
+@pytest.mark.parametrize("rows_left", [0, 1])
+def test_a_reply_with_no_count_is_not_believed_after_one_that_did_not_fit(
+    erp, counts_empty_windows, misfits, rows_left
+):
+    erp.quirks.empty_counted = counts_empty_windows
+    place_trades(erp, [TEN + 1, TEN + 2, TEN + 3])
+    asked = []
+
+    def spoil(call):
+        if call.parameters["start_time"] != stamp(TEN):
+            return None
+        asked.append(call)
+        result = json.loads(erp.answer(call).body)["response"]
+        if len(asked) > misfits:
+            return Reply.of({"response": {"errorcode": 0, "trades": result["trades"][:rows_left]}})
+        result["trades"][0]["modified"] = "2099-01-01 00:00:00"
+        return Reply.of({"response": result})
+
+    erp.intercept = spoil
+    assert read(erp, ONE_WINDOW)[1] == [ONE_WINDOW]
 
 
 def test_a_window_that_is_always_bare_is_unproven_on_an_account_that_counts_other_ones(erp):
