@@ -45,6 +45,7 @@ class _Account:
     def __init__(self, site: Site, erp: SimulatedErp, number: int, edition: str) -> None:
         self._site, self._erp, self._is_flagship = site, erp, edition == "flagship"
         own = (gateways.client_settings if self._is_flagship else client_settings)("qimen", HOST, erp.port)
+        own["WDTSYNC_ERP_SID"] = erp.gate.sid = erp.flagship.sid = f"company{number}"
         self.settings = of_account(f"a{number}", own) if number else own
         self._prefix = f"{PREFIX}a{number}_" if number else PREFIX
         self._changes: list[tuple[int, int, float]] = []  # id, version_id, and when

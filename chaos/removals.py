@@ -17,6 +17,7 @@ from sandbox.erp.contract import TRADE, TRANSFER, Kind
 # Each vanished order costs several look-ups, and wdtsync marks nothing if more than a hundred are in question at once.
 _SECONDS_BETWEEN_DELETIONS = 5
 _SECONDS_BETWEEN_VANISHING_MERGES = 3
+_MOST_TRANSFERS = 10  # a company has few, so more would rightly be held back as too many at once
 _ARCHIVED_A_SECOND = 2
 _CANDIDATES = 300
 _CLOSED = ("5", "110")
@@ -28,6 +29,7 @@ class Removals:
         self._stage = stage
         self._books = stage.erp.books
         self._has_landed = has_landed
+        self._transfers = 0  # that were deleted
         self._rng = random.Random(f"{stage.plan.seed} removals")
         self._targets = itertools.cycle([(TRADE, False), (TRADE, True), (TRANSFER, False), (TRANSFER, True)])
 
@@ -51,9 +53,12 @@ class Removals:
             self.counts["Orders archived after live reading"] += 1
 
     def _delete(self, kind: Kind, backfilled: bool) -> None:
+        if kind is TRANSFER and self._transfers == _MOST_TRANSFERS:
+            return
         candidates = self._candidates(kind, backfilled=backfilled)
         for key in itertools.islice(filter(self._is_its_hour_whole, candidates) if backfilled else candidates, 1):
             self._stage.workload.delete(*key)
+            self._transfers += kind is TRANSFER
             self.counts["Orders deleted outright"] += 1
 
     def _is_its_hour_whole(self, key: OrderKey) -> bool:

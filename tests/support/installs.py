@@ -1,5 +1,7 @@
 """`python -m tests.support.installs` installs now what the tests would wait for, and makes Kafka start faster."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from sandbox.install import ensure_installed, mysqld
 from sandbox.postgresql import postgresql_programs
 from tests.support.managed import old_java
@@ -8,10 +10,11 @@ from tests.support.tools import chromium, kafka_consumer_groups, prometheus_prog
 
 if __name__ == "__main__":
     ensure_installed()
-    postgresql_programs()
-    mysqld("5.7")
-    old_java()
-    kafka_consumer_groups()
-    prometheus_program("promtool")
-    chromium()
-    archive_kafkas_classes()
+    with ThreadPoolExecutor() as pool:  # side by side, what comes from conda-forge, from Maven and from Debian
+        jobs = [
+            pool.submit(lambda: (postgresql_programs(), mysqld("5.7"), old_java())),
+            pool.submit(lambda: (kafka_consumer_groups(), archive_kafkas_classes())),
+            pool.submit(lambda: (prometheus_program("promtool"), chromium())),
+        ]
+    for job in jobs:
+        job.result()

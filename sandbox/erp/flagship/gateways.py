@@ -54,13 +54,14 @@ class Flagship:
     def __init__(self, books: Books, seed: int) -> None:
         self.queries = Queries(books, seed)
         self.calls: deque[tuple[str, str, Record]] = deque(maxlen=10_000)  # the gateway, the method and the filter
+        self.sid = SID
         self._books, self._quirks = books, books.quirks
         self._recent: deque[float] = deque()
         self._busy = threading.Lock()
 
     def direct(self, query: dict[str, str], body: str) -> Record:
         try:
-            if (query.get("sid"), query.get("key"), query.get("salt")) != (SID, KEY, SALT):
+            if (query.get("sid"), query.get("key"), query.get("salt")) != (self.sid, KEY, SALT):
                 raise ErpError(1, "app auth fail")
             if query.get("sign") != signature(packed({n: v for n, v in query.items() if n != "sign"} | {"body": body})):
                 raise ErpError(1, "签名验证失败")
@@ -88,7 +89,7 @@ class Flagship:
         asked, pager = json.loads(form["params"]), json.loads(form["pager"])
         signed = {name: form[name] for name in ("datetime", "method", "wdt_appkey", "wdt_salt")}
         try:
-            if (form.get("wdt3_customer_id"), form["wdt_appkey"], form["wdt_salt"]) != (SID, KEY, SALT):
+            if (form.get("wdt3_customer_id"), form["wdt_appkey"], form["wdt_salt"]) != (self.sid, KEY, SALT):
                 raise ErpError(1, "app auth fail")
             if form.get("wdt_sign") != signature(packed(signed | {"params": asked, "pager": pager})):
                 raise ErpError(1, "签名验证失败")
