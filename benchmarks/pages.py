@@ -3,6 +3,8 @@
 import random
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import requests
@@ -13,6 +15,7 @@ from core.errors import Failure
 from sandbox.ports import HOST, free_port
 
 RECENT_SHARE = 10  # one in so many orders was changed in the last day
+_STARTS = 5
 _ROUNDS = 20
 _PAUSE_SECONDS = 2.1  # longer than the console takes a reading for fresh
 _AT_ONCE = 50
@@ -30,11 +33,26 @@ def run(site: Site, orders: int) -> Pages:
         "UPDATE jry_wdt_sales_trade SET modified = CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', '+08:00') "
         f"- INTERVAL trade_id MOD 80000 SECOND WHERE trade_id > {orders - orders // RECENT_SHARE}"
     )
+    visitor = _Visitor(orders)
+    for _ in range(_STARTS):
+        with _console(site) as visitor.address:
+            visitor.timed("the overview, first visit", "/", "Documents by hour")
+    with _console(site) as visitor.address:
+        return _browse(visitor, orders)
+
+
+@contextmanager
+def _console(site: Site) -> Iterator[str]:
+    """Runs a new console during the block, and yields its address."""
     port = free_port()
     program = site.start("wdtsync", "console", "--port", str(port), **month.SETTINGS)
     wait_until(lambda: "is ready" in program.output or program.poll(), "the console")
-    visitor = _Visitor(f"http://{HOST}:{port}", orders)
-    visitor.timed("the overview, first visit", "/", "Documents by hour")
+    yield f"http://{HOST}:{port}"
+    program.terminate()
+    program.wait()
+
+
+def _browse(visitor: "_Visitor", orders: int) -> Pages:
     for _ in range(_ROUNDS):
         visitor.look_around("")
         visitor.search(f"{_AT_ONCE} numbers at once", _AT_ONCE)
@@ -47,14 +65,15 @@ def run(site: Site, orders: int) -> Pages:
 
 
 class _Visitor:
-    def __init__(self, address: str, orders: int) -> None:
+    def __init__(self, orders: int) -> None:
+        self.address = ""
         self.seconds = defaultdict[str, list[float]](list)
-        self._address, self._orders, self._rng = address, orders, random.Random(1)
+        self._orders, self._rng = orders, random.Random(1)
         self._session = requests.Session()
         self._session.trust_env = False  # no proxy
 
     def get(self, path: str, **query: str) -> requests.Response:
-        return self._session.get(self._address + path, params=query | {"lang": "en"}, timeout=60)
+        return self._session.get(self.address + path, params=query | {"lang": "en"}, timeout=60)
 
     def look_around(self, when: str) -> None:
         time.sleep(_PAUSE_SECONDS)
