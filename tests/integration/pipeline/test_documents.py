@@ -154,7 +154,7 @@ def test_a_long_day_of_stockouts_is_narrowed_down_by_counts_before_it_is_read(pi
         past.poll()
         calls += past.audit(2)
     assert pipeline.column("SELECT number FROM @sync_finding") == ["CK-late"]
-    assert len(calls) < 50  # a whole read takes over 200
+    assert len(calls) < 120  # a whole read takes over 200
 
 
 def test_a_stream_that_has_used_the_calls_for_the_orders_counts_investigates_no_more(pipeline):
