@@ -23,6 +23,7 @@ from sandbox.install import ensure_installed
 
 _FULL_SEEDS = (1, 2, 3, 4, 5)
 _FAULTS_A_SEED = 255
+_VERSIONS_A_SEED = 20_500
 _COMPANY_STEPS = 60
 _LEAST_FAULTS = 1001
 _LEAST_VERSIONS = 100_000
@@ -122,7 +123,7 @@ def _full_seed(seed: int) -> Run:
     # The audit mends losses, and some faults excuse that. So half of the seeds do without it.
     audit: Audit = "awaited" if seed % 4 in (1, 2) or seed % 5 == 0 else "off"
     plan = Plan(seed, seconds=200, steps_per_second=240, faults=_FAULTS_A_SEED, replicated=seed % 4 == 0, audit=audit)
-    plan = replace(plan, two_accounts=seed % 5 != 0)
+    plan = replace(plan, versions=_VERSIONS_A_SEED, two_accounts=seed % 5 != 0)
     faults = FAULTS - NEED_THE_AUDIT if audit == "off" else FAULTS
     if seed % 5 == 0:  # a step of the company writes several documents
         plan, faults = replace(plan, all_streams=True, steps_per_second=_COMPANY_STEPS), faults - NEED_THE_AUDIT

@@ -156,6 +156,7 @@ class _Campaign:
                     self._stage.tables.look(connection.cursor())
                     self._range_lost = bool(connection.cursor().execute("SELECT 1 FROM jry_wdt_sync_gap"))
                     self._backfilled = _seconds_backfilled(connection.cursor())
+                    self._stage.versions_landed = _versions_landed(connection.cursor())
 
     def _supervise(self) -> None:
         time.sleep(0.2)
@@ -294,10 +295,13 @@ class _Campaign:
             )
         if dead_letters := self._once_kafka_answers(stage.topics.dead_letters):
             outcome.problems.append(f"{dead_letters} sound orders were set aside as dead letters")
+        of_neighbours = self._once_kafka_answers(
+            lambda: sum(one.versions_in_kafka(stage.topics) for one in stage.neighbours)
+        )
         outcome.figures = {
             "Orders": len(stage.history.versions),
             "Versions made in the ERP": stage.erp.books.versions,
-            IN_KAFKA: len({version for _, version in messages}),
+            IN_KAFKA: len({version for _, version in messages}) + of_neighbours,
             "Messages in Kafka": len(messages),
             "Snapshots read during the run": checker.snapshots,
             "Order states checked in them": checker.states_checked,
@@ -341,6 +345,19 @@ def _stop(slots: Sequence[Slot]) -> None:
     for slot in slots:
         if not slot.stop():
             raise slot.failure("exited by itself")
+
+
+def _versions_landed(sql: DictCursor) -> int:
+    """Counts the versions in the history of every account's headers."""
+    sql.execute(
+        "SELECT table_name AS name FROM information_schema.columns "
+        "WHERE table_schema = DATABASE() AND table_name LIKE '%history' AND column_name = 'valid_to'"
+    )
+    landed = 0
+    for table in sql.fetchall():
+        sql.execute(f"SELECT COUNT(*) AS versions FROM {table['name']}")
+        landed += sql.fetchall()[0]["versions"]
+    return landed
 
 
 def _seconds_backfilled(sql: DictCursor) -> int:

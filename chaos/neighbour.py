@@ -10,6 +10,7 @@ from pymysql.cursors import DictCursor
 from chaos.checker import Checker
 from chaos.history import GATEWAY, History
 from chaos.plan import Plan
+from chaos.topics import Topics
 from chaos.workloads.orders import OrderWorkload
 from sandbox.comparison import compare
 from sandbox.erp.contract import Kind, Record, stamp
@@ -97,6 +98,9 @@ class Neighbour:
             "Order ids that both accounts have": shared,
         }
         return figures, problems
+
+    def versions_in_kafka(self, topics: Topics) -> int:
+        return len({version for _, version in topics.versions([kind.name for kind in self._kinds.values()], NAME)})
 
     def _shown(self, kind: Kind, record: Record) -> Record:
         return translated(methods.DOCUMENTS[kind.name], record)

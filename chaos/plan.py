@@ -19,6 +19,7 @@ class Plan:
     seconds: float  # of trading and faults; longer if some fault has not had its turn by then
     steps_per_second: int
     faults: int = 0  # it also goes on until so many have struck
+    versions: int = 0  # and until so many have landed, which takes longer on a busy machine
     replicated: bool = False  # three brokers, not one
     calm: float = 1  # scales the pauses between faults that are not cheap, and the servers' freezes
     sweep: bool = True

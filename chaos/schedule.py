@@ -24,6 +24,8 @@ from chaos.stage import Stage
 
 # How long past the planned end a track goes on trying faults that have not yet struck.
 _OVERTIME_SECONDS = 120
+# And how long it goes on while the run has too few faults or versions.
+_MOST_OVERTIME_SECONDS = 500
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Track:
     name: str
     pause: float  # on average, before each fault
     faults: tuple[Fault, ...]
-    # Over in a moment. Such a track keeps its pace in any plan, and goes on while the run has too few faults.
+    # Over in a moment. Such a track keeps its pace in any plan, and goes on while the run is too small.
     cheap: bool = False
 
     def run(self, stage: Stage) -> list[Fault]:
@@ -43,8 +45,8 @@ class Track:
         while True:
             pause = self.pause * (1 if self.cheap else stage.plan.calm) * rng.uniform(0.5, 1.5)
             overtime = time.monotonic() + pause - end
-            too_few = self.cheap and stage.struck < stage.plan.faults
-            if overtime > (_OVERTIME_SECONDS if owed or too_few else 0):
+            too_few = self.cheap and (stage.struck < stage.plan.faults or stage.versions_landed < stage.plan.versions)
+            if overtime > (_MOST_OVERTIME_SECONDS if too_few else _OVERTIME_SECONDS if owed else 0):
                 stage.sleep(max(0, end - time.monotonic()))
                 return owed
             if not deck:

@@ -76,6 +76,7 @@ class Stage:
         self.plan = plan
         self.folder = folder
         self.faults: Counter[str] = Counter()
+        self.versions_landed = 0
         self.abandoned = threading.Event()
         self._stack = stack
         self._journal_lock = threading.Lock()

@@ -68,11 +68,12 @@ class Topics:
     def dead_letters(self) -> int:
         return sum(self.ends("wdtsync.dead-letters").values())
 
-    def versions(self, streams: Collection[str]) -> list[tuple[Partition, Version]]:
+    def versions(self, streams: Collection[str], account: str = "") -> list[tuple[Partition, Version]]:
         """Returns the partition and the version of every order's message, except the marks of deletion."""
         found = []
         for stream in streams:
-            topic, fields = _PREFIX + stream, newest_schema(stream).source["fields"]
+            topic = f"{_PREFIX}{account}.{stream}" if account else _PREFIX + stream
+            fields = newest_schema(stream).source["fields"]  # both editions' messages start alike
             # Only as far as the digest: decoding whole orders would take ten times as long.
             head = fields[: [field["name"] for field in fields].index("digest") + 1]
             schema = fastavro.parse_schema({"type": "record", "name": "Envelope", "fields": head})
