@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks import chart, closing, copying, live, pages, quiet, race, report, scale, stock
+from benchmarks import chart, closing, copying, live, pages, polls, quiet, race, report, scale, stock
 from benchmarks.loads import new_and_updated
 from benchmarks.month import filled
 from benchmarks.report import Results
@@ -28,7 +28,8 @@ from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
 _VIRTUAL_PARTS = ["crowd", "streams", "documents", "endurance", "merges", "audit"]
-_PARTS = ["race", "scale", "calls", "live", "accounts", "tables", "close", "console", "stock", *_VIRTUAL_PARTS]
+_PARTS = ["race", "scale", "calls", "live", "accounts", "tables", "polls", "close", "console", "stock"]
+_PARTS += _VIRTUAL_PARTS
 _STOCK_ROWS = 100_000
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
@@ -107,7 +108,10 @@ def main(
                     results.latency[case] = live.latency(servers, 5, 60 * minutes, {}, editions)
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
-                results.copying = copying.run(servers, rows)
+                results.copying.extend(copying.run(servers, rows, rounds))
+            if "polls" in parts:
+                console.print("Polling copied tables for 45 minutes")
+                results.reads_of_a_change = polls.run(servers)
             if {"close", "console"} & set(parts):
                 console.print(f"A month of {month:,} orders")
                 with filled(servers, month) as site:

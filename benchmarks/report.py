@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import race as names
 from benchmarks.closing import EDITED, Closing
-from benchmarks.copying import CHANGED, Copying
+from benchmarks.copying import CHANGED, DELETED, DLT_BACKENDS, Copying
 from benchmarks.live import Latency
 from benchmarks.pages import Pages
 from benchmarks.quiet import Calls
@@ -22,13 +22,14 @@ Row = Sequence[str]
 class Results:
     race: Race | None = None
     scale: Scale | None = None
-    copying: Copying | None = None
+    copying: list[Copying] = field(default_factory=list)  # by round
     closing: Closing | None = None
     pages: Pages | None = None
     stock: StockQueries | None = None
     # Each by the case that it was measured in.
     calls: dict[str, list[Calls]] = field(default_factory=dict)
     latency: dict[str, Latency] = field(default_factory=dict)
+    reads_of_a_change: dict[str, float] = field(default_factory=dict)
     virtual: list[Run] = field(default_factory=list)
 
 
@@ -46,6 +47,10 @@ class Figure:
 
 def render(results: Results) -> str:
     figures = [*_figures(results), *(_of_copying(results.copying) if results.copying else ())]
+    figures += [
+        Figure(f"Reads of a copied row, when rows change {how}", [reads], "{:.1f}")
+        for how, reads in results.reads_of_a_change.items()
+    ]
     figures += _of_closing(results.closing) if results.closing else ()
     figures += _of_pages(results.pages) if results.pages else ()
     if stock := results.stock:
@@ -94,12 +99,17 @@ def _figures(results: Results) -> Iterator[Figure]:
             yield Figure(f"Time per order with {scale.orders:,} {title}", [ratio], "{:.2f}x")
 
 
-def _of_copying(copying: Copying) -> Iterator[Figure]:
-    for name, seconds in copying.dlt_seconds.items():
-        yield Figure(f"Copying {copying.rows:,} rows, against {name}", [seconds / copying.seconds], "{:.2f}x")
-    yield Figure(f"Rows read after {CHANGED:,} changed", [copying.read_after_changes], "{:,}")
+def _of_copying(rounds: Sequence[Copying]) -> Iterator[Figure]:
+    yield Figure(f"Copying {rounds[0].rows:,} rows", [one.seconds for one in rounds], "{:.0f} s")
+    for name in DLT_BACKENDS:
+        raced = [one for one in rounds if name in one.dlt_seconds]
+        yield Figure(f"The same by {name}", [one.dlt_seconds[name] for one in raced], "{:.0f} s")
+        yield Figure(f"Copying, against {name}", [one.dlt_seconds[name] / one.seconds for one in raced], "{:.2f}x")
+    yield Figure(f"Rows read after {CHANGED:,} changed", [one.read_after_changes for one in rounds], "{:,}")
+    yield Figure(f"Rows fetched to find {DELETED} deletions", [one.fetched_for_deletions for one in rounds], "{:,}")
+    yield Figure("Time to find them", [one.seconds_for_deletions for one in rounds], "{:.0f} s")
     for command in ("poller", "consumer"):
-        yield Figure(f"Peak memory of the {command}, copying", [copying.peak_mb[command]], "{:.0f} MB")
+        yield Figure(f"Peak memory of the {command}, copying", [one.peak_mb[command] for one in rounds], "{:.0f} MB")
 
 
 def _of_closing(closing: Closing) -> Iterator[Figure]:
@@ -142,9 +152,6 @@ def _details(results: Results) -> Iterator[str]:
         yield f"MySQL holds {off:,.0f} bytes an order, and history adds {(on - off) / 2:,.0f} a version."
     if scale := results.scale:
         yield f"Kafka holds {scale.kafka_bytes_an_order:,.0f} bytes a version."
-    if copying := results.copying:
-        taken = {"wdtsync": copying.seconds} | copying.dlt_seconds
-        yield "Copying: " + "; ".join(f"{name} {seconds:.0f} s" for name, seconds in taken.items()) + "."
     if closing := results.closing:
         first, second = closing.recorded_bytes
         yield (

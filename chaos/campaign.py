@@ -30,7 +30,6 @@ from chaos.totals import compare_with_books
 from chaos.workloads.company import CompanyWorkload
 from sandbox.comparison import compare
 from sandbox.erp.contract import stamp
-from sandbox.master_data import TABLES
 
 IN_KAFKA = "Distinct versions in Kafka"
 _PATIENCE_SECONDS = 150
@@ -115,14 +114,15 @@ class _Campaign:
                 self._closing_time.set()
                 for job in (trading, editing, removing, *of_neighbours):
                     job.result()
-                last_table_edit = stamp(time.time())
                 last_edit = stamp(stage.workload.furthest)
                 stage.note(f"The ERP is quiet since {last_edit}")
-                self._wait(lambda: self._work_left(last_edit) or self._tables_left(last_table_edit))
+                self._wait(lambda: self._work_left(last_edit) or self._tables_left())
                 if stage.plan.audit == "awaited":
                     self._wait_for_the_audit()
                 self._outcome.problems += [f"{fault.__name__} never struck" for fault in owed]
                 _stop(stage.pollers)
+                # A late row waits for a sweep. This is the next one, which would otherwise take an overlap to come.
+                stage.slot("last-sweep", "poller", "--window", "--stream", "goods").run(_PATIENCE_SECONDS)
                 self._wait(self._lag)  # the audit may have published until the last moment
                 _stop(stage.consumers)
             finally:
@@ -246,12 +246,9 @@ class _Campaign:
             return f"Kafka does not answer: {error}"
         return f"the group is {lag} messages behind" if lag else None
 
-    def _tables_left(self, last_edit: str) -> str | None:
+    def _tables_left(self) -> str | None:
         with self._stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
-            landed = "SELECT 1 FROM jry_wdt_sync_status WHERE stream IN %s AND landed_through > %s"
-            if sql.execute(landed, [TABLES, last_edit]) < len(TABLES):
-                return f"a copied table has not landed through {last_edit}"
-        return None
+            return self._stage.tables.work_left(sql)
 
     def _once_kafka_answers(self, ask: Callable[[], T]) -> T:
         deadline = time.monotonic() + _PATIENCE_SECONDS

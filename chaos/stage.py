@@ -9,9 +9,10 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from chaos import copied_tables
 from chaos.alarms import Alarms
 from chaos.brokers import Brokers
-from chaos.copied_tables import OVERLAP, CopiedTables
+from chaos.copied_tables import CopiedTables
 from chaos.front import Front
 from chaos.history import GATEWAY, History
 from chaos.neighbour import Neighbour
@@ -51,7 +52,6 @@ _SETTINGS = {
     "WDTSYNC_POLL_INTERVAL": "1",
     "WDTSYNC_POLL_SETTLE": str(_SETTLE),
     "WDTSYNC_BATCH_SIZE": "200",
-    "WDTSYNC_TABLES_GOODS_OVERLAP": str(OVERLAP),
 }
 _ALL_STREAMS = {"WDTSYNC_STOCK_FIRST_LOAD_FROM": "100d", "WDTSYNC_PRODUCTS_FIRST_LOAD_FROM": "100d"} | {
     f"WDTSYNC_{kind.name.upper()}_{name}": value
@@ -151,7 +151,7 @@ class Stage:
         """Prepares a program, with a relay of its own in front of MySQL."""
         relay = self._stack.enter_context(closing(Relay(self.mysql.port)))
         settings = client_settings(GATEWAY, HOST, self.erp.port) | self.brokers.settings() | _SETTINGS
-        settings |= master_data.settings(self._url(master_data.SOURCE, relay)) | {
+        settings |= copied_tables.settings(self._url(master_data.SOURCE, relay)) | {
             "WDTSYNC_MYSQL_URL": self._url(DATABASE, relay),
             "WDTSYNC_POLL_SWEEP_DELAY": str(SWEEP_DELAY if self.plan.sweep else _NEVER),
             "WDTSYNC_AUDIT_CALLS_PER_DAY": str(_AUDIT_CALLS_PER_DAY[self.plan.audit]),

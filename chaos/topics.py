@@ -13,7 +13,7 @@ from schemas.avro_files import newest_schema
 
 _GROUP = "wdtsync"
 _PREFIX = "wdtsync."
-_LISTS_AND_TABLES = ("shops", "warehouses", "goods", "suppliers")
+_LISTS_AND_TABLES = ("shops", "warehouses", "goods", "suppliers", "customers")
 _SECONDS = 10
 _AVRO_HEADER_BYTES = 10
 _MARK = b'"wdtsync.deleted_at"'

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 
 from consumer.batch import ReceivedMessage
-from consumer.sinks.tables import PreparedRow
+from consumer.sinks.tables import PreparedRow, note_refused_end
 from core.kafka.dead_letters import ANY_TIME, DeadLetter, DeadLetters, Flood, letter_id
 from core.kafka.publisher import Publisher
 from core.model.avro import UnreadableMessage
@@ -37,6 +37,8 @@ class DeadLetterQueue:
         letter = _letter(stream, message, reason)
         with self._database.transaction() as sql:
             is_declared = stream in streams.installed(self._database, sql)
+            if isinstance(message.content, PreparedRow) and message.content.head.kind == "END":
+                note_refused_end(self._database, sql, message.content)
         if is_declared:
             self._of_erp.set_aside(letter)
             return

@@ -1,6 +1,6 @@
 """Writes copied tables: newer rows one by one, or a small table whole once all of it has come."""
 
-import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,16 +9,18 @@ import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
+from consumer.sinks.documents import document_literal
+from consumer.sinks.row_ledger import RowLedger, ledger_key
 from core.errors import Failure
 from core.mysql.database import Database, quoted, taking_zero_dates
-from core.mysql.errors import describe, meaning
-from core.mysql.upsert import literals, overwrite, row_literals, upsert
+from core.mysql.errors import Rejected, describe, meaning
+from core.mysql.upsert import WouldAlter, literals, overwrite, row_literals, upsert
 from core.tables import catalogue
 from core.tables.catalogue import STAGE_VERSION
-from core.tables.layout import Layout
-from core.tables.rows import Head, TableRow
+from core.tables.layout import Layout, Values
+from core.tables.rows import Head, Kind, TableRow
 
-_LONGEST_LEDGER_KEY = 200
+_NEVER_WHOLE = -1  # as a snapshot's total
 _MOST_STAGED_VERSIONS = 3
 _DAMAGE = {ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.NO_DEFAULT_FOR_FIELD}
 
@@ -30,12 +32,13 @@ class PreparedRow(NamedTuple):
     head: Head
     key: str
     values: bytes
-    ledger_key: bytes  # the escaped key
+    ledger_key: bytes  # the key as the ledger has it, escaped
+    unescaped: Values = ()  # the same values
 
 
 def prepare_row(stream: str, row: TableRow) -> PreparedRow:
-    key = row.key if len(row.key.encode()) <= _LONGEST_LEDGER_KEY else hashlib.blake2b(row.key.encode()).hexdigest()
-    return PreparedRow(stream, row.head, row.key, row_literals(row.values), row_literals([key]))
+    head, key, values = row
+    return PreparedRow(stream, head, key, row_literals(values), row_literals([ledger_key(key)]), values)
 
 
 class TableSink:
@@ -73,7 +76,11 @@ def _write_or_withdraw(
         try:
             target = _Target(database, sql, stream, layout)
             return target.update(rows) if layout.updated else target.replace(rows)
+        except WouldAlter as problem:
+            raise _naming_the_column(problem, problem.warning, layout) from None
         except pymysql.Error as error:
+            if meaning(error) is Rejected:
+                raise _naming_the_column(Rejected(describe(error)), str(error.args[1]), layout) from None
             if error.args[0] not in _DAMAGE and meaning(error) is not Failure:
                 raise
             sql.execute("ROLLBACK TO one_table")
@@ -82,13 +89,29 @@ def _write_or_withdraw(
     return 0
 
 
+def _naming_the_column(problem: Rejected, said: str, layout: Layout) -> Rejected:
+    """Adds the column that MySQL has named, and the remedy. The rest of its words may hold a value."""
+    for name in layout.names:
+        if re.search(rf"(?i)for column '(.*\.)?{re.escape(name)}'( at row \d+|\.)$", said):
+            column = layout.source_names[name]
+            return Rejected(f"{problem} in {column}; list that column under `text`, or correct it in the source")
+    return problem
+
+
+def note_refused_end(database: Database, sql: Cursor, end: PreparedRow) -> None:
+    """Records that a small table could not be replaced, so that it is not called complete until it has been."""
+    row = literals([end.stream, end.head.version, _NEVER_WHOLE])
+    upsert(sql, database.table("sync_snapshot"), ["stream", "version", "total"], [row], overwrite(["total"]))
+
+
 class _Target:
     """The copy of one table. Creating this locks out other members until the transaction ends."""
 
     def __init__(self, database: Database, sql: Cursor, stream: str, layout: Layout) -> None:
         self._sql, self._layout, self._stream = sql, layout, stream
         self._table, self._stage = quoted(layout.target), catalogue.stage(database, stream)
-        self._ledger, self._snapshots = database.table("sync_row_ledger"), database.table("sync_snapshot")
+        self._ledger, self._snapshots = RowLedger(database, sql, stream), database.table("sync_snapshot")
+        self._is_document = [kind == "json" for _, kind in layout.columns]
         self._versions = database.table("sync_table_version")
         self._raise_version(0)
         sql.execute(f"SELECT version FROM {self._versions} WHERE stream = %s", [stream])
@@ -96,18 +119,17 @@ class _Target:
 
     def update(self, rows: Sequence[PreparedRow]) -> int:
         """Writes or deletes single rows. An equal version is written again, so that a replay mends a damaged table."""
-        newest = {row.ledger_key: row for row in sorted(rows, key=lambda row: row.head.version)}
-        held = self._held_versions([key for key, row in newest.items() if row.head.version < self._version])
-        admitted = [row for key, row in newest.items() if row.head.version >= held.get(key, 0)]
-        stream = literals([self._stream])
-        entries = (b"%b,%b,%d" % (stream, row.ledger_key, row.head.version) for row in admitted)
-        upsert(self._sql, self._ledger, ["stream", "row_key", "version"], entries, overwrite(["version"]))
+        newest = {row.key: row for row in sorted(rows, key=lambda row: row.head.version)}
+        late = {key: row.head.version for key, row in newest.items() if row.head.version < self._version}
+        outdated = self._ledger.outdated(late)
+        admitted = [row for key, row in newest.items() if key not in outdated]
         self._raise_version(max(row.head.version for row in rows))
 
         if keys := [literals(self._layout.key_values(row.key)) for row in admitted if row.head.kind == "DELETED"]:
             key = ", ".join(map(quoted, self._layout.key))
             self._sql.execute(f"DELETE FROM {self._table} WHERE ({key}) IN (({b'),('.join(keys).decode()}))")
-        self._upsert(self._table, self._layout.names, (row.values for row in admitted if row.head.kind == "ROW"))
+        count = self._upsert(self._table, self._layout.names, self._values(admitted, "ROW"))
+        self._ledger.record([(row.key, row.head.version) for row in admitted], are_new=count == len(admitted))
         return len(admitted)
 
     def replace(self, rows: Sequence[PreparedRow]) -> int:
@@ -116,13 +138,15 @@ class _Target:
         The rows may come in any order. The snapshot's END message says how many there are.
         """
         sql, current = self._sql, [row for row in rows if row.head.version >= self._version]
-        parts = [b"%d,%b" % (row.head.version, row.values) for row in current if row.head.kind == "PART"]
+        versions = [row.head.version for row in current if row.head.kind == "PART"]
+        parts = [b"%d,%b" % pair for pair in zip(versions, self._values(current, "PART"), strict=True)]
         self._upsert(self._stage, [STAGE_VERSION, *self._layout.names], parts)
         ends = [literals([self._stream, r.head.version, r.head.total]) for r in current if r.head.kind == "END"]
         upsert(sql, self._snapshots, ["stream", "version", "total"], ends, overwrite(["total"]))
 
         sql.execute(f"SELECT version, total FROM {self._snapshots} WHERE stream = %s ORDER BY 1 DESC", [self._stream])
-        for version, total in sql.fetchall():
+        snapshots = sql.fetchall()
+        for version, total in snapshots:
             sql.execute(f"SELECT COUNT(*) FROM {self._stage} WHERE {STAGE_VERSION} = {version}")
             if sql.fetchone() == (total,):
                 self._swap_in(version)
@@ -130,7 +154,10 @@ class _Target:
         # A failed read, or a dead letter, leaves parts that will never be whole.
         sql.execute(f"SELECT DISTINCT {STAGE_VERSION} FROM {self._stage} ORDER BY 1 DESC")
         if abandoned := sql.fetchall()[_MOST_STAGED_VERSIONS:]:
-            self._forget_through(abandoned[0][0])
+            sql.execute(f"DELETE FROM {self._stage} WHERE {STAGE_VERSION} <= {abandoned[0][0]}")
+        # The newest snapshot stays on record, as it is what says that the target is behind.
+        for version, _ in snapshots[_MOST_STAGED_VERSIONS:]:
+            sql.execute(f"DELETE FROM {self._snapshots} WHERE stream = %s AND version = %s", [self._stream, version])
         return len(parts)
 
     def _swap_in(self, version: int) -> None:
@@ -147,23 +174,23 @@ class _Target:
             f"WHERE {ours} AND NOT EXISTS (SELECT 1 FROM {table} WHERE {same_key})"
         )
         self._raise_version(version)
-        self._forget_through(version)
-
-    def _forget_through(self, version: int) -> None:
         self._sql.execute(f"DELETE FROM {self._stage} WHERE {STAGE_VERSION} <= {version}")
         self._sql.execute(f"DELETE FROM {self._snapshots} WHERE stream = %s AND version <= %s", [self._stream, version])
 
-    def _upsert(self, table: str, columns: Sequence[str], rows: Iterable[bytes]) -> None:
-        upsert(self._sql, table, columns, rows, overwrite(columns), key=self._layout.key, unchecked=True)
+    def _values(self, rows: Sequence[PreparedRow], kind: Kind) -> list[bytes]:
+        """Returns the values of each row of that kind, as SQL."""
+        if not any(self._is_document):
+            return [row.values for row in rows if row.head.kind == kind]
+        return [self._with_exact_documents(row) for row in rows if row.head.kind == kind]
 
-    def _held_versions(self, keys: Sequence[bytes]) -> dict[bytes, int]:
-        if not keys:
-            return {}
-        self._sql.execute(
-            f"SELECT row_key, version FROM {self._ledger} "
-            f"WHERE stream = {literals([self._stream]).decode()} AND row_key IN ({b','.join(keys).decode()})"
-        )
-        return {row_literals([key.decode()]): version for key, version in self._sql.fetchall()}
+    def _with_exact_documents(self, row: PreparedRow) -> bytes:
+        if len(row.unescaped) != len(self._is_document):
+            return row.values
+        pairs = zip(row.unescaped, self._is_document, strict=True)
+        return b",".join(document_literal(value) if is_json else row_literals([value]) for value, is_json in pairs)
+
+    def _upsert(self, table: str, columns: Sequence[str], rows: Iterable[bytes]) -> int:
+        return upsert(self._sql, table, columns, rows, overwrite(columns), key=self._layout.key, unchecked=True)
 
     def _raise_version(self, version: int) -> None:
         updates = ["version = GREATEST(version, VALUES(version))"]

@@ -1,5 +1,6 @@
 """Inserts or updates many rows in few statements, from values that were escaped beforehand."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,15 @@ from core.mysql.errors import Rejected
 
 # One more than the largest number is an error in every SQL mode, and SQL has no plainer way to fail in an expression.
 _LARGEST = str(2**64 - 1)
+_needs_escaping = re.compile(r"[\0-\x1f'\"\\]").search  # far quicker than escaping, which most text does not need
+
+
+class WouldAlter(Rejected):
+    """MySQL has taken a value, but not as it was."""
+
+    def __init__(self, warning: str) -> None:
+        super().__init__("MySQL would round or cut a value")
+        self.warning = warning
 
 
 def _literal(value: Any) -> bytes:
@@ -37,7 +47,9 @@ def order_literals(values: Iterable[Any]) -> bytes:
 
 def row_literals(values: Iterable[Any]) -> bytes:
     """Works like `literals`, but with no cache, because most values of a copied table are seen only once."""
-    return ",".join([encoders[type(value)](value) for value in values]).encode()
+    return ",".join(
+        [f"'{one}'" if type(one) is str and not _needs_escaping(one) else encoders[type(one)](one) for one in values]
+    ).encode()
 
 
 def overwrite(columns: Iterable[str]) -> list[str]:
@@ -54,8 +66,10 @@ def upsert(
     *,
     key: Sequence[str] = (),
     unchecked: bool = False,
-) -> None:
+) -> int:
     """Inserts the rows, each made by `literals`. A row that exists already gets the assignments in `updates`.
+
+    It returns MySQL's count, which is 1 for each new row, 2 for each changed one, and 0 for the rest.
 
     `key` is the primary key of a table that users may index. MySQL would take a match in any unique index for the
     row to update. With `key`, a match with another row is a duplicate error that names the index.
@@ -67,23 +81,22 @@ def upsert(
     start = f"INSERT INTO {table} ({', '.join(map(quoted, columns))}) VALUES (".encode()
     end = f") ON DUPLICATE KEY UPDATE {', '.join([*_fail_on_another_row(key), *updates])}".encode()
 
-    def write(group: Sequence[bytes]) -> None:
+    def write(group: Sequence[bytes]) -> int:
         try:
-            sql.execute(b"".join([start, b"),(".join(group), end]))  # type: ignore[call-overload]
+            count: int = sql.execute(b"".join([start, b"),(".join(group), end]))  # type: ignore[call-overload]
         except pymysql.Error as error:
             if not key or f"({_LARGEST} + " not in str(error):
                 raise
             # The statement was undone. A plain INSERT of the row at fault has MySQL name the index.
             if half := len(group) // 2:
-                write(group[:half])
-                write(group[half:])
-                return
-            sql.execute(b"".join([start, *group, b")"]))  # type: ignore[call-overload]
-        if unchecked and sql.execute("SHOW WARNINGS") and ER.WARN_DATA_TRUNCATED in (row[1] for row in sql.fetchall()):
-            raise Rejected("MySQL would round or cut a value")
+                return write(group[:half]) + write(group[half:])
+            count = sql.execute(b"".join([start, *group, b")"]))  # type: ignore[call-overload]
+        if unchecked and sql.execute("SHOW WARNINGS"):
+            for warning in (text for _, code, text in sql.fetchall() if code == ER.WARN_DATA_TRUNCATED):
+                raise WouldAlter(warning)
+        return count
 
-    for group in _groups(rows, sql.max_stmt_length - len(start) - len(end)):
-        write(group)
+    return sum(map(write, _groups(rows, sql.max_stmt_length - len(start) - len(end))))
 
 
 def _fail_on_another_row(key: Sequence[str]) -> list[str]:

@@ -1,7 +1,11 @@
 """Starts a command. It imports nothing slow itself, so that an early Ctrl-C already finds it in place."""
 
+import gc
 import signal
 from importlib import import_module
+
+# A batch holds thousands of rows. With Python's 700, the collector would look through them again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def start(module: str) -> None:
@@ -9,6 +13,7 @@ def start(module: str) -> None:
     usual = signal.getsignal(signal.SIGINT)
     if usual is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     main = import_module(module).main
     try:
         signal.signal(signal.SIGINT, usual)

@@ -154,7 +154,8 @@ def _name_of(path: Sequence[str]) -> str:
 
 def _leaves(table: Mapping[str, Any], *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in table.items():
-        if isinstance(value, dict):
+        is_one_setting = key.lower() == "rename" and [name.lower() for name in path[-2:-1]] == ["tables"]
+        if isinstance(value, dict) and not is_one_setting:
             yield from _leaves(value, *path, key)
         else:
             yield (*path, key), value

@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 from pymysql.cursors import Cursor
@@ -25,6 +25,7 @@ class Watermark(BaseModel, frozen=True):
     newest: datetime | None  # of `updated`, leaving out the future
     newest_since: datetime | None = None  # when that was first seen, by `clock`
     our_time: float  # only to tell how much time has passed
+    last_key: int | None = None  # the greatest, if the key is one integer
 
 
 class Download(BaseModel, frozen=True):
@@ -39,13 +40,28 @@ class Download(BaseModel, frozen=True):
         return min(self.rows / max(self.expected, 1), 0.999)
 
 
+class Comparison(BaseModel, frozen=True):
+    """A comparison of the whole target with its source, which has not ended yet."""
+
+    reason: Literal["schedule", "download", "restore"]
+    waits_for: int = 0  # windows that had begun by this time must land first, or they could undo the mending
+    deletes_after: datetime | None = None  # after a restore, a row that is newer than this was lost with it
+
+
 class Place(BaseModel, frozen=True):
     """Where reading goes on in the source. It is stored as JSON, in the column `place`."""
 
     token: str  # tells a reader whether anyone else has moved the cursor, or created it afresh
     layout: str  # its id
-    mark: Watermark | None = None  # None for a small table, which is always read whole
+    mark: Watermark | None = None  # of the last sweep; None for a small table, which is always read whole
     download: Download | None = None
+    recent: Watermark | None = None  # of the last poll; None if a sweep must come next
+    witnesses: dict[str, datetime] | None = None  # the keys and times of the newest rows, by which a restore shows
+    comparison: Comparison | None = None
+    compared_at: float | None = None  # when the last comparison, or else the download, ended
+
+    def moved(self, **changes: Any) -> "Place":
+        return self.model_copy(update=changes | {"token": secrets.token_hex(8)})
 
 
 class TablePosition(NamedTuple):
@@ -68,6 +84,12 @@ def saved(database: Database, sql: Cursor, stream: str, *, lock: bool = False) -
     for start, through, vouched, place in sql.fetchall():
         return TablePosition(to_second(start), to_second(through), to_second(vouched), Place.model_validate_json(place))
     return None
+
+
+def has_landed(database: Database, sql: Cursor, topic: str, through: int) -> bool:
+    """Returns whether every window that had begun by that time is in the target."""
+    waiting = f"SELECT 1 FROM {database.table('sync_in_flight')} WHERE topic = %s AND window_start <= %s LIMIT 1"
+    return not sql.execute(waiting, [topic, to_text(through)])
 
 
 def begin(database: Database, sql: Cursor, stream: str, now: int, place: Place) -> None:

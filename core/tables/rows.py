@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from core.memo import Memo
 from core.model import avro
 from core.tables.layout import Values
 from schemas.avro_files import newest_schema
@@ -29,6 +30,8 @@ class TableRow(NamedTuple):
 
 _FIELDS = newest_schema(SCHEMA).source["fields"]
 _HEAD, _REST = avro.Part(_FIELDS[:1]), avro.Part(_FIELDS[1:])
+_long = Memo(avro.long).__getitem__
+_EMPTY = avro.long(0)  # as text, and as an array
 
 
 def is_row(stream: str, message: bytes) -> bool:
@@ -50,15 +53,21 @@ class Encoder:
         self.start = newest_schema(SCHEMA).header + _HEAD.encode({"head": head._asdict()})
 
     def encode(self, key: str, values: Values = ()) -> bytes:
-        texts, nulls, binaries = list(values), [], []
+        """Joins the fields by hand, which takes half as long as fastavro's general writer."""
+        texts, nulls, binaries = [], [], []
         for place, value in enumerate(values):
+            if isinstance(value, str):
+                data = value.encode()
+                texts.append(_long(len(data)) + data)
+                continue
+            texts.append(_EMPTY)
             if value is None:
-                texts[place] = ""
-                nulls.append(place)
-            elif isinstance(value, bytes):
-                texts[place] = ""
-                binaries.append({"place": place, "value": value})
-        return self.start + _REST.encode({"key": key, "values": texts, "nulls": nulls, "binaries": binaries})
+                nulls.append(_long(place))
+            else:
+                binaries.append(_long(place) + _long(len(value)) + value)
+        data = key.encode()
+        rest = avro.array(nulls) if nulls else _EMPTY, avro.array(binaries) if binaries else _EMPTY
+        return b"".join([self.start, _long(len(data)), data, avro.array(texts), *rest])
 
 
 class Decoder:

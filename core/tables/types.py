@@ -11,6 +11,7 @@ TEXTS = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1, "long
 BLOBS = {name.replace("text", "blob"): size for name, size in TEXTS.items()}
 BINARY = {*BLOBS, "binary", "varbinary", "bit"}
 TIMES = {"datetime", "timestamp", "time"}
+NUMBERS_AND_TIMES = {*INTEGERS, "decimal", "float", "double", "year", "date", *TIMES}
 
 
 def base(column_type: str) -> str:

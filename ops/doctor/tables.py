@@ -27,13 +27,17 @@ def check_copied_table(database: Database, stream: str, settings: TableSettings)
 
 
 def _checks(database: Database, stream: str, settings: TableSettings, source: SourceDatabase) -> Iterator[Check]:
-    shape = source.shape(settings.table or stream)
+    shape = source.shape_for(stream, settings)
     plan = Plan(stream, settings, shape)
     table = SourceTable(source, shape, planned := plan.layout(None))
     list(table.after(None, 1))
     yield ok(_SUBJECT, f"{stream}: {planned.table} is readable at {source.where}")
-    if planned.updated and planned.updated not in shape.indexed:
-        text = f"{planned.table} has no index on {planned.updated}, so every poll scans it"
+    if (
+        planned.updated
+        and not planned.query
+        and (updated := planned.source_names[planned.updated]) not in shape.indexed
+    ):
+        text = f"{planned.table} has no index on {updated}, so every poll scans it"
         yield warn(_SUBJECT, f"{stream}: {text}. Create one at the source.")
     if abs(skew := table.clock()[0] - time.time()) > 60:
         yield warn(_SUBJECT, f"{stream}: the source's clock is {skew:+.0f} s off, which shifts the ages in `status`.")

@@ -18,7 +18,12 @@ HELD_BY = {
     "unproven": "an unproven window",
     "dead_letter": "a dead letter",
     "lost_range": "messages that Kafka lost",
+    "partial_table": "a row that could not be stored",
 }
+_PARTIAL_TABLE = (
+    "the target keeps its old content, because a row could not be stored. Correct that row in the source, or leave it "
+    "out with `where`. `wdtsync dlq list --all` names it."
+)
 _UNPROVEN_REMEDY = "The poller will read it again. To accept it as it is, run `wdtsync accept`."
 _VANISHED_REMEDY = "Run `wdtsync vanished list`."
 
@@ -73,6 +78,8 @@ def _of_stream(status: PipelineStatus, stream: StreamState) -> Iterator[tuple[st
         yield "consumers_behind", f"the poller is up to date, but the tables are {age} behind. {remedy}"
     elif age := late.get("complete_through"):
         yield "incomplete", f"the complete range ends {age} ago. It is held back by {HELD_BY[stream.held_by]}."
+    if stream.held_by == "partial_table":
+        yield "incomplete", _PARTIAL_TABLE
     if stream.dead_letters:
         yield "dead_letters", _open_letters(stream.dead_letters)
     if windows := stream.unproven:

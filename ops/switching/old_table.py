@@ -11,10 +11,12 @@ from itertools import islice
 import sqlalchemy as sa
 import structlog
 
+from core.errors import Failure
 from core.model.orders import Row
 from core.runtime.lifecycle import Lifecycle
 from core.tables.layout import Column, Layout, Value
 from core.tables.types import BINARY, INTEGERS, base
+from producer.tables.finishing import UnreadableRow
 from producer.tables.queries import RowStream, SourceTable
 from producer.tables.source import SourceDatabase
 
@@ -76,6 +78,8 @@ class OldTable:
         with closing(rows):
             for values in rows:
                 self._lifecycle.check()
+                if isinstance(values, UnreadableRow):
+                    raise Failure(f"A row of {self.name} cannot be read: {values.problem.partition(';')[0]}.")
                 row: Row = dict(zip(names, values, strict=True))
                 for name, kind in odd:
                     row[name] = _as_written(row[name], kind)

@@ -18,8 +18,9 @@ from core.tables.settings import TableSettings
 from core.tables.types import holds
 from producer.tables.planning import Plan
 from producer.tables.queries import SourceTable
-from producer.tables.reader import require_small
-from producer.tables.source import Shape, SourceDatabase
+from producer.tables.shape import Shape
+from producer.tables.small import require_small
+from producer.tables.source import SourceDatabase
 
 _LONGEST_COMMENT = 1024
 
@@ -34,7 +35,7 @@ def prepare(database: Database, stream: str, settings: TableSettings) -> None:
                 "and tables. Choose another name."
             )
     with closing(SourceDatabase.of(stream, settings)) as source:
-        shape = source.shape(settings.table or stream)
+        shape = source.shape_for(stream, settings)
         with database.transaction() as sql:
             entry = catalogue.entries(database, sql).get(stream)
             current = entry.layout if entry else None
@@ -45,7 +46,9 @@ def prepare(database: Database, stream: str, settings: TableSettings) -> None:
         if not is_made:
             table = SourceTable(source, shape, layout)
             table.require_unique_key()
-            if not layout.updated:
+            if layout.updated:
+                table.require_stamps()
+            else:
                 require_small(table)
     if not is_made:
         _make(database, stream, layout, shape, existing)
@@ -119,7 +122,7 @@ def _definitions(layout: Layout, shape: Shape, names: Iterable[str]) -> str:
     def definition(name: str) -> str:
         kind, in_key = layout.types[name], name in layout.key
         exact = f" COLLATE {collation.EXACT}" if name in collation.text_keys(layout) else ""
-        comment = _text((shape.columns[name].comment or "")[:_LONGEST_COMMENT])
+        comment = _text((shape.columns[layout.source_names[name]].comment or "")[:_LONGEST_COMMENT])
         return f"{quoted(name)} {kind}{exact} {'NOT NULL' if in_key else 'NULL'} COMMENT {comment}"
 
     return ", ".join(map(definition, names))

@@ -8,7 +8,7 @@ from core.mysql.database import Database
 from core.tables import catalogue
 
 _BY_STREAM = ("sync_cursor", "sync_lease", "sync_snapshot", "sync_table_version", "sync_table")
-_DELETED_AT_ONCE = 50_000
+_DELETED_AT_ONCE = {"sync_row_ledger": 50_000, "sync_row_list": 500}
 
 log = structlog.get_logger()
 
@@ -33,8 +33,8 @@ def retire(database: Database, *, keep: Collection[str]) -> None:
 
 
 def _forget_versions(database: Database, stream: str) -> None:
-    statement = f"DELETE FROM {database.table('sync_row_ledger')} WHERE stream = %s LIMIT {_DELETED_AT_ONCE}"
-    while True:
-        with database.transaction() as sql:
-            if not sql.execute(statement, [stream]):
-                return
+    for table, most in _DELETED_AT_ONCE.items():
+        deleted = most
+        while deleted:
+            with database.transaction() as sql:
+                deleted = sql.execute(f"DELETE FROM {database.table(table)} WHERE stream = %s LIMIT {most}", [stream])

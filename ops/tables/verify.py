@@ -18,13 +18,13 @@ from core.settings.sections import ProgramSettings
 from core.tables import cursor
 from core.tables.cursor import Watermark
 from core.tables.layout import Layout
-from core.tables.types import canonical
 from core.words import counted
+from ops.tables.values import meaning_in
 from ops.verify.backlog import Backlog
 from producer.tables.extractor import TableExtractor
+from producer.tables.finishing import UnreadableRow
 from producer.tables.mending import publish_again
 from producer.tables.queries import Row, SourceTable
-from producer.tables.source import SourceDatabase
 
 MOST_LISTED = 1000
 _ROWS_AT_ONCE = 1000
@@ -58,7 +58,7 @@ class _RowDigest(NamedTuple):
     """Just enough of a row to tell it from another, however large it is."""
 
     hashes: tuple[int, ...]
-    updated: str | None
+    updated: datetime | None
 
 
 Rows = dict[str, _RowDigest]
@@ -69,13 +69,10 @@ def verify_table(
 ) -> TableTally:
     extractor = TableExtractor(settings, lifecycle, stream)
     extractor.check_setup()
-    with closing(extractor.source), closing(SourceDatabase.of_mysql(settings.mysql)) as mysql:
+    with closing(extractor):
         source = extractor.open()
         source.require_unique_key()
-        shape = mysql.shape(source.layout.target)
-        if lacking := [name for name in source.layout.names if name not in shape.columns]:
-            raise Failure(f"{shape.name} in MySQL lacks {', '.join(lacking)}. Run `wdtsync init`.")
-        target = SourceTable(mysql, shape, source.layout)
+        target = extractor.open_target(source.layout)
         return _Comparison(extractor, source, target, repair=repair, delete=delete).run()
 
 
@@ -83,10 +80,11 @@ class _Comparison:
     def __init__(
         self, extractor: TableExtractor, source: SourceTable, target: SourceTable, *, repair: bool, delete: bool
     ) -> None:
-        self._extractor, self._source, self._target, self._layout = extractor, source, target, source.layout
+        self._extractor, self._copied, self._layout = extractor, source, source.layout
+        self._source, self._target = source.as_stored(), target.as_stored()
         self._repair, self._delete = repair, delete
         self._tally = TableTally(extractor.stream, source.layout)
-        self._spellings = [canonical(kind) for _, kind in source.layout.columns]
+        self._meanings = [meaning_in(kind) for _, kind in source.layout.columns]
         self._backlog = Backlog(extractor.kafka, extractor.database, extractor.stream)
         self._just_repaired: list[str] = []
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
@@ -107,7 +105,7 @@ class _Comparison:
             tally.mysql_rows += len(rows)
             self._recheck(sorted(rows.keys() - self._digest(self._source.with_keys(list(rows)))), ("only_in_mysql",))
         if self._repair and tally.counts and not self._layout.updated:
-            publish_again(extractor, self._source, [], delete=True)
+            publish_again(extractor, self._copied, [], delete=True)
             tally.repaired = tally.counts.total()
         return tally
 
@@ -139,7 +137,7 @@ class _Comparison:
             if ours == theirs or kind not in kinds:
                 continue
             waits_whole = not self._layout.updated and "" in self._backlog  # the key of a small table's END
-            if key in self._backlog or waits_whole or _is_unpolled(ours, theirs, mark, clock):
+            if key in self._backlog or waits_whole or self._is_unpolled(ours, theirs, mark, clock):
                 tally.in_flight += 1
                 continue
             pairs = zip(self._layout.names, ours.hashes, theirs.hashes, strict=True) if ours and theirs else ()
@@ -148,7 +146,7 @@ class _Comparison:
         tally.differences += found[: MOST_LISTED - len(tally.differences)]
         wanted = [one.key for one in found if self._delete or one.kind != "only_in_mysql"]
         if self._repair and wanted and self._layout.updated:
-            publish_again(self._extractor, self._source, wanted, delete=self._delete)
+            publish_again(self._extractor, self._copied, wanted, delete=self._delete)
             self._just_repaired = wanted
             tally.repaired += len(wanted)
 
@@ -158,21 +156,24 @@ class _Comparison:
         if not position or position.place.download:
             stream = self._extractor.stream
             raise Failure(f"{stream} is not downloaded yet. Run `poller --stream {stream} --window`.")
-        return position.place.mark
+        return position.place.recent or position.place.mark
 
     def _digest(self, rows: Iterable[Row]) -> Rows:
         layout, found = self._layout, {}
         place = layout.names.index(layout.updated) if layout.updated else None
         for row in rows:
-            texts = [None if value is None else spell(value) for spell, value in zip(self._spellings, row, strict=True)]
-            hashes = tuple(-1 if text is None else hash(text) for text in texts)
-            found[layout.key_of(row)] = _RowDigest(hashes, None if place is None else texts[place])
+            hashes = [hash(meaning(value)) for meaning, value in zip(self._meanings, row, strict=True)]
+            for unread in row.places if isinstance(row, UnreadableRow) else ():
+                hashes[unread] = 0  # or it would pass for a NULL
+            updated = None if place is None else self._source.stamps.parse(row[place])
+            found[layout.key_of(row)] = _RowDigest(tuple(hashes), updated)
         return found
 
-
-def _is_unpolled(ours: _RowDigest | None, theirs: _RowDigest | None, mark: Watermark | None, clock: datetime) -> bool:
-    """Returns whether the source's row was updated since the last read began. Times in ISO form sort as text."""
-    if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
-        return False
-    began = str(mark.clock)[: len(theirs.updated)] if ours else str(mark.clock)  # a new stamp may be rounded down
-    return began <= theirs.updated <= str(clock)
+    def _is_unpolled(
+        self, ours: _RowDigest | None, theirs: _RowDigest | None, mark: Watermark | None, clock: datetime
+    ) -> bool:
+        """Returns whether the source's row was updated since the last read began."""
+        if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
+            return False
+        may_be_rounded_down = ours and not theirs.updated.microsecond
+        return (self._source.stamps.floor(mark.clock) if may_be_rounded_down else mark.clock) <= theirs.updated <= clock

@@ -7,6 +7,7 @@ from itertools import islice
 
 import structlog
 
+from core.errors import Failure
 from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS, DeadLetter, DeadLetters, letter_id
 from core.kafka.publisher import Publisher
@@ -45,11 +46,13 @@ class TableExtractor:
         self.kafka = Kafka(settings.kafka)
         self.database = Database(settings.mysql)
         self.source = SourceDatabase.of(stream, self.settings)
+        self._own_database = SourceDatabase.of_mysql(settings.mysql)
+        self.topic = settings.kafka.topic(stream)
         self.published = 0
         self.refused: dict[str, str] = {}  # the latest dead letters' keys and reasons
         publisher = Publisher(self.kafka, lifecycle)
         self._dead_letters = DeadLetters(publisher, self.database, settings.dlq.limit)
-        self._checkpoint = Checkpoint(stream, settings.kafka.topic(stream), publisher, self._dead_letters)
+        self._checkpoint = Checkpoint(stream, self.topic, publisher, self._dead_letters)
         self._new_columns: list[str] = []
         self._unconfirmed = 0
 
@@ -60,7 +63,7 @@ class TableExtractor:
 
     def open(self) -> SourceTable:
         """Returns the table as it is now, if it can still be copied into the target that `wdtsync init` made."""
-        shape = self.source.shape(self.settings.table or self.stream)
+        shape = self.source.shape_for(self.stream, self.settings)
         plan = Plan(self.stream, self.settings, shape)
         with self.database.transaction() as sql:
             entry, layout = catalogue.made(self.database, sql, self.stream)
@@ -69,6 +72,17 @@ class TableExtractor:
             log.warning("The source has new columns", stream=self.stream, columns=new, remedy=remedy)
         self._new_columns = new
         return SourceTable(self.source, shape, layout)
+
+    def open_target(self, layout: Layout) -> SourceTable:
+        """Returns the target, to be read as a source is."""
+        shape = self._own_database.shape(layout.target)
+        if lacking := [name for name in layout.names if name not in shape.columns]:
+            raise Failure(f"{shape.name} in MySQL lacks {', '.join(lacking)}. Run `wdtsync init`.")
+        return SourceTable(self._own_database, shape, layout.of_target())
+
+    def close(self) -> None:
+        self.source.close()
+        self._own_database.close()
 
     def report(self, stopped: str | None) -> None:
         """Records the new columns, and why the table has stopped if it has, for `wdtsync status`."""

@@ -1,11 +1,12 @@
-"""Publishes chosen rows of a copied table again, for `verify --repair` and `dlq retry`."""
+"""Publishes chosen rows of a copied table again, for `reconcile`, `verify --repair` and `dlq retry`."""
 
 from collections.abc import Sequence
 from contextlib import closing
 
+from producer.tables.bookmark import Bookmark
 from producer.tables.extractor import TableExtractor
 from producer.tables.queries import Row, SourceTable
-from producer.tables.reader import TableReader
+from producer.tables.small import SmallTableReader
 
 
 def publish_again(extractor: TableExtractor, table: SourceTable, keys: Sequence[str], *, delete: bool) -> None:
@@ -13,17 +14,23 @@ def publish_again(extractor: TableExtractor, table: SourceTable, keys: Sequence[
 
     With `delete`, it also publishes a deletion for each key that the source lacks.
     """
-    layout, gone = table.layout, set(keys)
-    if not layout.updated:
-        TableReader(extractor).read_whole(table)
+    if not table.layout.updated:
+        SmallTableReader(extractor, Bookmark(extractor)).read(table)
         return
+    _, version = extractor.take_version(table.clock()[0])
+    gone = publish_found(extractor, table, keys, version)
+    extractor.publish_deletions(table.layout, version, gone if delete else [])
+    extractor.confirm()
+
+
+def publish_found(extractor: TableExtractor, table: SourceTable, keys: Sequence[str], version: int) -> list[str]:
+    """Publishes the rows that have these keys, and returns the keys that the source lacks."""
+    gone = set(keys)
 
     def found(row: Row) -> Row:
-        gone.discard(layout.key_of(row))
+        gone.discard(table.layout.key_of(row))
         return row
 
-    _, version = extractor.take_version(table.clock()[0])
     with closing(table.with_keys(keys)) as rows:
-        extractor.publish(layout, "ROW", version, map(found, rows))
-    extractor.publish_deletions(layout, version, sorted(gone) if delete else [])
-    extractor.confirm()
+        extractor.publish(table.layout, "ROW", version, map(found, rows))
+    return sorted(gone)

@@ -5,10 +5,13 @@ from datetime import datetime, timedelta
 from core.tables.cursor import Watermark
 
 
-def read_from(last: Watermark, now: Watermark, overlap: timedelta, *, only_dates: bool) -> datetime | None:
+def read_from(
+    last: Watermark, now: Watermark, overlap: timedelta, *, only_dates: bool, unit: timedelta = timedelta.resolution
+) -> datetime | None:
     """Returns the earliest `updated` to ask for, or None to read every row.
 
     A row appears only when its transaction commits, which may be up to `overlap` after the time in its `updated`.
+    The caller rounds the result down to a whole `unit`.
     """
     if last.newest is None:
         return None
@@ -18,6 +21,6 @@ def read_from(last: Watermark, now: Watermark, overlap: timedelta, *, only_dates
     if last.newest_since and last.clock - last.newest_since < overlap:
         by_stamps = last.newest - overlap
     else:
-        by_stamps = last.newest + (timedelta(days=1) if only_dates else timedelta(microseconds=1))
+        by_stamps = last.newest + (timedelta(days=1) if only_dates else unit)
     # There, a date alone can stay yesterday's for hours.
     return min(clock - overlap - timedelta(days=1 if only_dates else 0), by_stamps)

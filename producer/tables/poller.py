@@ -43,7 +43,7 @@ def run_to_now(settings: ProgramSettings, lifecycle: Lifecycle, stream: str) -> 
         while not _reported(extractor, reader.step):
             pass
     finally:
-        extractor.source.close()
+        extractor.close()
     log.info("Finished", stream=stream, rows_read=reader.rows_read, published=extractor.published)
 
 

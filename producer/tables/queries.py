@@ -1,66 +1,154 @@
 """Builds and runs every query on one source table. Rows come as text and bytes, a few at a time."""
 
 import time
-from collections.abc import Generator, Sequence
-from datetime import date, datetime
+from collections.abc import Generator, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
 from core.errors import SettingsError
 from core.tables.cursor import Watermark
-from core.tables.layout import Layout, Value
-from core.tables.types import BLOBS, TEXTS, base
-from core.times import from_microseconds
-from producer.tables.dialects import Expression
-from producer.tables.source import Shape, SourceDatabase
+from core.tables.layout import Layout
+from core.tables.types import BLOBS, NUMBERS_AND_TIMES, TEXTS, base
+from producer.tables.dialects.portable import Selected
+from producer.tables.finishing import Row as Row
+from producer.tables.finishing import finished
+from producer.tables.shape import Shape
+from producer.tables.source import SourceDatabase
+from producer.tables.stamps import DAY, FIRST_REAL_TIME, Stamps, stamps_of
+from producer.tables.verbatim import Expression, Untyped, condition, relation, untyped
 
-Row = tuple[Value, ...]
 # Holds a connection, so a reader that may stop early must close it.
 RowStream = Generator[Row, None, None]
 
-# An earlier time is a placeholder, such as 0000-00-00 or 1970-01-01, and says no more than NULL does.
-_FIRST_REAL_TIME = "1971-01-01"
-
 
 class SourceTable:
+    """The rows that a layout takes from a source. A method that returns another such table reads nothing."""
+
     def __init__(self, source: SourceDatabase, shape: Shape, layout: Layout) -> None:
-        self.layout = layout
-        self._source, self._shape = source, shape
-        # With no types, so that SQLAlchemy neither converts a value nor casts a parameter.
-        self._table = sa.table(_name(shape.name), *(sa.column(_name(n)) for n in layout.names), schema=shape.schema)
-        self._key = [source.dialect.comparable(self._table.c[name], shape.columns[name].type) for name in layout.key]
-        self._rows = sa.select(*(self._value(self._table.c[n], n).label(f"c{i}") for i, n in enumerate(layout.names)))
-        self._fetched_at_once = 32 if {*map(base, layout.types.values())} & {*TEXTS, *BLOBS, "json"} else 1000
+        self.layout, self.dialect = layout, source.dialect
+        self._source = source
+        self._table = relation(shape.schema, shape.name, layout.query, layout.source_names.values())
+        self._columns = {name: self._table.c[there] for name, there in layout.source_names.items()}
+        self._described = {name: shape.columns[there] for name, there in layout.source_names.items()}
+        self.key = [self.dialect.comparable(self._columns[name], self._described[name].type) for name in layout.key]
+        self.selected = {n: self.dialect.selected(self._columns[n], self._described[n], t) for n, t in layout.columns}
+        self._conditions = [condition(layout.where)] if layout.where else []
+        self._has_sure_key = any(sure <= {layout.source_names[n] for n in layout.key} for sure in shape.sure_keys)
+
+    def restricted(self, *conditions: Expression) -> "SourceTable":
+        """Returns the rows that also meet these conditions."""
+        return self._with(_conditions=[*self._conditions, *conditions])
+
+    def unfiltered(self) -> "SourceTable":
+        """Returns all rows of the table, whether or not they meet the setting `where`."""
+        return self._with(_conditions=[])
+
+    def filtered_out(self) -> "SourceTable":
+        """Returns the rows that do not meet the setting `where`, even if that is because of a NULL."""
+        fails = sa.case((condition(str(self.layout.where)), 0), else_=1) == 1
+        return self.unfiltered().restricted(fails, *(part.is_not(None) for part in self.key))
+
+    def keys_and_stamps(self) -> "SourceTable":
+        """Returns the same rows with no other columns than the key and `updated`."""
+        columns = tuple(
+            column for column in self.layout.columns if column.name in (*self.layout.key, self.layout.updated)
+        )
+        return self._with(layout=replace(self.layout, columns=columns))
+
+    def as_stored(self) -> "SourceTable":
+        """Returns the same rows with their numbers and times as the driver gives them. Keys are as usual."""
+        plain = {
+            name: Selected(self.dialect.as_stored(self._columns[name], self._described[name].type))
+            for name, kind in self.layout.columns
+            if name not in self.layout.key and base(kind) in NUMBERS_AND_TIMES
+        }
+        return self._with(selected=self.selected | plain)
+
+    @cached_property
+    def stamps(self) -> Stamps:
+        name = str(self.layout.updated)
+        column = self._columns[name]
+
+        def samples() -> list[str]:
+            # A year or a Unix time starts with 1 or 2. Next year's would be a placeholder.
+            digits = column.between(untyped("1"), untyped(str(time.gmtime().tm_year + 1)))
+            found = [self._one(sa.select(end(column)).where(digits)) for end in (sa.func.min, sa.func.max)]
+            return [text.strip() for text in found if text]
+
+        return stamps_of(column, self._described[name], self.dialect, samples)
+
+    @property
+    def has_only_dates(self) -> bool:
+        return self.stamps.unit == DAY
 
     def clock(self) -> tuple[float, datetime]:
         """Returns the source's time, both as Unix time and as `updated` would be stamped."""
         with self._source.transaction() as connection:
-            unix, local = self._source.dialect.now(connection)
-        if self.layout.updated and self._source.dialect.is_instant(self._shape.columns[self.layout.updated].type):
-            return unix, from_microseconds(round(unix * 1e6)).replace(tzinfo=None)
+            unix, local = self.dialect.now(connection)
+        if self.layout.updated and self.stamps.zone:
+            return unix, datetime.fromtimestamp(unix, self.stamps.zone).replace(tzinfo=None)
         return unix, local
 
     def watermark(self, last: Watermark | None) -> tuple[float, Watermark]:
-        """Returns the source's Unix time, and how the table stands now."""
-        (unix, clock), our_time, updated = self.clock(), time.time(), self._updated
-        ask = sa.select(self._value(sa.func.max(updated), updated.name))
-        text = self._one(ask.where(updated >= _untyped(_FIRST_REAL_TIME), updated <= _untyped(self._spelled(clock))))
-        newest = datetime.fromisoformat(text) if text else None
+        """Returns the source's Unix time, and how the table stands now. It ignores `where`, so that an index serves."""
+        (unix, clock), our_time = self.clock(), time.time()
+        newest = self.newest_before(clock + self.stamps.unit)
         has_risen = last and newest and (not last.newest or newest > last.newest)
         newest_since = clock if has_risen else last.newest_since if last else None
-        return unix, Watermark(clock=clock, newest=newest, newest_since=newest_since, our_time=our_time)
+        is_cheap = self.layout.has_integer_key and self._has_sure_key
+        last_key = int(self._one(sa.select(sa.func.max(self.key[0]))) or 0) if is_cheap else None
+        return unix, Watermark(
+            clock=clock, newest=newest, newest_since=newest_since, our_time=our_time, last_key=last_key
+        )
+
+    def newest_before(self, end: datetime) -> datetime | None:
+        """Returns the latest real time in `updated` that is before `end`, in any row of the table."""
+        stamps, described, found = self.stamps, self._described[str(self.layout.updated)], []
+        for form in stamps.forms:
+            newest: Expression = sa.func.max(form.column)
+            if isinstance(described.type, sa.DateTime):
+                newest = self.dialect.value(newest, described.type, described.target_type)
+            found.append(stamps.parse(self._one(sa.select(newest).where(stamps.in_form(form, FIRST_REAL_TIME, end)))))
+        return max(filter(None, found), default=None)
+
+    def require_stamps(self) -> None:
+        """Fails if `updated` is a column of numbers or text that has values, and none of them is a time."""
+        name = str(self.layout.updated)
+        column, described = self._columns[name], self._described[name]
+        if isinstance(described.type, sa.DateTime | sa.Date) or self.newest_before(self.clock()[1] + DAY):
+            return
+        blanks = ["", "0", "0000-00-00", "0000-00-00 00:00:00"] if isinstance(described.type, sa.String) else [0]
+        if self.restricted(column.not_in([*map(untyped, blanks)])).has_at_least(1):
+            raise SettingsError(
+                f"`updated` must be a date or a time, and {name} is {described.target_type}. Its values in "
+                f"{self.layout.table} are not Unix seconds or milliseconds, nor text such as 2026-01-05 10:00:00."
+            )
 
     def count(self) -> int:
-        return int(self._one(sa.select(sa.func.count()).select_from(self._table)))
+        return int(self._one(self._select(sa.func.count())))
 
-    def require_unique_key(self) -> None:
-        """Fails if rows share a key, since they would overwrite each other."""
-        if any(sure <= set(self.layout.key) for sure in self._shape.sure_keys):
+    def has_at_least(self, rows: int) -> bool:
+        some = self._select(sa.literal_column("1").label("one")).limit(rows).subquery()
+        return bool(self._one(sa.select(sa.func.count()).select_from(some)) >= rows)
+
+    def require_unique_key(self, among: Expression | None = None) -> None:
+        """Fails if rows share a key, since they would overwrite each other. `among` picks the rows to check."""
+        if self._has_sure_key:
             return
-        has_null = sa.or_(*(part.is_(None) for part in self._key))
-        ask = sa.select(sa.func.count()).select_from(self._table)
-        if self._one(ask.where(has_null)) or self._one(ask.group_by(*self._key).having(sa.func.count() > 1).limit(1)):
+        checked = self if among is None else self.restricted(among)
+        parts = [part.label(f"k{number}") for number, part in enumerate(self.key)]
+        keys = self._select(*parts).subquery()
+        shared = sa.select(sa.func.count()).select_from(keys).group_by(*keys.c).having(sa.func.count() > 1)
+        if among is not None:
+            some = checked._select(*parts).distinct().subquery()
+            shared = shared.join(some, sa.and_(*(a == b for a, b in zip(keys.c, some.c, strict=True))))
+        has_null = checked.restricted(sa.or_(*(part.is_(None) for part in self.key))).has_at_least(1)
+        if has_null or self._one(shared.limit(1)):
             raise SettingsError(
                 f"Rows of {self.layout.table} share a value of {', '.join(self.layout.key)}, or have NULL there. "
                 "Choose another `key`."
@@ -72,11 +160,11 @@ class SourceTable:
 
     def after(self, key: str | None, most: int) -> RowStream:
         """Reads at most so many rows that follow `key`, in key order."""
-        ask = self._rows.order_by(*self._key).limit(most)
+        ask = self._rows.order_by(*self.key).limit(most)
         if key is None:
             return self._stream(ask)
         # Spelled out, because MySQL uses no index for (a, b) > (1, 2).
-        pairs = list(zip(self._key, map(_untyped, self.layout.key_values(key)), strict=True))
+        pairs = list(zip(self.key, map(untyped, self._key_values(key)), strict=True))
         later = [sa.and_(*(a == b for a, b in pairs[:n]), part > value) for n, (part, value) in enumerate(pairs)]
         return self._stream(ask.where(pairs[0][0] >= pairs[0][1], sa.or_(*later)))
 
@@ -85,63 +173,70 @@ class SourceTable:
 
         It uses one statement and no pages, so any number of rows may share a time.
         """
-        if since is None:
-            return self.everything()
-        updated = self._updated
-        timeless = updated.is_(None) | (updated < _untyped(_FIRST_REAL_TIME))
-        return self._stream(self._rows.where((updated >= _untyped(self._spelled(since))) | timeless))
+        return self.restricted(self.has_changed(since)).everything()
+
+    def has_changed(self, since: datetime | None) -> Expression:
+        return sa.true() if since is None else self.stamps.between(since) | self.stamps.timeless()
+
+    def newest_rows(self, end: datetime, most: int) -> RowStream:
+        """Reads the rows that were updated last before `end`."""
+        for form in self.stamps.forms:
+            real = self._rows.where(self.stamps.in_form(form, FIRST_REAL_TIME, end))
+            yield from self._stream(real.order_by(form.column.desc()).limit(most))
 
     def with_keys(self, keys: Sequence[str]) -> RowStream:
-        wanted = [self.layout.key_values(key) for key in keys]
-        if len(self._key) == 1:
-            found = self._key[0].in_(sa.bindparam("keys", [value for (value,) in wanted], type_=_Untyped()))
-        else:
-            found = sa.tuple_(*self._key).in_([sa.tuple_(*map(_untyped, key)) for key in wanted])
         if keys:
-            yield from self._stream(self._rows.where(found))
+            yield from self.restricted(self.has_key_in(keys)).everything()
+
+    def has_key_in(self, keys: Iterable[str]) -> Expression:
+        wanted = [self._key_values(key) for key in keys]
+        if len(self.key) == 1:
+            return self.key[0].in_(sa.bindparam(None, [value for (value,) in wanted], type_=Untyped()))
+        if self.dialect.compares_tuples:
+            return sa.tuple_(*self.key).in_([sa.tuple_(*map(untyped, key)) for key in wanted])
+        return sa.or_(*(sa.and_(*(a == untyped(b) for a, b in zip(self.key, key, strict=True))) for key in wanted))
+
+    def key_at(self, place: int) -> Any:
+        """Returns the first part of the key at this place in key order, from 1, or None if there are fewer rows."""
+        return self._one(self._select(self.key[0]).order_by(*self.key).offset(place - 1).limit(1))
+
+    def totals(self, group: Expression, *totals: Expression) -> dict[Any, tuple[Any, ...]]:
+        """Returns these aggregates for each value of `group`."""
+        with self._source.transaction() as connection:
+            ask = self._select(group, *totals).group_by(sa.literal_column("1"))
+            return {row[0]: tuple(row[1:]) for row in connection.execute(ask)}
+
+    def _with(self, **attributes: Any) -> "SourceTable":
+        other = copy(self)
+        vars(other).update(attributes)
+        return other
+
+    def _key_values(self, key: str) -> list[object]:
+        parts = zip(self.layout.key, self.layout.key_values(key), strict=True)
+        return [self.dialect.key_part(value, self._described[name]) for name, value in parts]
 
     @property
-    def has_only_dates(self) -> bool:
-        return self.layout.types[self._updated.name] == "date"
+    def _rows(self) -> sa.Select[Any]:
+        return self._select(*(self.selected[n].expression.label(f"c{i}") for i, n in enumerate(self.layout.names)))
 
-    @property
-    def _updated(self) -> sa.ColumnClause[Any]:
-        return self._table.c[str(self.layout.updated)]
-
-    def _spelled(self, moment: datetime) -> str:
-        return str(date(moment.year, moment.month, moment.day) if self.has_only_dates else moment)
-
-    def _value(self, expression: Expression, name: str) -> Expression:
-        return self._source.dialect.value(expression, self._shape.columns[name].type, self.layout.types[name])
+    def _select(self, *values: Expression) -> sa.Select[Any]:
+        return sa.select(*values).select_from(self._table).where(*self._conditions)
 
     def _one(self, ask: sa.Select[Any]) -> Any:
         with self._source.transaction() as connection:
             return connection.scalar(ask)
 
     def _stream(self, ask: sa.Select[Any]) -> RowStream:
+        at_once = 32 if {*map(base, self.layout.types.values())} & {*TEXTS, *BLOBS, "json"} else 1000
         with (
             self._source.transaction() as connection,
-            connection.execute(ask, execution_options={"yield_per": self._fetched_at_once}) as result,
+            connection.execute(ask, execution_options={"yield_per": at_once}) as result,
         ):
             cursor = result.cursor
             try:
                 for rows in result.partitions():
-                    yield from map(tuple, rows)
+                    yield from finished(rows, self.layout, self.selected)
             except BaseException:
-                self._source.dialect.abandon(cursor)
+                self.dialect.abandon(cursor)
                 connection.invalidate()
                 raise
-
-
-class _Untyped(sa.types.UserDefinedType[Any]):
-    """Leaves it to the server to read a parameter as the type of the column beside it."""
-
-    cache_ok = True
-
-
-def _untyped(value: object) -> Expression:
-    return sa.literal(value, _Untyped())
-
-
-def _name(name: str) -> str:
-    return sa.quoted_name(name, quote=True)

@@ -1,64 +1,48 @@
-"""A read-only connection to another database, and what a table there looks like."""
+"""A read-only connection to another database."""
 
 import logging
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import SecretStr
-from sqlalchemy.dialects.postgresql import DOMAIN
 
-from core.errors import Failure, SettingsError
+from core.errors import Failure, SettingsError, Unavailable
 from core.mysql.tls import tls_options
 from core.settings.sections import MysqlSettings
 from core.settings.sources import variable
 from core.tables.settings import TableSettings
-from producer.tables.dialects import DIALECTS, Dialect, SqlType
+from producer.tables import address as addresses
+from producer.tables.dialects import DIALECTS, Dialect
+from producer.tables.shape import Shape
+from producer.tables.verbatim import condition, no_rows_of, relation, untyped
 
-_WITH_PASSWORD = re.compile(r"(?P<user>[\w+]+://[^:]*):(?P<password>.*)(?P<address>@[^@]*)")
-
-# It logs a traceback for what it also raises.
-logging.getLogger("sqlalchemy").addHandler(logging.NullHandler())
-
-
-class SourceColumn(NamedTuple):
-    type: SqlType
-    target_type: str
-    comment: str | None
-
-
-@dataclass(frozen=True)
-class Shape:
-    schema: str | None
-    name: str
-    columns: dict[str, SourceColumn]
-    primary_key: list[str]
-    sure_keys: list[set[str]]  # unique and never NULL, by a constraint
-    indexed: set[str]  # the first column of each index
+# One logs a traceback for what it also raises. The other warns of our session's zone, which it never needs.
+for library in ("sqlalchemy", "psycopg"):
+    logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 class SourceDatabase:
     def __init__(self, url: sa.URL, setting: str, **for_the_driver: Any) -> None:
-        backend = {"postgres": "postgresql"}.get(url.get_backend_name(), url.get_backend_name())
-        self.dialect = DIALECTS.get(backend, Dialect())
-        self.where = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database} ({setting})"
-        if self.dialect.driver:
-            url = url.set(drivername=f"{backend}+{self.dialect.driver}")
-        if backend == "mysql" and url.password:
-            url = url.set(password=url.password.encode().decode("latin1"))  # PyMySQL encodes it as Latin-1
-        options = self.dialect.options | {"connect_args": self.dialect.options.get("connect_args", {}) | for_the_driver}
+        backend = addresses.backend_of(url)
+        self.dialect = dialect = DIALECTS.get(backend, Dialect())
+        self.where = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''} ({setting})"
+        is_our_driver = dialect.driver and not (dialect.keeps_named_driver and "+" in url.drivername)
+        url = dialect.url(url).set(drivername=f"{backend}+{dialect.driver}" if is_our_driver else url.drivername)
+        options = dialect.options | {"connect_args": dialect.options.get("connect_args", {}) | for_the_driver}
         try:
+            self._encoding = dialect.encoding(url)
             self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **options)
         except ImportError as error:
-            remedy = "Install wdtsync[postgresql]." if backend == "postgresql" else "Install it beside wdtsync."
-            raise SettingsError(f"{setting} needs the driver {error.name or backend}. {remedy}") from None
+            wanted = f"wdtsync[{dialect.extra}]" if is_our_driver else "it beside wdtsync"
+            raise SettingsError(f"{setting} needs the driver {error.name or backend}. Install {wanted}.") from None
+        except sa.exc.NoSuchModuleError:
+            raise SettingsError(f"{setting}: {url.drivername}:// is unknown. {addresses.suggestion(backend)}") from None
         except (sa.exc.ArgumentError, ValueError):
-            raise SettingsError(f"{setting}: {backend} is unknown, or does not take these ?options.") from None
+            raise SettingsError(f"{setting}: {backend} does not take these ?options.") from None
 
     @classmethod
     def of(cls, stream: str, settings: TableSettings) -> "SourceDatabase":
@@ -69,16 +53,7 @@ class SourceDatabase:
 
     @classmethod
     def at(cls, address: SecretStr, setting: str) -> "SourceDatabase":
-        text = address.get_secret_value().strip()
-        try:
-            # A URL parser would end the password at its first `@`.
-            parts = _WITH_PASSWORD.fullmatch(text)
-            url = sa.make_url(parts["user"] + parts["address"] if parts else text)
-        except (sa.exc.ArgumentError, ValueError):
-            url = sa.URL.create("none")
-        if not url.database:
-            raise SettingsError(f"{setting}: write it as mysql://user:password@host:port/database, or postgresql://")
-        return cls(url.set(password=unquote(parts["password"])) if parts else url, setting)
+        return cls(addresses.parse(address.get_secret_value(), setting), setting)
 
     @classmethod
     def of_mysql(cls, settings: MysqlSettings) -> "SourceDatabase":
@@ -95,8 +70,7 @@ class SourceDatabase:
     def transaction(self) -> Iterator[sa.Connection]:
         try:
             with self._connect() as connection:
-                if self.dialect.opening:
-                    connection.exec_driver_sql(self.dialect.opening)
+                self.dialect.begin(connection)
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             cause = getattr(error, "orig", None) or error
@@ -111,32 +85,50 @@ class SourceDatabase:
 
     def shape(self, table: str) -> Shape:
         """Returns a table's columns and keys. `table` may be SCHEMA.NAME."""
+        schema, dot, name = table.partition(".")
         with self.transaction() as connection, warnings.catch_warnings(action="ignore"):  # about unknown types
-            inspector = sa.inspect(connection)
-            schema, dot, name = table.partition(".")
-            if inspector.has_table(table):
-                return self._reflect(inspector, None, table)
-            if dot and inspector.has_table(name, schema):
-                return self._reflect(inspector, schema, name)
-        raise SettingsError(f"The database at {self.where} has no table {table}.")
+            shape = self.dialect.reflect(connection, None, table)
+            if dot and not shape:
+                shape = self.dialect.reflect(connection, schema, name)
+        if not shape:
+            raise SettingsError(f"The database at {self.where} has no table {table}, or this user may not read it.")
+        return self._with_encoding(shape)
+
+    def shape_for(self, stream: str, settings: TableSettings) -> Shape:
+        """Returns the shape of a stream's table or query, and fails if the source refuses the user's SQL."""
+        if settings.query:
+            with self._trying(stream, "query") as connection:
+                columns = self.dialect.describe(connection, relation(None, stream, settings.query))
+            shape = self._with_encoding(Shape(None, stream, columns, [], [], set()))
+        else:
+            shape = self.shape(settings.table or stream)
+        if settings.where:
+            with self._trying(stream, "where") as connection:
+                rows = no_rows_of(relation(shape.schema, shape.name, settings.query), untyped(1))
+                connection.execute(rows.where(condition(settings.where)))
+        return shape
+
+    @contextmanager
+    def _trying(self, stream: str, setting: str) -> Iterator[sa.Connection]:
+        has_connected = False
+        try:
+            with self.transaction() as connection:
+                has_connected = True
+                yield connection
+        except Failure as failure:
+            if isinstance(failure, Unavailable) or not has_connected:
+                raise
+            raise SettingsError(f"[tables.{stream}]: its `{setting}` does not run. {failure}") from None
+
+    def _with_encoding(self, shape: Shape) -> Shape:
+        """Notes the columns that hold another encoding than they declare. Only latin1 takes any bytes."""
+        mislabelled = {
+            n: c._replace(encoding=self._encoding) for n, c in shape.columns.items() if c.charset == "latin1"
+        }
+        return replace(shape, columns=shape.columns | mislabelled)
 
     def _connect(self) -> sa.Connection:
         try:
             return self._engine.connect()
         except (TypeError, OSError) as error:  # an unknown option, or a file that one names
             raise SettingsError(f"The driver does not take the ?options for {self.where}: {error}") from None
-
-    def _reflect(self, inspector: sa.Inspector, schema: str | None, name: str) -> Shape:
-        spelled, columns, required = self.dialect.column_name, {}, set()
-        for column in inspector.get_columns(name, schema):
-            kind = column["type"].data_type if isinstance(column["type"], DOMAIN) else column["type"]
-            columns[spelled(column["name"])] = SourceColumn(kind, self.dialect.target_type(kind), column.get("comment"))
-            required.update([] if column["nullable"] else [spelled(column["name"])])
-        primary_key = [*map(spelled, inspector.get_pk_constraint(name, schema)["constrained_columns"])]
-        indexes = [(primary_key, True)] + [
-            ([*map(spelled, index["column_names"])], index["unique"])
-            for index in inspector.get_indexes(name, schema)
-            if "postgresql_where" not in index.get("dialect_options", {})
-        ]
-        sure_keys = [set(names) for names, unique in indexes if names and unique and required.issuperset(names)]
-        return Shape(schema, name, columns, primary_key, sure_keys, {names[0] for names, _ in indexes if names})

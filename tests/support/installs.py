@@ -6,7 +6,7 @@ from sandbox.install import ensure_installed, mysqld
 from sandbox.postgresql import postgresql_programs
 from tests.support.managed import old_java
 from tests.support.servers import archive_kafkas_classes
-from tests.support.tools import chromium, kafka_consumer_groups, prometheus_program
+from tests.support.tools import chromium, kafka_consumer_groups, mariadb, prometheus_program
 
 if __name__ == "__main__":
     ensure_installed()
@@ -14,7 +14,7 @@ if __name__ == "__main__":
         jobs = [
             pool.submit(lambda: (postgresql_programs(), mysqld("5.7"), old_java())),
             pool.submit(lambda: (kafka_consumer_groups(), archive_kafkas_classes())),
-            pool.submit(lambda: (prometheus_program("promtool"), chromium())),
+            pool.submit(lambda: (prometheus_program("promtool"), chromium(), mariadb())),
         ]
     for job in jobs:
         job.result()

@@ -82,6 +82,16 @@ class _Source:
     def published(self, stream="goods"):
         return [*map(Decoder().decode, (message.value() for message in self.pipeline.messages(stream)))]
 
+    def letters(self):
+        """The reason of each open dead letter, by its row's key."""
+        return {one["number"]: one["reason"] for one in self.pipeline.open_letters()}
+
+    def reader(self, *grants):
+        """The URL of a new user who has only these rights."""
+        user, identified = f"r{self.pipeline.prefix}", "IDENTIFIED BY" if self.url.startswith("mysql") else "PASSWORD"
+        self.run(f"CREATE USER {user} {identified} 'pw'", *(f"GRANT {grant} TO {user}" for grant in grants))
+        return self.url.replace(f"wdtsync:{self.server.password}", f"{user}:pw")
+
     def verify(self, *flags, stream="goods", status=0):
         return self.pipeline.report("verify", "--stream", stream, *flags, status=status)["tables"][stream]
 
@@ -91,11 +101,15 @@ class MysqlSource(_Source):
 
     def connect(self):
         connection = self.server.connect(self.name)
-        connection.query("SET sql_mode = 'ANSI_QUOTES', cte_max_recursion_depth = 1000000")
+        connection.query("SET sql_mode = 'ANSI_QUOTES'")
         return connection
 
     def numbers(self, count):
-        return f"(WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {count}) TABLE up) up"
+        """With no WITH, which MySQL 5.7 lacks."""
+        digits, places = " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)), range(len(str(count - 1)))
+        number = " + ".join(f"{10**place} * t{place}.d" for place in places)
+        tables = ", ".join(f"({digits}) t{place}" for place in places)
+        return f"(SELECT 1 + {number} AS n FROM {tables} HAVING n <= {count} ORDER BY n LIMIT {count}) up"
 
     def retype(self, column, kind):
         self.run(f"ALTER TABLE goods MODIFY {column} {kind}")
@@ -132,4 +146,6 @@ class PostgresqlSource(_Source):
 
 
 def _toml(value):
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_toml(name)} = {_toml(one)}' for name, one in value.items())}}}"
     return json.dumps(value, ensure_ascii=False)

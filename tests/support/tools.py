@@ -40,15 +40,30 @@ def chromium():
 
 def _unpack_chromium(folder, scratch):
     assert shutil.which("apt-get"), "Install Chromium, so that `chromium` and `chromedriver` are on the PATH."
-    (scratch / "archives" / "partial").mkdir(parents=True)
-    # This also fetches whichever libraries the machine lacks.
-    only_download = "--download-only", "--yes", "--no-install-recommends", "-o", "Debug::NoLocking=true"
-    run(*_own_apt(scratch), "install", *only_download, "chromium-driver", "fonts-dejavu-core")
-    for package in scratch.glob("archives/*.deb"):
-        run("dpkg-deb", "--extract", package, scratch / "root")
+    _unpack(scratch, "chromium-driver", "fonts-dejavu-core")
     fonts = f"<dir>/usr/share/fonts</dir><dir>{folder}/usr/share/fonts</dir><cachedir>{folder}/fonts</cachedir>"
     (scratch / "root" / "fonts.conf").write_text(f"<fontconfig>{fonts}</fontconfig>", "utf-8")
     (scratch / "root").rename(folder)
+
+
+def mariadb():
+    """The folder in which Debian's MariaDB server is unpacked. conda-forge has none."""
+
+    def install(folder, scratch):
+        assert shutil.which("apt-get"), "The tests of MariaDB need Debian's or Ubuntu's `apt-get`."
+        _unpack(scratch, "--reinstall", "mariadb-server-core")
+        (scratch / "root").rename(folder)
+
+    return install_once("mariadb", install)
+
+
+def _unpack(scratch, *packages):
+    """Unpacks Debian's packages under `root`, with whichever libraries the machine lacks."""
+    (scratch / "archives" / "partial").mkdir(parents=True)
+    only_download = "--download-only", "--yes", "--no-install-recommends", "-o", "Debug::NoLocking=true"
+    run(*_own_apt(scratch), "install", *only_download, *packages)
+    for package in scratch.glob("archives/*.deb"):
+        run("dpkg-deb", "--extract", package, scratch / "root")
 
 
 def _own_apt(scratch):

@@ -22,6 +22,7 @@ def test_a_hyphen_is_an_underscore_in_a_variable():
         ("GOODS_UPDATED_AT", "the nearest is WDTSYNC_TABLES_GOODS_UPDATED."),
         ("GOODS_COLUMN", "the nearest is WDTSYNC_TABLES_GOODS_COLUMNS."),
         ("GOODS_OVERLAP", "WDTSYNC_TABLES_GOODS_OVERLAP: Input should be a valid number"),
+        ("GOODS_RENAME", "write it as old=new"),
         ("TRADES_SOURCE", "a stream of wdtsync's own"),
         ("商品_SOURCE", "names a Kafka topic"),
     ],
@@ -29,6 +30,14 @@ def test_a_hyphen_is_an_underscore_in_a_variable():
 def test_a_wrong_entry_is_refused(name, said):
     with pytest.raises(SettingsError, match=said):
         validate(CommonSettings, SERVERS | {"WDTSYNC_TABLES_GOODS_SOURCE": "x", f"WDTSYNC_TABLES_{name}": "x"})
+
+
+def test_sql_and_new_names_are_taken_as_people_type_them():
+    typed = {"WDTSYNC_TABLES_A_WHERE": " where org = 1; ", "WDTSYNC_TABLES_A_RENAME": "FName = name，FID=id"}
+    table = validate(CommonSettings, SERVERS | typed).tables["a"]
+    assert (table.where, table.rename) == ("org = 1", {"FName": "name", "FID": "id"})
+    with pytest.raises(SettingsError, match="give only one of them"):
+        validate(CommonSettings, SERVERS | {"WDTSYNC_TABLES_A_TABLE": "t", "WDTSYNC_TABLES_A_QUERY": "SELECT 1"})
 
 
 def test_half_the_erps_settings_are_not_taken_for_none():

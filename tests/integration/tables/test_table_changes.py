@@ -99,7 +99,7 @@ def test_running_programs_take_up_a_new_table_ride_out_its_source_and_repeat_not
     source, pipeline = postgresql_source, postgresql_source.pipeline
     pipeline.initialise()
     wait_for_log(pipeline.start("consumer"), "Joined the group")
-    source.goods(5, stamp="NULL")
+    source.goods(5, stamp="NULL", overlap=1)
     source.units(3)
     source.init()
     poller = pipeline.start("poller", LOG_LEVEL="debug")

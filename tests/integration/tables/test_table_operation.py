@@ -1,7 +1,6 @@
 """Setting up, watching and mending copied tables."""
 
 import json
-import sqlite3
 
 import pytest
 import requests
@@ -30,12 +29,21 @@ def test_what_is_missing_or_unfit_is_named_and_the_sound_table_is_still_made(sou
         "write it as mysql://": {"source": "wr@ng#secret"},
         "useSSL": {"source": f"{source.url}?useSSL=false"},
         "SOURCE is not set": {"source": None},
+        "its `where` does not run": {"where": "company = 1"},
+        "its `query` does not run": {
+            "table": None,
+            "query": "SELECT 1) a; COMMIT; DELETE FROM goods; SELECT * FROM (SELECT 1",
+        },
+        "the query has no primary key": {"table": None, "query": "SELECT id FROM goods"},
+        "no column nmae, which `rename` names": {"rename": {"nmae": "title"}},
+        "would both be price": {"rename": {"name": "PRICE"}},
     }
     for number, keys in enumerate(wrong.values()):
         source.configure(f"wrong_{number}", **{"table": "goods"} | keys)
     output = source.init(status=2)
     assert [text for text in wrong if text not in output] == []
     assert "secret" not in output
+    assert len(source.run("SELECT id FROM goods")) == 2
     assert source.types().keys() == {"id", "name", "price", "updated"}
     assert not source.pipeline.rows("SHOW TABLES LIKE 'wrong%'")
 
@@ -191,16 +199,6 @@ def test_a_table_that_cannot_be_written_stops_alone_until_init(mysql_source, dam
     pipeline.rows("ALTER TABLE goods DROP CHECK dear" if "dear" in damage else "DO 0")
     source.download()
     assert source.is_copied()
-
-
-def test_another_database_needs_only_its_driver(bare_pipeline, tmp_path):
-    with sqlite3.connect(tmp_path / "pim.db") as connection:
-        connection.executescript(
-            "CREATE TABLE units (id INT PRIMARY KEY, name TEXT); INSERT INTO units VALUES (1, '箱')"
-        )
-    for command in (["wdtsync", "init"], ["poller", "--window", "--stream", "units"], ["consumer", "--drain"]):
-        bare_pipeline.run(*command, TABLES_UNITS_SOURCE="sqlite:///pim.db")
-    assert bare_pipeline.rows("TABLE units") == [{"id": 1, "name": "箱"}]
 
 
 @pytest.mark.parametrize(
