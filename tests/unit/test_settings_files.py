@@ -112,7 +112,8 @@ def test_the_example_file_holds_every_setting_and_the_true_defaults():
     text = EXAMPLE.read_text("utf-8")
     save("wdtsync.toml", re.sub(r"(?m)^#(?=[\w\[])", "", text))
     off = tuple(f"WDTSYNC_{name.upper()}_" for name, stream in DECLARATIONS.items() if not stream.enabled)
-    assert {name for name in known_variables(["goods"]) if not name.startswith(off)} <= read_values().keys()
+    shown = {name.replace("TABLES_PRICES", "TABLES_GOODS") for name in read_values()}  # `query` excludes `table`
+    assert {name for name in known_variables(["goods"]) if not name.startswith(off)} <= shown
     assert {f"{start}ENABLED" for start in off} <= read_values().keys()
     assert unknown_names(read_values()) == {}
 
@@ -128,7 +129,7 @@ def test_the_example_file_holds_every_setting_and_the_true_defaults():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("[tables.goods]\nwhere = 'a'", "`where` under [tables.goods] in wdtsync.toml is unknown."),
+        ("[tables.goods]\nlimit = 'a'", "`limit` under [tables.goods] in wdtsync.toml is unknown."),
         ("[tables.goods]\nprimary_key = 'a'", "`primary_key` under [tables.goods] in wdtsync.toml is unknown."),
         (
             "[tables.my-goods]\nColums = 'a'",
