@@ -43,9 +43,14 @@ class Download(BaseModel, frozen=True):
 class Comparison(BaseModel, frozen=True):
     """A comparison of the whole target with its source, which has not ended yet."""
 
-    reason: Literal["schedule", "download", "restore"]
+    reason: Literal["schedule", "download", "restore", "recheck"]
+    not_before: float = 0
     waits_for: int = 0  # windows that had begun by this time must land first, or they could undo the mending
     deletes_after: datetime | None = None  # after a restore, a row that is newer than this was lost with it
+
+    @property
+    def holds_the_claim(self) -> bool:
+        return self.reason in ("restore", "recheck")
 
 
 class Place(BaseModel, frozen=True):
@@ -56,7 +61,7 @@ class Place(BaseModel, frozen=True):
     mark: Watermark | None = None  # of the last sweep; None for a small table, which is always read whole
     download: Download | None = None
     recent: Watermark | None = None  # of the last poll; None if a sweep must come next
-    witnesses: dict[str, datetime] | None = None  # the keys and times of the newest rows, by which a restore shows
+    witnesses: dict[str, datetime] | None = None  # the keys and times of some published rows, by which a restore shows
     comparison: Comparison | None = None
     compared_at: float | None = None  # when the last comparison, or else the download, ended
 

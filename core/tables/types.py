@@ -12,6 +12,7 @@ BLOBS = {name.replace("text", "blob"): size for name, size in TEXTS.items()}
 BINARY = {*BLOBS, "binary", "varbinary", "bit"}
 TIMES = {"datetime", "timestamp", "time"}
 NUMBERS_AND_TIMES = {*INTEGERS, "decimal", "float", "double", "year", "date", *TIMES}
+_ANY_DIGITS = 256
 
 
 def base(column_type: str) -> str:
@@ -37,8 +38,10 @@ def _capacity(column_type: str) -> tuple[str, tuple[int, ...]]:
         return "text", (size, 4 * size) if size else (TEXTS.get(kind, 0),) * 2
     if kind in BLOBS or kind == "varbinary":
         return "bytes", (BLOBS.get(kind, size),)
-    if kind == "decimal":
+    if kind == "decimal" or (kind == "double" and size):
         return kind, (size - scale, scale)
+    if kind == "double":
+        return kind, (_ANY_DIGITS, _ANY_DIGITS)
     return (kind, (size,)) if kind in (*TIMES, "char") else (column_type, ())
 
 

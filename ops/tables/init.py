@@ -43,6 +43,11 @@ def prepare(database: Database, stream: str, settings: TableSettings) -> None:
             collation.require_exact(sql, stream, layout)
             existing = _existing_columns(database, sql, stream, layout)
             is_made = layout == current and all(holds(existing.get(n, "none"), kind) for n, kind in layout.columns)
+        others = [n for n in layout.source_names.values() if shape.columns[n].charset not in (None, "latin1")]
+        if source.encoding and others:
+            log.warning(
+                "?charset is only for latin1 columns. These are read as declared", stream=stream, columns=others
+            )
         if not is_made:
             table = SourceTable(source, shape, layout)
             table.require_unique_key()

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 import structlog
@@ -16,7 +16,7 @@ from core.kafka.partitions import Partitions
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import ProgramSettings
 from core.tables import cursor
-from core.tables.cursor import Watermark
+from core.tables.cursor import Place
 from core.tables.layout import Layout
 from core.words import counted
 from ops.tables.values import meaning_in
@@ -91,7 +91,7 @@ class _Comparison:
 
     def run(self) -> TableTally:
         extractor, tally = self._extractor, self._tally
-        self._last_watermark()
+        self._place()
         lag = sum(one.messages for one in lags(Partitions(extractor.kafka, [extractor.stream])))
         if lag > _LONGEST_BACKLOG:
             raise Failure(
@@ -127,7 +127,7 @@ class _Comparison:
         """
         if not suspects:
             return
-        mark = self._last_watermark()
+        place = self._place()
         self._backlog.refresh(ignoring=self._just_repaired)  # or a million repairs would all be held
         held, rows = (self._digest(table.with_keys(suspects)) for table in (self._target, self._source))
         tally, found, clock = self._tally, [], self._source.clock()[1]
@@ -137,7 +137,7 @@ class _Comparison:
             if ours == theirs or kind not in kinds:
                 continue
             waits_whole = not self._layout.updated and "" in self._backlog  # the key of a small table's END
-            if key in self._backlog or waits_whole or self._is_unpolled(ours, theirs, mark, clock):
+            if key in self._backlog or waits_whole or self._is_unpolled(ours, theirs, place, clock):
                 tally.in_flight += 1
                 continue
             pairs = zip(self._layout.names, ours.hashes, theirs.hashes, strict=True) if ours and theirs else ()
@@ -150,30 +150,31 @@ class _Comparison:
             self._just_repaired = wanted
             tally.repaired += len(wanted)
 
-    def _last_watermark(self) -> Watermark | None:
+    def _place(self) -> Place:
         with self._extractor.database.transaction() as sql:
             position = cursor.saved(self._extractor.database, sql, self._extractor.stream)
         if not position or position.place.download:
             stream = self._extractor.stream
             raise Failure(f"{stream} is not downloaded yet. Run `poller --stream {stream} --window`.")
-        return position.place.recent or position.place.mark
+        return position.place
 
     def _digest(self, rows: Iterable[Row]) -> Rows:
         layout, found = self._layout, {}
-        place = layout.names.index(layout.updated) if layout.updated else None
         for row in rows:
             hashes = [hash(meaning(value)) for meaning, value in zip(self._meanings, row, strict=True)]
             for unread in row.places if isinstance(row, UnreadableRow) else ():
                 hashes[unread] = 0  # or it would pass for a NULL
-            updated = None if place is None else self._source.stamps.parse(row[place])
+            updated = self._source.time_of(row) if layout.updated else None
             found[layout.key_of(row)] = _RowDigest(tuple(hashes), updated)
         return found
 
-    def _is_unpolled(
-        self, ours: _RowDigest | None, theirs: _RowDigest | None, mark: Watermark | None, clock: datetime
-    ) -> bool:
-        """Returns whether the source's row was updated since the last read began."""
-        if not (mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
+    def _is_unpolled(self, ours: _RowDigest | None, theirs: _RowDigest | None, place: Place, clock: datetime) -> bool:
+        """Returns whether the source's row has a new time, which the next poll or sweep will ask for."""
+        if not (place.mark and theirs and theirs.updated) or (ours and ours.updated == theirs.updated):
             return False
-        may_be_rounded_down = ours and not theirs.updated.microsecond
-        return (self._source.stamps.floor(mark.clock) if may_be_rounded_down else mark.clock) <= theirs.updated <= clock
+        began = (place.recent or place.mark).clock
+        if ours and place.recent not in (None, place.mark):  # a running poller leaves a late change to its sweep
+            began = place.mark.clock - timedelta(seconds=self._extractor.settings.overlap)
+        elif ours and not theirs.updated.microsecond:  # the time may have been rounded down
+            began = self._source.stamps.floor(began)
+        return began <= theirs.updated <= clock

@@ -11,7 +11,7 @@ from itertools import islice
 
 import structlog
 
-from core.tables.cursor import Comparison, Place, TablePosition, Watermark
+from core.tables.cursor import Comparison, TablePosition, Watermark
 from producer.tables import restores
 from producer.tables.bookmark import Bookmark
 from producer.tables.extractor import TableExtractor
@@ -24,6 +24,7 @@ from producer.tables.verbatim import Expression, untyped
 _MOST_SECONDS_BETWEEN_SWEEPS = 900
 _SLACK = 1 / 300  # of the overlap, by which any poll reaches back: enough for a short transaction
 _MOST_REMEMBERED = 200_000
+_GONE = 0  # in place of a row's hash
 _KEYS_AT_ONCE = 1000
 _ROWS_BETWEEN_CHECKS = 20_000
 
@@ -44,22 +45,24 @@ class ChangeReader:
         self._bookmark.begin(position)
         if comparison := restores.noticed(table, position, since):
             return self._start_over(table, position, watermark, comparison)
-        vouched, is_sweep = position.vouched, self._is_sweep_due(place, swept, watermark)
-        if is_sweep or not place.recent:
-            wanted, swept = table.has_changed(since), watermark
-            if not (place.comparison and place.comparison.reason == "restore"):
-                vouched = int(now - overlap)
+        last = None if self._is_sweep_due(swept, watermark) else place.recent
+        vouched, is_sweep = position.vouched, last is None
+        if last:
+            since = _read_from(table, last, watermark, overlap * _SLACK)
+            wanted = _is_new(table, last, watermark, since)
         else:
-            since = _read_from(table, place.recent, watermark, overlap * _SLACK)
-            wanted = _is_new(table, place.recent, watermark, since)
-        table.require_unique_key(wanted)
-        witnesses = Witnesses(table, watermark, place.witnesses or restores.witnesses_of(table, watermark))
+            wanted, swept = table.has_changed(since), watermark
+            if not (place.comparison and place.comparison.holds_the_claim):
+                vouched = int(now - overlap)
+        if not last or last.newest != watermark.newest:  # on a view or a query, the check may be costly
+            table.require_unique_key(wanted)
+        witnesses = Witnesses(watermark, place.witnesses or restores.witnesses_of(table, watermark))
         read = _Read(self._extractor, self._bookmark, witnesses, is_sweep=is_sweep)
         try:
             published = read.publish(table, wanted, now)
         finally:
             self.rows_read += read.rows
-        after = place.moved(mark=swept, recent=watermark, witnesses=witnesses.newest())
+        after = place.moved(mark=swept, recent=watermark, witnesses=witnesses.chosen())
         moved = self._bookmark.commit(position, TablePosition(position.start, int(now), vouched, after))
         self._has_swept |= moved
         counts = {"read": read.rows, "published": published, "sweep": is_sweep}
@@ -68,16 +71,16 @@ class ChangeReader:
         )
         return moved
 
-    def _is_sweep_due(self, place: Place, swept: Watermark, now: Watermark) -> bool:
+    def _is_sweep_due(self, swept: Watermark, now: Watermark) -> bool:
         period = min(self._extractor.settings.overlap, _MOST_SECONDS_BETWEEN_SWEEPS)
-        return not (self._has_swept and place.recent and 0 <= now.our_time - swept.our_time < period)
+        return not (self._has_swept and 0 <= now.our_time - swept.our_time < period)
 
     def _start_over(
         self, table: SourceTable, position: TablePosition, watermark: Watermark, comparison: Comparison
     ) -> bool:
         """Takes the claim of completeness back, until every row has been compared."""
         log.warning(
-            "The source's newest rows have gone back in time or vanished, as after a restore. Comparing every row",
+            "The source's rows have gone back in time or vanished, as after a restore. Comparing every row",
             stream=self._extractor.stream,
         )
         # A second restore must not spare the rows that the first one lost.
@@ -102,7 +105,7 @@ class _Read:
         deleted = self._publish_leavers(table, wanted, now) if table.layout.where else 0
         version = self._bookmark.take_version(now)
         with closing(table.restricted(wanted).everything()) as rows:
-            unseen = (row for row in self._counted(rows) if self._is_news(table.layout.key_of(row), row))
+            unseen = (row for row in self._counted(rows) if self._is_news(table, row, hash(row)))
             sent = self._extractor.publish(table.layout, "ROW", version, unseen)
         if self._is_sweep:  # a row that a sweep no longer reads need not be remembered
             self._bookmark.published = self._seen
@@ -112,23 +115,26 @@ class _Read:
         """Publishes a deletion for each changed row that does not meet `where`, as it may have met it before."""
         brief, version, count = table.keys_and_stamps(), self._bookmark.take_version(now), 0
         with closing(brief.filtered_out().restricted(wanted).everything()) as rows:
-            keys = map(brief.layout.key_of, self._counted(rows))
-            while some := list(islice(keys, _KEYS_AT_ONCE)):
+            counted = self._counted(rows)
+            while some := {brief.layout.key_of(row): row for row in islice(counted, _KEYS_AT_ONCE)}:
                 # A key may be unique only among the rows that meet it, as when each company has its own codes.
-                kept = {*map(brief.layout.key_of, brief.with_keys(some))}
-                gone = [key for key in some if key not in kept and self._is_news(key, None)]
+                spared = brief.keys_among(list(some))
+                # Every sweep reads a row that has no time. So it can wait until the target is seen to hold it.
+                if timeless := [key for key, row in some.items() if not brief.time_of(row)]:
+                    spared |= {*timeless} - self._extractor.open_target(table.layout).keys_among(timeless)
+                gone = [key for key, row in some.items() if key not in spared and self._is_news(brief, row, _GONE)]
                 self._extractor.publish_deletions(table.layout, version, gone)
                 count += len(gone)
         return count
 
-    def _is_news(self, key: str, row: Row | None) -> bool:
-        published, digest = self._bookmark.published, hash(row)
+    def _is_news(self, table: SourceTable, row: Row, digest: int) -> bool:
+        published, key = self._bookmark.published, table.layout.key_of(row)
         is_news = published.get(key) != digest
         for memory in (published, self._seen):
             if key in memory or len(memory) < _MOST_REMEMBERED:
                 memory[key] = digest
         if is_news:
-            self._witnesses.see(key, row)
+            self._witnesses.see(key, table.time_of(row))
         return is_news
 
     def _counted(self, rows: Iterator[Row]) -> Iterator[Row]:

@@ -38,9 +38,8 @@ def suspects(source: SourceTable, target: SourceTable) -> Suspects:
 
 def strays(source: SourceTable, target: SourceTable) -> Suspects:
     """Yields the keys that only the target has."""
-    brief = source.keys_and_stamps()
     for held in _chunks(target.keys_and_stamps()):
-        found = {*map(brief.layout.key_of, brief.with_keys(list(held)))}
+        found = source.keys_among(list(held))
         yield [key for key in held if key not in found]
 
 

@@ -17,18 +17,24 @@ class UnreadableRow(Row):
     places: list[int]  # of all of them
 
 
-def finished(rows: Sequence[Sequence[Any]], layout: Layout, selected: Mapping[str, Selected]) -> Iterable[Row]:
+def finished(
+    rows: Sequence[Sequence[Any]], layout: Layout, selected: Mapping[str, Selected], *, needs_every_key: bool
+) -> Iterable[Row]:
+    """Returns the rows. One whose key cannot be read cannot be a dead letter, so it fails or is left out."""
     columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
     try:
         for place, name in enumerate(layout.names):
             if finish := selected[name].finish:
                 columns[place] = [None if value is None else finish(value) for value in columns[place]]
     except ValueError:
-        return [_finished_alone(row, layout, selected) for row in rows]
+        alone = (_finished_alone(row, layout, selected, needs_key=needs_every_key) for row in rows)
+        return [row for row in alone if row is not None]
     return zip(*columns, strict=True)
 
 
-def _finished_alone(row: Sequence[Any], layout: Layout, selected: Mapping[str, Selected]) -> Row:
+def _finished_alone(
+    row: Sequence[Any], layout: Layout, selected: Mapping[str, Selected], *, needs_key: bool
+) -> Row | None:
     values: list[Value] = []
     problems: dict[int, str] = {}
     for name, value in zip(layout.names, row, strict=True):
@@ -38,7 +44,9 @@ def _finished_alone(row: Sequence[Any], layout: Layout, selected: Mapping[str, S
         except ValueError:
             problems[len(values)] = problem = selected[name].problem.format(layout.source_names[name])
             values.append(None)
-            if name in layout.key:  # a dead letter could not say which row it is
+            if name in layout.key and not needs_key:
+                return None
+            if name in layout.key:
                 raise Failure(f"A key in {layout.table} cannot be read: {problem.partition(';')[0]}.") from None
     if not problems:
         return tuple(values)

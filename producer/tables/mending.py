@@ -25,12 +25,13 @@ def publish_again(extractor: TableExtractor, table: SourceTable, keys: Sequence[
 
 def publish_found(extractor: TableExtractor, table: SourceTable, keys: Sequence[str], version: int) -> list[str]:
     """Publishes the rows that have these keys, and returns the keys that the source lacks."""
-    gone = set(keys)
+    layout = table.layout
+    gone = {layout.key_values(key): key for key in keys}  # by value, so that no spelling of a number can delete a row
 
     def found(row: Row) -> Row:
-        gone.discard(table.layout.key_of(row))
+        gone.pop(layout.key_values(layout.key_of(row)), None)
         return row
 
     with closing(table.with_keys(keys)) as rows:
-        extractor.publish(table.layout, "ROW", version, map(found, rows))
-    return sorted(gone)
+        extractor.publish(layout, "ROW", version, map(found, rows))
+    return sorted(gone.values())

@@ -26,7 +26,7 @@ class Plan:
     def __init__(self, stream: str, settings: TableSettings, shape: Shape) -> None:
         self._stream, self._settings, self._shape = stream, settings, shape
         self._table = "the query" if settings.query else settings.table or stream
-        self._new_names: dict[str, str] = {}
+        self._new_names: dict[str, str] = {}  # for `_named`, which the next line needs
         self._new_names = {self._named("rename", [old])[0]: new for old, new in settings.rename.items()}
         self._key = tuple(self._named("key", settings.key or shape.primary_key))
         self._updated = self._named("updated", [settings.updated])[0] if settings.updated else None
@@ -40,9 +40,9 @@ class Plan:
                 raise self._error(f"{name} is {kind}, which cannot be in `key`. Choose another")
         if self._updated and not may_hold_times(shape.columns[self._updated].type):
             raise self._error(f"`updated` must be a date or a time, and {self._updated} is {self._type(self._updated)}")
-        for name, count in Counter(self._in_target(name).lower() for name in self._chosen).most_common(1):
-            if count > 1:
-                raise self._error(f"two columns would both be {name} in the target. Give one another name in `rename`")
+        [(name, count)] = Counter(self._in_target(name).lower() for name in self._chosen).most_common(1)
+        if count > 1:
+            raise self._error(f"two columns would both be {name} in the target. Give one another name in `rename`")
 
     def layout(self, current: Layout | None) -> Layout:
         """Returns the target's layout. A column keeps its type while its values fit, which avoids a new download."""

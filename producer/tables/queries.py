@@ -38,36 +38,47 @@ class SourceTable:
         self.key = [self.dialect.comparable(self._columns[name], self._described[name].type) for name in layout.key]
         self.selected = {n: self.dialect.selected(self._columns[n], self._described[n], t) for n, t in layout.columns}
         self._conditions = [condition(layout.where)] if layout.where else []
-        self._has_sure_key = any(sure <= {layout.source_names[n] for n in layout.key} for sure in shape.sure_keys)
+        self._needs_every_key = True
+        self.has_sure_key = any(sure <= {layout.source_names[n] for n in layout.key} for sure in shape.sure_keys)
 
     def restricted(self, *conditions: Expression) -> "SourceTable":
         """Returns the rows that also meet these conditions."""
-        return self._with(_conditions=[*self._conditions, *conditions])
+        other = copy(self)
+        other._conditions = [*self._conditions, *conditions]
+        return other
 
     def unfiltered(self) -> "SourceTable":
         """Returns all rows of the table, whether or not they meet the setting `where`."""
-        return self._with(_conditions=[])
+        other = copy(self)
+        other._conditions = []
+        return other
 
     def filtered_out(self) -> "SourceTable":
-        """Returns the rows that do not meet the setting `where`, even if that is because of a NULL."""
+        """Returns the rows that do not meet `where`, even because of a NULL, and whose keys could have been copied."""
         fails = sa.case((condition(str(self.layout.where)), 0), else_=1) == 1
-        return self.unfiltered().restricted(fails, *(part.is_not(None) for part in self.key))
+        other = self.unfiltered().restricted(fails, *(part.is_not(None) for part in self.key))
+        other._needs_every_key = False
+        return other
 
     def keys_and_stamps(self) -> "SourceTable":
         """Returns the same rows with no other columns than the key and `updated`."""
-        columns = tuple(
-            column for column in self.layout.columns if column.name in (*self.layout.key, self.layout.updated)
-        )
-        return self._with(layout=replace(self.layout, columns=columns))
+        other, kept = copy(self), (*self.layout.key, self.layout.updated)
+        other.layout = replace(self.layout, columns=tuple(one for one in self.layout.columns if one.name in kept))
+        return other
 
     def as_stored(self) -> "SourceTable":
         """Returns the same rows with their numbers and times as the driver gives them. Keys are as usual."""
-        plain = {
+        other = copy(self)
+        other.selected = self.selected | {
             name: Selected(self.dialect.as_stored(self._columns[name], self._described[name].type))
             for name, kind in self.layout.columns
             if name not in self.layout.key and base(kind) in NUMBERS_AND_TIMES
         }
-        return self._with(selected=self.selected | plain)
+        return other
+
+    def time_of(self, row: Row) -> datetime | None:
+        """Returns the time in a row's `updated`, if it has a real one."""
+        return self.stamps.parse(row[self.layout.names.index(str(self.layout.updated))])
 
     @cached_property
     def stamps(self) -> Stamps:
@@ -100,7 +111,7 @@ class SourceTable:
         newest = self.newest_before(clock + self.stamps.unit)
         has_risen = last and newest and (not last.newest or newest > last.newest)
         newest_since = clock if has_risen else last.newest_since if last else None
-        is_cheap = self.layout.has_integer_key and self._has_sure_key
+        is_cheap = self.layout.has_integer_key and self.has_sure_key
         last_key = int(self._one(sa.select(sa.func.max(self.key[0]))) or 0) if is_cheap else None
         return unix, Watermark(
             clock=clock, newest=newest, newest_since=newest_since, our_time=our_time, last_key=last_key
@@ -122,8 +133,10 @@ class SourceTable:
         column, described = self._columns[name], self._described[name]
         if isinstance(described.type, sa.DateTime | sa.Date) or self.newest_before(self.clock()[1] + DAY):
             return
-        blanks = ["", "0", "0000-00-00", "0000-00-00 00:00:00"] if isinstance(described.type, sa.String) else [0]
-        if self.restricted(column.not_in([*map(untyped, blanks)])).has_at_least(1):
+        is_filled = column != untyped(0)
+        if isinstance(described.type, sa.String):  # with no '', which is NULL in Oracle
+            is_filled = (column > untyped(" ")) & (column != untyped("0")) & column.not_like(untyped("0000%"))
+        if self.restricted(is_filled).has_at_least(1):
             raise SettingsError(
                 f"`updated` must be a date or a time, and {name} is {described.target_type}. Its values in "
                 f"{self.layout.table} are not Unix seconds or milliseconds, nor text such as 2026-01-05 10:00:00."
@@ -132,13 +145,20 @@ class SourceTable:
     def count(self) -> int:
         return int(self._one(self._select(sa.func.count())))
 
+    def count_among(self, condition: Expression) -> tuple[int, int]:
+        """Returns how many rows there are, and how many of them meet the condition."""
+        with self._source.transaction() as connection:
+            ask = self._select(sa.func.count(), sa.func.count(sa.case((condition, 1))))
+            rows, meeting = connection.execute(ask).one()
+        return rows, meeting
+
     def has_at_least(self, rows: int) -> bool:
         some = self._select(sa.literal_column("1").label("one")).limit(rows).subquery()
         return bool(self._one(sa.select(sa.func.count()).select_from(some)) >= rows)
 
     def require_unique_key(self, among: Expression | None = None) -> None:
         """Fails if rows share a key, since they would overwrite each other. `among` picks the rows to check."""
-        if self._has_sure_key:
+        if self.has_sure_key:
             return
         checked = self if among is None else self.restricted(among)
         parts = [part.label(f"k{number}") for number, part in enumerate(self.key)]
@@ -188,6 +208,11 @@ class SourceTable:
         if keys:
             yield from self.restricted(self.has_key_in(keys)).everything()
 
+    def keys_among(self, keys: Sequence[str]) -> set[str]:
+        """Returns those of these keys that the table has."""
+        brief = self.keys_and_stamps()
+        return {*map(brief.layout.key_of, brief.with_keys(keys))}
+
     def has_key_in(self, keys: Iterable[str]) -> Expression:
         wanted = [self._key_values(key) for key in keys]
         if len(self.key) == 1:
@@ -205,11 +230,6 @@ class SourceTable:
         with self._source.transaction() as connection:
             ask = self._select(group, *totals).group_by(sa.literal_column("1"))
             return {row[0]: tuple(row[1:]) for row in connection.execute(ask)}
-
-    def _with(self, **attributes: Any) -> "SourceTable":
-        other = copy(self)
-        vars(other).update(attributes)
-        return other
 
     def _key_values(self, key: str) -> list[object]:
         parts = zip(self.layout.key, self.layout.key_values(key), strict=True)
@@ -235,7 +255,7 @@ class SourceTable:
             cursor = result.cursor
             try:
                 for rows in result.partitions():
-                    yield from finished(rows, self.layout, self.selected)
+                    yield from finished(rows, self.layout, self.selected, needs_every_key=self._needs_every_key)
             except BaseException:
                 self.dialect.abandon(cursor)
                 connection.invalidate()

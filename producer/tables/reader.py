@@ -71,7 +71,8 @@ class TableReader:
         place = position.place
         if not place.mark or place.download:  # the cursor was deleted meanwhile
             return False
-        return self._changes.poll(table, position, place.mark) and not place.comparison
+        is_under_way = place.comparison and self._reconciler.can_go_on(place.comparison)
+        return self._changes.poll(table, position, place.mark) and not is_under_way
 
     def _download(self, table: SourceTable, position: TablePosition, so_far: Download) -> None:
         """Publishes the next rows by key. The watermark stays as at the start, so later changes are read afterwards."""

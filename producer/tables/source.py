@@ -1,6 +1,7 @@
 """A read-only connection to another database."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,9 +33,10 @@ class SourceDatabase:
         self.where = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''} ({setting})"
         is_our_driver = dialect.driver and not (dialect.keeps_named_driver and "+" in url.drivername)
         url = dialect.url(url).set(drivername=f"{backend}+{dialect.driver}" if is_our_driver else url.drivername)
-        options = dialect.options | {"connect_args": dialect.options.get("connect_args", {}) | for_the_driver}
+        usual = dialect.options.get("connect_args", {}) if is_our_driver else {}
+        options = dialect.options | {"connect_args": usual | for_the_driver}
         try:
-            self._encoding = dialect.encoding(url)
+            self.encoding = dialect.encoding(url)
             self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **options)
         except ImportError as error:
             wanted = f"wdtsync[{dialect.extra}]" if is_our_driver else "it beside wdtsync"
@@ -75,7 +77,7 @@ class SourceDatabase:
         except sa.exc.SQLAlchemyError as error:
             cause = getattr(error, "orig", None) or error
             kind = self.dialect.failure(error) if isinstance(error, sa.exc.DBAPIError) else Failure
-            raise kind(f"Cannot read the database at {self.where}: {str(cause).strip().splitlines()[0]}") from None
+            raise kind(f"Cannot read the database at {self.where}: {_without_values(cause)}") from None
         except UnicodeDecodeError:
             raise Failure(f"The database at {self.where} sent text that is not UTF-8. Mend it there.") from None
 
@@ -122,9 +124,7 @@ class SourceDatabase:
 
     def _with_encoding(self, shape: Shape) -> Shape:
         """Notes the columns that hold another encoding than they declare. Only latin1 takes any bytes."""
-        mislabelled = {
-            n: c._replace(encoding=self._encoding) for n, c in shape.columns.items() if c.charset == "latin1"
-        }
+        mislabelled = {n: c._replace(encoding=self.encoding) for n, c in shape.columns.items() if c.charset == "latin1"}
         return replace(shape, columns=shape.columns | mislabelled)
 
     def _connect(self) -> sa.Connection:
@@ -132,3 +132,11 @@ class SourceDatabase:
             return self._engine.connect()
         except (TypeError, OSError) as error:  # an unknown option, or a file that one names
             raise SettingsError(f"The driver does not take the ?options for {self.where}: {error}") from None
+
+
+def _without_values(error: BaseException) -> str:
+    """Returns an error's first line. One that is about a value quotes it, and it may be a buyer's details."""
+    text = str(error).strip().splitlines()[0]
+    if not (getattr(error, "sqlstate", None) or "").startswith(("22", "23")):
+        return text
+    return re.sub(r"""['"].*""", "…", str(error.args[-1]).strip().splitlines()[0])

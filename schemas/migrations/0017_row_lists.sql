@@ -26,6 +26,7 @@ UNION ALL SELECT SUBSTRING_INDEX(f.topic, '.', -1), 'consumer', f.window_start, 
   FROM `${prefix}sync_in_flight` f
   LEFT JOIN `${prefix}sync_cursor` c ON c.stream = SUBSTRING_INDEX(f.topic, '.', -1) AND c.name = f.name
   WHERE NOT (c.kind <=> 'backfill') AND f.name NOT IN ('range', 'resync', 'mark')
--- A small table whose last message has come, and that could not be replaced.
+-- A small table whose last message has come, and that could not be replaced. A repeated last message does not count.
 UNION ALL SELECT stream, 'partial_table', CAST('1971-01-01' AS DATETIME), CAST('9999-01-01' AS DATETIME)
-  FROM `${prefix}sync_snapshot`;
+  FROM `${prefix}sync_snapshot` s LEFT JOIN `${prefix}sync_table_version` v USING (stream)
+  WHERE s.version > COALESCE(v.version, 0) OR s.total < 0;

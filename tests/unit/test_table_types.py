@@ -14,6 +14,7 @@ from core.tables.types import holds
         ("text", "varchar(16383)"),
         ("mediumtext", "varchar(16384)"),
         ("decimal(12,4)", "decimal(10,2)"),
+        ("double", "double(10,2)"),
         ("datetime(6)", "datetime"),
         ("blob", "varbinary(9)"),
     ],

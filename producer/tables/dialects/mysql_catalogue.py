@@ -79,12 +79,13 @@ def describe(dialect: Dialect, connection: sa.Connection, query: sa.FromClause) 
 def _declared(field: Any) -> str:
     """Returns the type that a table would need for this column of a result."""
     code, length, places, is_unsigned = field.type_code, field.length, field.scale, field.flags & FLAG.UNSIGNED
+    marks = " unsigned" * bool(is_unsigned) + " zerofill" * bool(field.flags & FLAG.ZEROFILL)
     if code in _BY_CODE:
-        return _BY_CODE[code].format(length=length, places=min(places, 6)) + (" unsigned" if is_unsigned else "")
+        return _BY_CODE[code].format(length=length, places=min(places, 6)) + marks
     if code == FIELD_TYPE.FLOAT:
         return f"float({length},{places})" if places < _ANY_PLACES else "float"
     if code == FIELD_TYPE.NEWDECIMAL:
-        return f"decimal({max(length - bool(places) - (not is_unsigned), places)},{places})"
+        return f"decimal({max(length - bool(places) - (not is_unsigned), places)},{places}){marks}"
     if field.flags & (FLAG.ENUM | FLAG.SET):
         return "enum" if field.flags & FLAG.ENUM else "set"
     is_short = code in (FIELD_TYPE.STRING, FIELD_TYPE.VAR_STRING) and 0 < length <= 4 * _LONGEST_VARCHAR

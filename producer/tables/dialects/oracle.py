@@ -1,13 +1,16 @@
 """Reads Oracle 12.1 and later. It is written from Oracle's documents, and has never met a real server."""
 
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import oracle
 
+from core.errors import Failure, SettingsError
 from core.tables.types import BINARY, TIMES, base
-from producer.tables.dialects.portable import Dialect, Selected
+from producer.tables.dialects.portable import SILENT_SECONDS, Dialect, Selected
 from producer.tables.shape import SourceColumn, SqlType
 from producer.tables.verbatim import Expression
 
@@ -33,6 +36,8 @@ class Oracle(Dialect):
         return typed._replace(database=None).update_query_dict({"service_name": typed.database})
 
     def begin(self, connection: sa.Connection) -> None:
+        drivers: Any = connection.connection.dbapi_connection
+        drivers.call_timeout = 1000 * SILENT_SECONDS
         connection.exec_driver_sql(_SESSION)
         super().begin(connection)
 
@@ -43,6 +48,10 @@ class Oracle(Dialect):
 
     def is_instant(self, source: SqlType) -> bool:
         return isinstance(source, sa.DateTime) and (source.timezone or getattr(source, "local_timezone", False))
+
+    def failure(self, error: sa.exc.DBAPIError) -> type[Failure]:
+        is_refused = re.search("ORA-(01017|01031|01045|28000|28001)", str(error.orig))  # the login or a right
+        return SettingsError if is_refused else super().failure(error)
 
     def column_name(self, reflected: str | None) -> str:
         """Returns the name as Oracle stores it. SQLAlchemy puts one in lower case if it needs no quotes."""

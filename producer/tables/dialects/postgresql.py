@@ -14,7 +14,7 @@ from producer.tables.dialects.portable import CONNECT_SECONDS, SILENT_SECONDS, D
 from producer.tables.shape import Shape, SourceColumn, SqlType
 from producer.tables.verbatim import Expression
 
-_TIME_IN_TEXT = r"^\d{4}[-/](0?[1-9]|1[0-2])[-/](0?[1-9]|[12]\d|3[01])( [012]?\d:[0-5]?\d(:[0-5]?\d)?)?$"
+_TIME_IN_TEXT = r"^[12]\d{3}[-/](0?[1-9]|1[0-2])[-/](0?[1-9]|[12]\d|3[01])( [012]?\d:[0-5]?\d(:[0-5]?\d)?)?$"
 
 
 class Postgresql(Dialect):
@@ -77,5 +77,8 @@ class Postgresql(Dialect):
         return sa.cast(sa.cast(column, sa.Double) if isinstance(source, sa.REAL) else column, sa.Text)
 
     def text_as_time(self, column: Expression) -> Expression:
-        text = sa.cast(column, sa.Text)
-        return sa.case((text.regexp_match(_TIME_IN_TEXT), sa.cast(text, postgresql.TIMESTAMP)))
+        """Adds the rest to the month's start, because a cast would end the whole read at 30 February."""
+        text, parts = sa.cast(column, sa.Text), r"^(\d+)[-/](\d+)[-/](\d+)(.*)"
+        month = sa.cast(text.regexp_replace(parts, r"\1-\2-1"), postgresql.TIMESTAMP)
+        rest = sa.cast(text.regexp_replace(parts, r"\3 days\4"), postgresql.INTERVAL)
+        return sa.case((text.regexp_match(_TIME_IN_TEXT), month + rest - sa.literal_column("INTERVAL '1' DAY")))

@@ -1,13 +1,15 @@
 """Reads SQL Server 2012 and later. It is written from Microsoft's documents, and has never met a real server."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 
+from core.errors import Failure, SettingsError
 from core.tables.types import BINARY, base
-from producer.tables.dialects.portable import Dialect
+from producer.tables.dialects.portable import CONNECT_SECONDS, SILENT_SECONDS, Dialect
 from producer.tables.shape import SourceColumn, SqlType
 from producer.tables.verbatim import Expression
 
@@ -18,7 +20,10 @@ class SqlServer(Dialect):
     driver = "pymssql"
     keeps_named_driver = True
     extra = "sqlserver"
-    options: ClassVar[dict[str, Any]] = {"isolation_level": "READ COMMITTED"}
+    options: ClassVar[dict[str, Any]] = {
+        "isolation_level": "READ COMMITTED",
+        "connect_args": {"login_timeout": CONNECT_SECONDS, "timeout": SILENT_SECONDS},
+    }
     opening = "SET DATEFORMAT ymd"  # or a login's language could swap the month and the day
     compares_tuples = False
 
@@ -28,6 +33,10 @@ class SqlServer(Dialect):
 
     def is_instant(self, source: SqlType) -> bool:
         return isinstance(source, mssql.DATETIMEOFFSET)
+
+    def failure(self, error: sa.exc.DBAPIError) -> type[Failure]:
+        is_refused = re.search(r"\b(18456|4060|229|230)\b", str(error.orig))  # the login, the database or a right
+        return SettingsError if is_refused else super().failure(error)
 
     def target_type(self, source: SqlType) -> str:
         match source:

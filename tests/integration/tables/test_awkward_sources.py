@@ -71,6 +71,30 @@ def test_utf8_in_a_latin1_table_is_read_as_the_url_says(mysql_source):
     assert source.verify(status=1)["differences"] == [{"kind": "different", "key": "cafe", "columns": ["name"]}]
 
 
+def test_rows_outside_the_filter_that_were_never_copied_do_no_harm(mysql_source):
+    source = mysql_source
+    source.run(
+        "CREATE TABLE goods (id VARCHAR(9) PRIMARY KEY, company INT, updated DATE) CHARSET gbk",
+        "INSERT INTO goods VALUES ('茶', 1, NULL), ('杯', 1, NULL), ('壶', 2, NULL), (x'aaa1', 2, NULL)",
+    )
+    source.configure("goods", updated="updated", where="company = 1")
+    source.download()
+    source.run("UPDATE goods SET company = 2 WHERE id = '杯'")
+    source.sync()
+    assert [row.key for row in source.published() if row.head.kind == "DELETED"] == ["杯"]
+
+
+def test_an_impossible_date_stops_nothing_and_an_error_shows_no_value(postgresql_source):
+    source = postgresql_source
+    source.goods(2, updated_type="TEXT", stamp="'2026/2/30 9:00:00'")
+    source.run("UPDATE goods SET name = '138-0000', updated = '2026/1/5' WHERE id = 1")
+    source.download()
+    assert source.is_copied()
+    source.configure("goods", where="name::int > 0", key="name", target="others")
+    said = source.init(status=1)
+    assert ("invalid input syntax for type integer" in said, "138-0000" in said or "商品" in said) == (True, False)
+
+
 def test_select_is_the_only_right_that_a_view_a_query_or_some_columns_need(any_mysql_source):
     source = any_mysql_source
     source.goods(3)
@@ -110,6 +134,8 @@ def test_a_small_table_that_cannot_be_replaced_is_not_called_complete(postgresql
     source.run("UPDATE units SET size = 1.5 WHERE id = 2")
     source.sync()
     assert source.is_copied("units", "*")
+    pipeline.publish_bytes([("units", "", pipeline.messages("units")[-1].value())])  # its end, once more
+    source.drain()
     assert pipeline.completeness("units")["complete_through"]
 
 

@@ -41,9 +41,42 @@ def test_another_source_is_read_and_one_that_looks_empty_deletes_nothing(postgre
     assert source.is_copied()
 
 
-def test_checksums_serve_a_key_of_text_and_a_filter(mysql_source):
+def test_a_reload_deletes_nothing_unasked_and_a_comparison_that_meets_one_is_repeated(mysql_source):
+    source, pipeline = mysql_source, mysql_source.pipeline
+    source.goods(1000, reconcile=86400, overlap=0.001)
+    source.download()
+    source.run("CREATE TABLE whole SELECT * FROM goods", "DELETE FROM goods")
+    source.run("INSERT INTO goods SELECT * FROM whole WHERE id BETWEEN 300 AND 500")
+    source.sync()
+    assert len(pipeline.rows("TABLE goods")) == 1000
+    source.configure("goods", reconcile=0.001)
+    source.sync()
+    assert (len(pipeline.rows("TABLE goods")), pipeline.completeness("goods")["complete_through"]) == (201, None)
+    source.configure("goods", reconcile=86400)
+    source.run("INSERT IGNORE INTO goods SELECT * FROM whole")
+    wait_until(lambda: source.sync() and pipeline.completeness("goods")["complete_through"])
+    assert source.is_copied()
+
+
+def test_a_restore_shows_past_later_inserts_a_filter_and_a_zone_that_is_ahead(mysql_source):
+    source, ahead = mysql_source, "NOW(6) + INTERVAL 8 HOUR"
+    source.goods(50, where="price > 0")
+    source.download()
+    source.run(
+        "CREATE TABLE backup SELECT * FROM goods", f"UPDATE goods SET price = 0, updated = {ahead} WHERE id = 25"
+    )
+    source.run(f"INSERT INTO goods SELECT 100 + n, 'lost', 1, {ahead} FROM {source.numbers(30)}")
+    source.sync()
+    source.run("DELETE FROM goods", "INSERT INTO goods SELECT * FROM backup")
+    source.run(f"INSERT INTO goods VALUES (130, 'again', 1, {ahead})")
+    source.sync()
+    assert source.is_copied()
+
+
+def test_checksums_serve_a_query_a_filter_and_any_key(mysql_source):
     source = mysql_source
-    source.goods(300, key="name", where="id <> 5", rename={"price": "cost"})
+    source.goods(300, key=["name", "id"], query="SELECT * FROM goods", where="id <> 5", rename={"price": "cost"})
+    source.retype("id", "INT(6) ZEROFILL")
     source.download()
     source.run("DELETE FROM goods WHERE id = 7", "UPDATE goods SET price = NULL WHERE id = 8")
     source.configure("goods", reconcile=0.001)
@@ -84,6 +117,8 @@ def test_a_running_poller_reads_only_what_is_new_and_claims_only_what_it_has_swe
     poller.terminate()
     polls = events(pipeline.finish(poller), "Read the changes")[1:]
     assert (polls[-1]["read"], sum(poll["published"] for poll in polls), pipeline.column(vouched)) == (0, 2, claim)
+    source.drain()
+    assert source.verify()["in_flight"] == 1
     source.sync()
     assert source.is_copied()
 
