@@ -149,8 +149,8 @@ class SourceTable:
         """Returns how many rows there are, and how many of them meet the condition."""
         with self._source.transaction() as connection:
             ask = self._select(sa.func.count(), sa.func.count(sa.case((condition, 1))))
-            rows, meeting = connection.execute(ask).one()
-        return rows, meeting
+            counts: Sequence[int] = connection.execute(ask).one()
+        return counts[0], counts[1]
 
     def has_at_least(self, rows: int) -> bool:
         some = self._select(sa.literal_column("1").label("one")).limit(rows).subquery()
@@ -254,6 +254,7 @@ class SourceTable:
         ):
             cursor = result.cursor
             try:
+                self.dialect.speed_up(cursor)
                 for rows in result.partitions():
                     yield from finished(rows, self.layout, self.selected, needs_every_key=self._needs_every_key)
             except BaseException:

@@ -15,7 +15,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from core.errors import Failure, SettingsError
 from core.tables.types import BINARY, BLOBS, INTEGERS, TEXTS, base
 from core.times import BEIJING
-from producer.tables.dialects import mysql_catalogue
+from producer.tables.dialects import mysql_catalogue, mysql_rows
 from producer.tables.dialects.portable import CONNECT_SECONDS, SILENT_SECONDS, Dialect, Selected
 from producer.tables.shape import Shape, SourceColumn, SqlType
 from producer.tables.verbatim import Expression
@@ -73,6 +73,9 @@ class Mysql(Dialect):
         is_bad_sql = (getattr(error.orig, "sqlstate", None) or "").startswith(_BAD_SQL_STATES)
         is_crowded = code in (ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)  # filed under bad SQL
         return Failure if code in _BROKEN or (is_bad_sql and not is_crowded) else super().failure(error)
+
+    def speed_up(self, cursor: Any) -> None:
+        mysql_rows.split_quickly(cursor)
 
     def abandon(self, cursor: Any) -> None:
         # PyMySQL has no call for this. It would read them all on closing, and print a traceback if it could not.

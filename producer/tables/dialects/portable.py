@@ -65,6 +65,9 @@ class Dialect:
         passing = error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
         return Unavailable if passing else Failure
 
+    def speed_up(self, cursor: Any) -> None:
+        """Prepares the driver's cursor for fetching many rows."""
+
     def abandon(self, cursor: Any) -> None:
         """Gives up the rows that are still to come, as the connection is about to be dropped."""
 
