@@ -1,4 +1,4 @@
-"""Records the copied tables as `wdtsync init` last made them. A consumer learns all that it needs from here."""
+"""Keeps each copied table's layout, version and reason for stopping. A consumer learns all that it needs from here."""
 
 import hashlib
 import json

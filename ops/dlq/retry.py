@@ -1,4 +1,4 @@
-"""Tries a dead letter again, once its cause has been fixed."""
+"""Tries a dead letter again: writes its message straight to MySQL, or else asks the source and publishes its reply."""
 
 from functools import cached_property
 

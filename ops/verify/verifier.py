@@ -1,4 +1,4 @@
-"""Reads a range from the ERP, window by window, and sorts every order into equal, in flight, or a finding."""
+"""Compares the ERP's orders with MySQL, window by window, and with `repair` publishes those that differ."""
 
 from collections.abc import Callable, Sequence
 

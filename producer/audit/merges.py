@@ -1,4 +1,4 @@
-"""Finds orders that may have been merged away: a newer order holds one of their platform lines. It makes no call."""
+"""Finds orders that may have been merged away: a newer order holds one of their platform lines. It asks only MySQL."""
 
 from collections.abc import Collection
 from datetime import timedelta
