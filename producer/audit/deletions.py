@@ -13,12 +13,13 @@ Where a look-up that finds nothing proves nothing, the first rule cannot hold, a
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import structlog
 
 from core.errors import Unavailable
+from core.model.orders import Order, Version
 from core.state import audit, vanished
 from core.state.differences import differences
 from core.state.holdings import Holdings
@@ -31,6 +32,7 @@ from producer.cleaning.cleaner import Unusable
 from producer.cleaning.privacy import StoredPrivacy
 from producer.connections import Connections
 from producer.erp.budget import NoCallLeft
+from producer.erp.fit import MOST_ASKS
 from producer.erp.refusals import AccountRefused, Refused
 from producer.lookup import Unclear, look_up, publish_one
 from schemas.declaration import Stream
@@ -158,10 +160,22 @@ class Deletions:
             least_status = connections.settings.min_statuses()[stream.name]
             for order, held in differences(self._database, [found.order], least_status):
                 if not held or held.fetched_at < order.version.fetched_at:
+                    self._confirm_an_odd_time(order, held, archive=archive)
                     publish_one(connections, order.above(held), "audit")
         with self._database.transaction() as sql:
             vanished.note_found(self._database, sql, stream.name, [suspect.order_id])
         return None
+
+    def _confirm_an_odd_time(self, order: Order, held: Version | None, *, archive: bool) -> None:
+        """Asks again if the order's time has gone backwards or is in the future, since no window vouches for it."""
+        if order.modified == order.version.modified and not (held and held.modified > order.modified):
+            return
+        for _ in range(MOST_ASKS - 1):
+            with suppress(Unusable):
+                again = look_up(self._connections, [self._stream], str(order.number), archive=archive)
+                if again and again.order.modified == order.modified:
+                    continue
+            raise Unclear(f"The ERP's replies disagree about when {order.number} was modified.")
 
     def _note_miss(self, miss: _Miss) -> None:
         first = miss.suspect.missed_at

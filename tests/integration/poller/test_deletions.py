@@ -199,3 +199,26 @@ def test_verify_marks_them_too_but_only_with_repair_and_the_archive(past, pipeli
     assert finding("--repair", POLL_SWEEP_DELAY=1)["repaired"]
     assert past.marked() == {9}
     assert pipeline.report(*verify)["agrees"]
+
+
+@pytest.mark.parametrize(("odd_time", "replies"), [("2001-01-01 00:00:00", 2), ("2099-01-01 00:00:00", 1)])
+def test_a_look_up_with_an_odd_time_is_believed_only_if_it_is_repeated(past, pipeline, erp, odd_time, replies):
+    stored, answer = "SELECT modified FROM @sales_trade WHERE trade_id = 9", erp.answer
+    before, odd = pipeline.column(stored), iter([odd_time] * replies)
+    assert before
+
+    def with_odd_time(call):
+        body = answer(call).body
+        instead = call.parameters.get("trade_no") == "JY9" and next(odd, None)
+        return Reply(body.replace(str(before[0]).encode(), instead.encode()) if instead else body)
+
+    past.poll()
+    erp.answer = with_odd_time
+    pipeline.rows(
+        "INSERT INTO @sync_vanished (stream, order_id, number, modified, noticed_at) "
+        "SELECT 'trades', trade_id, trade_no, modified, '1971-01-01' FROM @sales_trade WHERE trade_id = 9"
+    )
+    past.audit()
+    assert not pipeline.rows("SELECT 1 FROM @sync_in_flight WHERE name = 'audit'")
+    past.drain()
+    assert (next(odd, None), pipeline.column(stored)) == (None, before)
