@@ -20,6 +20,8 @@ _SECONDS_BETWEEN_VANISHING_MERGES = 3
 _MOST_TRANSFERS = 10  # a company has few, so more would rightly be held back as too many at once
 _ARCHIVED_A_SECOND = 2
 _CANDIDATES = 300
+_COUNTED_SECONDS = {TRADE: 3600, TRANSFER: 86400}
+_BEIJING_OFFSET = 8 * 3600
 _CLOSED = ("5", "110")
 
 
@@ -56,16 +58,20 @@ class Removals:
         if kind is TRANSFER and self._transfers == _MOST_TRANSFERS:
             return
         candidates = self._candidates(kind, backfilled=backfilled)
-        for key in itertools.islice(filter(self._is_its_hour_whole, candidates) if backfilled else candidates, 1):
+        for key in itertools.islice(filter(self._is_its_window_whole, candidates) if backfilled else candidates, 1):
             self._stage.workload.delete(*key)
             self._transfers += kind is TRANSFER
             self.counts["Orders deleted outright"] += 1
 
-    def _is_its_hour_whole(self, key: OrderKey) -> bool:
-        """Says whether all orders of its hour have landed. In a count, a missing one would cancel out a deleted one."""
-        start = self._books.entry(*key).modified // 3600 * 3600
-        others = self._books.modified_between(key.kind, start, start + 3599)
-        return key.kind is not TRADE or all(self._has_landed(OrderKey(TRADE, one.id)) for one in others)
+    def _is_its_window_whole(self, key: OrderKey) -> bool:
+        """Says whether MySQL holds every order that the audit counts together with this one.
+
+        In a count, a missing order or a draft transfer would cancel out a deleted one.
+        """
+        modified, seconds = self._books.entry(*key).modified, _COUNTED_SECONDS[key.kind]
+        start = modified - (modified + _BEIJING_OFFSET) % seconds
+        others = self._books.modified_between(key.kind, start, start + seconds - 1)
+        return all(self._has_landed(OrderKey(key.kind, one.id)) for one in others)
 
     def _candidates(self, kind: Kind, *, backfilled: bool) -> Iterator[OrderKey]:
         """Yields some orders that have landed, and that nothing else will touch."""
