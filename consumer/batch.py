@@ -56,6 +56,10 @@ class Batch:
         self._opened_at = opened_at
 
     @property
+    def has_only_rows(self) -> bool:
+        return 0 < len(self.messages) == self._weight
+
+    @property
     def full(self) -> bool:
         return self._weight >= _ROWS_PER_ORDER * self._settings.size or self._bytes >= _MOST_BYTES
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import cache
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -22,11 +23,14 @@ from core.status import metrics
 
 # Pausing throws away what was prefetched, so a write that is merely busy is waited for instead.
 _PAUSE_AFTER_SECONDS = 2.0
-# How long to decode before the writing thread gets a turn: about one order, or a few dozen rows of a copied table.
-_TIME_SLICE_SECONDS = 0.0003
+# How long to decode before the writing thread gets a turn. That is about one order. A batch of a copied table's rows
+# has less to send, so its write needs fewer turns.
+_TIME_SLICE_SECONDS, _ROWS_TIME_SLICE_SECONDS = 0.0003, 0.001
 _LOSS_CHECK_SECONDS = 5.0
 _LEAVE_SECONDS = 3.0
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+
+_partition = cache(Partition)  # one object for all its messages
 
 log = structlog.get_logger()
 
@@ -103,7 +107,7 @@ class Member:
                 return True
         self._set_paused(self._filling.full)
         # Polling goes on while paused: it is what keeps us in the group.
-        until = time.monotonic() + _TIME_SLICE_SECONDS
+        until = time.monotonic() + (_ROWS_TIME_SLICE_SECONDS if self._filling.has_only_rows else _TIME_SLICE_SECONDS)
         if not self._poll(TICK_SECONDS):
             return False
         while not self._filling.full and time.monotonic() < until and self._poll(0):
@@ -123,7 +127,7 @@ class Member:
                 raise Failure(f"Kafka refused the consumer: {error.str()}")
             log.warning("Kafka reported a problem", reason=error.str())
             return False
-        partition = Partition(str(message.topic()), message.partition() or 0)
+        partition = _partition(str(message.topic()), message.partition() or 0)
         offset, (_, timestamp) = message.offset() or 0, message.timestamp()
         expected, self._expected[partition] = self._expected.get(partition, offset), offset + 1
         value = message.value() or b""

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import pymysql
@@ -119,7 +120,7 @@ class _Target:
 
     def update(self, rows: Sequence[PreparedRow]) -> int:
         """Writes or deletes single rows. An equal version is written again, so that a replay mends a damaged table."""
-        newest = {row.key: row for row in sorted(rows, key=lambda row: row.head.version)}
+        newest = {row.key: row for row in sorted(rows, key=attrgetter("head.version"))}
         late = {key: row.head.version for key, row in newest.items() if row.head.version < self._version}
         outdated = self._ledger.outdated(late)
         admitted = [row for key, row in newest.items() if key not in outdated]

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from core.memo import Memo
 from core.model import avro
-from core.tables.layout import Values
+from core.tables.layout import Value, Values
 from schemas.avro_files import newest_schema
 from schemas.streams import DECLARATIONS
 
@@ -32,6 +32,7 @@ _FIELDS = newest_schema(SCHEMA).source["fields"]
 _HEAD, _REST = avro.Part(_FIELDS[:1]), avro.Part(_FIELDS[1:])
 _long = Memo(avro.long).__getitem__
 _EMPTY = avro.long(0)  # as text, and as an array
+_ONE_BYTE = {2 * number: number for number in range(64)}  # Avro's encoding of the small numbers
 
 
 def is_row(stream: str, message: bytes) -> bool:
@@ -78,6 +79,8 @@ class Decoder:
 
     def decode(self, message: bytes) -> TableRow:
         if message.startswith(self._last.start):
+            if short := _short_texts(message, len(self._last.start)):
+                return TableRow(self._last.head, *short)
             record = _REST.decode(message[len(self._last.start) :])
         else:
             record = avro.decode(SCHEMA, message)
@@ -91,3 +94,25 @@ class Decoder:
         except IndexError:
             raise avro.UnreadableMessage("it names a place past its values") from None
         return TableRow(self._last.head, record["key"], values)
+
+
+def _short_texts(message: bytes, at: int) -> tuple[str, Values] | None:
+    """Decodes the key and values of the commonest row, in which every Avro number is one byte and nothing is binary.
+
+    It takes half as long as fastavro. It returns None for any other message, damaged ones included.
+    """
+    try:
+        end = at + 1 + _ONE_BYTE[message[at]]
+        key, values = message[at + 1 : end].decode(), list[Value]()
+        at = end + 1
+        for _ in range(_ONE_BYTE[message[end]]):
+            start = at + 1
+            at = start + _ONE_BYTE[message[at]]
+            values.append(message[start:at].decode())
+        nulls = _ONE_BYTE[message[at + 1]]
+        for place in message[at + 2 : at + 2 + nulls]:
+            values[_ONE_BYTE[place]] = None
+        is_whole = values and not message[at] and message[at + 2 + nulls :] == (b"\0\0" if nulls else b"\0")
+    except (LookupError, UnicodeDecodeError):
+        return None
+    return (key, values) if is_whole else None

@@ -7,6 +7,7 @@ import pytest
 from core.finance.exceptions import CHECKS
 from core.finance.figures import FIGURES, STREAMS
 from core.times import Window, start_of_day
+from sandbox.erp.catalogue import GOODS
 from sandbox.erp.contract import TRADE, stamp
 from tests.support.books import books_of, changes_since, check_views
 
@@ -45,7 +46,8 @@ def test_a_month_equals_the_books_and_its_later_changes_add_up(pipeline, erp):
     company = erp.open_company(start - 3600)
     company.write_history(400, start, journal_end)
     cancelled, absorbed = (company.orders.place(month.end) for _ in range(2))
-    for order in (cancelled, absorbed):
+    halved = company.orders.place(month.end, goods=GOODS[:2])  # on some dates, no random step changes an order
+    for order in (cancelled, absorbed, halved):
         company.orders.pay(order, month.end)
     read(pipeline, month.start, month.end)
 
@@ -60,6 +62,7 @@ def test_a_month_equals_the_books_and_its_later_changes_add_up(pipeline, erp):
     erp.quirks.merged_away_order = "vanishes"
     later = journal_end + 60
     company.orders.cancel(cancelled, later)
+    assert company.orders.split(halved, later)
     absorbing = company.orders.place_again(absorbed, month.end)
     company.orders.pay(absorbing, month.end)
     company.orders.merge(absorbing, absorbed, later)
