@@ -45,7 +45,7 @@ class Checkpoint:
         # 2. Confirm. Wait until Kafka has every message and every dead letter.
         spans = {where: span for where, span in self._publisher.confirm().items() if where.topic == self._topic}
         # 3. Move the cursor, in memory. `move` returns None if it must stay, as when the window may still grow.
-        #    For orders, `Scan.advance` supplies `move` and `save`. For a copied table, `TableReader` does.
+        #    For orders, `Scan.advance` supplies `move` and `save`. For a copied table, `Bookmark.commit` does.
         if (moved := move(spans)) is not None:
             self.save(partial(save, moved), must_save=must_save)
         return moved

@@ -7,6 +7,7 @@ sweep finds every row, so only a sweep moves the claim of completeness.
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
+from functools import cache, partial
 from itertools import islice
 
 import structlog
@@ -114,6 +115,7 @@ class _Read:
     def _publish_leavers(self, table: SourceTable, wanted: Expression, now: float) -> int:
         """Publishes a deletion for each changed row that does not meet `where`, as it may have met it before."""
         brief, version, count = table.keys_and_stamps(), self._bookmark.take_version(now), 0
+        target = cache(partial(self._extractor.open_target, table.layout))  # most polls never need it
         with closing(brief.filtered_out().restricted(wanted).everything()) as rows:
             counted = self._counted(rows)
             while some := {brief.layout.key_of(row): row for row in islice(counted, _KEYS_AT_ONCE)}:
@@ -121,7 +123,7 @@ class _Read:
                 spared = brief.keys_among(list(some))
                 # Every sweep reads a row that has no time. So it can wait until the target is seen to hold it.
                 if timeless := [key for key, row in some.items() if not brief.time_of(row)]:
-                    spared |= {*timeless} - self._extractor.open_target(table.layout).keys_among(timeless)
+                    spared |= {*timeless} - target().keys_among(timeless)
                 gone = [key for key, row in some.items() if key not in spared and self._is_news(brief, row, _GONE)]
                 self._extractor.publish_deletions(table.layout, version, gone)
                 count += len(gone)
@@ -130,7 +132,7 @@ class _Read:
     def _is_news(self, table: SourceTable, row: Row, digest: int) -> bool:
         published, key = self._bookmark.published, table.layout.key_of(row)
         is_news = published.get(key) != digest
-        for memory in (published, self._seen):
+        for memory in (published, self._seen) if self._is_sweep else (published,):
             if key in memory or len(memory) < _MOST_REMEMBERED:
                 memory[key] = digest
         if is_news:

@@ -15,7 +15,7 @@ from producer.tables.finishing import UnreadableRow
 from producer.tables.queries import Row, SourceTable
 from producer.tables.verbatim import Expression, untyped
 
-ROWS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 1000
 _ROWS_A_RANGE = 50_000
 _SPLIT = 64
 _FEW_ROWS = 32  # in a group, on average; reading them costs no more than splitting it
@@ -51,9 +51,9 @@ def _changed(source: SourceTable, target: SourceTable) -> Suspects:
 
 def _chunks(table: SourceTable) -> Iterator[dict[str, int | None]]:
     last = None
-    while rows := _digests(table, table.after(last, ROWS_AT_ONCE)):
+    while rows := _digests(table, table.after(last, _ROWS_AT_ONCE)):
         yield rows
-        if len(rows) < ROWS_AT_ONCE:
+        if len(rows) < _ROWS_AT_ONCE:
             return
         *_, last = rows
 
