@@ -1,0 +1,1 @@
+"""Checks that need further programs, and so are not part of `make test`."""
