@@ -1,9 +1,13 @@
 # Against the simulated ERP:  cp .env.example .env && docker compose --profile simulator up -d --build
-# docs/how-to/containers.md has the rest.
+# It needs Compose 2.24 or later. docs/how-to/containers.md has the rest.
 name: wdtsync
 
 x-wdtsync: &wdtsync
-  build: .
+  build:
+    context: .
+    args:
+      IMAGE_PREFIX: ${IMAGE_PREFIX:-}
+      PIP_INDEX_URL: ${PIP_INDEX_URL:-}
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -51,7 +55,7 @@ x-program: &program
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: ${IMAGE_PREFIX:-}apache/kafka:4.1.1
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
@@ -80,7 +84,7 @@ services:
       start_period: 60s
 
   mysql:
-    image: mysql:8.4
+    image: ${IMAGE_PREFIX:-}library/mysql:8.4
     environment:
       MYSQL_DATABASE: wdtsync
       MYSQL_USER: wdtsync
@@ -159,7 +163,7 @@ services:
       start_period: 30s
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: ${IMAGE_PREFIX:-}prom/prometheus:v3.5.0
     profiles: [monitoring]
     ports:
       - "127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"
@@ -176,7 +180,7 @@ services:
       start_period: 60s
 
   grafana:
-    image: grafana/grafana:12.1.1
+    image: ${IMAGE_PREFIX:-}grafana/grafana:12.1.1
     profiles: [monitoring]
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-wdtsync}

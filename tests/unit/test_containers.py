@@ -1,6 +1,7 @@
 """What must stay true of the image and the Compose file. Needs no Docker."""
 
 import re
+import subprocess
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -94,7 +95,45 @@ def test_the_only_erp_named_is_the_simulator():
     assert example == client_settings("qimen", "simulator", int(command[command.index("--port") + 1]))
     assert SERVICES["simulator"]["profiles"] == ["simulator"]
     texts = "".join(map(read, [".env.example", "docker-compose.yml", "Dockerfile"]))
-    assert {urlsplit(url).hostname for url in re.findall(r"https?://\S+", texts)} == {"simulator", "127.0.0.1"}
+    hosts = {urlsplit(url).hostname for url in re.findall(r"https?://\S+", texts)}
+    assert hosts == {"simulator", "127.0.0.1", "mirror.example.com"}
+
+
+def test_every_image_can_come_from_a_mirror():
+    dockerfile = read("Dockerfile")
+    images = [service["image"] for service in SERVICES.values() if "image" in service]
+    images += re.findall(r"(?m)^FROM (\S+)", dockerfile)
+    # Official images too have two parts, as `library/` is implied only without a prefix.
+    assert [one for one in images if not re.fullmatch(r"\$\{IMAGE_PREFIX(:-)?\}\w+/\w+:[\w.-]+", one)] == []
+    before_any_stage, build_stage, _ = dockerfile.split("\nFROM ")
+    assert 'ARG IMAGE_PREFIX=""' in before_any_stage
+    assert 'ARG PIP_INDEX_URL=""' in build_stage
+
+
+def test_compose_gives_both_mirrors_to_every_build():
+    builds = [service["build"] for service in SERVICES.values() if "image" not in service]
+    assert builds
+    for build in builds:
+        assert build["args"] == {"IMAGE_PREFIX": "${IMAGE_PREFIX:-}", "PIP_INDEX_URL": "${PIP_INDEX_URL:-}"}
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_failed_pip_install_names_the_mirror_setting(tmp_path, status):
+    dockerfile = read("Dockerfile").replace("\\\n", "")
+    steps = re.findall(r"(?m)^RUN (.* pip .*)", dockerfile)
+    variables = dict(re.findall(r'(?m)^ENV (\w+)="(.*)"', dockerfile))
+    (tmp_path / "requirements.txt").write_text("click\n", "utf-8")
+    python = f'python() {{ [ "$2" != pip ] || return {status}; }}; '
+    assert steps
+    for step in steps:
+        done = subprocess.run(["/bin/sh", "-c", python + step], cwd=tmp_path, env=variables, capture_output=True)
+        assert done.returncode == status
+        assert (b"PIP_INDEX_URL" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize("name", ["docker-compose.yml", "docs/how-to/containers.md"])
+def test_the_least_version_of_compose_is_stated(name):
+    assert "Compose 2.24 or later" in read(name)
 
 
 def test_the_image_does_not_run_as_root():
@@ -105,7 +144,7 @@ def test_the_image_does_not_run_as_root():
 
 def test_the_build_sees_every_package_and_no_settings_file():
     first, *rules = (line for line in read(".dockerignore").splitlines() if not line.startswith("#"))
-    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests", "chaos", "benchmarks"}
+    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests", "checks", "chaos", "benchmarks"}
     assert first == "*"
     allowed = {rule[1:] for rule in rules if rule.startswith("!")}
     assert allowed == packages | {"pyproject.toml", "README.md", "requirements.txt"}
