@@ -28,6 +28,7 @@ class Field:
     _: KW_ONLY
     codes: str = ""  # the `field` in codes.tsv that has its labels
     private: bool = False  # it may hold personal data, so the privacy mode covers it
+    staff: bool = False  # that data is about the merchant's own staff, so it stays when a buyer is forgotten
     # Set if only one of the two endpoints sends it whole. A version from the archive then keeps the stored value.
     only: Literal["current", "archive", None] = None
 

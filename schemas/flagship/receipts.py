@@ -27,7 +27,7 @@ _HEADER = [
     Field("tax_amount", AMOUNT, "税后总额（折后）"),
     Field("total_stockin_price", AMOUNT, "入库总金额"),
     Field("flag_name", "varchar(255)", "标记名称"),
-    Field("operator_name", "mediumtext", "经办人", private=True),
+    Field("operator_name", "mediumtext", "经办人", private=True, staff=True),
     Field("seq_no", "bigint", "含义不明的序号（文档未列出）"),
 ]
 

@@ -27,7 +27,7 @@ _HEADER = [
     Field("logistics_name", "varchar(255)", "物流名称"),
     Field("logistics_code", "varchar(128)", "物流公司编号"),
     Field("logistics_id", "bigint", "物流公司主键"),
-    Field("creator_name", "mediumtext", "创建者", private=True),
+    Field("creator_name", "mediumtext", "创建者", private=True, staff=True),
     Field("to_warehouse_id", "bigint", "目标仓库主键"),
     Field("from_warehouse_id", "bigint", "调出仓库主键"),
     Field("modified_date", "datetime", "修改时间"),

@@ -99,7 +99,7 @@ _HEADER = [
     Field("fenxiao_refund_no", "varchar(255)", "分销退款单号"),
     Field("fenxiao_tid", "varchar(255)", "分销原始单号"),
     Field("flag_name", "varchar(255)", "标记名称"),
-    Field("creator_name", "mediumtext", "制单人", private=True),
+    Field("creator_name", "mediumtext", "制单人", private=True, staff=True),
     Field("refund_time", "datetime", "退款申请时间"),
     Field("finish_time", "datetime", "结算时间，记账以此为准"),
     Field("modified", "datetime", "ERP 最后修改时间"),

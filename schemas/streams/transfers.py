@@ -24,7 +24,7 @@ _HEADER = [
     Field("modified", "datetime", "ERP 最后修改时间"),
     Field("created", "datetime", "ERP 建单时间"),
     Field("api_outer_no", "varchar(255)", "接口调用方的单号（企业版未证实）"),
-    Field("creator_name", "mediumtext", "制单人（企业版未证实）", private=True),
+    Field("creator_name", "mediumtext", "制单人（企业版未证实）", private=True, staff=True),
     Field("from_wms_order_no", "varchar(255)", "推送给仓储系统的出库单号（企业版未证实）"),
     Field("to_wms_order_no", "varchar(255)", "推送给仓储系统的入库单号（企业版未证实）"),
     Field("wms_out_no", "varchar(255)", "调出方仓储系统的单号（企业版未证实）"),
