@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 WORKERS ?= 7
 
 .PHONY: demo check test test-without-servers collect-tests install-servers
-.PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs bench lint generate docs lock
+.PHONY: test-mysql test-mysql-8.0 chaos chaos-short chaos-bugs check-helm check-recipes bench lint generate docs lock
 
 demo: $(INSTALLED)
 	$(BIN)/wdtsync demo
@@ -48,6 +48,13 @@ chaos-short: $(INSTALLED)
 chaos-bugs: $(INSTALLED)
 	$(BIN)/python -m chaos bugs $(BUGS)
 
+# These download large programs that nothing else needs.
+check-helm: $(INSTALLED)
+	$(BIN)/pytest checks/test_helm.py
+
+check-recipes: $(INSTALLED)
+	$(BIN)/pytest checks/test_recipes.py
+
 # BENCH="race --orders 2000 --rounds 1" chooses parts and sizes.
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(BENCH)
@@ -74,6 +81,6 @@ lock:
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -r requirements-dev.txt
-	$(BIN)/pip install -q --no-deps -e .
+	$(BIN)/pip install -q -r requirements-dev.txt && $(BIN)/pip install -q --no-deps -e . \
+	  || { echo "pip failed. If its index is slow or out of reach, name a mirror in PIP_INDEX_URL." >&2; exit 1; }
 	touch $@

@@ -71,7 +71,7 @@ BUGS = {
     ),
     "complete-before-the-sweep": Bug(
         Patch(
-            "schemas/migrations/0014_calls_and_audit.sql",
+            "schemas/migrations/0018_forgetting.sql",
             "IF(b.earliest <= b.latest, b.latest, NULL) AS complete_through",
             "l.through AS complete_through",
         ),

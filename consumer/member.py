@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from consumer.batch import Batch, Content, ReceivedMessage
+from consumer.batch import Batch, ReceivedMessage
 from consumer.checkpoint import GroupOffsets
 from consumer.failures.commit_retries import CommitRetry
 from consumer.failures.waiting_streams import RETRY_SECONDS
@@ -48,7 +49,7 @@ class Member:
     def __init__(
         self,
         kafka: Kafka,
-        prepare: Callable[[str, bytes], Content],
+        prepare: Callable[[str, bytes], Any],
         load: Callable[[Sequence[ReceivedMessage], bool], Offsets],
         settings: BatchSettings,
         lifecycle: Lifecycle,

@@ -11,7 +11,7 @@ from consumer.batch import ReceivedMessage
 from consumer.drain import Drain
 from consumer.loader import Loader
 from consumer.member import Member
-from consumer.sinks import history
+from consumer.sinks.retention import Retention
 from core.errors import Failure
 from core.kafka import dead_letters
 from core.kafka.clients import Kafka
@@ -36,6 +36,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     database = Database(settings.mysql)
     loader = Loader(settings, kafka, database, Publisher(kafka, lifecycle))
     patience = _DRAIN_PATIENCE if drain else math.inf
+    retention = Retention(settings.history.retention_days, keep_month_ends=settings.history.keep_month_ends)
 
     def check_setup() -> None:
         require_current(database)
@@ -49,7 +50,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
 
     def prune(connection: Database) -> bool:
         """Deletes some old history and old dead letters. Returns whether more are left."""
-        more_versions = bool(days := settings.history.retention_days) and history.prune(connection, days)
+        more_versions = bool(settings.history.retention_days) and retention.prune(connection)
         return dead_letters.prune(connection) or more_versions
 
     def load(messages: Sequence[ReceivedMessage], with_loss_check: bool) -> Offsets:

@@ -9,7 +9,10 @@ from ops.close.cli import close
 from ops.console.cli import console
 from ops.dlq import cli as dlq_cli
 from ops.doctor.cli import doctor
+from ops.forget.cli import forget
+from ops.mirror.cli import mirror, tail
 from ops.repair import cli as repair_cli
+from ops.run.cli import run
 from ops.sandbox.cli import demo, sandbox
 from ops.setup.cli import init
 from ops.status.cli import status
@@ -27,6 +30,7 @@ def main() -> None:
 
     \b
     Examples:
+      wdtsync run                       run everything on this machine
       wdtsync status                    is it running, and complete up to when?
       wdtsync verify --since 2h         are the tables right?
       wdtsync trace JY202611110001      where is this order?
@@ -35,11 +39,13 @@ def main() -> None:
     """
 
 
-for subcommand in (init, status, close, console, doctor, alerts):
+for subcommand in (run, init, status, close, console, doctor, alerts, mirror):
     main.add_command(for_all_accounts(subcommand))
 for subcommand in (
     verify,
     trace,
+    tail,
+    forget,
     repair_cli.backfill,
     repair_cli.recover,
     repair_cli.replay,

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import structlog
 
+from core.errors import Failure
 from core.kafka.clients import Kafka
 from core.kafka.dead_letters import DEAD_LETTERS, DeadLetters
 from core.kafka.publisher import Publisher
@@ -15,13 +17,15 @@ from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import PollerSettings
 from core.state import in_flight
 from core.state.account import check_account
+from core.state.forgotten import Forgotten
 from core.state.in_flight import Published
 from producer.checkpoint import Checkpoint
+from producer.cleaning.cleaner import Cleaner
 from producer.cleaning.privacy_guard import check_privacy
 from producer.erp.budget import Budget, OwnBudget, Priority
 from producer.erp.client import ErpClient
 from producer.erp.clock import ErpClock
-from schemas.declaration import Declaration
+from schemas.declaration import Declaration, Stream
 
 # Gives the last second to read. It is a function because any reply may correct the clock that it comes from.
 Horizon = Callable[[], int]
@@ -65,6 +69,8 @@ class Connections:
             self.erp.accepted = beside.erp.accepted
         self.publisher = Publisher(self.kafka, lifecycle)
         self.dead_letters = DeadLetters(self.publisher, self.database, settings.dlq.limit)
+        self._forgotten: Forgotten = beside._forgotten if beside else Forgotten()
+        self._last_reply = 0
 
     def another(self, priority: Priority) -> "Connections":
         """Returns connections for another thread, or for another class of work."""
@@ -77,11 +83,23 @@ class Connections:
         with self.database.transaction() as sql:
             check_account(self.database, sql, self.settings.erp.sid)
             check_privacy(self.database, sql, self.settings.privacy)
+            self._forgotten.refresh(self.database, sql)
         self.kafka.require_topics([DEAD_LETTERS, *(stream.name for stream in streams)], every=every_topic)
         if hint := self.settings.erp.edition_hint:
             log.warning(hint)
         if self.settings.erp.gateway == "direct":
             log.warning(DIRECT_GATEWAY_WARNING)
+
+    def cleaner(self, stream: Stream) -> Cleaner:
+        return Cleaner(stream, self.settings.erp.sid, self.settings.privacy, self._forgotten_at)
+
+    def _forgotten_at(self, fetched_at: int) -> Forgotten:
+        """Looks at the list once for each reply. While MySQL is away, reading goes on with the list as it was."""
+        if fetched_at != self._last_reply:
+            self._last_reply = fetched_at
+            with suppress(Failure), self.database.transaction() as sql:
+                self._forgotten.refresh(self.database, sql)
+        return self._forgotten
 
     def checkpoint(self, stream: str) -> Checkpoint:
         return Checkpoint(stream, self.settings.kafka.topic(stream), self.publisher, self.dead_letters)

@@ -76,7 +76,7 @@ def _ask_by_number(connections: Connections, query: Query, number: str) -> Found
     stream, now = query.stream, int(connections.erp.clock.at(time.time()))
     # A number is said to override the window, which Qimen wants all the same. In case it does not, ask widely.
     page = connections.erp.fetch(query, Window(now - stream.longest_window // 2, now), 0, 1)
-    cleaner = _cleaner(connections, stream)
+    cleaner = connections.cleaner(stream)
     if page.records and (cleaner.peek(page.records[0], stream.number) or "").casefold() == number.casefold():
         return _found(cleaner, query, page.records[0], page.fetched_at)
     if page.doubt:
@@ -96,7 +96,7 @@ def _stored_header(connections: Connections, stream: Stream, number: str) -> Row
 def _read_where_last_seen(connections: Connections, queries: Sequence[Query], stored: Row) -> Found | None:
     """Looks for a stored order in the seconds of its own times. This works even if the ERP ignores a number."""
     stream = queries[0].stream
-    cleaner, status = _cleaner(connections, stream), str(stored.get(stream.status))
+    cleaner, status = connections.cleaner(stream), str(stored.get(stream.status))
     times = [stored[stream.time], stream.counted_by and stored.get(stream.counted_by.field)]
     effort = Effort.brief(connections.settings.erp.calls_per_minute)
     for query in (query for query in queries if status in query.parameters.get(stream.status, status).split(",")):
@@ -114,10 +114,6 @@ def _found(cleaner: Cleaner, query: Query, record: Any, fetched_at: int) -> Foun
     if lacking := list_lacking_lines(record, query.stream):
         raise Unusable(f"the ERP sent it without a readable {lacking}")
     return Found(cleaner.clean(record, fetched_at), query.archive)
-
-
-def _cleaner(connections: Connections, stream: Stream) -> Cleaner:
-    return Cleaner(stream, connections.settings.erp.sid, connections.settings.privacy)
 
 
 def _has_prefix(stream: Stream, number: str) -> bool:

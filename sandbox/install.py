@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
@@ -18,10 +19,14 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH
 from rich.console import Console
 
 from core.errors import Failure
+from core.settings.loader import validate
+from core.settings.sections import InstallSettings
+from core.settings.sources import as_typed, read_values, variable
 
 KAFKA_VERSION = "4.4.0"
 MYSQL_VERSION = "8.4"
-_PACKAGES = [f"mysql-server={MYSQL_VERSION}", "openjdk=21", "maven=3"]
+_JAVA = ["openjdk=21", "maven=3"]
+_MYSQL_AND_JAVA = f"mysql-{MYSQL_VERSION}-java-21"
 _JARS = [
     ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
     ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.26.1"),
@@ -29,6 +34,7 @@ _JARS = [
 ]
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 _NO_DEPENDENCIES = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
+_COMPLETE = ".complete"
 _JAVA_HOME = "lib/jvm"
 # Java's slower compiler and parallel collector pay off only in long, heavy runs.
 QUICK_JAVA = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
@@ -57,7 +63,13 @@ class Installation:
 
 
 def ensure_installed() -> Installation:
-    return Installation(_ensure_mysql_and_java(), ensure_jars(f"kafka-{KAFKA_VERSION}", _JARS))
+    _ensure_mysql_and_java()
+    return ensure_kafka()
+
+
+def ensure_kafka() -> Installation:
+    """Installs Java and Kafka, and no MySQL."""
+    return Installation(_ensure_java(), ensure_jars(f"kafka-{KAFKA_VERSION}", _JARS))
 
 
 def mysqld(version: str) -> Path:
@@ -81,7 +93,7 @@ def ensure_jars(name: str, jars: list[Jar], *, alone: bool = False) -> Path:
     """Returns the folder that holds these jars and, unless `alone`, all that they depend on."""
 
     def install(folder: Path, scratch: Path) -> None:
-        prefix = _ensure_mysql_and_java()
+        prefix = _ensure_java()
         console.print(f"Installing {name} from Maven (once)")
         _collect_jars(jars, prefix, scratch, alone=alone).rename(folder)
 
@@ -96,7 +108,7 @@ def install_once(name: str, install: Callable[[Path, Path], None], *, in_place: 
     """
     cache = cache_folder()
     folder = cache / name
-    complete = folder / ".complete" if in_place else folder
+    complete = folder / _COMPLETE if in_place else folder
     try:
         if not complete.exists():
             cache.mkdir(parents=True, exist_ok=True)
@@ -111,19 +123,39 @@ def install_once(name: str, install: Callable[[Path, Path], None], *, in_place: 
 
 
 def _ensure_mysql_and_java() -> Path:
-    return ensure_packages(f"mysql-{MYSQL_VERSION}-java-21", _PACKAGES)
+    return ensure_packages(_MYSQL_AND_JAVA, [f"mysql-server={MYSQL_VERSION}", *_JAVA])
+
+
+def _ensure_java() -> Path:
+    with_mysql = cache_folder() / _MYSQL_AND_JAVA
+    return with_mysql if (with_mysql / _COMPLETE).exists() else ensure_packages("java-21", _JAVA)
+
+
+def _mirror(name: str) -> str | None:
+    url = getattr(validate(InstallSettings, read_values()).download, name)
+    return str(url).rstrip("/") if url else None
+
+
+def _download_failure(what: str, name: str, cause: object) -> Failure:
+    """Names the setting for a mirror. A login in its address stays out of the message."""
+    advice = "Check the mirror in {}." if _mirror(name) else "If it is slow or out of reach, name a mirror in {}."
+    said = re.sub(r"//[^/\s]*@", "//", str(cause)).rstrip(". ")
+    return Failure(f"{what}: {said}. {advice.format(as_typed(variable('download', name)))}")
 
 
 async def _install_packages(packages: list[str], prefix: Path, scratch: Path) -> None:
+    channel = _mirror("conda_url") or "conda-forge"
     try:
         import rattler  # the container image leaves it out
 
         gateway = rattler.Gateway(cache_dir=scratch / "index", show_progress=True)
         host = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=host)
+        records = await rattler.solve([channel], packages, gateway=gateway, virtual_packages=host)
         await rattler.install(records, prefix, cache_dir=scratch / "packages", show_progress=True)
     except Exception as error:  # rattler's errors share no base class
-        raise Failure(f"Could not install {', '.join(packages)} from conda-forge: {error}") from None
+        raise _download_failure(
+            f"Could not install {', '.join(packages)} from conda-forge", "conda_url", error
+        ) from None
 
 
 def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) -> Path:
@@ -141,6 +173,10 @@ def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) 
     trust = ["-Djavax.net.ssl.trustStore=trust.p12", "-Djavax.net.ssl.trustStorePassword=public"]
     java_options = " ".join([*QUICK_JAVA, *trust, os.getenv("MAVEN_OPTS", "")])
     options = ["-B", "-Dmaven.repo.local=maven", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
+    if mirror := _mirror("maven_url"):
+        entry = f"<id>mirror</id><mirrorOf>*</mirrorOf><url>{escape(mirror)}</url>"
+        (scratch / "settings.xml").write_text(f"<settings><mirrors><mirror>{entry}</mirror></mirrors></settings>")
+        options += ["--settings", "settings.xml"]
     java = {"JAVA_HOME": str(prefix / _JAVA_HOME), "MAVEN_OPTS": java_options}
     errors = []
     with (
@@ -160,7 +196,7 @@ def _collect_jars(jars: list[Jar], prefix: Path, scratch: Path, *, alone: bool) 
             elif not line.startswith("[INFO]"):
                 errors.append(line.strip())
     if maven.returncode:
-        raise Failure(f"Maven could not collect {':'.join(jars[0])}: {' '.join(errors[:3])}")
+        raise _download_failure(f"Maven could not collect {':'.join(jars[0])}", "maven_url", " ".join(errors[:3]))
     return scratch / "jars"
 
 

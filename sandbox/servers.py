@@ -21,7 +21,7 @@ from confluent_kafka.admin import AdminClient
 
 from core.errors import Failure
 from sandbox.erp.server import client_settings
-from sandbox.install import MYSQL_VERSION, QUICK_JAVA, Installation, ensure_installed, mysqld
+from sandbox.install import MYSQL_VERSION, QUICK_JAVA, Installation, ensure_kafka, mysqld
 from sandbox.ports import HOST, free_port
 
 _START_SECONDS = 120
@@ -61,6 +61,10 @@ class Server(ABC):
 
     @abstractmethod
     def _answers(self) -> bool: ...
+
+    @property
+    def title(self) -> str:
+        return f"The sandbox's {self.name}"
 
     @property
     def port(self) -> int:
@@ -132,7 +136,7 @@ class Server(ABC):
     def _failure(self) -> Failure:
         # Java's stack frames would crowd out the cause.
         last_lines = [line for line in self.log.read_text(errors="replace").splitlines() if line[:1] != "\t"][-5:]
-        return Failure(f"The sandbox's {self.name} did not start. Its log ends: {' | '.join(last_lines)}")
+        return Failure(f"{self.title} did not start. Its log ends: {' | '.join(last_lines)}")
 
 
 class MysqlServer(Server):
@@ -214,7 +218,7 @@ class KafkaNode(Server):
     def _prepare(self) -> Command:
         properties = _KAFKA_PROPERTIES | self.properties() | self.overrides
         (self.folder / "server.properties").write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
-        java = _java(ensure_installed(), self.heap)
+        java = _java(ensure_kafka(), self.heap)
         quorum = "--standalone" if "controller" in str(properties["process.roles"]) else "--no-initial-controllers"
         self._create_data(
             [*java, "kafka.tools.StorageTool", "format", quorum, "-t", self.cluster_id, "-c", "server.properties"]

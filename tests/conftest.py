@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -30,7 +31,7 @@ settings.load_profile("seeded")
 
 # Their tests mostly wait, for a timeout or a restart. Those that start several brokers are long too, but are left
 # where they are, since side by side they would starve each other of CPU.
-_LONG_FILES = {"test_back_pressure", "test_outages", "test_sandbox", "test_standby"}
+_LONG_FILES = {"test_back_pressure", "test_outages", "test_run", "test_sandbox", "test_standby"}
 
 
 def pytest_configure(config):
@@ -82,7 +83,8 @@ def pytest_runtest_makereport(item):
 def away_from_the_developers_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for name in [name for name in os.environ if name.upper().startswith("WDTSYNC_")]:
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))  # where `wdtsync run` keeps its broker
+    for name in [name for name in os.environ if re.match("WDTSYNC_(?!DOWNLOAD_)", name.upper())]:
         monkeypatch.delenv(name)
 
 

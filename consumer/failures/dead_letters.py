@@ -1,17 +1,21 @@
 """Sets aside, as dead letters, the messages that cannot be decoded or that MySQL will never accept."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 from consumer.batch import ReceivedMessage
+from consumer.sinks.prepared import PreparedOrder
 from consumer.sinks.tables import PreparedRow, note_refused_end
 from core.kafka.dead_letters import ANY_TIME, DeadLetter, DeadLetters, Flood, letter_id
 from core.kafka.publisher import Publisher
 from core.model.avro import UnreadableMessage
+from core.model.erasure import erased
 from core.model.orders import Order
 from core.mysql.database import Database
 from core.settings.sections import ConsumerSettings
 from core.state import streams
+from core.state.forgotten import Forgotten
 from core.tables import catalogue
 from core.times import to_text
 
@@ -22,6 +26,7 @@ class DeadLetterQueue:
     def __init__(self, settings: ConsumerSettings, database: Database, publisher: Publisher) -> None:
         self._database = database
         self._publisher = publisher
+        self._forgotten = Forgotten()
         self._stream_of = settings.kafka.stream
         with_own_limit = partial(DeadLetters, publisher, database, settings.dlq.limit)
         self._of_erp = with_own_limit()
@@ -34,11 +39,14 @@ class DeadLetterQueue:
     def set_aside(self, message: ReceivedMessage, reason: str) -> None:
         """Publishes the message as a dead letter. It is safe only after `confirm` has returned."""
         stream = self._stream_of(message.partition.topic)
-        letter = _letter(stream, message, reason)
+        letter, content = _letter(stream, message, reason), message.content
         with self._database.transaction() as sql:
             is_declared = stream in streams.installed(self._database, sql)
-            if isinstance(message.content, PreparedRow) and message.content.head.kind == "END":
-                note_refused_end(self._database, sql, message.content)
+            if isinstance(content, PreparedRow) and content.head.kind == "END":
+                note_refused_end(self._database, sql, content)
+            listed = self._forgotten.refresh(self._database, sql)
+        if isinstance(content, PreparedOrder) and content.whole and listed.covers(content):
+            letter = replace(letter, record=erased(content.whole()).encode())
         if is_declared:
             self._of_erp.set_aside(letter)
             return

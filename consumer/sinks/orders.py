@@ -6,11 +6,12 @@ from collections.abc import Container, Mapping, Sequence
 from pymysql.cursors import Cursor
 
 from consumer.sinks import history, snapshots
-from consumer.sinks.prepared import PreparedOrder
+from consumer.sinks.prepared import PreparedOrder, prepare_order
+from core.model.erasure import erased, own_tags
 from core.mysql.database import Database
 from core.mysql.errors import Rejected
 from core.mysql.upsert import literals, overwrite, upsert
-from core.state import history_start, ledger
+from core.state import erasing, forgotten, history_start, ledger
 from schemas.declaration import DELETED_AT, Field, Lines, Stream, kept_from_archive
 
 
@@ -19,9 +20,11 @@ class OrderSink:
         self._database = database
         self._keep_history = keep_history
         self._min_statuses = min_statuses
+        self._forgotten = forgotten.Forgotten()
 
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         orders = [message for message in messages if isinstance(message, PreparedOrder)]
+        orders = self._without_forgotten_buyers(sql, orders) if orders else orders
         # Whole versions go first, so that a thin one in the same batch finds their values.
         return sum(
             self._write_stream(sql, stream, alike, thin=thin)
@@ -29,6 +32,19 @@ class OrderSink:
             for thin in (False, True)
             if (alike := [order for order in orders if order.stream is stream and order.is_thin == thin])
         )
+
+    def _without_forgotten_buyers(self, sql: Cursor, orders: Sequence[PreparedOrder]) -> list[PreparedOrder]:
+        """Erases what a replay would put back. A new document of such a buyer joins the list, with its followers."""
+        forgotten.lock(self._database, sql, to_change=False)
+        listed, seen = self._forgotten.refresh(self._database, sql), set[int]()
+        while places := {place for place, order in enumerate(orders) if listed.covers(order)} - seen:
+            seen |= places
+            if new := {tag for at in places for tag in own_tags(orders[at].stream, orders[at].header)} - listed.tags:
+                erasing.erase(self._database, sql, new)
+                listed.refresh(self._database, sql)
+        return [
+            prepare_order(erased(one.whole())) if at in seen and one.whole else one for at, one in enumerate(orders)
+        ]
 
     def _write_stream(self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder], *, thin: bool) -> int:
         admitted = ledger.admit(self._database, sql, stream, orders)

@@ -1,10 +1,11 @@
 """Decodes a message and turns its values into SQL. That needs no MySQL, so it runs beside the previous write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from consumer.sinks.tables import PreparedRow, prepare_row
+from core.model.erasure import SHOP, link_columns
 from core.model.listings import Listing, decode_message
 from core.model.orders import Order
 from core.mysql.upsert import literals, order_literals
@@ -21,6 +22,7 @@ class PreparedOrder(Order):
     line_values: list[bytes]  # of the stream's first list
     more_line_values: Mapping[str, list[bytes]] = field(default_factory=dict)  # of its other lists, by name
     unread: Sequence[str] = ()  # the lists that the ERP did not send in a readable form
+    whole: Callable[[], Order] | None = field(default=None, compare=False, repr=False)  # gives all its fields back
 
     def encode(self) -> bytes:
         raise TypeError("A prepared order has lost most of its fields.")
@@ -38,12 +40,17 @@ Prepared = PreparedOrder | Listing | PreparedRow
 def read(stream: str, value: bytes, rows: Decoder, edition: Edition = ENTERPRISE) -> Prepared:
     if is_row(stream, value):
         return prepare_row(stream, rows.decode(value))
-    return prepare(decode_message(stream, value, edition))
+    message = decode_message(stream, value, edition)
+    if isinstance(message, Listing):
+        return message
+    return prepare_order(message, partial(Order.decode, message.stream, value))
 
 
 def prepare(message: Order | Prepared) -> Prepared:
-    if isinstance(message, Prepared):
-        return message
+    return message if isinstance(message, Prepared) else prepare_order(message, lambda: message)
+
+
+def prepare_order(message: Order, whole: Callable[[], Order] | None = None) -> PreparedOrder:
     stream, header = message.stream, message.unmarked_header()
     of_header, of_lists = _columns_that_sinks_read(stream)
     rows, values = {}, {}
@@ -63,6 +70,7 @@ def prepare(message: Order | Prepared) -> Prepared:
         line_values=values.pop(stream.line_list, []),
         more_line_values=values,
         unread=tuple(message.unread_lists()),
+        whole=whole,
     )
 
 
@@ -70,6 +78,9 @@ def prepare(message: Order | Prepared) -> Prepared:
 def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[str]]]:
     """Returns those of the header, and those of each list of lines."""
     header = {stream.key, stream.number, stream.status, stream.time, EXTRA, *stream.references}
-    header |= {*stream.key_from, *stream.snapshot, IS_ARCHIVED}
-    lists = {lines.name: {lines.key, *(one.name for one in lines.fields if one.codes)} for lines in stream.lines}
+    header |= {*stream.key_from, *stream.snapshot, IS_ARCHIVED, SHOP, *link_columns(stream)}
+    lists = {
+        lines.name: {lines.key, *link_columns(lines), *(one.name for one in lines.fields if one.codes)}
+        for lines in stream.lines
+    }
     return header | {one.name for one in stream.fields if one.codes}, lists

@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient, TopicMetadata
 
 from core.errors import Failure, SettingsError, Unavailable
 from core.model.orders import MOST_BYTES
+from core.settings import own_broker
 from core.settings.loader import describe_unknown
 from core.settings.sections import KafkaSettings
 from core.settings.sources import as_typed, variable
@@ -131,6 +132,8 @@ class Kafka:
         where = f"Kafka at {self.settings.bootstrap_servers}"
         if cause.code() == KafkaError._AUTHENTICATION and not _BROKEN_OFF.search(cause.str()):
             return SettingsError(f"{where} refused the login: {cause.str()}. Check WDTSYNC_KAFKA_SASL_*.")
+        if self.settings.bootstrap_servers == own_broker.address():
+            return Unavailable(f"Cannot reach {where}, which runs only while `wdtsync run` does: {cause.str()}")
         blamed = "SSL_CA_LOCATION" if cause.code() == KafkaError._SSL else "BOOTSTRAP_SERVERS"
         return Unavailable(f"Cannot reach {where} ({variable('kafka', blamed)}): {cause.str()}")
 

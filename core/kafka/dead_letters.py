@@ -45,6 +45,13 @@ def letter_id(stream: str, content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=8, key=stream.encode()).hexdigest()
 
 
+def publish_letter(publisher: Publisher, letter: DeadLetter) -> None:
+    starts = range(0, len(letter.record) or 1, _PART_BYTES)
+    for number, start in enumerate(starts):
+        part = {"part": number, "parts": len(starts), "record": letter.record[start : start + _PART_BYTES]}
+        publisher.publish(DEAD_LETTERS, letter.id, newest_schema(DEAD_LETTERS).encode(asdict(letter) | part))
+
+
 class DeadLetters:
     """Publishes dead letters. It stops at a flood of them, which means a bug or a change in the ERP's API."""
 
@@ -73,11 +80,7 @@ class DeadLetters:
                 f"came from {letter.origin}, and was set aside because {letter.reason}. "
                 "Fix the cause, or raise WDTSYNC_DLQ_LIMIT to set them all aside."
             )
-        starts = range(0, len(letter.record) or 1, _PART_BYTES)
-        for number, start in enumerate(starts):
-            part = {"part": number, "parts": len(starts), "record": letter.record[start : start + _PART_BYTES]}
-            message = newest_schema(DEAD_LETTERS).encode(asdict(letter) | part)
-            self._publisher.publish(DEAD_LETTERS, letter.id, message)
+        publish_letter(self._publisher, letter)
         log.warning(
             "Set a record aside as a dead letter; see `wdtsync dlq list`",
             id=letter.id,

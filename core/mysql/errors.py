@@ -48,7 +48,7 @@ _REMEDIES = {
     ER.TABLEACCESS_DENIED_ERROR: "Grant this right to the user in WDTSYNC_MYSQL_URL.",
     ER.COLUMNACCESS_DENIED_ERROR: "Grant this right to the user in WDTSYNC_MYSQL_URL.",
     _STATEMENT_LOGGING: ROW_LOGGING_REMEDY,
-    ER.VIEW_INVALID: _USERS_CODE_REMEDY,
+    ER.VIEW_INVALID: f"{_USERS_CODE_REMEDY} If you have dropped a column of your own, run `wdtsync init`.",
     1442: _USERS_CODE_REMEDY,  # a trigger that writes to its own table
     1449: _USERS_CODE_REMEDY,  # its definer is gone
 }

@@ -32,7 +32,7 @@ _LOGINS = {
     variable("mysql", "url"): [variable("mysql", "password")],
     variable("kafka", "bootstrap_servers"): [variable("kafka", key) for key in ("sasl_", "ssl_key", "ssl_certificate")],
 }
-_OF_THE_PROCESS = tuple(variable(section, "") for section in ("console", "metrics", "log"))
+_OF_THE_PROCESS = tuple(variable(section, "") for section in ("console", "metrics", "log", "download"))
 
 
 def named_accounts(values: Values) -> dict[str, dict[str, Any]]:

@@ -209,6 +209,13 @@ class ConsoleSection(Section):
     login_hours: float = Field(12, gt=0, le=720)
 
 
+class DownloadSettings(Section):
+    """Names mirrors to install Java, Kafka and the sandbox's databases from."""
+
+    conda_url: HttpUrl | None = None
+    maven_url: HttpUrl | None = None
+
+
 class BatchSettings(Section):
     size: int = Field(500, ge=1, le=10_000)
     wait: float = Field(0.5, ge=0, le=60)
@@ -221,6 +228,7 @@ class DlqSettings(Section):
 class HistorySettings(Section):
     enabled: bool = True
     retention_days: int = Field(0, ge=0, le=36500)  # 0 is for ever
+    keep_month_ends: bool = False
 
 
 class LogSettings(Section):
@@ -352,5 +360,9 @@ class ConsumerSettings(ProgramSettings):
     batch: BatchSettings
 
 
+class InstallSettings(BaseModel):
+    download: DownloadSettings
+
+
 # Between them, these have every section.
-MODELS = AlertingSettings, ConsoleSettings, SwitchSettings, ConsumerSettings, PollerSettings
+MODELS = AlertingSettings, ConsoleSettings, SwitchSettings, ConsumerSettings, PollerSettings, InstallSettings

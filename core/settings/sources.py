@@ -16,9 +16,11 @@ from pydantic import SecretStr
 
 from core.current_account import DEFAULT, current
 from core.errors import SettingsError
+from core.settings import own_broker
 
 PREFIX = "WDTSYNC_"
 ACCOUNTS = "accounts"
+BROKERS = f"{PREFIX}KAFKA_BOOTSTRAP_SERVERS"
 _FROM_FILE = "_FILE"
 _LIBRDKAFKAS_OWN = re.compile(r"WDTSYNC_KAFKA_SASL.OAUTHBEARER.ASSERTION.*FILE")
 _PATHS = ("_SSL_CA", "_LOCATION", "_ALERT_STATE")
@@ -55,6 +57,14 @@ def own_variable(name: str) -> str:
 
 def read_values() -> dict[str, Any]:
     """Returns the settings of all accounts, by variable."""
+    values = given_values()
+    if BROKERS not in values and (address := own_broker.address()):
+        values[BROKERS] = address
+    return values
+
+
+def given_values() -> dict[str, Any]:
+    """Returns only the settings that the user has given."""
     values: dict[str, Any] = {}
     for where, source in _sources().items():
         # Compose passes an unset variable on as an empty one.

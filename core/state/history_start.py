@@ -10,10 +10,11 @@ from core.times import to_text
 # Polls that are further apart leave too many states unseen for "as of" to mean much.
 _OUTAGE_SECONDS = 900
 
+# `thinning` is a retention that keeps each month's last version.
+Cause = Literal["poller", "lost_range", "retention", "thinning"]
 
-def restart(
-    database: Database, sql: Cursor, stream: str, cause: Literal["poller", "lost_range", "retention"], second: int
-) -> None:
+
+def restart(database: Database, sql: Cursor, stream: str, cause: Cause, second: int) -> None:
     """Notes that versions from before `second` may be missing."""
     sql.execute(
         f"INSERT INTO {database.table('sync_history_start')} (stream, cause, whole_from) VALUES (%s, %s, %s) "

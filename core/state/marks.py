@@ -7,7 +7,7 @@ from operator import itemgetter
 from core.model.orders import MARK_KEY, Order, Row, Version
 from core.mysql.database import Database
 from core.state import ledger
-from core.state.differences import list_and_key, stored_rows
+from core.state.differences import Rows, list_and_key, stored_rows
 from core.times import to_text
 from schemas.declaration import EXTRA, Stream
 
@@ -28,8 +28,23 @@ def mark_for(
         stored = stored_rows(database, sql, stream, [order_id])[order_id]
     if not stored.header or stored.deleted_at or (entry and entry.version.fetched_at >= at):
         return None
-    header = hide(stored.header)
-    header[EXTRA] = header.get(EXTRA, {}) | {MARK_KEY: to_text(at // 10**6)}
+    version = Version(entry.version.modified if entry else stored.header[stream.time], at)
+    return as_order(stream, sid, version, stored, deleted_at=to_text(at // 10**6), hide=hide)
+
+
+def as_order(
+    stream: Stream,
+    sid: str,
+    version: Version,
+    stored: Rows,
+    *,
+    deleted_at: str | None,
+    hide: Callable[[Row], Row] = dict,
+) -> Order:
+    """Turns an order's stored rows back into a message."""
+    header = hide(stored.header or {})
+    if deleted_at:
+        header[EXTRA] = header.get(EXTRA, {}) | {MARK_KEY: deleted_at}
     header = _as_in_a_message(header, stream.header_columns)
     lists: dict[str, list[Row]] = {lines.name: [] for lines in stream.lines}
     for line_id, row in stored.lines.items():
@@ -37,7 +52,6 @@ def mark_for(
         lists[lines.name].append(_as_in_a_message(hide(row), lines.columns))
     for lines in stream.lines:
         lists[lines.name].sort(key=itemgetter(lines.key))
-    version = Version(entry.version.modified if entry else header[stream.time], at)
     return Order.digested(stream, sid, version, header, lists.pop(stream.line_list, []), lists)
 
 

@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from confluent_kafka import Message
-
 from core.errors import Failure
 from core.kafka.clients import Kafka
-from core.kafka.dead_letters import DEAD_LETTERS
-from core.kafka.partitions import Partitions
+from core.kafka.dead_letters import DEAD_LETTERS, DeadLetter
+from core.kafka.partitions import Partition, Partitions
 from core.model import avro
 from core.mysql.database import Database
 from core.mysql.migrations import require_current
@@ -53,20 +51,28 @@ class LetterBox:
 
     def records(self, ids: Collection[str]) -> dict[str, bytes]:
         """Returns each letter's record by its id. It leaves out any that Kafka no longer has in full."""
-        keys = {key.encode() for key in ids}
-        parts: dict[str, dict[int, bytes]] = defaultdict(dict)
-        whole = {}
-        for message in self._messages() if keys else ():
-            if message.key() in keys:
-                with suppress(avro.UnreadableMessage):
-                    part = avro.decode(DEAD_LETTERS, message.value() or b"")
-                    pieces = parts[part["id"]]
-                    pieces[part["part"]] = part["record"]
-                    if part["part"] + 1 == part["parts"] == len(pieces):
-                        whole[part["id"]] = b"".join(piece for _, piece in sorted(parts.pop(part["id"]).items()))
-        return whole
+        stored = stored_letters(self._kafka) if ids else ()
+        return {one.letter.id: one.letter.record for one in stored if one.letter.id in ids}
 
-    def _messages(self) -> Iterator[Message]:
-        logs = Partitions(self._kafka, [DEAD_LETTERS])
-        partitions = logs.topic_ids()
-        return (message for _, message in logs.messages(logs.starts(partitions), logs.ends(partitions)))
+
+class StoredLetter(NamedTuple):
+    letter: DeadLetter
+    partition: Partition
+    first_offset: int
+    last_offset: int
+
+
+def stored_letters(kafka: Kafka) -> Iterator[StoredLetter]:
+    """Yields each copy of a letter of which Kafka has all parts. Its `modified` is only in MySQL, and is left empty."""
+    logs = Partitions(kafka, [DEAD_LETTERS])
+    partitions = logs.topic_ids()
+    parts: dict[str, dict[int, tuple[int, bytes]]] = defaultdict(dict)
+    for partition, message in logs.messages(logs.starts(partitions), logs.ends(partitions)):
+        with suppress(avro.UnreadableMessage):
+            part = avro.decode(DEAD_LETTERS, message.value() or b"")
+            pieces, number, count = parts[part["id"]], part.pop("part"), part.pop("parts")
+            pieces[number] = message.offset() or 0, part["record"]
+            if number + 1 == count == len(pieces):
+                offsets, records = zip(*(piece for _, piece in sorted(parts.pop(part["id"]).items())), strict=True)
+                part["record"] = b"".join(records)
+                yield StoredLetter(DeadLetter(**part, modified=""), partition, min(offsets), max(offsets))

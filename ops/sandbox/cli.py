@@ -1,4 +1,4 @@
-"""Defines `wdtsync demo` and `wdtsync sandbox`. They are the only commands that import the sandbox."""
+"""Defines `wdtsync demo` and `wdtsync sandbox`."""
 
 import click
 

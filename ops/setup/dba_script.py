@@ -9,6 +9,7 @@ from core.mysql import migrations
 from core.mysql.database import Database, quoted
 from core.mysql.upsert import literals
 from core.settings.sections import BaseSettings
+from ops.setup import users_columns
 from schemas.declaration import Stream
 
 _REFUSAL = "SELECT `Stop: these tables are from another job, or a newer wdtsync`"
@@ -17,10 +18,11 @@ log = structlog.get_logger()
 
 
 def script(settings: BaseSettings, enabled: Collection[Stream] = ()) -> str:
-    database = Database(settings.mysql)
+    database, of_views = Database(settings.mysql), list[str]()
     try:
         with database.transaction() as sql:
             plan = migrations.pending_plan(database, sql, enabled)
+            of_views = [] if plan else [*users_columns.statements(database, sql)]
     except migrations.WrongEdition:
         raise
     except (SettingsError, Unavailable) as failure:
@@ -28,12 +30,12 @@ def script(settings: BaseSettings, enabled: Collection[Stream] = ()) -> str:
         plan = migrations.whole_plan(database, [stream.name for stream in enabled])
     if settings.tables:
         log.warning("The targets of copied tables are left out: `wdtsync init` makes them, with rights of its own")
-    if not plan:
+    if not (plan or of_views):
         return "-- The tables are up to date."
     name = quoted(database.address.database)
     statements = ["SET NAMES utf8mb4", f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4", f"USE {name}"]
     tables = [table for chosen in plan.values() for table in migrations.tables_made_by(chosen)]
-    statements += _stop_if(
+    statements += of_views or _stop_if(
         f"{_named(tables)} "
         f"AND (table_comment NOT LIKE '{migrations.OWN_MARK}%' OR table_comment LIKE '{migrations.COPY_MARK}%')"
     )

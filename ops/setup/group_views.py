@@ -17,6 +17,7 @@ from core.settings.loader import turned_on, validate
 from core.settings.sections import BaseSettings, MysqlSettings
 from core.settings.sources import variable
 from core.state import streams
+from ops.setup import users_columns
 from schemas.editions import EDITIONS
 from schemas.streams import ALWAYS_INSTALLED
 from schemas.views.group import Member, group_views
@@ -27,6 +28,7 @@ log = structlog.get_logger()
 class _Tables(NamedTuple):
     mysql: MysqlSettings
     installed: Collection[str]
+    users_columns: Mapping[str, list[str]]
 
 
 def create() -> None:
@@ -88,17 +90,19 @@ def _tables(*, with_enabled: bool) -> _Tables:
     values = account_values()
     mysql = validate(BaseSettings, values).mysql
     names = {*ALWAYS_INSTALLED, *(one.name for one in turned_on(values) if with_enabled)}
+    added = {}
     # A script may be printed before there is any table.
     tolerated = [Failure] if with_enabled else []
     with suppress(*tolerated), closing(Database(mysql)) as database, database.transaction() as sql:
         names |= streams.installed(database, sql).keys()
-    return _Tables(mysql, [name for name in mysql.edition.declarations if name in names])
+        added = users_columns.find(database, sql)
+    return _Tables(mysql, [name for name in mysql.edition.declarations if name in names], added)
 
 
 def _members(tables: Mapping[Account, _Tables], first: MysqlSettings) -> Iterator[Member]:
-    for account, (mysql, installed) in tables.items():
+    for account, (mysql, installed, added) in tables.items():
         database = "" if mysql.url.database == first.url.database else f"{quoted(mysql.url.database)}."
-        yield Member(str(account), mysql.edition, installed, f"{database}`{mysql.table_prefix}")
+        yield Member(str(account), mysql.edition, installed, f"{database}`{mysql.table_prefix}", added)
 
 
 def _server(mysql: MysqlSettings) -> tuple[str, int]:

@@ -15,6 +15,7 @@ from core.settings.sections import CommonSettings
 from core.state import codes, cursors, gaps, streams
 from core.tables import catalogue
 from core.tables.settings import TableSettings
+from ops.setup import users_columns
 from ops.setup.topics import CREATE_SECONDS, create_topics
 from ops.tables.retiring import retire
 from schemas.declaration import Stream
@@ -37,6 +38,7 @@ def initialise(settings: CommonSettings, enabled: Collection[Stream] = ()) -> No
         codes.fill(database, sql, shipped_labels(database.edition.name))
         streams.add_missing(database, sql, dict.fromkeys(of_orders, True))
         cursors.fill_kinds(database, sql)
+    users_columns.update_views(database)
     log.info("Tables are ready", database=str(database.address), migrations_applied=applied, streams=of_orders)
     created = create_topics(kafka, [*settings.tables, *catalogue.streams(database)], installed)
     log.info("Topics are ready", kafka=settings.kafka.bootstrap_servers, created=created)

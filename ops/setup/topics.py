@@ -35,9 +35,13 @@ class _Replication(NamedTuple):
 
 
 def create_topics(kafka: Kafka, tables: Iterable[str], installed: Iterable[str] = ()) -> list[str]:
+    declared = {name: kafka.settings.partitions if name in STREAMS else 1 for name in [*ALWAYS_INSTALLED, *installed]}
+    return create_missing(kafka, declared | {name: 1 for name in [*tables, DEAD_LETTERS] if name not in declared})
+
+
+def create_missing(kafka: Kafka, partitions: Mapping[str, int]) -> list[str]:
+    """Creates those of these streams' topics that are missing, each with its number of partitions."""
     settings, existing = kafka.settings, kafka.topics()
-    declared = {name: settings.partitions if name in STREAMS else 1 for name in [*ALWAYS_INSTALLED, *installed]}
-    partitions = declared | {name: 1 for name in [*tables, DEAD_LETTERS] if name not in declared}
     missing = {name: count for name, count in partitions.items() if settings.topic(name) not in existing}
     if not missing:
         return []

@@ -9,9 +9,11 @@ import structlog
 
 from core.errors import SettingsError
 from core.model.orders import Order, Row
+from core.mysql.database import Database
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import SwitchSettings
 from core.settings.sources import variable
+from core.state import forgotten
 from core.times import Window, to_text
 from ops.switching.old_table import OldTable, scratch
 from producer.cleaning.cleaner import Cleaner, Unusable
@@ -52,9 +54,10 @@ def old_streams(
             raise SettingsError(f"The database at {source.where} has no table {prefix}{streams[0].table}. {remedy}")
         for stream in (stream for stream in streams if stream not in present):
             log.warning("Leaving out a stream that the old job lacks", stream=stream.name, table=prefix + stream.table)
-        yield [
-            OldOrders(source, prefix, stream, Cleaner(stream, sid, settings.privacy), lifecycle) for stream in present
-        ]
+        with closing(Database(settings.mysql)) as database:
+            listed = forgotten.current(database)
+        cleaners = {stream: Cleaner(stream, sid, settings.privacy, lambda _: listed) for stream in present}
+        yield [OldOrders(source, prefix, stream, cleaner, lifecycle) for stream, cleaner in cleaners.items()]
 
 
 def _has_old_form(stream: Stream) -> bool:

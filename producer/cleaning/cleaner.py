@@ -3,12 +3,15 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from core.model.erasure import erased_record, linked_tags, own_tags
 from core.model.listings import Listing
 from core.model.orders import MARK_KEY, MOST_BYTES, MOST_LINES, Order, Row, Version
 from core.settings.privacy import PrivacySettings
+from core.state.forgotten import Forgotten
 from core.times import Window
 from producer.cleaning.privacy import Privacy
 from producer.cleaning.values import Unfit, converted, is_text, latest_time_in, lines_in, list_lacking_lines, value_in
@@ -25,7 +28,12 @@ class Unusable(Exception):
 
 
 class Cleaner:
-    def __init__(self, stream: Stream, sid: str, privacy: PrivacySettings) -> None:
+    def __init__(
+        self, stream: Stream, sid: str, privacy: PrivacySettings, forgotten: Callable[[int], Forgotten] | None = None
+    ) -> None:
+        """`forgotten` takes the time at which a record was fetched, and gives the list as it was then or later."""
+        nobody = Forgotten()
+        self._forgotten = forgotten or (lambda _: nobody)
         self.hide = Privacy(privacy, stream).hide
         self.extra_counts: Counter[str] = Counter()
         self._stream = stream
@@ -71,7 +79,17 @@ class Cleaner:
         self._attach_json(header, extra, self._header, "")
         lists = {lines.name: self._clean_lines(order_id, lines, rows) for lines, rows in received.items()}
         version = Version(modified, fetched_at).believable(asked)
-        return Order.digested(stream, self._sid, version, header, lists.pop(stream.line_list, []), lists)
+        order = Order.digested(stream, self._sid, version, header, lists.pop(stream.line_list, []), lists)
+        return self._forgotten(fetched_at).applied_to(order)
+
+    def forget(self, record: Any, fetched_at: int) -> Any:
+        """Returns a record that cannot be cleaned, without its buyer's details if that buyer is forgotten."""
+        if not isinstance(record, dict):
+            return record
+        stream = self._stream
+        lists = {lines: lines_in(record, stream, lines)[0] for lines in stream.lines}
+        tags = own_tags(stream, record) | linked_tags(stream, record, lists)
+        return record if self._forgotten(fetched_at).tags.isdisjoint(tags) else erased_record(stream, record)
 
     def _take_lines(self, record: Row, extra: Row, lines: Lines) -> list[Row]:
         """Returns a list's readable lines. The list stays in `extra` as it came, unless they are surely all."""

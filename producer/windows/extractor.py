@@ -15,7 +15,7 @@ from core.state.in_flight import Published
 from core.status import metrics
 from core.times import Window, to_text
 from producer.checkpoint import Spans
-from producer.cleaning.cleaner import Cleaner, Unusable, to_message
+from producer.cleaning.cleaner import Unusable, to_message
 from producer.connections import Connections, Horizon
 from producer.windows.proof import Sighting
 from producer.windows.reader import FULL_EFFORT, Effort, WindowReader, WindowResult, queries_for
@@ -50,7 +50,7 @@ class Extractor:
         self.published = 0
         self.connections = connections
         self.checkpoint = connections.checkpoint(stream.name)
-        self.cleaner = Cleaner(stream, settings.erp.sid, settings.privacy)
+        self.cleaner = connections.cleaner(stream)
         queries = queries_for(stream, settings, archive=archive)
         size = settings.of_stream(stream.name).page_size
         self._reader = WindowReader(
@@ -153,11 +153,13 @@ class Extractor:
         """Sets a record that cannot become an order aside as a dead letter. This is a hook."""
         name = self.stream.name
         # Escaped, as one emoji makes any other text four times its size.
-        record = json.dumps(self.cleaner.hide(sighting.record)).encode()
+        hidden = self.cleaner.hide(sighting.record)
+        identity = letter_id(name, json.dumps(hidden).encode())  # stays the same when its buyer is forgotten
+        record = json.dumps(self.cleaner.forget(hidden, sighting.fetched_at)).encode()
         number = self.cleaner.peek(sighting.record, self.stream.number)
         origin = f"the window from {to_text(wanted.start)}"
         modified = to_text(sighting.modified if sighting.modified and sighting.modified in wanted else wanted.start)
-        letter = DeadLetter(letter_id(name, record), name, "poller", origin, number, reason, modified, record)
+        letter = DeadLetter(identity, name, "poller", origin, number, reason, modified, record)
         self.connections.dead_letters.set_aside(letter)
 
     def _clean(self, wanted: Window, outlet: Outlet, sighting: Sighting) -> None:

@@ -1,7 +1,7 @@
 """Defines a stream's views: its tables with labels and names beside their codes, and its changes of status.
 
 Each label is a subquery. Unlike a join, that can neither multiply nor drop a row, and MySQL skips one that is not used.
-Columns are listed by name: `*` would take in those that users added, and the view would break when they drop one.
+Columns are listed by name, so that they have the same places in every installation. `wdtsync init` adds the users' own.
 """
 
 import re

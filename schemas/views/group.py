@@ -1,7 +1,7 @@
 """Defines the views whose names start with `all_`. Each has every account's rows of one table or view."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from schemas.editions import Edition
@@ -18,6 +18,7 @@ class Member(NamedTuple):
     edition: Edition
     installed: Collection[str]
     start: str  # of its tables' names in SQL: its database if that is another, an opening quote, and its prefix
+    users_columns: Mapping[str, Sequence[str]] = {}  # by table
 
 
 def group_views(members: Sequence[Member]) -> dict[str, str]:
@@ -27,6 +28,13 @@ def group_views(members: Sequence[Member]) -> dict[str, str]:
     for name in dict.fromkeys(name for _, own in of_each for name in own):
         having = [(member, own[name]) for member, own in of_each if name in own]
         columns = [*dict.fromkeys(column for _, own in having for column in own)]
+        taken = {"account", "edition", *map(str.lower, columns)}
+        for member, own in having:
+            for column in member.users_columns.get(name.removeprefix("v_"), ()):
+                if column.lower() not in taken and "`" not in column:
+                    spelling = next((one for one in columns if one.lower() == column.lower()), column)
+                    columns += [spelling] if spelling not in columns else []
+                    own.append(spelling)
         selects[f"all_{name}"] = "\nUNION ALL ".join(_select(member, name, own, columns) for member, own in having)
     return selects
 

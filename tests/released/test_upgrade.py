@@ -117,7 +117,8 @@ def test_a_users_column_with_the_name_of_a_new_one_stops_init_until_it_is_rename
     assert pipeline.rows("SELECT DISTINCT YEAR(my_deleted_at) AS mine, deleted_at FROM @stock_transfer") == [
         {"mine": 2020, "deleted_at": None}
     ]
-    pipeline.rows("ALTER TABLE @stock_transfer DROP my_deleted_at")  # which must not break a view
+    pipeline.rows("ALTER TABLE @stock_transfer DROP my_deleted_at")
+    pipeline.run("wdtsync", "init")  # which takes it out of the view
     for view, columns in views.items():
         assert [*pipeline.rows(f"SELECT * FROM @v_{view}")[0]] == [*columns, "deleted_at"]
     pipeline.publish(order(transfer(1)))

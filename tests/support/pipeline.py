@@ -263,6 +263,9 @@ class Pipeline:
     def published(self, name="trades"):
         return [Order.decode(self.settings.edition.streams[name], message.value()) for message in self.messages(name)]
 
+    def mirrored(self, name="trades"):
+        return [json.loads(message.value()) for message in self.messages(f"json.{name}")]
+
     def dead_letters(self):
         return [avro.decode("dead-letters", message.value()) for message in self.messages("dead-letters")]
 

@@ -20,5 +20,7 @@ def test_both_guides_give_the_same_sql_and_commands():
 def test_every_query_on_the_pages_has_a_test():
     headings = [*statements("how-to/queries"), *statements("concepts/history")]
     headings.remove("Retention, and turning it off")  # test_claims.py runs it
+    headings.remove("Keep each month's last version")  # test_history.py
+    headings.remove("Lift a field out of extra")  # test_views.py
     tests = (ROOT / "tests/integration/pipeline/test_queries.py").read_text("utf-8")
     assert [one for one in headings if f"def test_{one.lower().replace(' ', '_')}(" not in tests] == []

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from consumer.sinks.writer import Writer
 from core.mysql.errors import Rejected
 from sandbox.erp.contract import stamp
+from tests.support.pages import run_documented
 from tests.support.records import HOUR, TEN, order, trade, transfer
 
 TABLES = ("sales_trade", "sales_trade_goods_list", "stock_transfer", "stock_transfer_details_list")
@@ -122,3 +123,21 @@ def test_retention_deletes_only_versions_that_were_replaced_before_it_began(pipe
     assert [version[2:] for version in versions(pipeline)] == [(10, 30, "30"), (30, 55, "55"), (55, 95, "95")]
     assert (len(versions(pipeline, 2)), len(versions(pipeline, 3))) == (1, 1)
     assert pipeline.column("SELECT rec_id FROM @sales_trade_goods_list_history ORDER BY 1") == [1, 30, 55, 95]
+
+
+def test_retention_can_keep_each_months_last_version(pipeline, write):
+    days = {10: 0, 20: 5, 30: 35, 40: 40, 55: 45}  # after the first of March
+    write(*(order(trade(1, [status], trade_status=status), TEN + day * DAY) for status, day in days.items()))
+    pipeline.rows("INSERT INTO @sync_history_start VALUES ('trades', 'poller', %s)", stamp(TEN))
+    pipeline.run("consumer", "--drain", HISTORY_RETENTION_DAYS=30, HISTORY_KEEP_MONTH_ENDS=True)
+    write(order(trade(1, [95], trade_status=95), TEN + 46 * DAY))
+    assert versions(pipeline) == [
+        (stamp(TEN + 5 * DAY), stamp(TEN + 35 * DAY), 10, 20, "20"),
+        (stamp(TEN + 45 * DAY), stamp(TEN + 46 * DAY), 40, 55, "55"),
+        (stamp(TEN + 46 * DAY), None, 55, 95, "95"),
+    ]
+    starts = pipeline.completeness()
+    assert (starts["month_ends_from"], starts["history_from"]) == (TEN, TEN + 45 * DAY)
+    assert run_documented(pipeline, "concepts/history", "Keep each month's last version", at="2025-03-31 23:59:59") == [
+        (1, "JY1", 20, None)
+    ]

@@ -16,6 +16,7 @@ from schemas.streams import STREAMS
 from schemas.streams.shops import SHOPS
 from schemas.streams.warehouses import WAREHOUSES
 from tests.support.coded_fields import CODED
+from tests.support.dba import as_dba, printed_sql
 from tests.support.pages import run_documented
 from tests.support.records import TEN, order, trade, transfer
 
@@ -109,3 +110,20 @@ def test_an_unknown_code_lands_and_shows_in_status_until_it_has_a_row(pipeline, 
     assert "trade_goods.from_mask:bit 64, trade.trade_type 109" in shown
     run_documented(pipeline, "reference/tables", "The code dictionary")
     assert pipeline.report("status")["unknown_codes"] == [{"field": "trade_goods.from_mask:bit", "code": 64}]
+
+
+def test_init_puts_the_users_columns_into_the_views_and_takes_dropped_ones_out(pipeline):
+    pipeline.publish(order(trade(1, live_fee="1.5")), order(trade(2, live_fee="free")))
+    pipeline.run("consumer", "--drain")
+    run_documented(pipeline, "how-to/queries", "Lift a field out of extra")
+    pipeline.rows("ALTER TABLE @sales_trade_goods_list ADD `折扣 (%)` INT DEFAULT 7, ADD trade_no INT, ADD old INT")
+    assert "Have a DBA" in pipeline.run("wdtsync", "init", MYSQL_URL=pipeline.runner_url).output
+    as_dba(pipeline, printed_sql(pipeline))
+    assert pipeline.column("SELECT my_live_fee FROM @v_sales_trade ORDER BY trade_id") == [1.5, None]
+
+    pipeline.rows("ALTER TABLE @sales_trade_goods_list DROP old")
+    pipeline.programs.settings["WDTSYNC_ACCOUNTS_EAST_ERP_SID"] = "east"
+    pipeline.run("wdtsync", "init")
+    for view in ("v_sales_trade_goods_list", "all_v_sales_trade_goods_list"):
+        [line] = pipeline.rows(f"SELECT * FROM @{view} WHERE trade_id = 1")
+        assert (line["折扣 (%)"], line["trade_no"], "old" in line) == (7, "JY1", False)

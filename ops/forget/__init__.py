@@ -1,0 +1,1 @@
+"""Erases a buyer's details for good: `wdtsync forget`."""

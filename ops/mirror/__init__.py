@@ -1,0 +1,1 @@
+"""Gives each stream as plain JSON, for other tools: `wdtsync mirror` and `wdtsync tail`."""

@@ -1,0 +1,27 @@
+"""Defines the `wdtsync run` command."""
+
+import click
+
+from core.runtime.command import reported
+from producer.cli_options import past_time
+
+
+@click.command()
+@click.option(
+    "--since", type=past_time, metavar="TIME", help="Where reading starts on the first run. [default: today 00:00]"
+)
+def run(since: int | None) -> None:
+    """Run everything on this machine, and restart whatever dies, until Ctrl-C.
+
+    That is `init`, the poller, a consumer, the console, and the alerts if they have an address. If no Kafka is set,
+    it also runs a broker of its own, with its data under XDG_DATA_HOME. The first start downloads that broker.
+
+    \b
+    Examples:
+      wdtsync run
+      wdtsync run --since 2026-11-01
+    """
+    with reported():
+        from ops.run.everything import run_everything  # the installer would slow the start of every other command
+
+        run_everything(since)
