@@ -326,7 +326,12 @@ class _Campaign:
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
             kept = versions_kept(sql, stage.plan.versioned)
             outcome.figures["Versions in the history tables"] = len(kept)
-            if missing := in_kafka - kept:
+            # A log that was cut short gives its offsets out again, and the consumers may be past them by then. wdtsync
+            # must own up to that, and then fetches only the newest version of those orders.
+            sql.execute("SELECT stream FROM jry_wdt_sync_history_start WHERE cause = 'lost_range'")
+            owned_up = {row["stream"] for row in sql.fetchall()}
+            skipped = {one for one in in_kafka - kept if one[:2] not in intact and one.stream in owned_up}
+            if missing := in_kafka - kept - skipped:
                 outcome.problems.append(f"History lacks {len(missing):,} versions that Kafka has: {min(missing)}, ...")
             if added := [one for one in kept - in_kafka if one[:2] in intact or one.stream not in cut_streams]:
                 outcome.problems.append(f"History has {len(added):,} versions that Kafka never had: {min(added)}, ...")
@@ -334,7 +339,9 @@ class _Campaign:
                 outcome.problems.append(f"The history of {wrong:,} orders does not end on their newest version")
             if wrong := not_closed(sql, stage.plan.versioned):
                 outcome.problems.append(f"The history of {wrong:,} marked orders does not end at their mark")
-            outcome.problems += [f"A full replay changed {what}" for what in changed_by_a_replay(stage, sql, intact)]
+            outcome.figures["Versions at reused offsets, which only a replay brings"] = len(skipped)
+            changes = changed_by_a_replay(stage, sql, intact, skipped)
+            outcome.problems += [f"A full replay changed {what}" for what in changes]
             stage.tables.conclude(sql)
 
 

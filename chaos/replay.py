@@ -46,11 +46,14 @@ def not_closed(sql: DictCursor, kinds: Collection[Kind]) -> int:
     )
 
 
-def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[str, int]]) -> Iterator[str]:
+def changed_by_a_replay(
+    stage: Stage, sql: DictCursor, intact: Collection[tuple[str, int]], skipped: set[Version]
+) -> Iterator[str]:
     """Replays everything, and yields what changed.
 
     Half of the intact orders lose their history first. They must get it back, and the others must gain nothing.
     The marked ones among those also lose their header and their place in the ledger, so only Kafka has their marks.
+    The `skipped` versions must arrive, so the history of their orders is not compared.
     """
     kinds = stage.plan.versioned
     histories = {
@@ -58,7 +61,14 @@ def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[
         for kind in kinds
         for table in (TABLES[kind], *(lines_table(kind, lines) for lines in kind.line_lists))
     }
-    before, marks = _checksums(sql, histories), marked(sql, kinds)
+
+    def checksums() -> dict[str, int]:
+        for table, kind in histories.items():
+            if ids := [one.order_id for one in skipped if one.stream == kind.name]:
+                sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
+        return _checksums(sql, histories)
+
+    before, marks = checksums(), marked(sql, kinds)
     for kind, order_id in (key for key in marks if key.id % 2 and (key.kind.name, key.id) in intact):
         sql.execute(f"DELETE FROM {TABLES[kind]} WHERE {kind.id_key} = %s", [order_id])
         sql.execute("DELETE FROM jry_wdt_sync_ledger WHERE stream = %s AND order_id = %s", [kind.name, order_id])
@@ -67,7 +77,9 @@ def changed_by_a_replay(stage: Stage, sql: DictCursor, intact: Collection[tuple[
             sql.execute(f"DELETE FROM {table} WHERE {kind.id_key} IN %s", [ids])
     for slot in stage.replay:
         slot.run(_PATIENCE_SECONDS)
-    yield from (table for table, checksum in _checksums(sql, histories).items() if checksum != before[table])
+    if skipped - versions_kept(sql, kinds):
+        yield "too little: a skipped version is still missing"
+    yield from (table for table, checksum in checksums().items() if checksum != before[table])
     if marked(sql, kinds) != marks:
         yield "the marks of deletion"
 

@@ -16,7 +16,7 @@ from consumer.checkpoint import GroupOffsets
 from consumer.failures.commit_retries import CommitRetry
 from consumer.failures.waiting_streams import RETRY_SECONDS
 from core.errors import Failure, SettingsError, Stopped
-from core.kafka.clients import Kafka
+from core.kafka.clients import DEAF_SECONDS, Kafka
 from core.kafka.partitions import Offsets, Partition
 from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
 from core.settings.sections import BatchSettings
@@ -29,6 +29,7 @@ _PAUSE_AFTER_SECONDS = 2.0
 _TIME_SLICE_SECONDS, _ROWS_TIME_SLICE_SECONDS = 0.0003, 0.001
 _LOSS_CHECK_SECONDS = 5.0
 _LEAVE_SECONDS = 3.0
+_OUTSIDE_SECONDS = 4 * DEAF_SECONDS  # longer, since joining also waits for the other members
 _REFUSALS = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
 _partition = cache(Partition)  # one object for all its messages
@@ -64,8 +65,8 @@ class Member:
         self._resting: dict[Partition, float] = {}  # until when
         self.messages_written = 0
         self._commit_retry = CommitRetry()
-        self._consumer = kafka.consumer(on_commit=self._commit_retry.on_commit)
-        self._group_offsets = GroupOffsets(self._consumer)
+        self._kafka = kafka
+        self._connect()
         self._prepare = prepare
         self._load = load
         self._settings = settings
@@ -78,11 +79,12 @@ class Member:
 
     def run(self, topics: Callable[[], list[str]], *, done: Callable[[], bool], eager: bool) -> None:
         """Runs until `done` or a stop signal. With `eager`, a batch does not wait for more than Kafka has."""
-        subscribed: list[str] = []
         while not self._lifecycle.stopping:
-            if topics() != subscribed:
-                subscribed = topics()
-                self._consumer.subscribe(subscribed, on_assign=self._on_assign, on_revoke=self._on_revoke)
+            if time.monotonic() > self._replace_client_at:
+                self._replace_client()
+            if topics() != self._subscribed:
+                self._subscribed = topics()
+                self._consumer.subscribe(self._subscribed, on_assign=self._on_assign, on_revoke=self._on_revoke)
             self._lifecycle.check(grace=GRACE_SECONDS)
             received = self._receive()
             self._collect_write()
@@ -99,6 +101,21 @@ class Member:
         """Waits for the last commit and leaves the group, unless the broker is away."""
         self._paused, self._resting = False, {}  # or `_on_revoke` would try to resume, which a closing client refuses
         wait([in_background(self._consumer.close)], _LEAVE_SECONDS)
+
+    def _connect(self) -> None:
+        self._consumer = self._kafka.consumer(on_commit=self._commit_retry.on_commit)
+        self._group_offsets = GroupOffsets(self._consumer)
+        self._subscribed: list[str] = []
+        self._replace_client_at = time.monotonic() + _OUTSIDE_SECONDS
+
+    def _replace_client(self) -> None:
+        """Takes a new client if this one has long had no place in the group. It may never connect again."""
+        self._replace_client_at = math.inf
+        if not self._consumer.assignment():
+            log.warning("Not in the group for a long time, so connecting afresh")
+            old = self._consumer
+            self._connect()
+            in_background(old.close)
 
     def _receive(self) -> bool:
         """Adds messages to the batch for one time slice. Returns False if Kafka had none to give."""
@@ -212,12 +229,16 @@ class Member:
             self._start_write()
 
     def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._replace_client_at = math.inf
         log.info("Joined the group", partitions=len(partitions))
         metrics.ASSIGNED.inc(len(partitions))
         self._loss_check_at = 0
 
-    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_revoke(self, client: Consumer, partitions: list[TopicPartition]) -> None:
         """Forgets these partitions. A write under way may overlap the next owner's; the ledger orders them."""
+        if client is not self._consumer:
+            return
+        self._replace_client_at = time.monotonic() + _OUTSIDE_SECONDS
         self._resting = dict.fromkeys(self._resting, 0)
         self._set_paused(False)  # or they would still be paused when they come back
         metrics.ASSIGNED.dec(len(partitions))

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -11,12 +12,15 @@ from confluent_kafka.admin import AdminClient, TopicMetadata
 
 from core.errors import Failure, SettingsError, Unavailable
 from core.model.orders import MOST_BYTES
+from core.runtime.lifecycle import in_background
 from core.settings import own_broker
 from core.settings.loader import describe_unknown
 from core.settings.sections import KafkaSettings
 from core.settings.sources import as_typed, variable
 
 REQUEST_SECONDS = 5.0
+# After a broker's restart, librdkafka sometimes never connects again. A client that is unheard for so long is replaced.
+DEAF_SECONDS = 30.0
 # The client applies its limit before compression.
 MAX_MESSAGE_BYTES = 2 * MOST_BYTES
 
@@ -91,7 +95,9 @@ class Kafka:
             if name in _NOT_FOR_USERS:
                 raise SettingsError(f"{as_typed(variable('kafka', key))} cannot be set: the guarantee depends on it.")
             self._user_properties[_ALIASES.get(name, name)] = value
-        self.admin = self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+        self.admin = self._new_admin()
+        self._retired: list[AdminClient] = []  # another thread may still wait for its answer
+        self._failing_since: float | None = None
 
     @property
     def connection(self) -> dict[str, Any]:
@@ -111,10 +117,11 @@ class Kafka:
             topics = dict(self.admin.list_topics(timeout=REQUEST_SECONDS).topics)
         except KafkaException as error:
             self.admin.poll(0)  # delivers the connection's own error, which says more than a timeout
+            self._replace_admin_if_deaf()
             raise self.unavailable(error.args[0]) from None
         # Errors from before this answer must not be blamed for a later failure.
         self.admin.poll(0)
-        self._last_error = None
+        self._last_error = self._failing_since = None
         return topics
 
     def require_topics(self, names: Iterable[str], *, every: bool = True) -> None:
@@ -136,6 +143,17 @@ class Kafka:
             return Unavailable(f"Cannot reach {where}, which runs only while `wdtsync run` does: {cause.str()}")
         blamed = "SSL_CA_LOCATION" if cause.code() == KafkaError._SSL else "BOOTSTRAP_SERVERS"
         return Unavailable(f"Cannot reach {where} ({variable('kafka', blamed)}): {cause.str()}")
+
+    def _new_admin(self) -> AdminClient:
+        return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
+
+    def _replace_admin_if_deaf(self) -> None:
+        now = time.monotonic()
+        self._failing_since = since = self._failing_since or now
+        if now - since >= DEAF_SECONDS:
+            self._failing_since, older = now, self._retired
+            self._retired, self.admin = [self.admin], self._new_admin()
+            in_background(older.clear)  # destroying a client can block
 
     def _note_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -14,8 +14,9 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicCollection, 
 from confluent_kafka.admin import OffsetSpec, TopicMetadata
 
 from core.errors import Unavailable
-from core.kafka.clients import REQUEST_SECONDS, Kafka
+from core.kafka.clients import DEAF_SECONDS, REQUEST_SECONDS, Kafka
 from core.kafka.coordinator import once_ready
+from core.runtime.lifecycle import in_background
 
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 _NO_LATER_MESSAGE = -1
@@ -67,6 +68,7 @@ class Partitions:
         self._leaderless: dict[Partition, str] = {}
         self._in_a_cluster = False
         self._short_since: dict[Partition, tuple[int | None, float]] = {}  # under which leader, and when
+        self._failing_since: float | None = None
         self.follow(names)
 
     def follow(self, names: Iterable[str]) -> None:
@@ -129,7 +131,9 @@ class Partitions:
             self._offset_reader.poll(0)  # or its log would pile up
             found = once_ready(lambda: self._offset_reader.committed(asked, REQUEST_SECONDS), REQUEST_SECONDS)
         except KafkaException as error:
+            self._replace_offset_reader_if_deaf()
             raise self._kafka.unavailable(error.args[0]) from None
+        self._failing_since = None
         for p in found:
             if p.error:  # its offset then reads as "none"
                 self._note_unanswered(Partition(p.topic, p.partition), "the group's offset", p.error.str())
@@ -164,6 +168,14 @@ class Partitions:
         The admin client's call for them can abort or hang when a broker restarts.
         """
         return self._kafka.consumer()
+
+    def _replace_offset_reader_if_deaf(self) -> None:
+        now = time.monotonic()
+        self._failing_since = self._failing_since or now
+        if now - self._failing_since >= DEAF_SECONDS:
+            in_background(self._offset_reader.close)
+            del self._offset_reader
+            self._failing_since = None
 
     def _ids(self, topics: list[str]) -> dict[str, str | None]:
         admin, ids = self._kafka.admin, {}
