@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from benchmarks.checksum import Checksum
+from benchmarks.variety import varied
 from sandbox.erp import catalogue
 from sandbox.erp.books import Books
 from sandbox.erp.contract import TRADE, Record, stamp, unstamp
@@ -71,7 +72,7 @@ def new_and_updated(folder: Path, orders: int) -> list[Load]:
         return trade_id
 
     def shown(trade_id: int) -> Record:
-        return queries.shown("qimen", TRADE, books.get(TRADE, trade_id))
+        return varied(queries.shown("qimen", TRADE, books.get(TRADE, trade_id)))
 
     ids = [sales.place(next(times)) for _ in range(orders)]
     new = _write(folder / "new", "usual", map(shown, ids))
