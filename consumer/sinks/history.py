@@ -1,10 +1,11 @@
 """Keeps every distinct version of an order. The result does not depend on the order in which they arrive."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from pymysql.cursors import Cursor
 
+from consumer.sinks.history_shortcuts import append, last_versions, twin, without_those_held
 from consumer.sinks.prepared import PreparedOrder
 from core.mysql.database import Database
 from core.mysql.upsert import literals, upsert
@@ -12,15 +13,29 @@ from core.times import from_microseconds
 from schemas.declaration import DELETED_AT, Stream, kept_from_archive
 
 
-def record(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
+def record(
+    database: Database,
+    sql: Cursor,
+    stream: Stream,
+    orders: Iterable[PreparedOrder],
+    written: Iterable[PreparedOrder] = (),
+) -> None:
     """Adds these versions, outdated ones too. A mark is no version: it only ends the last one.
 
-    The caller has written the current rows, and has locked the ledger's rows, so no other writer has these orders.
+    The caller has locked the ledger's rows, so no other writer has these orders. It has just `written` some of them
+    to the current tables.
     """
     orders = [order for order in orders if not order.version.is_imported]  # the ERP may never have had it
-    if orders:
-        _add(database, sql, stream, [order for order in orders if not order.deleted_at])
-        _link(database, sql, stream, {order.id for order in orders})
+    if not orders:
+        return
+    ends, counts = last_versions(database, sql, stream, orders), Counter(order.id for order in orders)
+    written = [order for order in written if order.id in counts]
+    appended = append(database, sql, stream, [order for order in written if counts[order.id] == 1], ends)
+    rest = [order for order in orders if order.id not in appended]
+    rest = without_those_held(database, sql, stream, rest, ends)
+    _add(database, sql, stream, [order for order in rest if not order.deleted_at])
+    if to_link := {order.id for order in (*written, *rest)} - appended:
+        _link(database, sql, stream, to_link)
 
 
 def fill_thin_versions(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
@@ -88,7 +103,3 @@ def _link(database: Database, sql: Cursor, stream: Stream, ids: set[int]) -> Non
         "version.previous_status = linked.previous_status",
         [sorted(ids)],
     )
-
-
-def twin(database: Database, table: str) -> str:
-    return database.table(f"{table}_history")

@@ -7,6 +7,7 @@ from pymysql.cursors import Cursor
 
 from consumer.sinks import history, snapshots
 from consumer.sinks.prepared import PreparedOrder, prepare_order
+from consumer.sinks.unchanged import ids_of_unchanged
 from core.model.erasure import erased, own_tags
 from core.mysql.database import Database
 from core.mysql.errors import Rejected
@@ -50,22 +51,22 @@ class OrderSink:
         admitted = ledger.admit(self._database, sql, stream, orders)
         min_status = self._min_statuses.get(stream.name, 0)
         kept = {order.id: order for order in admitted if order.belongs_in_tables(min_status)}
-        self._store_headers(sql, stream, [*kept.values()], _updates(stream.stored_fields, DELETED_AT, thin=thin))
+        unchanged = ids_of_unchanged(self._database, sql, stream, [*kept.values()])
+        changed = [order for order in kept.values() if order.id not in unchanged]
+        self._store_headers(sql, stream, changed, _updates(stream.stored_fields, DELETED_AT, thin=thin))
         for lines in stream.lines:
             if lines.partial:
                 self._add_lines(sql, stream, lines, orders)
             else:
                 with_lines = {order.id for order in orders if order.lines_of(lines) and lines.name not in order.unread}
                 _refuse_to_drop_lines(admitted, lines, with_lines)
-                self._delete_vanished_lines(sql, stream, lines, [*kept.values()])
-            self._store_lines(
-                sql, stream, lines, [*kept.values()], _updates(lines.stored_fields, "header_modified", thin=thin)
-            )
+                self._delete_vanished_lines(sql, stream, lines, changed)
+            self._store_lines(sql, stream, lines, changed, _updates(lines.stored_fields, "header_modified", thin=thin))
             if lines.partial and lines.fallback_key and orders:
                 self._delete_stand_ins(sql, stream, lines, orders)
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history and stream.history:
-            history.record(self._database, sql, stream, orders)
+            history.record(self._database, sql, stream, orders, () if thin else changed)
             history.fill_thin_versions(self._database, sql, stream, kept.values() if thin else ())
         else:
             history_start.note_disabled(self._database, sql, stream.name)

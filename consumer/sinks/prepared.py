@@ -8,7 +8,8 @@ from consumer.sinks.tables import PreparedRow, prepare_row
 from core.model.erasure import SHOP, link_columns
 from core.model.listings import Listing, decode_message
 from core.model.orders import Order
-from core.mysql.upsert import literals, order_literals
+from core.mysql.row_text import RowText
+from core.mysql.upsert import literals
 from core.tables.rows import Decoder, is_row
 from schemas.declaration import EXTRA, IS_ARCHIVED, Lines, Stream
 from schemas.editions import ENTERPRISE, Edition
@@ -57,7 +58,7 @@ def prepare_order(message: Order, whole: Callable[[], Order] | None = None) -> P
     for one in stream.lines:
         lines = message.lines_of(one)
         rows[one.name] = [{name: line.get(name) for name in of_lists[one.name]} for line in lines]
-        values[one.name] = [order_literals(map(line.get, one.columns)) for line in lines]
+        values[one.name] = [*map(row_text(one).of, lines)]
     return PreparedOrder(
         stream,
         message.sid,
@@ -66,12 +67,17 @@ def prepare_order(message: Order, whole: Callable[[], Order] | None = None) -> P
         header={name: message.header.get(name) for name in of_header},
         lines=rows.pop(stream.line_list, []),
         more_lines=rows,
-        header_values=order_literals(map(header.get, stream.header_columns)),
+        header_values=row_text(stream).of(header),
         line_values=values.pop(stream.line_list, []),
         more_line_values=values,
         unread=tuple(message.unread_lists()),
         whole=whole,
     )
+
+
+@cache
+def row_text(part: Stream | Lines) -> RowText:
+    return RowText(part.header_columns if isinstance(part, Stream) else part.columns)
 
 
 @cache

@@ -6,7 +6,7 @@ from datetime import datetime
 import structlog
 from pymysql.cursors import Cursor
 
-from consumer.sinks.history import twin
+from consumer.sinks.history_shortcuts import twin
 from core.errors import Failure
 from core.mysql.database import Database
 from core.state import history_start, streams

@@ -64,8 +64,16 @@ def _memo(avro_type: str) -> Memo[bytes]:
     # In a record, as fastavro parses any other schema again on each call.
     field = {"name": "value", "type": json.loads(avro_type)}
     parsed = fastavro.parse_schema({"type": "record", "name": "Value", "fields": [field]})
-    null = "" if field["type"] == "string" else None
-    return Memo(lambda value: write_record(parsed, {"value": null if value is None else value}))
+    if field["type"] != "string":
+        return Memo(lambda value: write_record(parsed, {"value": value}))
+    lengths = _memo('"long"')
+
+    def encode_text(text: str | None) -> bytes:
+        """Spares the many texts that are seen only once a call of fastavro, which takes five times as long."""
+        data = b"" if text is None else text.encode()
+        return lengths[len(data)] + data
+
+    return Memo(encode_text)
 
 
 def schema_name(message: bytes) -> str | None:

@@ -28,6 +28,8 @@ class WouldAlter(Rejected):
 
 
 def _literal(value: Any) -> bytes:
+    if type(value) is str and not _needs_escaping(value):
+        return f"'{value}'".encode()
     return escape_item(value, "utf8mb4").encode()
 
 
@@ -50,6 +52,11 @@ def row_literals(values: Iterable[Any]) -> bytes:
     return ",".join(
         [f"'{one}'" if type(one) is str and not _needs_escaping(one) else encoders[type(one)](one) for one in values]
     ).encode()
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """Returns integers as SQL, with commas between them. PyMySQL would take a microsecond for each."""
+    return ",".join([f"{one:d}" for one in ids])
 
 
 def overwrite(columns: Iterable[str]) -> list[str]:

@@ -26,8 +26,7 @@ class Unfit(Exception):
 @cache
 def converted(sql_type: str) -> Memo[Any]:
     """Returns a mapping that converts any value that is looked up in it. A list or an object is a `TypeError`."""
-    convert = _converter(sql_type)
-    return Memo(lambda value: None if value is None or value == "" else convert(value), integers=not is_text(sql_type))
+    return Memo(_converter(sql_type), integers=not is_text(sql_type))
 
 
 def value_in(record: Any, name: str, columns: dict[str, str]) -> Any:
@@ -99,18 +98,24 @@ def _as_text(value: Any) -> str:
 
 
 def _text(length: int) -> Converter:
-    def convert(value: Any) -> str:
-        text = _as_text(value)
+    def convert(value: Any) -> str | None:
+        text = value if type(value) is str else "" if value is None else _as_text(value)
         if len(text) > length or (not text.isascii() and _LONE_SURROGATE.search(text)):
             raise Unfit
-        return text
+        return text or None
 
     return convert
 
 
 def _from_text(parse: Callable[[str], Any]) -> Converter:
     def convert(value: Any) -> Any:
-        text = _as_text(int(value) if isinstance(value, bool) else value)
+        text = (
+            value
+            if type(value) is str
+            else ""
+            if value is None
+            else _as_text(int(value) if isinstance(value, bool) else value)
+        )
         if len(text) > _LONGEST_NUMBER:
             raise Unfit
         return parse(text) if text.strip() else None
