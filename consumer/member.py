@@ -66,6 +66,8 @@ class Member:
         self.messages_written = 0
         self._commit_retry = CommitRetry()
         self._kafka = kafka
+        self._subscribed: list[str]
+        self._replace_client_at: float
         self._connect()
         self._prepare = prepare
         self._load = load
@@ -105,7 +107,7 @@ class Member:
     def _connect(self) -> None:
         self._consumer = self._kafka.consumer(on_commit=self._commit_retry.on_commit)
         self._group_offsets = GroupOffsets(self._consumer)
-        self._subscribed: list[str] = []
+        self._subscribed = []
         self._replace_client_at = time.monotonic() + _OUTSIDE_SECONDS
 
     def _replace_client(self) -> None:

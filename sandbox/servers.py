@@ -72,7 +72,7 @@ class Server(ABC):
 
     @property
     def process(self) -> psutil.Process | None:
-        with suppress(FileNotFoundError, psutil.Error):
+        with suppress(FileNotFoundError, ValueError, psutil.Error):  # a power cut may leave the file empty
             pid, started = json.loads((self.folder / "process").read_text())
             process = psutil.Process(pid)
             # A killed server shows as a zombie at once, but holds its port and files until its last thread ends.

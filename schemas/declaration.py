@@ -192,6 +192,8 @@ class Stream(Declaration):
     follows: Mapping[str, "Stream"] = field(default_factory=dict)
     # The indexed fields that hold other numbers, such as those that a buyer gives, each with its kind.
     found_by: Mapping[str, OtherNumber] = field(default_factory=dict)
+    # Fields with no index that hold platform numbers of the buyer's orders. A forgotten buyer is known by them too.
+    platform_numbers: tuple[str, ...] = ()
 
     window: tuple[str, str] = ("start_time", "end_time")  # the parameters for a window's two ends
     # For a filter that has a second name, under which it takes several codes at once: that name, and how many.

@@ -114,7 +114,7 @@ def _versions(orders: Sequence[PreparedOrder], last: Mapping[int, LastVersion]) 
             order.id,
             order.version.modified,
             order.digest,
-            str(from_microseconds(order.version.fetched_at))[:26],
+            str(from_microseconds(order.version.fetched_at).replace(tzinfo=None)),
             last[order.id].status if order.id in last else None,
         ]
         for place, order in enumerate(orders)

@@ -52,9 +52,15 @@ class Retention:
         headers, lines = twin(database, stream.table), [twin(database, stream.table_of(one)) for one in stream.lines]
         sql.execute("SELECT NOW() - INTERVAL %s DAY", [self._days])
         [(start,)] = sql.fetchall()
+        # A deleted order keeps its last version too. If the order came back, an earlier one would be stretched instead.
+        spared = (
+            f"AND {_SPANS_NO_MONTHS_END} AND EXISTS (SELECT 1 FROM {headers} n WHERE n.{stream.key} = h.{stream.key} "
+            "AND (n.valid_from, n.last_seen_at, n.digest) > (h.valid_from, h.last_seen_at, h.digest))"
+        )
         sql.execute(
-            f"SELECT {stream.key}, valid_from, digest, valid_to FROM {headers} WHERE valid_to >= %s AND valid_to < %s "
-            f"AND {_SPANS_NO_MONTHS_END if self._keep_month_ends else 'TRUE'} "
+            f"SELECT {stream.key}, valid_from, digest, valid_to FROM {headers} h "
+            "WHERE valid_to >= %s AND valid_to < %s "
+            f"{spared if self._keep_month_ends else ''} "
             "ORDER BY valid_to LIMIT %s FOR UPDATE SKIP LOCKED",
             [self._reached.get(stream.name, "1000-01-01"), start, _PRUNED_AT_ONCE],
         )

@@ -12,8 +12,9 @@ from schemas.declaration import EXTRA, Field, Lines, Stream
 
 PLATFORM = "platform"
 SHOP = "shop_no"
+AFTER_SHOP = "::"  # in the tag of a platform's number
 _LONGEST_VALUE = 600
-_is_a_number = re.compile("[1-9]").search  # the ERP writes 0, 无 or the like where there is none
+is_a_number = re.compile("[1-9]").search  # the ERP writes 0, 无 or the like where there is none
 
 
 class Tag(NamedTuple):
@@ -37,9 +38,11 @@ def linked_tags(stream: Stream, header: Row, lists: Mapping[Lines, Iterable[Row]
     tags = set()
     for part, rows in [(stream, [header]), *lists.items()]:
         for column, kind in link_columns(part).items():
-            shop = f"{header.get(SHOP) or ''}/" if kind == PLATFORM else ""  # two platforms may use one number
+            shop = (
+                f"{header.get(SHOP) or ''}{AFTER_SHOP}" if kind == PLATFORM else ""
+            )  # two platforms may use one number
             numbers = (number for row in rows for number in str(row.get(column) or "").split(","))
-            tags |= {Tag.of(kind, shop + number.strip()) for number in numbers if _is_a_number(number)}
+            tags |= {Tag.of(kind, shop + number.strip()) for number in numbers if is_a_number(number)}
     return tags
 
 
@@ -52,7 +55,8 @@ def tags_of(order: Order) -> set[Tag]:
 @cache
 def link_columns(part: Stream | Lines) -> dict[str, str]:
     """Maps each column that refers to another order or document to the kind of its tags."""
-    on_platform = {column: PLATFORM for column, kind in part.found_by.items() if kind == PLATFORM}
+    on_platform: dict[str, str] = {column: PLATFORM for column, kind in part.found_by.items() if kind == PLATFORM}
+    on_platform |= dict.fromkeys(part.platform_numbers if isinstance(part, Stream) else (), PLATFORM)
     return on_platform | {column: stream.name for column, stream in part.follows.items()}
 
 

@@ -6,7 +6,17 @@ from typing import NamedTuple
 from pymysql.cursors import Cursor
 
 from core.errors import Failure
-from core.model.erasure import PLATFORM, SHOP, Tag, buyers_columns, erased_extra, link_columns, linked_tags, own_tags
+from core.model.erasure import (
+    AFTER_SHOP,
+    PLATFORM,
+    SHOP,
+    Tag,
+    buyers_columns,
+    erased_extra,
+    link_columns,
+    linked_tags,
+    own_tags,
+)
 from core.mysql.database import Database
 from core.state import forgotten, streams
 from core.state.differences import list_and_key, stored_rows
@@ -40,13 +50,16 @@ def related(
     """Returns the documents that have these tags, and all that follow from them.
 
     With `both_ways`, it also goes to the documents that they follow from, and to those of the same platform order.
+    It then scans some columns too, so hold no lock meanwhile.
     """
     found: dict[tuple[Stream, int], Document] = {}
     among, seen, waiting = buyers_streams(database, sql), {*tags}, [*tags]
     while waiting:
         tag = waiting.pop()
         for stream in among:
-            ids = {one for one in _ids_with(database, sql, stream, tag) if (stream, one) not in found}
+            ids = {
+                one for one in _ids_with(database, sql, stream, tag, may_scan=both_ways) if (stream, one) not in found
+            }
             if most and len(found) + len(ids) > most:
                 raise TooMany(f"more than {most} documents, the last of them by the number {tag.value}")
             for document in _documents(database, sql, stream, sorted(ids)):
@@ -80,25 +93,27 @@ def _erase_rows(sql: Cursor, table: str, which: str, fields: Sequence[Field]) ->
     sql.executemany(f"UPDATE {table} SET {EXTRA} = %s WHERE {which} AND {as_bytes} = %s", changes)
 
 
-def _ids_with(database: Database, sql: Cursor, stream: Stream, tag: Tag) -> Iterator[int]:
+def _ids_with(database: Database, sql: Cursor, stream: Stream, tag: Tag, *, may_scan: bool) -> Iterator[int]:
     if tag.kind == f"{stream.name}.id":
         yield int(tag.value)
-    headers = database.table(stream.table)
+    shop, _, number = tag.value.rpartition(AFTER_SHOP) if tag.kind == PLATFORM else ("", "", tag.value)
+    of_shop = f"AND COALESCE(h.{SHOP}, '') = %(shop)s" if tag.kind == PLATFORM else ""
     parts: dict[str, Stream | Lines] = {stream.table: stream} | {stream.table_of(one): one for one in stream.lines}
     for table, part in parts.items():
         columns = link_columns(part) | ({stream.number: stream.name} if part is stream else {})
         for column in (column for column, kind in columns.items() if kind == tag.kind):
-            if tag.kind == PLATFORM:
-                has_it = f"t.{column} = %(number)s AND COALESCE(h.{SHOP}, '') = %(shop)s"
-            else:
-                has_it = (
-                    f"FIND_IN_SET(%(whole)s, t.{column})" if column.endswith("_list") else f"t.{column} = %(whole)s"
-                )
-            shop, _, number = tag.value.partition("/")
+            has_it, in_list = f"t.{column} = %(number)s", f"FIND_IN_SET(%(number)s, t.{column})"
+            if part is stream and column in stream.platform_numbers:
+                if not may_scan:
+                    continue
+                # A document that names its order is found by that, and the index narrows the scan to the others.
+                has_it = " AND ".join([*(f"t.{name} IS NULL" for name in stream.follows), in_list])
+            elif may_scan and column.endswith("_list"):
+                has_it = in_list
             sql.execute(
-                f"SELECT {stream.key} FROM {database.table(table)} t STRAIGHT_JOIN {headers} h USING ({stream.key}) "
-                f"WHERE {has_it}",
-                {"whole": tag.value, "shop": shop, "number": number},
+                f"SELECT {stream.key} FROM {database.table(table)} t "
+                f"STRAIGHT_JOIN {database.table(stream.table)} h USING ({stream.key}) WHERE {has_it} {of_shop}",
+                {"shop": shop, "number": number},
             )
             yield from [order_id for (order_id,) in sql.fetchall()]
 

@@ -59,7 +59,10 @@ def serve(
                 **(proxy if own.proxy else {}),
             )
         except (OSError, ValueError) as error:
-            raise Failure(f"Cannot listen on {host}:{own.port}: {error}. Choose another --host or --port.") from None
+            raise Failure(
+                f"Cannot listen on {host}:{own.port}: {error}. "
+                "Set another WDTSYNC_CONSOLE_HOST or WDTSYNC_CONSOLE_PORT."
+            ) from None
         running = in_background(server.run)
         shown = "127.0.0.1" if access.is_wildcard(own.host) else host
         log.info("The console is ready", address=f"http://{shown}:{own.port}/", password=bool(own.password))

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,15 +18,12 @@ from core.model.erasure import erased
 from core.model.orders import Order
 from core.mysql.database import Database
 from core.settings.privacy import PrivacySettings
-from core.state import forgotten, ledger
-from core.state.differences import stored_rows
-from core.state.erasing import Document
+from core.state import forgotten
 from core.state.forgotten import Forgotten
-from core.state.marks import as_order
 from core.times import to_text
 from core.words import counted
 from ops.dlq.letters import stored_letters
-from ops.mirror.plain import Converter, topic_name
+from ops.mirror.plain import topic_name
 from ops.reporting.terminal import say
 from producer.cleaning.cleaner import Cleaner
 from schemas.editions import Edition
@@ -56,6 +53,7 @@ def rewrite_dead_letters(kafka: Kafka, publisher: Publisher, database: Database)
             f"the topic {kafka.settings.topic(DEAD_LETTERS)}."
         ) from None
     say(f"Erased them in {counted(len({one.letter.id for one in clear}), 'dead letter')}.", "green")
+    say("Nobody can read their old copies now, but those stay on the broker's disk until it starts a new segment.")
 
 
 def _erased(letter: DeadLetter, listed: Forgotten, edition: Edition) -> DeadLetter:
@@ -71,30 +69,6 @@ def _erased(letter: DeadLetter, listed: Forgotten, edition: Edition) -> DeadLett
             elif listed.covers(order := Order.decode(stream, letter.record)):
                 return replace(letter, record=erased(order).encode())
     return letter
-
-
-def update_mirror(
-    kafka: Kafka,
-    publisher: Publisher,
-    database: Database,
-    min_statuses: Mapping[str, int],
-    documents: Iterable[Document],
-) -> None:
-    """Gives the mirror's readers a newer version of each document, which replaces the one that has the details."""
-    topics, converter = kafka.topics(), Converter(database, min_statuses)
-    if not (mirrored := [one for one in documents if kafka.settings.topic(topic_name(one.stream.name)) in topics]):
-        return
-    converter.refresh()
-    for stream, order_id, *_ in mirrored:
-        with database.snapshot() as sql:
-            entry = ledger.entries(database, sql, stream, [order_id]).get(order_id)
-            stored = stored_rows(database, sql, stream, [order_id])[order_id]
-        if entry and stored.header:
-            order = as_order(stream, "", entry.version, stored, deleted_at=stored.deleted_at)
-            if plain := converter.convert(stream.name, order):
-                publisher.publish(topic_name(stream.name), plain.key, plain.text.encode())
-    publisher.confirm()
-    say("Sent the erased documents to the mirror's topics.", "green")
 
 
 def say_when_copies_expire(kafka: Kafka, streams: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Finds a buyer's documents, asks the user, and erases the details in MySQL and then in Kafka."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 
 import click
@@ -19,9 +20,10 @@ from core.state import erasing, forgotten
 from core.state.erasing import Document
 from core.words import counted
 from ops.forget import in_kafka
+from ops.forget.in_mirror import update_mirror
 from ops.reporting.terminal import console, say, table
 from ops.trace import pasted
-from ops.trace.search import search
+from ops.trace.search import MOST_HITS, Hit, search
 
 MOST_DOCUMENTS = 100  # for one number. More would hardly be one buyer's, and there is no way back.
 
@@ -49,7 +51,7 @@ def forget_buyers(settings: ConsumerSettings, lifecycle: Lifecycle, text: str, *
         run_each(
             [
                 partial(in_kafka.rewrite_dead_letters, kafka, publisher, database),
-                partial(in_kafka.update_mirror, kafka, publisher, database, settings.min_statuses(), documents),
+                partial(update_mirror, settings, lifecycle, kafka, database, tags),
                 partial(in_kafka.say_when_copies_expire, kafka, {stream for _, stream, _ in rows}),
             ]
         )
@@ -75,19 +77,31 @@ def _find(database: Database, sql: Cursor, text: str) -> tuple[set[Tag], list[tu
             [number.lower(), [stream.name for stream in streams]],
         )
         set_aside = [stream for (stream,) in sql.fetchall()]
-        own = {Tag.of(stream, number) for stream in set_aside} | {Tag.of(f"{h.stream.name}.id", h.id) for h in hits}
-        if not own:
+        if not (set_aside or hits):
             raise Failure(
                 f"No order, stock-out, refund or return has the number {number}, so nothing was erased. If wdtsync has "
                 "not read it yet, fetch it with `wdtsync resync NUMBER` first."
             )
-        try:
-            documents = erasing.related(database, sql, own, both_ways=True, most=MOST_DOCUMENTS)
-        except erasing.TooMany as error:
-            raise Failure(
-                f"{number} leads to {error}. They can hardly be one buyer's, so nothing was erased."
-            ) from None
+        own = {Tag.of(stream, number) for stream in set_aside}
+        documents = _of_one_buyer(database, sql, number, own, hits)
         tags = tags.union(own, *(one.own | one.linked for one in documents))
         rows += [(number, one.stream.name, one.number) for one in documents]
         rows += [(number, stream, "a dead letter") for stream in set_aside]
     return tags, rows
+
+
+def _of_one_buyer(database: Database, sql: Cursor, number: str, tags: set[Tag], hits: Sequence[Hit]) -> list[Document]:
+    """Returns all documents that a number leads to. It fails if they may belong to different buyers."""
+    first = {Tag.of(f"{hit.stream.name}.id", hit.id) for hit in hits[:1]}
+    try:
+        documents = erasing.related(database, sql, tags | first, both_ways=True, most=MOST_DOCUMENTS)
+    except erasing.TooMany as error:
+        raise Failure(f"{number} leads to {error}. They can hardly be one buyer's, so nothing was erased.") from None
+    is_cut_short = len(hits) > MOST_HITS and any(hit.kind == "tracking" for hit in hits)
+    if is_cut_short or {(hit.stream, hit.id) for hit in hits} - {(one.stream, one.id) for one in documents}:
+        some = ", ".join(str(hit.number) for hit in hits[:MOST_HITS])
+        raise Failure(
+            f"Documents that may be different buyers' have the number {number}, such as {some}. Nothing was erased. "
+            "Give the ERP's own numbers of those that you mean."
+        )
+    return documents

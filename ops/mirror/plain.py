@@ -61,11 +61,12 @@ class Converter:
         self.layouts = {stream: entry.layout for stream, entry in entries.items() if entry.layout}
 
     def decode(self, stream: str, value: bytes) -> Decoded | None:
-        """Returns None for a row that the consumers skip too, as its table was read afresh with other columns."""
+        """Returns None for a row with other columns than its table has now. The table was then read afresh."""
         if not is_row(stream, value):
             return decode_message(stream, value, self._database.edition)
         row, layout = self._rows.decode(value), self.layouts.get(stream)
-        return row if layout and row.head.layout == layout.id else None
+        # A deletion is never repeated, and cannot harm a row of the later read, which has a greater version.
+        return row if layout and (row.head.layout == layout.id or row.head.kind == "DELETED") else None
 
     def convert(self, stream: str, message: Decoded | None) -> Plain | None:
         """Returns None for a message that holds no row. It raises `UnreadableMessage` if a value defies its type."""
@@ -82,7 +83,7 @@ class Converter:
                 return deletion(stream, layout, message.key, message.head.version)
             values = _typed(dict(zip(layout.names, message.values, strict=True)), layout.types, null=None)
             return _plain(stream, message.key, message.head.version, values)
-        except (ValueError, TypeError, RecursionError):  # their text may quote the value
+        except (ValueError, TypeError, ArithmeticError, RecursionError):  # their text may quote the value
             raise UnreadableMessage("one of its values does not fit the type of its column") from None
 
     def _of_order(self, order: Order) -> Plain:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import structlog
 
@@ -80,7 +81,8 @@ class Republisher:
     def _publish_deletions(self, stream: str, end: Head) -> None:
         if (keys := small_tables.missing_from(self._database, stream, end)) is not None:
             for key in keys:
-                self._publish(deletion(stream, self._converter.layouts[stream], key, end.version))
+                with suppress(ValueError, TypeError, ArithmeticError):  # it is from before the table got another key
+                    self._publish(deletion(stream, self._converter.layouts[stream], key, end.version))
             self._publisher.confirm()
             small_tables.drop_missing(self._database, stream, end)
 

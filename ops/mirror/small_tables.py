@@ -11,24 +11,24 @@ _TABLE = "sync_mirror_key"
 
 def note_rows(database: Database, stream: str, rows: Iterable[TableRow]) -> None:
     """Records the newest snapshot that has each of these keys."""
-    keys = [(stream, _hash(row.key), row.key.encode(), row.head.layout, row.head.version) for row in rows]
+    keys = [(stream, _hash(row.key), row.key.encode(), row.head.version) for row in rows]
     with database.transaction() as sql:
         sql.executemany(
-            f"INSERT INTO {database.table(_TABLE)} (stream, key_hash, row_key, layout, version) "
-            "VALUES (%s, %s, %s, %s, %s) "
-            "ON DUPLICATE KEY UPDATE layout = VALUES(layout), version = GREATEST(version, VALUES(version))",
+            f"INSERT INTO {database.table(_TABLE)} (stream, key_hash, row_key, version) "
+            "VALUES (%s, %s, %s, %s) "
+            "ON DUPLICATE KEY UPDATE version = GREATEST(version, VALUES(version))",
             sorted(keys),
         )
 
 
 def missing_from(database: Database, stream: str, end: Head) -> list[str] | None:
     """Returns the keys that only earlier snapshots have, or None unless all rows of this one have come."""
-    ours = f"FROM {database.table(_TABLE)} WHERE stream = %s AND layout = %s AND version"
+    ours = f"FROM {database.table(_TABLE)} WHERE stream = %s AND version"
     with database.transaction() as sql:
-        sql.execute(f"SELECT COUNT(*) {ours} = %s", [stream, end.layout, end.version])
+        sql.execute(f"SELECT COUNT(*) {ours} = %s", [stream, end.version])
         if sql.fetchone() != (end.total,):
             return None
-        sql.execute(f"SELECT row_key {ours} < %s", [stream, end.layout, end.version])
+        sql.execute(f"SELECT row_key {ours} < %s", [stream, end.version])
         return [key.decode() for (key,) in sql.fetchall()]
 
 

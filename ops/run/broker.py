@@ -40,7 +40,7 @@ class OwnBroker(KafkaServer):
 
     def require_answer(self) -> None:
         if not self.process:
-            raise self._failure()
+            raise Failure(f"{self._failure()} If a port is in use, stop the program that has it.")
         if not self._answers():
             raise Unavailable(f"{self.title} does not answer. Its log is {self.log}.")
 

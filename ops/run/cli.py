@@ -1,5 +1,7 @@
 """Defines the `wdtsync run` command."""
 
+import sys
+
 import click
 
 from core.runtime.command import reported
@@ -10,7 +12,13 @@ from producer.cli_options import past_time
 @click.option(
     "--since", type=past_time, metavar="TIME", help="Where reading starts on the first run. [default: today 00:00]"
 )
-def run(since: int | None) -> None:
+@click.option(
+    "--without",
+    multiple=True,
+    type=click.Choice(["poller", "consumer", "console", "alerts"]),
+    help="Leave this program out, as a replay needs of the consumer; may be repeated.",
+)
+def run(since: int | None, without: tuple[str, ...]) -> None:
     """Run everything on this machine, and restart whatever dies, until Ctrl-C.
 
     That is `init`, the poller, a consumer, the console, and the alerts if they have an address. If no Kafka is set,
@@ -21,7 +29,9 @@ def run(since: int | None) -> None:
       wdtsync run
       wdtsync run --since 2026-11-01
     """
+    if sys.platform != "linux":
+        raise click.UsageError("This command needs Linux. Elsewhere, start `poller` and `consumer` yourself.")
     with reported():
         from ops.run.everything import run_everything  # the installer would slow the start of every other command
 
-        run_everything(since)
+        run_everything(since, without)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 
@@ -32,7 +32,7 @@ _BROKER_SECONDS = 600  # after a crash, it checks its logs first
 log = structlog.get_logger()
 
 
-def run_everything(since: int | None) -> None:
+def run_everything(since: int | None, without: Collection[str] = ()) -> None:
     with ExitStack() as stack:
         broker = stack.enter_context(claimed()) if _needs_a_broker() else None
         os.environ.update(broker.settings() if broker else {})
@@ -46,7 +46,7 @@ def run_everything(since: int | None) -> None:
 
         def add(child: Child) -> Child:
             stack.callback(child.stop)
-            children.append(child)
+            children.extend([] if child.name in without else [child])
             return child
 
         if broker:

@@ -1,5 +1,6 @@
 """Makes the views that span all accounts. They are in the first account's database, under the top-level prefix."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import NamedTuple
@@ -28,7 +29,7 @@ log = structlog.get_logger()
 class _Tables(NamedTuple):
     mysql: MysqlSettings
     installed: Collection[str]
-    users_columns: Mapping[str, list[str]]
+    added: Mapping[str, users_columns.Columns]
 
 
 def create() -> None:
@@ -100,7 +101,16 @@ def _tables(*, with_enabled: bool) -> _Tables:
 
 
 def _members(tables: Mapping[Account, _Tables], first: MysqlSettings) -> Iterator[Member]:
-    for account, (mysql, installed, added) in tables.items():
+    collations = defaultdict[tuple[str, str], set[str | None]](set)
+    for table, columns in (pair for one in tables.values() for pair in one.added.items()):
+        for name, collation in columns.items():
+            collations[table, name.lower()].add(collation)
+    if unlike := [f"{table}.{name}" for (table, name), found in collations.items() if len(found - {None}) > 1]:
+        log.warning("The views that span the accounts leave out your columns whose collations differ", columns=unlike)
+    for account, (mysql, installed, own) in tables.items():
+        added = {
+            table: [one for one in columns if f"{table}.{one.lower()}" not in unlike] for table, columns in own.items()
+        }
         database = "" if mysql.url.database == first.url.database else f"{quoted(mysql.url.database)}."
         yield Member(str(account), mysql.edition, installed, f"{database}`{mysql.table_prefix}", added)
 

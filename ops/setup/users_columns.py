@@ -12,10 +12,12 @@ from core.state import streams
 from schemas.declaration import Stream
 from schemas.generator.views import columns_of, views_of
 
+Columns = dict[str, str | None]  # the collation of each, if it holds text
+
 log = structlog.get_logger()
 
 
-def find(database: Database, sql: Cursor) -> dict[str, list[str]]:
+def find(database: Database, sql: Cursor) -> dict[str, Columns]:
     """Returns the users' columns of each table that has a view. One whose name the view has already is left out."""
     present = _columns(database, sql)
     return {table: _added(present[table], select) for table, select in _views(database, sql)}
@@ -26,7 +28,7 @@ def statements(database: Database, sql: Cursor) -> Iterator[str]:
     present = _columns(database, sql)
     for table, select in _views(database, sql):
         added = _added(present[table], select)
-        if present[f"v_{table}"] != [*columns_of(select), *added]:
+        if [*present[f"v_{table}"]] != [*columns_of(select), *added]:
             columns, _, source = select.replace("${prefix}", database.prefix).rpartition("\nFROM ")
             alias = source.split()[1]
             listed = "".join(f",\n  {alias}.{quoted(name)}" for name in added)
@@ -54,19 +56,20 @@ def _views(database: Database, sql: Cursor) -> list[tuple[str, str]]:
     return [(table, views_of(stream)[f"v_{table}"]) for stream, table in tables]
 
 
-def _added(columns: list[str], select: str) -> list[str]:
+def _added(columns: Columns, select: str) -> Columns:
     ours = {name.lower() for name in columns_of(select)}
-    return [name for name in columns if name.lower() not in ours]
+    return {name: collation for name, collation in columns.items() if name.lower() not in ours}
 
 
-def _columns(database: Database, sql: Cursor) -> dict[str, list[str]]:
+def _columns(database: Database, sql: Cursor) -> dict[str, Columns]:
     """Returns the visible columns of each table and view, by its name without the prefix. A broken view has none."""
     sql.execute(
-        "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = DATABASE() "
+        "SELECT table_name, column_name, collation_name FROM information_schema.columns "
+        "WHERE table_schema = DATABASE() "
         "AND table_name LIKE %s AND extra NOT LIKE '%%INVISIBLE%%' ORDER BY ordinal_position",
         [f"{database.prefix}%"],
     )
-    found = defaultdict[str, list[str]](list)
-    for table, column in sql.fetchall():
-        found[table[len(database.prefix) :]].append(column)
+    found = defaultdict[str, Columns](dict)
+    for table, column, collation in sql.fetchall():
+        found[table[len(database.prefix) :]][column] = collation
     return found

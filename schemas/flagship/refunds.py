@@ -35,7 +35,7 @@ _HEADER = [
     Field("return_goods_amount", AMOUNT, "退货金额"),
     Field("return_logistics_name", "varchar(255)", "物流公司名称"),
     Field("reason_name", "mediumtext", "退换说明", only="current"),
-    Field("refund_reason", "mediumtext", "退款原因", only="current"),
+    Field("refund_reason", "mediumtext", "退款原因", private=True, only="current"),
     Field("buyer_nick", "mediumtext", "客户网名", private=True),
     Field("operator_name", "mediumtext", "建单者", private=True, staff=True, only="current"),
     Field("actual_refund_amount", AMOUNT, "实际退款金额"),
@@ -81,7 +81,7 @@ _HEADER = [
     Field("fenxiao_distributor_name", "mediumtext", "第三方分销商名称", private=True, only="current"),
     Field("order_type", "mediumtext", "第三方订单类型", only="current"),
     Field("flag_id", "bigint", "标记主键", only="archive"),
-    Field("reason", "mediumtext", "退换原因", only="archive"),
+    Field("reason", "mediumtext", "退换原因", private=True, only="archive"),
     Field("operator_id", "bigint", "操作员主键", only="archive"),
     Field("return_mobile", "mediumtext", "退货人手机号", private=True, only="archive"),
     Field("return_telno", "mediumtext", "退货人电话", private=True),
@@ -193,6 +193,7 @@ REFUNDS = Stream(
     references={"shop_no": SHOPS, "return_warehouse_no": WAREHOUSES},
     indexes=["settle_time", "trade_id", "trade_no_list", "raw_refund_nos", "return_logistics_no"],
     found_by={"raw_refund_nos": "platform_refund", "return_logistics_no": "tracking"},
+    platform_numbers=("src_tids", "tid_list"),
     follows={"trade_no_list": TRADES},
     lines=[
         Lines(

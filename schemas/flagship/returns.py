@@ -47,7 +47,7 @@ _HEADER = [
     Field("modified", "datetime", "修改时间"),
     Field("check_operator_name", "mediumtext", "审核人", private=True, staff=True),
     Field("check_operator_id", "bigint", "审核人主键"),
-    Field("reason", "varchar(255)", "退换说明"),
+    Field("reason", "varchar(255)", "退换说明", private=True),
     Field("reason_id", "bigint", "退换说明主键"),
     Field("refund_amount", AMOUNT, "入库总金额"),
     Field("adjust_num", AMOUNT, "调整数量"),
@@ -169,6 +169,7 @@ RETURNS = Stream(
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
     indexes=["check_time", "refund_no", "trade_no_list", "logistics_no"],
     found_by={"logistics_no": "tracking"},
+    platform_numbers=("tid_list",),
     follows={"refund_no": REFUNDS, "trade_no_list": TRADES},
     lines=[
         Lines(

@@ -280,6 +280,7 @@ STOCKOUTS = Stream(
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
     indexes=["consign_time", "trade_id", "trade_no", "logistics_no"],
     found_by={"logistics_no": "tracking"},
+    platform_numbers=("src_trade_no",),
     follows={"trade_no": TRADES},
     lines=[
         Lines(

@@ -11,7 +11,6 @@ CREATE TABLE IF NOT EXISTS `${prefix}sync_mirror_key` (
   `stream` VARBINARY(64) NOT NULL COMMENT '数据流',
   `key_hash` BINARY(16) NOT NULL COMMENT '键的摘要',
   `row_key` MEDIUMBLOB NOT NULL COMMENT '行的键',
-  `layout` CHAR(16) NOT NULL COMMENT '该行所属的表结构',
   `version` BIGINT NOT NULL COMMENT '含有该行的最新快照',
   PRIMARY KEY (`stream`, `key_hash`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='wdtsync: mirror 已发布的小表的键，用于发现删除';

@@ -198,6 +198,7 @@ REFUNDS = Stream(
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
     indexes=["finish_time", "sales_trade_id", "sales_tid", "src_no", "return_logistics_no", "logistics_no"],
     found_by={"src_no": "platform_refund", "return_logistics_no": "tracking", "logistics_no": "tracking"},
+    platform_numbers=("tid", "swap_trade_no"),
     follows={"sales_tid": TRADES},
     lines=[
         Lines(

@@ -153,6 +153,7 @@ RETURNS = Stream(
     references={"shop_no": SHOPS, "warehouse_no": WAREHOUSES},
     indexes=["check_time", "refund_no", "trade_no", "logistics_no"],
     found_by={"logistics_no": "tracking"},
+    platform_numbers=("tid",),
     follows={"refund_no": REFUNDS, "trade_no": TRADES},
     lines=[
         Lines(

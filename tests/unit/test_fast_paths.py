@@ -5,9 +5,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pymysql.converters import escape_item
 
 from core.memo import Memo
 from core.model.orders import Order, Version
+from core.mysql.row_text import RowText
 from producer.cleaning.values import Unfit, converted
 from producer.erp.replies import DEEPEST_NESTING, PastLimit, parse
 from schemas.streams import STREAMS
@@ -82,3 +84,18 @@ def test_a_memo_holds_neither_long_text_nor_every_value():
     assert not memo
     assert all(memo[number] == str(number) for number in range(50_000))
     assert 0 < len(memo) < 20_000
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.none() | st.integers(),
+            st.none() | st.text("\0\1\2\x1a\n\r\\'\",%茶") | st.sampled_from(["None", "NULL"]),
+        ),
+        min_size=1,
+    )
+)
+def test_a_row_that_is_escaped_at_once_is_what_pymysql_makes_of_its_values(pairs):
+    row = {f"c{place}": value for place, value in enumerate(value for pair in pairs for value in pair)}
+    text = RowText(dict(zip(row, ["int", "mediumtext"] * len(pairs), strict=True))).of(row)
+    assert text.decode() == ",".join(escape_item(None if one == "" else one, "utf8mb4") for one in row.values())

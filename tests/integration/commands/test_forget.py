@@ -10,7 +10,7 @@ from core.times import to_text
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import REFUND, RETURN, STOCKOUT, TRADE, stamp
 from tests.support.buyers import PHONE
-from tests.support.pipeline import wait_until
+from tests.support.pipeline import wait_for_log, wait_until
 from tests.support.records import TEN, order, trade
 
 OTHER = "13800000000"
@@ -35,13 +35,14 @@ def topics_with(found, text):
 @pytest.mark.streams
 @pytest.mark.parametrize("_", [pytest.param("enterprise"), pytest.param("flagship", marks=pytest.mark.flagship)])
 def test_a_forgotten_phone_is_in_no_table_and_no_new_message_after_replays_and_repairs(pipeline, erp, since, _):
-    add, buyer = erp.documents.add, {"receiver_mobile": PHONE, "shop_no": "S1", "checker_name": "王审", "paid": 7}
+    add, buyer = erp.documents.add, {"receiver_mobile": PHONE, "shop_no": "TM/01", "checker_name": "王审", "paid": 7}
     first = add(TRADE, since, [{"src_tid": "T1", "remark": PHONE}], trade_no="JY1", **buyer)
     add(TRADE, since, [{"src_tid": "T1"}], trade_no="JY2", **buyer)  # split from the first
     add(TRADE, since, [{"src_tid": "T1"}], trade_no="JY3", **buyer | {"receiver_mobile": OTHER, "shop_no": "S2"})
     add(STOCKOUT, since, stockout_no="CK1", trade_no="JY2", receiver_mobile=PHONE)
     add(REFUND, since, [{"sales_tid": "JY1"}], refund_no="TK1", sales_tid="JY1", remark=PHONE)
     add(RETURN, since, stockin_no="RK1", refund_no="TK1", remark=PHONE)
+    add(REFUND, since, [], refund_no="TK0", shop_no="TM/01", tid="T1", sales_tid="", refund_reason=PHONE)
     period = "--since", stamp(since), "--until", stamp(since + 60)
 
     def run(*command, status=0):
@@ -61,9 +62,10 @@ def test_a_forgotten_phone_is_in_no_table_and_no_new_message_after_replays_and_r
 
     assert "--yes" in run("wdtsync", "forget", "JY1", status=1)
     assert "JY404" in run("wdtsync", "forget", "JY1", "JY404", "--yes", status=1)
+    assert "different buyers" in run("wdtsync", "forget", "T1", "--yes", status=1)
     assert not pipeline.rows("TABLE @sync_forgotten")
     said = run("wdtsync", "forget", "订单号：jy1", "--yes")
-    assert "5 documents" in said
+    assert "6 documents" in said
     assert to_text(time.time() + 38 * 86400)[:7] in said  # 30 days, a segment of 7, and the rest of the last day
     assert tables_with(pipeline, PHONE) == set()
     mirrored = max((one for one in pipeline.mirrored() if one["trade_no"] == "JY1"), key=lambda one: one["version"])
@@ -75,6 +77,16 @@ def test_a_forgotten_phone_is_in_no_table_and_no_new_message_after_replays_and_r
     assert tables_with(pipeline, PHONE) == set()
     pipeline.rows("DELETE FROM @sales_stockout")
     add(REFUND, since + 2, [{"sales_tid": "JY2"}], refund_no="TK2", sales_tid="JY2", remark=PHONE)
+    add(TRADE, since + 2, [{"src_tid": "T1"}], trade_no="JY4", **buyer)
+    add(
+        STOCKOUT,
+        since + 2,
+        stockout_no="CK4",
+        trade_no="JY4",
+        src_trade_no="T1",
+        shop_no="TM/01",
+        receiver_mobile=PHONE,
+    )
     run("wdtsync", "verify", *period, "--repair", status=1)
     land()
     pipeline.run("wdtsync", "mirror", "--drain", KAFKA_GROUP=f"{pipeline.prefix}-again")
@@ -82,9 +94,9 @@ def test_a_forgotten_phone_is_in_no_table_and_no_new_message_after_replays_and_r
     assert (topics_with(new, PHONE), tables_with(pipeline, PHONE)) == (set(), set())
     assert topics_with(new, "CK1") >= {"stockouts", "json.stockouts"}
     assert "refund" in tables_with(pipeline, "TK2")
-    assert pipeline.rows("SELECT digest, paid FROM @sales_trade_history") == versions
+    assert pipeline.rows("SELECT digest, paid FROM @sales_trade_history WHERE trade_no <> 'JY4'") == versions
     kept = pipeline.rows("SELECT receiver_mobile, checker_name FROM @sales_trade ORDER BY trade_no")
-    assert [tuple(row.values()) for row in kept] == [(None, "王审"), (None, "王审"), (OTHER, "王审")]
+    assert [tuple(row.values()) for row in kept] == [(None, "王审"), (None, "王审"), (OTHER, "王审"), (None, "王审")]
 
 
 def test_dead_letters_and_extra_lose_the_details_and_keep_all_else(pipeline, erp):
@@ -97,7 +109,14 @@ def test_dead_letters_and_extra_lose_the_details_and_keep_all_else(pipeline, erp
     letters = pipeline.open_letters()
     assert (len(letters), "sales_trade" in tables_with(pipeline, PHONE)) == (3, True)
 
-    assert "2 dead letters" in pipeline.run("wdtsync", "forget", "JY1,JY8", "JY9", "--yes").output
+    pipeline.publish(order(trade(1, **buyer), TEN + 1))
+    pipeline.run("wdtsync", "mirror", "--drain")
+    forgetting = pipeline.start("wdtsync", "forget", "JY1,JY8", "JY9", "--yes")
+    wait_for_log(forgetting, "Let the consumers catch up")
+    pipeline.run("consumer", "--drain")
+    assert "2 dead letters" in pipeline.finish(forgetting).output
+    winners = {one["trade_id"]: one for one in sorted(pipeline.mirrored(), key=lambda one: one["version"])}
+    assert (winners.keys(), PHONE in str(winners)) == ({1, 9}, False)
     assert OTHER in pipeline.run("wdtsync", "dlq", "show", "JY7").output
     pipeline.rewind()
     pipeline.sync()

@@ -92,6 +92,8 @@ def test_copied_rows_come_by_name_with_the_deletions_of_large_and_small_tables(m
     source.run("DELETE FROM goods WHERE id = 2", "DELETE FROM units WHERE id = 2")
     source.poll()
     source.verify("--repair", "--delete", status=1)
+    source.run("ALTER TABLE goods ADD later INT", "ALTER TABLE units ADD later INT")
+    source.download()
     pipeline.run("wdtsync", "mirror", "--drain")
 
     goods, units = (newest(pipeline.mirrored(name), "id") for name in ("goods", "units"))

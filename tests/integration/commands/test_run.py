@@ -27,7 +27,9 @@ def alive(processes):
 
 
 @pytest.mark.timeout(300)
-def test_it_restarts_what_dies_loses_nothing_to_kill_9_and_can_move_to_a_shared_broker(migrated_pipeline, erp, since):
+def test_it_restarts_what_dies_loses_nothing_to_kill_9_and_can_move_to_a_shared_broker(
+    migrated_pipeline, erp, since, tmp_path
+):
     pipeline, port = migrated_pipeline, free_port()
     settings = NO_KAFKA | {"CONSOLE_PORT": port, "KAFKA_SESSION_TIMEOUT_MS": 6000}
     place(erp, trade(1), since)
@@ -50,13 +52,14 @@ def test_it_restarts_what_dies_loses_nothing_to_kill_9_and_can_move_to_a_shared_
             process.kill()
     first.wait()
     assert pipeline.trade_ids() == {1}
-    second = pipeline.start("wdtsync", "run", **settings)
+    (tmp_path / "data/wdtsync/kafka/process").write_text("")  # as a power cut may leave it
+    second = pipeline.start("wdtsync", "run", "--without", "console", **settings)
     wait_until(lambda: pipeline.trade_ids() == {1, 2}, 120)
     assert "JY2" in pipeline.run("wdtsync", "tail", "--no-follow", **NO_KAFKA).output
     children = family(second).values()
     second.terminate()
     pipeline.finish(second)
-    assert (len(children), alive(children)) == (4, [])
+    assert (len(children), alive(children)) == (3, [])
 
     place(erp, trade(3), now := int(erp.books.now()) + 1)
     pipeline.initialise()

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 from consumer.sinks.writer import Writer
 from core.mysql.errors import Rejected
+from core.state.marks import mark_for
 from sandbox.erp.contract import stamp
+from sandbox.erp.gate import SID
+from schemas.streams.trades import TRADES
 from tests.support.pages import run_documented
 from tests.support.records import HOUR, TEN, order, trade, transfer
 
@@ -98,12 +101,33 @@ def test_reading_again_and_replaying_change_nothing_and_a_replay_refills_it(pipe
     assert all(before)
     assert len(before[0]) > len(pipeline.trade_ids())
     pipeline.run("poller", "--window", HOUR)
-    for emptied in ((), TABLES):
+    for emptied in ((), TABLES, TABLES[::2], TABLES[1::2]):
         for table in emptied:
             pipeline.rows(f"TRUNCATE @{table}_history")
         pipeline.rewind()
         pipeline.run("consumer", "--drain")
         assert everything(pipeline) == before
+
+
+def test_a_replay_leaves_right_rows_alone_and_mends_any_damage(pipeline, write):
+    remark = '换行\n"引号" \\ \'\0\x1a'
+    orders = [order(trade(number, [1, 2], cs_remark=remark, paid="1.5", tags=["新"])) for number in range(1, 9)]
+    write(*orders)
+    before = [pipeline.rows(f"SELECT * FROM @{table}") for table in TABLES[:2]]
+    for damage in (
+        "UPDATE @sales_trade SET paid = 1.5001 WHERE trade_id = 2",
+        "UPDATE @sales_trade SET buyer_message = 'NULL' WHERE trade_id = 3",
+        "UPDATE @sales_trade SET trade_no = 'jy4', deleted_at = NULL WHERE trade_id = 4",
+        "UPDATE @sales_trade SET deleted_at = NOW() WHERE trade_id = 5",
+        "DELETE FROM @sales_trade_goods_list WHERE trade_id = 6 AND rec_id = 1",
+        "INSERT INTO @sales_trade_goods_list (trade_id, rec_id, header_modified) VALUES (7, 3, NOW())",
+        "UPDATE @sales_trade_goods_list SET header_modified = NOW() WHERE trade_id = 8",
+    ):
+        pipeline.rows(damage)
+    write(*orders)
+    headers, lines = (pipeline.rows(f"SELECT * FROM @{table}") for table in TABLES[:2])
+    assert [new | {"synced_at": old["synced_at"]} for old, new in zip(before[0], headers, strict=True)] == before[0]
+    assert (lines, [one["trade_id"] for one in headers if one in before[0]]) == (before[1], [1])
 
 
 def test_it_can_be_turned_off(pipeline):
@@ -128,6 +152,8 @@ def test_retention_deletes_only_versions_that_were_replaced_before_it_began(pipe
 def test_retention_can_keep_each_months_last_version(pipeline, write):
     days = {10: 0, 20: 5, 30: 35, 40: 40, 55: 45}  # after the first of March
     write(*(order(trade(1, [status], trade_status=status), TEN + day * DAY) for status, day in days.items()))
+    write(*(order(trade(2, trade_status=status), TEN + day * DAY) for status, day in {30: 20, 95: 33}.items()))
+    write(mark_for(pipeline.database, TRADES, 2, SID, at=(TEN + 40 * DAY) * 10**6))
     pipeline.rows("INSERT INTO @sync_history_start VALUES ('trades', 'poller', %s)", stamp(TEN))
     pipeline.run("consumer", "--drain", HISTORY_RETENTION_DAYS=30, HISTORY_KEEP_MONTH_ENDS=True)
     write(order(trade(1, [95], trade_status=95), TEN + 46 * DAY))
@@ -136,8 +162,10 @@ def test_retention_can_keep_each_months_last_version(pipeline, write):
         (stamp(TEN + 45 * DAY), stamp(TEN + 46 * DAY), 40, 55, "55"),
         (stamp(TEN + 46 * DAY), None, 55, 95, "95"),
     ]
+    assert [version[3] for version in versions(pipeline, 2)] == [30, 95]
     starts = pipeline.completeness()
     assert (starts["month_ends_from"], starts["history_from"]) == (TEN, TEN + 45 * DAY)
     assert run_documented(pipeline, "concepts/history", "Keep each month's last version", at="2025-03-31 23:59:59") == [
-        (1, "JY1", 20, None)
+        (1, "JY1", 20, None),
+        (2, "JY2", 30, None),
     ]
