@@ -38,14 +38,15 @@ DLT_TUNED = Contender("dlt, tuned", partial(dlt_merge.run, tuned=True), dlt_merg
 PIPELINE = Contender("wdtsync", wdtsync.from_pages)
 LIMIT = Contender("The limit", limit.run, limit.install)
 DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install)
-DRAIN = Contender("wdtsync, one consumer", wdtsync.drain)
-TWO = Contender("wdtsync, two consumers", partial(wdtsync.drain, consumers=2))
-FOUR = Contender("wdtsync, four consumers", partial(wdtsync.drain, consumers=4))
-HISTORY = Contender("wdtsync, history on", partial(wdtsync.drain, history=True))
+DRAIN = Contender("wdtsync, history off", wdtsync.drain)
+TWO = Contender("wdtsync, 2 with history off", partial(wdtsync.drain, consumers=2))
+FOUR = Contender("wdtsync, 4 with history off", partial(wdtsync.drain, consumers=4))
+HISTORY = Contender("wdtsync, default settings", partial(wdtsync.drain, history=True))
+REPLAY = Contender("wdtsync, a replay", wdtsync.replay)
 
 # Each of ours runs between those that it is compared with, as a shared machine's speed drifts.
 FROM_PAGES = [DLT_TUNED, DLT, PIPELINE, RECIPE]
-FROM_BACKLOG = [DEBEZIUM, LIMIT, DRAIN, HISTORY, TWO, FOUR]
+FROM_BACKLOG = [DEBEZIUM, LIMIT, DRAIN, HISTORY, REPLAY, TWO, FOUR]
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,11 @@ def _figures(results: Results) -> Iterator[Figure]:
         ("ERP pages to MySQL rows, against the recipe", names.PIPELINE, names.RECIPE, "{:.2f}x"),
         ("The same, against dlt", names.PIPELINE, names.DLT, "{:.2f}x"),
         ("The same, against dlt, tuned", names.PIPELINE, names.DLT_TUNED, "{:.2f}x"),
-        ("Draining a backlog, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}"),
+        ("Draining a backlog with history off, as a share of the limit", names.DRAIN, names.LIMIT, "{:.0%}"),
         ("The same, against Debezium's sink", names.DRAIN, names.DEBEZIUM, "{:.2f}x"),
         ("Time to drain with history on, against off", names.DRAIN, names.HISTORY, "{:.2f}x"),
+        ("Draining with history on, against Debezium's sink", names.HISTORY, names.DEBEZIUM, "{:.2f}x"),
+        ("A replay of orders that are right, against first landing them", names.REPLAY, names.HISTORY, "{:.2f}x"),
     ]:
         if race and other.name in race.turns:
             yield Figure(title, race.ratios(ours, other), form)

@@ -23,7 +23,7 @@ from tests.support.pages import page
 from tests.support.pipeline import Pipeline
 from tests.support.records import HOUR, NEXT_HOUR, TEN, order, trade
 from tests.support.servers import LightKafka, LightMysql, running
-from tests.support.tools import _unpack, run
+from tests.support.tools import run, unpack_debian
 
 HERE = Path(__file__).parent
 PAGE = page("how-to/mirror")
@@ -149,7 +149,7 @@ def with_kcat():
 
     def install(folder, scratch):
         assert shutil.which("apt-get"), "The check of kcat needs Debian's or Ubuntu's `apt-get`."
-        _unpack(scratch, "--reinstall", "kcat", "jq")
+        unpack_debian(scratch, "--reinstall", "kcat", "jq")
         (scratch / "root").rename(folder)
 
     root = install_once("kcat-and-jq", install)

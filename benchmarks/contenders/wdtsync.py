@@ -1,4 +1,4 @@
-"""Times wdtsync itself, with default settings except for the call budget and history."""
+"""Times wdtsync itself, with default settings except for the call budget, and for history where that is compared."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Backlog(NamedTuple):
 
 def from_pages(site: Site, loads: Sequence[Load]) -> Timings:
     """Times a poller and a consumer that run together, from the first ERP call to the last commit."""
-    consumer = site.start("consumer", WDTSYNC_HISTORY_ENABLED="false")
+    consumer = site.start("consumer")
     wait_until(lambda: times([consumer], JOINED), "the consumer to join")
     published = 0
     for load in loads:
@@ -51,6 +51,17 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
         if (kept := site.rows(f"SELECT COUNT(*) AS n FROM {HEADERS}_history")[0]["n"]) != versions:
             raise Failure(f"History holds {kept} versions and not {versions}.")
         yield max(times(group, WROTE)) - min(times(group, JOINED))
+
+
+def replay(site: Site, loads: Sequence[Load]) -> Timings:
+    """Lands each load with history on, and then times `wdtsync replay`'s second pass over rows that are right."""
+    for load, _ in zip(loads, drain(site, loads, history=True), strict=True):
+        topics = {"WDTSYNC_KAFKA_TOPIC_PREFIX": backlog(site.servers, load).topics}
+        site.run("wdtsync", "replay", "--from-start", "--yes", **topics)
+        consumer = site.run("consumer", "--drain", **topics)
+        if (again := sum(batch["messages"] for batch in logged([consumer], WROTE))) < load.orders:
+            raise Failure(f"The replay read only {again} messages.")
+        yield max(times([consumer], WROTE)) - min(times([consumer], JOINED))
 
 
 @cache

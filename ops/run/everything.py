@@ -73,7 +73,7 @@ def run_everything(since: int | None, without: Collection[str] = ()) -> None:
 
 
 def _needs_a_broker() -> bool:
-    """Says whether the user has named no broker at all. One beside a named account's is never started."""
+    """Says whether the user has named no broker, at the top level or for any account."""
     values = given_values()
     return not any(BROKERS in own for own in (values, *named_accounts(values).values()))
 

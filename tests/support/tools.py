@@ -40,7 +40,7 @@ def chromium():
 
 def _unpack_chromium(folder, scratch):
     assert shutil.which("apt-get"), "Install Chromium, so that `chromium` and `chromedriver` are on the PATH."
-    _unpack(scratch, "chromium-driver", "fonts-dejavu-core")
+    unpack_debian(scratch, "chromium-driver", "fonts-dejavu-core")
     fonts = f"<dir>/usr/share/fonts</dir><dir>{folder}/usr/share/fonts</dir><cachedir>{folder}/fonts</cachedir>"
     (scratch / "root" / "fonts.conf").write_text(f"<fontconfig>{fonts}</fontconfig>", "utf-8")
     (scratch / "root").rename(folder)
@@ -51,13 +51,13 @@ def mariadb():
 
     def install(folder, scratch):
         assert shutil.which("apt-get"), "The tests of MariaDB need Debian's or Ubuntu's `apt-get`."
-        _unpack(scratch, "--reinstall", "mariadb-server-core")
+        unpack_debian(scratch, "--reinstall", "mariadb-server-core")
         (scratch / "root").rename(folder)
 
     return install_once("mariadb", install)
 
 
-def _unpack(scratch, *packages):
+def unpack_debian(scratch, *packages):
     """Unpacks Debian's packages under `root`, with whichever libraries the machine lacks."""
     (scratch / "archives" / "partial").mkdir(parents=True)
     only_download = "--download-only", "--yes", "--no-install-recommends", "-o", "Debug::NoLocking=true"
