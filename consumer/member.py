@@ -16,7 +16,8 @@ from consumer.checkpoint import GroupOffsets
 from consumer.failures.commit_retries import CommitRetry
 from consumer.failures.waiting_streams import RETRY_SECONDS
 from core.errors import Failure, SettingsError, Stopped
-from core.kafka.clients import DEAF_SECONDS, Kafka
+from core.kafka.clients import Kafka
+from core.kafka.deafness import DEAF_SECONDS
 from core.kafka.partitions import Offsets, Partition
 from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle, in_background
 from core.settings.sections import BatchSettings
@@ -230,7 +231,9 @@ class Member:
             self._lifecycle.check(grace=GRACE_SECONDS)
             self._start_write()
 
-    def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_assign(self, client: Consumer, partitions: list[TopicPartition]) -> None:
+        if client is not self._consumer:
+            return
         self._replace_client_at = math.inf
         log.info("Joined the group", partitions=len(partitions))
         metrics.ASSIGNED.inc(len(partitions))

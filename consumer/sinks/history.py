@@ -29,13 +29,14 @@ def record(
     if not orders:
         return
     ends, counts = last_versions(database, sql, stream, orders), Counter(order.id for order in orders)
-    written = [order for order in written if order.id in counts]
-    appended = append(database, sql, stream, [order for order in written if counts[order.id] == 1], ends)
+    appended = append(
+        database, sql, stream, [one for one in written if counts[one.id] == 1 and not one.version.is_imported], ends
+    )
     rest = [order for order in orders if order.id not in appended]
-    rest = without_those_held(database, sql, stream, rest, ends)
-    _add(database, sql, stream, [order for order in rest if not order.deleted_at])
-    if to_link := {order.id for order in (*written, *rest)} - appended:
-        _link(database, sql, stream, to_link)
+    if rest:
+        lacking = without_those_held(database, sql, stream, rest, ends)
+        _add(database, sql, stream, [order for order in lacking if not order.deleted_at])
+        _link(database, sql, stream, {order.id for order in rest})  # all of them, so that a replay mends the links
 
 
 def fill_thin_versions(database: Database, sql: Cursor, stream: Stream, orders: Iterable[PreparedOrder]) -> None:
@@ -94,7 +95,8 @@ def _link(database: Database, sql: Cursor, stream: Stream, ids: set[int]) -> Non
     sql.execute(
         f"UPDATE (SELECT {key}, valid_from, digest, IF(LEAD(follows_pruned) OVER by_age AND valid_to < "
         "LEAD(valid_from) OVER by_age, valid_to, LEAD(valid_from) OVER by_age) AS valid_to, "
-        "IF(follows_pruned AND COALESCE(LAG(valid_to, 1, '1000-01-01') OVER by_age < valid_from, 0), previous_status, "
+        "IF(follows_pruned AND COALESCE(LAG(valid_from) OVER by_age < valid_from, 1) "
+        "AND LAG(valid_to IS NOT NULL, 1, 1) OVER by_age, previous_status, "
         f"LAG({stream.status or 'NULL'}) OVER by_age) AS previous_status "
         f"FROM {headers} FORCE INDEX (PRIMARY) WHERE {key} IN %s "
         f"WINDOW by_age AS (PARTITION BY {key} ORDER BY valid_from, last_seen_at, digest)) linked "

@@ -1,6 +1,6 @@
 """Spares history's general write in the two commonest cases: an order's next version, and a version that is replayed.
 
-Each shortcut leaves exactly the rows that the general write would.
+Each leaves the rows that the general write would, unless a user's trigger alters the ERP's columns.
 """
 
 import json
@@ -16,6 +16,9 @@ from core.mysql.database import Database, quoted
 from core.mysql.upsert import id_list, literals
 from core.times import from_microseconds
 from schemas.declaration import Stream
+
+# Only the headers' history was emptied, or a user's trigger on history writes to the table that we copy from.
+_NO_COPY = {ER.DUP_ENTRY, 1442}
 
 
 class LastVersion(NamedTuple):
@@ -72,8 +75,8 @@ def append(
                 f"SELECT {', '.join(values)} FROM {versions} "
                 f"STRAIGHT_JOIN {database.table(table)} t FORCE INDEX (PRIMARY) ON t.{stream.key} = v.id"
             )
-    except pymysql.IntegrityError as error:  # as when only the headers' history was emptied
-        if error.args[0] != ER.DUP_ENTRY:
+    except pymysql.Error as error:
+        if error.args[0] not in _NO_COPY:
             raise
         sql.execute("ROLLBACK TO before_copy")
         return set()

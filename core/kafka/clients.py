@@ -1,6 +1,7 @@
 """Makes Kafka clients with the properties that the guarantee needs, and checks that the broker answers."""
 
 import logging
+import math
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, TopicMetadata
 
 from core.errors import Failure, SettingsError, Unavailable
+from core.kafka.deafness import DEAF_SECONDS, Deafness
 from core.model.orders import MOST_BYTES
 from core.runtime.lifecycle import in_background
 from core.settings import own_broker
@@ -19,8 +21,6 @@ from core.settings.sections import KafkaSettings
 from core.settings.sources import as_typed, variable
 
 REQUEST_SECONDS = 5.0
-# After a broker's restart, librdkafka sometimes never connects again. A client that is unheard for so long is replaced.
-DEAF_SECONDS = 30.0
 # The client applies its limit before compression.
 MAX_MESSAGE_BYTES = 2 * MOST_BYTES
 
@@ -97,7 +97,7 @@ class Kafka:
             self._user_properties[_ALIASES.get(name, name)] = value
         self.admin = self._new_admin()
         self._retired: list[AdminClient] = []  # another thread may still wait for its answer
-        self._failing_since: float | None = None
+        self._deafness, self._replaced_at = Deafness(), -math.inf
 
     @property
     def connection(self) -> dict[str, Any]:
@@ -117,12 +117,21 @@ class Kafka:
             topics = dict(self.admin.list_topics(timeout=REQUEST_SECONDS).topics)
         except KafkaException as error:
             self.admin.poll(0)  # delivers the connection's own error, which says more than a timeout
-            self._replace_admin_if_deaf()
+            if self._deafness.missed():
+                self.replace_admin()
             raise self.unavailable(error.args[0]) from None
         # Errors from before this answer must not be blamed for a later failure.
         self.admin.poll(0)
-        self._last_error = self._failing_since = None
+        self._last_error = None
+        self._deafness.heard()
         return topics
+
+    def replace_admin(self) -> None:
+        """Takes a new admin client, unless another thread has just done so."""
+        if time.monotonic() - self._replaced_at >= DEAF_SECONDS:
+            self._replaced_at, older = time.monotonic(), self._retired
+            self._retired, self.admin = [self.admin], self._new_admin()
+            in_background(older.clear)  # destroying a client can block
 
     def require_topics(self, names: Iterable[str], *, every: bool = True) -> None:
         """Fails if a topic is missing. With `every` off, it fails only if all of them are missing."""
@@ -146,14 +155,6 @@ class Kafka:
 
     def _new_admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {"allow.auto.create.topics": False})
-
-    def _replace_admin_if_deaf(self) -> None:
-        now = time.monotonic()
-        self._failing_since = since = self._failing_since or now
-        if now - since >= DEAF_SECONDS:
-            self._failing_since, older = now, self._retired
-            self._retired, self.admin = [self.admin], self._new_admin()
-            in_background(older.clear)  # destroying a client can block
 
     def _note_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

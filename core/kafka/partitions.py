@@ -14,8 +14,9 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicCollection, 
 from confluent_kafka.admin import OffsetSpec, TopicMetadata
 
 from core.errors import Unavailable
-from core.kafka.clients import DEAF_SECONDS, REQUEST_SECONDS, Kafka
+from core.kafka.clients import REQUEST_SECONDS, Kafka
 from core.kafka.coordinator import once_ready
+from core.kafka.deafness import Deafness
 from core.runtime.lifecycle import in_background
 
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
@@ -68,7 +69,7 @@ class Partitions:
         self._leaderless: dict[Partition, str] = {}
         self._in_a_cluster = False
         self._short_since: dict[Partition, tuple[int | None, float]] = {}  # under which leader, and when
-        self._failing_since: float | None = None
+        self._to_leaders, self._to_group = Deafness(), Deafness()
         self.follow(names)
 
     def follow(self, names: Iterable[str]) -> None:
@@ -131,9 +132,11 @@ class Partitions:
             self._offset_reader.poll(0)  # or its log would pile up
             found = once_ready(lambda: self._offset_reader.committed(asked, REQUEST_SECONDS), REQUEST_SECONDS)
         except KafkaException as error:
-            self._replace_offset_reader_if_deaf()
+            if self._to_group.missed():
+                in_background(self._offset_reader.close)
+                del self._offset_reader
             raise self._kafka.unavailable(error.args[0]) from None
-        self._failing_since = None
+        self._to_group.heard()
         for p in found:
             if p.error:  # its offset then reads as "none"
                 self._note_unanswered(Partition(p.topic, p.partition), "the group's offset", p.error.str())
@@ -169,14 +172,6 @@ class Partitions:
         """
         return self._kafka.consumer()
 
-    def _replace_offset_reader_if_deaf(self) -> None:
-        now = time.monotonic()
-        self._failing_since = self._failing_since or now
-        if now - self._failing_since >= DEAF_SECONDS:
-            in_background(self._offset_reader.close)
-            del self._offset_reader
-            self._failing_since = None
-
     def _ids(self, topics: list[str]) -> dict[str, str | None]:
         admin, ids = self._kafka.admin, {}
         replies = admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS) if topics else {}
@@ -206,6 +201,8 @@ class Partitions:
                 found[partition] = offset
             else:  # librdkafka gives -1001, and no error
                 self._note_unanswered(partition, "the offsets", "the reply was late or lost")
+        for partition in found:
+            self._to_leaders.heard(self._leaders.get(partition))
         return found
 
     def _is_believable(self, partition: Partition, *, short: bool) -> bool:
@@ -231,6 +228,8 @@ class Partitions:
             f"partition {partition.number}: {cause}. If this lasts, check its brokers."
         )
         self._short_since.pop(partition, None)
+        if self._to_leaders.missed(self._leaders.get(partition)):  # another broker may well answer for the metadata
+            self._kafka.replace_admin()
         self._doubt(partition, self._leaderless.get(partition, said))
 
     def _doubt(self, subject: Partition | str, reason: str) -> None:

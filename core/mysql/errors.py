@@ -72,6 +72,7 @@ _VALUE_ERRORS = {
     ER.NET_PACKET_TOO_LARGE: "a row that is above a proxy's packet limit",
     ER.TRANS_CACHE_FULL: "a write that is above max_binlog_cache_size",
     ER.INVALID_CHARACTER_STRING: "text that is not valid in its character set",
+    1525: "a malformed time",
     1526: "a row that fits no partition",
     1644: "a row that a trigger refused",
     3140: "malformed JSON",

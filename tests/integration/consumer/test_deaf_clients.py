@@ -6,7 +6,7 @@ import pytest
 
 from consumer import member
 from core.errors import Unavailable
-from core.kafka import clients, partitions
+from core.kafka import clients, deafness, partitions
 from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import BatchSettings
 from sandbox.ports import HOST, free_port
@@ -14,9 +14,8 @@ from tests.support.records import order, trade
 
 
 def test_each_long_lived_client_is_replaced(pipeline, monkeypatch):
-    for module in (clients, partitions):
-        monkeypatch.setattr(module, "DEAF_SECONDS", 0)
-    monkeypatch.setattr(member, "_OUTSIDE_SECONDS", 3)
+    monkeypatch.setattr(deafness, "DEAF_SECONDS", 0)
+    monkeypatch.setattr(member, "_OUTSIDE_SECONDS", 2)
     pipeline.publish(order(trade(1)))
     settings, loaded = pipeline.settings.kafka, []
 

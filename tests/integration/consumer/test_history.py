@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -128,6 +129,27 @@ def test_a_replay_leaves_right_rows_alone_and_mends_any_damage(pipeline, write):
     headers, lines = (pipeline.rows(f"SELECT * FROM @{table}") for table in TABLES[:2])
     assert [new | {"synced_at": old["synced_at"]} for old, new in zip(before[0], headers, strict=True)] == before[0]
     assert (lines, [one["trade_id"] for one in headers if one in before[0]]) == (before[1], [1])
+
+
+def test_a_replay_mends_the_links_and_a_trigger_on_history_may_write_to_the_current_table(pipeline, write):
+    pipeline.rows("ALTER TABLE @sales_trade ADD versions INT DEFAULT 0")
+    pipeline.rows(
+        "CREATE TRIGGER counts AFTER INSERT ON @sales_trade_history FOR EACH ROW "
+        "UPDATE @sales_trade SET versions = versions + 1"
+    )
+    life = [order(trade(1, trade_status=status), TEN + status) for status in (10, 30, 55)]
+    for version in life:
+        write(version)
+    before = versions(pipeline)
+    pipeline.rows("UPDATE @sales_trade_history SET previous_status = NULL, valid_to = valid_to + INTERVAL 1 DAY")
+    write(*life)
+    assert (versions(pipeline), pipeline.column("SELECT versions FROM @sales_trade")) == (before, [3])
+
+
+def test_a_message_whose_time_is_no_time_is_refused(write):
+    damaged = order(trade(1))
+    with pytest.raises(Rejected):
+        write(replace(damaged, header=damaged.header | {"modified": "2025-02-30 10:00:00"}))
 
 
 def test_it_can_be_turned_off(pipeline):
