@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from enum import EnumType
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -45,7 +46,7 @@ def test_every_released_name_imports_and_takes_its_released_arguments():
             except AttributeError:
                 problems.append(f"{module}:{name} is gone")
                 continue
-            if released is not None:
+            if released is not None and not isinstance(found, EnumType):  # whose parameters are Python's own
                 problems += [f"{module}:{name}: {one}" for one in broken_calls(released, parameters(found) or [])]
     assert not problems, "Restore these, or add them to core/aliases.tsv:\n" + "\n".join(problems)
 

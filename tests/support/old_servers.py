@@ -25,6 +25,7 @@ class Mariadb(MysqlServer):
         libraries = os.pathsep.join(map(str, [*root.glob("usr/lib/*-linux-gnu"), *root.glob("lib/*-linux-gnu")]))
         server = ["env", f"LD_LIBRARY_PATH={libraries}", root / "usr/sbin/mariadbd", "--no-defaults", *_QUICK]
         server += [f"--basedir={root / 'usr'}", f"--datadir={self.folder / 'data'}", "--user=root"]
+        server.append(f"--tmpdir={self.folder}")  # a server that starts deletes the temporary tables that it finds
         # Its installer needs the client's programs, and does no more than this.
         [tables] = root.glob("usr/share/*/*_system_tables.sql")
         (self.folder / "tables.sql").write_text(f"CREATE DATABASE mysql;\nUSE mysql;\n{tables.read_text()}")

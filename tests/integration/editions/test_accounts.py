@@ -143,9 +143,9 @@ def test_a_second_account_moves_no_row_and_fails_alone(pipeline, erp, since):
         status = pipeline.report("status", "--check", status=1)
         assert {(one["account"], one["kind"]) for one in status["problems"]} == {("east", "erp_refused")}
         pipeline.run("wdtsync", "status", "--check", "--account", "default")
-        scraped = requests.get(f"http://{HOST}:{port}/metrics", timeout=60).text
-        assert 'wdtsync_erp_refused{account="east",stream="trades"} 1.0' in scraped
-        assert 'wdtsync_erp_refused{stream="trades"} 0.0' in scraped
+        gauges = {'wdtsync_erp_refused{account="east",stream="trades"} 1.0', 'wdtsync_erp_refused{stream="trades"} 0.0'}
+        # A scrape leaves out what MySQL is slow to give.
+        wait_until(lambda: gauges <= {*requests.get(f"http://{HOST}:{port}/metrics", timeout=60).text.splitlines()})
         assert "account east" in pipeline.run("poller", "--window", status=1).output
         poller.terminate()
         pipeline.finish(poller)

@@ -11,6 +11,7 @@ from tests.support.records import place, place_trades, trade
 from tests.support.topics import expire_all, recreate_topic
 
 UNKNOWN = dict.fromkeys(["complete_from", "complete_through", "landed_through", "history_from", "audited_at"])
+UNKNOWN["month_ends_from"] = None
 
 
 def poll(pipeline, since, **settings):
