@@ -176,14 +176,15 @@ class Budget(OwnBudget):
         sql.execute(f"DELETE FROM {recent} WHERE called_at < %s - INTERVAL {_MINUTE} SECOND", [now])
         sql.execute(
             f"SELECT priority, stream, COUNT(*), MIN(called_at), MAX(called_at) FROM {recent} GROUP BY 1, 2 UNION ALL "
-            f"SELECT priority, stream, 0, NULL, NULL FROM {callers} "
+            f"SELECT priority, stream, 0, NULL, refused_at FROM {callers} "
             f"WHERE refused_at BETWEEN %(now)s - INTERVAL {_WAITING_SECONDS} SECOND AND %(now)s",
             {"now": now},
         )
         rows = [(Caller(Priority(number), name), n, first, last) for number, name, n, first, last in sql.fetchall()]
         used = {caller: count for caller, count, *_ in rows if count}
-        waiting = {caller for caller, count, *_ in rows if not count}
-        if not may_call(me, self._calls_per_minute, used, waiting, self._slow_streams):
+        waiting = {caller: refused_at for caller, count, _, refused_at in rows if not count}
+        served = {caller for caller, count, _, last in rows if count and last > waiting.get(caller, last)}
+        if not may_call(me, self._calls_per_minute, used, waiting, self._slow_streams, served):
             oldest = min((first for _, count, first, _ in rows if count), default=now)
             return _Wait(max(_MINUTE - (now - oldest).total_seconds(), 0.01), _who_used(used))
         # Beside more urgent work, no bursts: after one, no call would become free for a minute.

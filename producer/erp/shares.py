@@ -39,10 +39,12 @@ def may_call(
     used: Mapping[Caller, int],
     waiting: Collection[Caller],
     slow: Collection[str] = (),
+    served: Collection[Caller] = (),
 ) -> bool:
     """Says whether a call is free for this caller. `used` holds each caller's calls of the last minute.
 
-    The `slow` streams are polled seldom, so their live reading gives way to that of the others.
+    The `slow` streams are polled seldom, so their live reading gives way to that of the others. Those of the `waiting`
+    that were `served` since keep their floors, since they may be back at once, but do not keep the audit out.
     """
     active = {caller, *used, *waiting}
     urgent = {one for one in active if one.priority is Priority.LIVE and one.stream not in slow}
@@ -51,7 +53,7 @@ def may_call(
         streams = len(urgent) if one in urgent else sum(other.priority is one.priority for other in active)
         return max(math.ceil(FLOORS[one.priority] * calls_per_minute / streams) - used.get(one, 0), 0)
 
-    if not FLOORS[caller.priority] and any(other.priority < caller.priority for other in waiting):
+    if not FLOORS[caller.priority] and any(one.priority < caller.priority for one in waiting if one not in served):
         return False
     if owed(caller):
         left_free = 0 if caller in urgent else 1

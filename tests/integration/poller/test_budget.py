@@ -87,3 +87,15 @@ def test_a_class_that_waits_gets_its_floor_from_a_more_urgent_one(pipeline):
     let_pass(pipeline, 61)
     pipeline.rows("UPDATE @sync_caller SET refused_at = NOW(6)")
     assert calls_granted(mysql, Priority.LIVE) == 16
+
+
+def test_a_sweep_that_was_only_paced_does_not_keep_the_audit_out(pipeline):
+    live, sweep, audit = (
+        Budget(pipeline.database, 300, priority, time.sleep)
+        for priority in (Priority.LIVE, Priority.SWEEP, Priority.AUDIT)
+    )
+    for budget in (live, sweep, sweep):
+        budget.take()
+    audit.patience = 0
+    audit.take()
+    assert pipeline.column("SELECT COUNT(*) FROM @sync_call") == [4]
