@@ -3,7 +3,7 @@
 import time
 from itertools import pairwise
 
-from producer.erp.budget import Priority
+from producer.erp.budget import Budget, Priority
 from sandbox.erp.contract import stamp, unstamp
 from sandbox.erp.server import Reply
 from tests.support.budget import calls_granted
