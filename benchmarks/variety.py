@@ -10,7 +10,7 @@ from zlib import crc32
 
 from sandbox.erp.contract import Record, stamp, unstamp
 
-_CHARACTERS = "王李张刘陈杨黄赵周吴徐孙马朱胡郭何林高罗伟芳娜敏静丽强磊军洋勇艳杰涛明超秀兰霞平刚桂英东南西北新安江湖山花园"
+_CHARACTERS = "王李张刘陈杨黄赵周吴徐孙马朱胡郭何林高罗伟芳娜敏静丽强磊军洋勇艳杰涛明超秀兰霞平刚桂英东南新江山花园"
 _DISTRICTS = 2800
 _BUYERS = 10**7
 
