@@ -23,7 +23,12 @@ def test_it_waits_for_the_consumer_and_then_advances_also_on_an_idle_stream(pipe
     place_trades(erp, [since + 10] * 5)
     began = int(time.time())
     poll(pipeline, since)
-    assert pipeline.completeness() == UNKNOWN | {"stream": "trades", "held_by": "consumer", "history_from": ANY}
+    assert pipeline.completeness() == UNKNOWN | {
+        "stream": "trades",
+        "held_by": "consumer",
+        "history_from": ANY,
+        "month_ends_from": ANY,
+    }
     assert pipeline.completeness("transfers")["complete_through"] >= began
 
     pipeline.run("consumer", "--drain")
