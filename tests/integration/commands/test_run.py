@@ -33,9 +33,12 @@ def test_it_restarts_what_dies_loses_nothing_to_kill_9_and_can_move_to_a_shared_
     pipeline, port = migrated_pipeline, free_port()
     settings = NO_KAFKA | {"CONSOLE_PORT": port, "KAFKA_SESSION_TIMEOUT_MS": 6000}
     place(erp, trade(1), since)
-    first = pipeline.start("wdtsync", "run", "--since", stamp(since), **settings)
+    first = pipeline.start(
+        "wdtsync", "run", "--since", stamp(since), ALERT_WEBHOOK_URL=f"http://{HOST}:{port}/", **settings
+    )
     wait_until(lambda: pipeline.trade_ids() == {1}, 120)
     wait_for_log(first, "The console is ready")
+    wait_for_log(first, "Watching")  # the alerts have started
     assert requests.get(f"http://{HOST}:{port}/", timeout=30).ok
     assert "Another `wdtsync run`" in pipeline.run("wdtsync", "run", status=1, **settings).output
     broker = family(first)["kafka.Kafka server.properties"]
