@@ -12,7 +12,24 @@ from core.state import in_flight, streams
 from core.state.gaps import Gap
 from schemas.streams import ALWAYS_INSTALLED
 
+# A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
+DRAIN_PATIENCE = 30
 _STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
+
+
+class StallCheck:
+    """Ends a drain whose group's offsets no longer move."""
+
+    def __init__(self, whose: str) -> None:
+        self._whose = whose
+        self._committed: Offsets = {}
+        self._moved_at = time.monotonic()
+
+    def note(self, committed: Offsets) -> None:
+        if not committed.items() <= self._committed.items():
+            self._committed, self._moved_at = self._committed | committed, time.monotonic()
+        elif time.monotonic() > self._moved_at + _STALL_SECONDS:
+            raise Failure(f"The {self._whose}'s offsets have not moved for {_STALL_SECONDS} seconds. Nothing is lost.")
 
 
 class Drain:
@@ -32,8 +49,8 @@ class Drain:
         self._logs = SoundPartitions(kafka, ALWAYS_INSTALLED)
         self._published: Offsets | None = None
         self._goals: Offsets = {}
-        self._committed: Offsets = {}
-        self._moved_at = self._busy_at = time.monotonic()
+        self._stall_check = StallCheck("group")
+        self._busy_at = time.monotonic()
 
     @property
     def gaps(self) -> list[Gap]:
@@ -66,10 +83,7 @@ class Drain:
         # Keep the lower end, because a topic may be recreated meanwhile.
         self._goals |= {p: min(end, self._goals.get(p, end)) for p, end in ends.items()}
         partitions = logs.sound(partitions)
-        if not committed.items() <= self._committed.items():
-            self._committed, self._moved_at = self._committed | committed, time.monotonic()
-        elif time.monotonic() > self._moved_at + _STALL_SECONDS:
-            raise Failure(f"The group's offsets have not moved for {_STALL_SECONDS} seconds. Nothing is lost.")
+        self._stall_check.note(committed)
         behind = {p for p in partitions if max(committed[p], starts[p]) < self._goals[p]}
         self._unwritten = {p: reason for p, reason in self._waiting().items() if p in behind}
         if behind - self._unwritten.keys():

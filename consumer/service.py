@@ -8,7 +8,7 @@ from contextlib import closing
 import structlog
 
 from consumer.batch import ReceivedMessage
-from consumer.drain import Drain
+from consumer.drain import DRAIN_PATIENCE, Drain
 from consumer.loader import Loader
 from consumer.member import Member
 from consumer.sinks.retention import Retention
@@ -24,8 +24,6 @@ from core.runtime.lifecycle import Lifecycle
 from core.settings.sections import ConsumerSettings
 from core.state import gaps, streams
 
-# A drain rides out a deadlock or a quick restart, but must not pile up under cron in a long outage.
-_DRAIN_PATIENCE = 30
 _DRAIN_CHECK_SECONDS = 0.25
 
 log = structlog.get_logger()
@@ -35,7 +33,7 @@ def consume(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: bool) ->
     kafka = Kafka(settings.kafka)
     database = Database(settings.mysql)
     loader = Loader(settings, kafka, database, Publisher(kafka, lifecycle))
-    patience = _DRAIN_PATIENCE if drain else math.inf
+    patience = DRAIN_PATIENCE if drain else math.inf
     retention = Retention(settings.history.retention_days, keep_month_ends=settings.history.keep_month_ends)
 
     def check_setup() -> None:

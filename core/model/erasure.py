@@ -14,7 +14,7 @@ PLATFORM = "platform"
 SHOP = "shop_no"
 AFTER_SHOP = "::"  # in the tag of a platform's number
 _LONGEST_VALUE = 600
-is_a_number = re.compile("[1-9]").search  # the ERP writes 0, 无 or the like where there is none
+_is_a_number = re.compile("[1-9]").search  # the ERP writes 0, 无 or the like where there is none
 
 
 class Tag(NamedTuple):
@@ -38,11 +38,10 @@ def linked_tags(stream: Stream, header: Row, lists: Mapping[Lines, Iterable[Row]
     tags = set()
     for part, rows in [(stream, [header]), *lists.items()]:
         for column, kind in link_columns(part).items():
-            shop = (
-                f"{header.get(SHOP) or ''}{AFTER_SHOP}" if kind == PLATFORM else ""
-            )  # two platforms may use one number
+            # Two platforms may use one number.
+            shop = f"{header.get(SHOP) or ''}{AFTER_SHOP}" if kind == PLATFORM else ""
             numbers = (number for row in rows for number in str(row.get(column) or "").split(","))
-            tags |= {Tag.of(kind, shop + number.strip()) for number in numbers if is_a_number(number)}
+            tags |= {Tag.of(kind, shop + number.strip()) for number in numbers if _is_a_number(number)}
     return tags
 
 

@@ -51,8 +51,8 @@ class LetterBox:
 
     def records(self, ids: Collection[str]) -> dict[str, bytes]:
         """Returns each letter's record by its id. It leaves out any that Kafka no longer has in full."""
-        stored = stored_letters(self._kafka) if ids else ()
-        return {one.letter.id: one.letter.record for one in stored if one.letter.id in ids}
+        stored = stored_letters(self._kafka, ids) if ids else ()
+        return {one.letter.id: one.letter.record for one in stored}
 
 
 class StoredLetter(NamedTuple):
@@ -62,12 +62,15 @@ class StoredLetter(NamedTuple):
     last_offset: int
 
 
-def stored_letters(kafka: Kafka) -> Iterator[StoredLetter]:
+def stored_letters(kafka: Kafka, only: Collection[str] = ()) -> Iterator[StoredLetter]:
     """Yields each copy of a letter of which Kafka has all parts. Its `modified` is only in MySQL, and is left empty."""
     logs = Partitions(kafka, [DEAD_LETTERS])
     partitions = logs.topic_ids()
+    keys = {key.encode() for key in only}
     parts: dict[str, dict[int, tuple[int, bytes]]] = defaultdict(dict)
     for partition, message in logs.messages(logs.starts(partitions), logs.ends(partitions)):
+        if keys and message.key() not in keys:
+            continue
         with suppress(avro.UnreadableMessage):
             part = avro.decode(DEAD_LETTERS, message.value() or b"")
             pieces, number, count = parts[part["id"]], part.pop("part"), part.pop("parts")

@@ -32,12 +32,12 @@ from schemas.editions import Edition
 def rewrite_dead_letters(kafka: Kafka, publisher: Publisher, database: Database) -> None:
     """Moves the letters to the end of their topic, erased where due, and then deletes the start. It never expires."""
     listed = forgotten.current(database)
-    clear = [
-        one._replace(letter=replace(one.letter, record=b""))
-        for one in stored_letters(kafka)
-        if _erased(one.letter, listed, database.edition) != one.letter
-    ]
-    if not (cuts := {one.partition: one.last_offset + 1 for one in clear}):
+    cuts, ids = {}, set()
+    for one in stored_letters(kafka):
+        if _erased(one.letter, listed, database.edition) != one.letter:
+            cuts[one.partition] = one.last_offset + 1
+            ids.add(one.letter.id)
+    if not cuts:
         return
     for one in stored_letters(kafka):
         if one.first_offset < cuts.get(one.partition, 0):
@@ -52,7 +52,7 @@ def rewrite_dead_letters(kafka: Kafka, publisher: Publisher, database: Database)
             f"Kafka would not delete the old dead letters: {error.args[0].str()}. This user needs the right Delete on "
             f"the topic {kafka.settings.topic(DEAD_LETTERS)}."
         ) from None
-    say(f"Erased them in {counted(len({one.letter.id for one in clear}), 'dead letter')}.", "green")
+    say(f"Erased them in {counted(len(ids), 'dead letter')}.", "green")
     say("Nobody can read their old copies now, but those stay on the broker's disk until it starts a new segment.")
 
 

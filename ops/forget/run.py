@@ -1,10 +1,8 @@
 """Finds a buyer's documents, asks the user, and erases the details in MySQL and then in Kafka."""
 
-import sys
 from collections.abc import Sequence
 from functools import partial
 
-import click
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError
@@ -21,7 +19,7 @@ from core.state.erasing import Document
 from core.words import counted
 from ops.forget import in_kafka
 from ops.forget.in_mirror import update_mirror
-from ops.reporting.terminal import console, say, table
+from ops.reporting.terminal import ask_first, console, say, table
 from ops.trace import pasted
 from ops.trace.search import MOST_HITS, Hit, search
 
@@ -34,10 +32,11 @@ def forget_buyers(settings: ConsumerSettings, lifecycle: Lifecycle, text: str, *
     with database.snapshot() as sql:
         tags, rows = _find(database, sql, text)
     console.print(table(["Given", "Stream", "Document"], rows))
-    if not (confirmed or sys.stdin.isatty()):
-        raise Failure("Nothing was erased. Add --yes to go ahead without being asked.")
-    if not (confirmed or click.confirm("Erase the buyer's details of these documents? This cannot be undone")):
-        raise Failure("Nothing was erased.")
+    ask_first(
+        "Erase the buyer's details of these documents? This cannot be undone",
+        "Nothing was erased.",
+        confirmed=confirmed,
+    )
 
     def erase() -> list[Document]:
         with database.transaction() as sql:

@@ -1,7 +1,6 @@
 """Runs the mirror as a consumer group of its own, until it is stopped or has drained Kafka."""
 
 import math
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 import structlog
 
 from consumer.batch import ReceivedMessage
+from consumer.drain import DRAIN_PATIENCE, StallCheck
 from consumer.member import Member
 from core.errors import Failure
 from core.kafka.clients import Kafka
@@ -22,9 +22,6 @@ from ops.mirror.plain import Converter
 from ops.mirror.republisher import Republisher
 from schemas.streams import ALWAYS_INSTALLED
 
-_DRAIN_PATIENCE = 30
-_STALL_SECONDS = 300  # as long as a dead member can hold up a rebalance
-
 log = structlog.get_logger()
 
 
@@ -33,7 +30,7 @@ def keep_mirroring(settings: ConsumerSettings, lifecycle: Lifecycle, *, drain: b
     database = Database(settings.mysql)
     converter = Converter(database, settings.min_statuses())
     republisher = Republisher(kafka, database, converter, Publisher(kafka, lifecycle))
-    patiently = partial(lifecycle.wait_out, patience=_DRAIN_PATIENCE if drain else math.inf)
+    patiently = partial(lifecycle.wait_out, patience=DRAIN_PATIENCE if drain else math.inf)
 
     def begin() -> _Backlog:
         require_current(database)
@@ -67,12 +64,10 @@ class _Backlog:
         starts, ends, known = logs.starts(partitions), logs.ends(partitions), logs.known_to_group(partitions)
         self.missed = {p: starts[p] - offset for p, offset in known.items() if offset < starts[p]}
         self._logs, self._goals = logs, {p: end for p, end in ends.items() if end > starts[p]}
-        self._committed, self._moved_at = known, time.monotonic()
+        self._stall_check = StallCheck("mirror")
 
     def is_over(self) -> bool:
         """Asks Kafka, so that other members' work counts too."""
-        if (committed := self._logs.committed([*self._goals])) != self._committed:
-            self._committed, self._moved_at = committed, time.monotonic()
-        elif time.monotonic() > self._moved_at + _STALL_SECONDS:
-            raise Failure(f"The mirror's offsets have not moved for {_STALL_SECONDS} seconds. Nothing is lost.")
+        committed = self._logs.committed([*self._goals])
+        self._stall_check.note(committed)
         return all(committed[partition] >= goal for partition, goal in self._goals.items())

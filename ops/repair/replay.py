@@ -1,9 +1,7 @@
 """Moves the group's offsets back, so that consumers write what Kafka holds again: `wdtsync replay`."""
 
-import sys
 from contextlib import closing
 
-import click
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from core.errors import Failure
@@ -17,7 +15,7 @@ from core.state import replays
 from core.state.streams import with_topics
 from core.times import to_text
 from core.words import counted
-from ops.reporting.terminal import console, say, table
+from ops.reporting.terminal import ask_first, console, say, table
 from producer.cli_options import choose
 
 _GROUP_IS_RUNNING = {KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION}
@@ -48,10 +46,7 @@ def replay(settings: CommonSettings, names: list[str], since: int | None, *, con
         return
     messages = counted(sum(committed[p] - to for p, to in moves.items()), "message")
     say(f"The group {name} will write {messages} again.")
-    if not (confirmed or sys.stdin.isatty()):
-        raise Failure("No offset was moved. Add --yes to go ahead without being asked.")
-    if not (confirmed or click.confirm("Move the offsets back?")):
-        raise Failure("No offset was moved.")
+    ask_first("Move the offsets back?", "No offset was moved.", confirmed=confirmed)
     _move(kafka, moves)
     with database.transaction() as sql:
         replays.begin(database, sql, {p: committed[p] for p in moves}, since or 0)

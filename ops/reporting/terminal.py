@@ -1,6 +1,7 @@
 """Prints reports on standard output. Text from the ERP or a server is never taken as markup or control codes."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -12,6 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from core.current_account import with_account
+from core.errors import Failure
 from core.runtime.logs import printable
 
 console = Console(highlight=False, markup=False, emoji=False)
@@ -31,6 +33,14 @@ def exact(amount: Decimal | str, *, grouped: bool = False) -> str:
 
 def say(text: object = "", style: str = "") -> None:
     console.print(plain(text, style), soft_wrap=True)
+
+
+def ask_first(question: str, refusal: str, *, confirmed: bool) -> None:
+    """Fails with `refusal` unless `--yes` was given, or someone at a terminal agrees."""
+    if not (confirmed or sys.stdin.isatty()):
+        raise Failure(f"{refusal} Add --yes to go ahead without being asked.")
+    if not (confirmed or click.confirm(question)):
+        raise Failure(refusal)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers_from: int | None = None) -> Table:

@@ -90,6 +90,10 @@ def _converter(sql_type: str) -> Converter:
 
 
 def _as_text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int):
@@ -99,7 +103,7 @@ def _as_text(value: Any) -> str:
 
 def _text(length: int) -> Converter:
     def convert(value: Any) -> str | None:
-        text = value if type(value) is str else "" if value is None else _as_text(value)
+        text = _as_text(value)
         if len(text) > length or (not text.isascii() and _LONE_SURROGATE.search(text)):
             raise Unfit
         return text or None
@@ -109,13 +113,7 @@ def _text(length: int) -> Converter:
 
 def _from_text(parse: Callable[[str], Any]) -> Converter:
     def convert(value: Any) -> Any:
-        text = (
-            value
-            if type(value) is str
-            else ""
-            if value is None
-            else _as_text(int(value) if isinstance(value, bool) else value)
-        )
+        text = _as_text(int(value) if isinstance(value, bool) else value)
         if len(text) > _LONGEST_NUMBER:
             raise Unfit
         return parse(text) if text.strip() else None

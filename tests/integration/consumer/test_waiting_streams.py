@@ -14,7 +14,7 @@ from tests.support.topics import delete_topic, publish_trades
 
 
 def drain(pipeline, monkeypatch):
-    monkeypatch.setattr(service, "_DRAIN_PATIENCE", 1)
+    monkeypatch.setattr(service, "DRAIN_PATIENCE", 1)
     service.consume(validate(ConsumerSettings, pipeline.programs.settings), Lifecycle(), drain=True)
 
 
