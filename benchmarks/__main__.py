@@ -4,7 +4,9 @@ import json
 import signal
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from benchmarks import chart, closing, copying, live, pages, polls, quiet, race,
 from benchmarks.loads import new_and_updated
 from benchmarks.month import filled
 from benchmarks.report import Results
-from benchmarks.sites import Servers, servers_in
+from benchmarks.sites import FLUSHES, Servers, servers_in
 from benchmarks.virtual.audit import Audit
 from benchmarks.virtual.crowd import Crowd
 from benchmarks.virtual.documents import Documents
@@ -24,6 +26,7 @@ from benchmarks.virtual.runs import Runner
 from benchmarks.virtual.stage import Case, duration
 from benchmarks.virtual.streams import Streams
 from core.errors import Failure
+from core.runtime.lifecycle import in_background
 from sandbox.erp.quirks import Quirks
 from sandbox.install import console
 
@@ -34,11 +37,17 @@ _STOCK_ROWS = 100_000
 _DAYS = [10_000, 50_000]
 _ERPS = {"steady paging": Quirks(sort="id"), "shuffled ties": Quirks(sort="modified")}
 _EDITIONS = ["enterprise", "flagship", "enterprise", "flagship", "enterprise"]
-_POLLS = {"default settings": {}, "quick polls": {"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}}
+_LIVE_RUNS: dict[str, tuple[dict[str, str], list[str]]] = {
+    "default settings": ({}, _EDITIONS[:1]),
+    "quick polls": ({"WDTSYNC_POLL_INTERVAL": "3", "WDTSYNC_POLL_SETTLE": "1"}, _EDITIONS[:1]),
+    "five accounts": ({}, _EDITIONS),
+}
+_LIVE_PARTS = {"live": ["default settings", "quick polls"], "accounts": ["default settings", "five accounts"]}
 
 
 @dataclass(frozen=True)
 class _VirtualOptions:
+    crowd: int
     paging: str | None
     rates: Sequence[float]
     allowances: Sequence[int]
@@ -58,18 +67,17 @@ def _settings(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> di
 
 @click.command(context_settings={"show_default": True})
 @click.argument("parts", nargs=-1, type=click.Choice([*_PARTS, "virtual"]))
-@click.option("--orders", type=click.IntRange(100), default=20_000, help="Of the race, and of the crowded second.")
+@click.option("--orders", type=click.IntRange(100), default=15_000, help="Of the race.")
+@click.option("--crowd", type=click.IntRange(100), default=20_000, help="Orders in the crowded second.")
 @click.option("--rows", type=click.IntRange(2000), default=1_000_000, help="Of the copied table.")
 @click.option("--month", type=click.IntRange(1000), default=1_000_000, help="Orders in the month that is closed.")
 @click.option("--rounds", type=click.IntRange(1), default=3)
 @click.option("--minutes", type=click.FloatRange(0.1), default=5, help="Of each live run.")
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="build/bench")
-@click.option("--rate", "rates", type=click.FloatRange(1), multiple=True, default=[40, 55], help="For `endurance`.")
-@click.option(
-    "--allowance", "allowances", type=click.IntRange(1), multiple=True, default=[2000, 12_000], help="Audit's."
-)
+@click.option("--rate", "rates", type=click.FloatRange(1), multiple=True, default=[40], help="For `endurance`.")
+@click.option("--allowance", "allowances", type=click.IntRange(1), multiple=True, help="Audit's, for other runs.")
 @click.option("--days", type=click.IntRange(2), default=62, help="That are backfilled and audited.")
-@click.option("--archived", type=click.IntRange(0), default=31, help="Of those days, the oldest so many.")
+@click.option("--archived", type=click.IntRange(0), default=31, help="With --allowance: the oldest so many days.")
 @click.option("--paging", type=click.Choice(["steady", "shuffled"]), help="Virtual runs: only this way of paging.")
 @click.option("--limit", type=click.FloatRange(1), metavar="MINUTES", help="Virtual runs: end after this long.")
 @click.option("--set", "settings", multiple=True, callback=_settings, help="Virtual runs: WDTSYNC_NAME=VALUE.")
@@ -86,7 +94,9 @@ def main(
     parts, results = [*(parts or _PARTS), *(_VIRTUAL_PARTS if "virtual" in parts else ())], Results()
     output.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(prefix="wdtsync-bench-") as folder, servers_in(Path(folder)) as servers:
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wdtsync-bench-"))
+            servers = stack.enter_context(servers_in(Path(folder)))
             loads = new_and_updated(servers.folder, orders) if {"race", "scale"} & set(parts) else []
             for standing in race.run(servers, loads, rounds) if "race" in parts else ():
                 results.race = standing
@@ -94,24 +104,14 @@ def main(
             if "scale" in parts:
                 console.print(f"{scale.TIMES} times the orders")
                 results.scale = scale.run(servers, loads)
-            if "calls" in parts:
-                console.print("Calls for a quiet day")
-                for case, quirks in _ERPS.items():
-                    results.calls[case] = [quiet.read_a_day(servers, day, quirks) for day in _DAYS]
-            if "live" in parts:
-                console.print(f"Live runs of {minutes:g} minutes")
-                for case, settings in _POLLS.items():
-                    results.latency[case] = live.latency(servers, 5, 60 * minutes, settings, _EDITIONS[:1])
-            if "accounts" in parts:
-                console.print(f"One account and five, for {minutes:g} minutes each")
-                for case, editions in {"one account": _EDITIONS[:1], "five accounts": _EDITIONS}.items():
-                    results.latency[case] = live.latency(servers, 5, 60 * minutes, {}, editions)
+            if "polls" in parts:
+                console.print("Polling copied tables for 45 minutes, beside the other parts")
+                # It only counts, and mostly waits. Its own servers keep those counts from the other parts.
+                own = stack.enter_context(servers_in(servers.folder / "polls"))
+                polling = in_background(partial(polls.run, own))
             if "tables" in parts:
                 console.print(f"Copying a table of {rows:,} rows")
                 results.copying.extend(copying.run(servers, rows, rounds))
-            if "polls" in parts:
-                console.print("Polling copied tables for 45 minutes")
-                results.reads_of_a_change = polls.run(servers)
             if {"close", "console"} & set(parts):
                 console.print(f"A month of {month:,} orders")
                 with filled(servers, month) as site:
@@ -120,10 +120,22 @@ def main(
             if "stock" in parts:
                 console.print("Stock at a day's end")
                 results.stock = stock.run(servers, _STOCK_ROWS)
-            if cases := _cases(parts, orders, options := _VirtualOptions(**more)):
+            if "calls" in parts:
+                console.print("Calls for a quiet day")
+                for case, quirks in _ERPS.items():
+                    results.calls[case] = [quiet.read_a_day(servers, day, quirks) for day in _DAYS]
+            if runs := {case: _LIVE_RUNS[case] for part in parts for case in _LIVE_PARTS.get(part, ())}:
+                console.print(f"Live runs of {minutes:g} minutes, side by side")
+                going = {
+                    case: in_background(partial(live.latency, servers, 5, 60 * minutes, *runs[case])) for case in runs
+                }
+                results.latency = {case: run.result() for case, run in going.items()}
+            if cases := _cases(parts, options := _VirtualOptions(**more)):
                 # They commit many times faster than in real life, and would spend most of their time on the disk.
-                with servers.without_flushing():
+                with servers.without(*FLUSHES):
                     _run_virtual(servers, cases, options, output, results)
+            if "polls" in parts:
+                results.reads_of_a_change = polling.result()
     except Failure as failure:
         raise click.ClickException(str(failure)) from None
     finally:  # an hour's figures are not lost to a late failure
@@ -131,14 +143,19 @@ def main(
         click.echo(report.render(results))
 
 
-def _cases(parts: Sequence[str], orders: int, options: _VirtualOptions) -> list[Case]:
+def _cases(parts: Sequence[str], options: _VirtualOptions) -> list[Case]:
+    usual_audits = [
+        Audit(2000, options.days, 0, paging="steady"),
+        Audit(2000, options.days, options.days // 2, paging="shuffled"),
+        Audit(12_000, options.days, options.days // 2, paging="shuffled"),
+    ]
     by_part: dict[str, Sequence[Any]] = {
-        "crowd": [Crowd(orders)],
+        "crowd": [Crowd(options.crowd)],
         "streams": [Streams(streams=10), Streams(shop_codes=50), Streams(warehouse_codes=12)],
         "documents": [Documents()],
         "endurance": [Endurance(rate) for rate in options.rates],
         "merges": [Merges()],
-        "audit": [Audit(allowance, options.days, options.archived) for allowance in options.allowances],
+        "audit": [Audit(allowance, options.days, options.archived) for allowance in options.allowances] or usual_audits,
     }
     cases = [case for part in _VIRTUAL_PARTS if part in parts for case in by_part[part]]
     return [replace(case, minutes=options.limit or case.minutes) for case in cases]

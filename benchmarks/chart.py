@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.race import FROM_BACKLOG, FROM_PAGES, Race
 
-_WIDTH, _LEFT, _LONGEST_BAR, _ROW = 760, 210, 480, 26
+_WIDTH, _LEFT, _LONGEST_BAR, _ROW = 790, 240, 480, 26
 _OURS, _OTHERS, _INK = "#1f6feb", "#afb8c1", "#1f2328"
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 
-from benchmarks.sites import Servers, Site
+from benchmarks.sites import FLUSHES, Servers, Site
 from core.mysql.database import quoted
 from schemas.declaration import Field
 from schemas.streams.refunds import REFUNDS
@@ -39,7 +39,7 @@ def _among(remainders: range) -> str:
 def filled(servers: Servers, orders: int) -> Iterator[Site]:
     with servers.site("month") as site:
         site.run("wdtsync", "init", **SETTINGS)
-        with servers.without_flushing():
+        with servers.without(*FLUSHES):
             _fill(site, orders)
         yield site
 

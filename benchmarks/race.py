@@ -1,7 +1,7 @@
 """Runs the contenders in turn on the same loads, each on fresh tables that are checked afterwards."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.checksum import Checksum
 from benchmarks.contenders import debezium, dlt_merge, limit, recipe, wdtsync
 from benchmarks.loads import Load, Timings
-from benchmarks.sites import Servers, Site
+from benchmarks.sites import Servers, Site, Stalled
 from core.errors import Failure
 from sandbox.install import console
 
@@ -22,6 +22,7 @@ class Contender:
     run: Callable[[Site, Sequence[Load]], Timings]
     install: Callable[[], Any] = lambda: None
     leaves_stale_lines: bool = False
+    without: tuple[str, ...] = ()  # options of MySQL
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ LIMIT = Contender("The limit", limit.run, limit.install)
 DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install)
 DRAIN = Contender("wdtsync, history off", wdtsync.drain)
 TWO = Contender("wdtsync, 2 with history off", partial(wdtsync.drain, consumers=2))
-FOUR = Contender("wdtsync, 4 with history off", partial(wdtsync.drain, consumers=4))
+PIPELINE_WITHOUT_LOADS = Contender("wdtsync, no LOAD DATA", wdtsync.from_pages, without=("local_infile",))
+DRAIN_WITHOUT_LOADS = Contender("wdtsync, no history or LOAD DATA", wdtsync.drain, without=("local_infile",))
 HISTORY = Contender("wdtsync, default settings", partial(wdtsync.drain, history=True))
 REPLAY = Contender("wdtsync, a replay", wdtsync.replay)
 
 # Each of ours runs between those that it is compared with, as a shared machine's speed drifts.
-FROM_PAGES = [DLT_TUNED, DLT, PIPELINE, RECIPE]
-FROM_BACKLOG = [DEBEZIUM, LIMIT, DRAIN, HISTORY, REPLAY, TWO, FOUR]
+FROM_PAGES = [DLT, DLT_TUNED, PIPELINE, PIPELINE_WITHOUT_LOADS, RECIPE]
+FROM_BACKLOG = [DEBEZIUM, DRAIN_WITHOUT_LOADS, LIMIT, DRAIN, HISTORY, REPLAY, TWO]
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,14 @@ def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Iterator[Race]:
         wdtsync.backlog(servers, load)
     for number in range(1, rounds + 1):
         for contender in (one for one in FROM_PAGES + FROM_BACKLOG if one.name in race.turns):
-            race.turns[contender.name].append(take_turn(servers, contender, loads))
+            try:
+                turn = take_turn(servers, contender, loads)
+            except Stalled as stall:
+                if contender is not DEBEZIUM:  # a stall of ours must fail the benchmark
+                    raise
+                console.print(f"{stall} It gets another turn.")
+                turn = take_turn(servers, contender, loads)
+            race.turns[contender.name].append(turn)
             console.print(f"Round {number}: {contender.name}, {race.rates(contender)[-1]:,.0f} orders a second")
         yield deepcopy(race)
 
@@ -87,7 +96,8 @@ def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Iterator[Race]:
 def take_turn(servers: Servers, contender: Contender, loads: Sequence[Load]) -> Turn:
     seconds, stale_lines = [], 0
     held: dict[str, Checksum] = {}
-    with servers.site(contender.name) as site, closing(contender.run(site, loads)) as timings:
+    options = servers.without(*contender.without) if contender.without else nullcontext()
+    with options, servers.site(contender.name) as site, closing(contender.run(site, loads)) as timings:
         for load, taken in zip(loads, timings, strict=True):
             seconds.append(taken)
             held[load.set_of_orders] = load.checksum

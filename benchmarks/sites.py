@@ -21,10 +21,14 @@ from sandbox.servers import KafkaServer, MysqlServer, throwaway
 # As on a small managed instance. The defaults, 128 and 100 MB, would make this a test of the disk.
 _SIZES = "innodb_buffer_pool_size = 2147483648, GLOBAL innodb_redo_log_capacity = 1073741824"
 _DURABLE = "@@log_bin AND @@sync_binlog = 1 AND @@innodb_flush_log_at_trx_commit = 1 AND @@innodb_doublewrite = 'ON'"
-_FLUSHES = ("sync_binlog", "innodb_flush_log_at_trx_commit", "innodb_log_writer_threads")
+FLUSHES = ("sync_binlog", "innodb_flush_log_at_trx_commit", "innodb_log_writer_threads")  # what makes a commit wait
 _PATIENCE = 1800
 
 T = TypeVar("T")
+
+
+class Stalled(Failure):
+    pass
 
 
 class Site:
@@ -99,20 +103,23 @@ class Servers:
         # Or the next contender would pay for flushing this one's pages.
         site.rows(f"DROP DATABASE {name}")
         site.rows("RESET BINARY LOGS AND GTIDS")
+        # Some parts read MySQL's counts of statements, and it stops counting once this table is full.
+        site.rows("TRUNCATE performance_schema.events_statements_summary_by_digest")
 
     @contextmanager
-    def without_flushing(self) -> Iterator[None]:
-        """Lets MySQL commit without waiting for the disk, during the block."""
+    def without(self, *options: str) -> Iterator[None]:
+        """Turns these options of MySQL off during the block."""
         with self.mysql.connect() as connection:
-            connection.query("SET " + ", ".join(f"GLOBAL {name} = 0" for name in _FLUSHES))
+            connection.query("SET " + ", ".join(f"@{name} = @@{name}, GLOBAL {name} = 0" for name in options))
             try:
                 yield
             finally:
-                connection.query("SET " + ", ".join(f"GLOBAL {name} = DEFAULT" for name in _FLUSHES))
+                connection.query("SET " + ", ".join(f"GLOBAL {name} = @{name}" for name in options))
 
 
 @contextmanager
 def servers_in(folder: Path) -> Iterator[Servers]:
+    folder.mkdir(exist_ok=True)
     with throwaway(folder) as (kafka, mysql):
         with mysql.connect() as connection:
             connection.query(f"SET GLOBAL {_SIZES}")
@@ -127,10 +134,10 @@ def finish(program: Program) -> Program:
     return program
 
 
-def wait_until(condition: Callable[[], T], what: str) -> T:
-    deadline = time.monotonic() + _PATIENCE
+def wait_until(condition: Callable[[], T], what: str, patience: float = _PATIENCE) -> T:
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         if time.monotonic() > deadline:
-            raise Failure(f"Gave up waiting for {what}.")
+            raise Stalled(f"Gave up waiting for {what}.")
         time.sleep(0.05)
     return result

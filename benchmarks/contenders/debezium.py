@@ -19,6 +19,8 @@ VERSION = "3.3.1.Final"
 _TASKS = 2  # for each table
 _BATCH = 500
 _WARM_UP_ORDERS = 4000
+_PATIENCE = 60
+_SLOWEST_RATE = 2000  # rows a second, which is a third of the usual
 _DRIVER = {
     "rewriteBatchedStatements": "true",
     "useLocalSessionState": "true",
@@ -90,13 +92,15 @@ def _drain(site: Site, worker: connect.Worker, topics: FlatTopics, orders: Itera
         worker.call("PUT", f"{path}/pause")
     _wait_for_tasks(worker, "PAUSED")
     topics.fill(orders)
-    started = time.time()
+    started, patience = time.time(), _PATIENCE + topics.messages / _SLOWEST_RATE
     for path in connectors:
         worker.call("PUT", f"{path}/resume")
-    wait_until(lambda: consumed() >= topics.messages, "Debezium's sink to catch up")
+    wait_until(lambda: consumed() >= topics.messages, "Debezium's sink to catch up", patience)
     [commit] = site.rows(_LAST_COMMIT)
     return float(commit["second"]) - started
 
 
 def _wait_for_tasks(worker: connect.Worker, state: str) -> None:
-    wait_until(lambda: worker.task_states() == [state] * _TASKS * len(TABLES), f"the sink's tasks to be {state}")
+    wait_until(
+        lambda: worker.task_states() == [state] * _TASKS * len(TABLES), f"the sink's tasks to be {state}", _PATIENCE
+    )

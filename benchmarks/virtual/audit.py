@@ -66,6 +66,11 @@ class Audit(Case):
     days: int = 62
     archived_days: int = 0  # the oldest
     minutes: float = 36 * 60
+    paging: str = ""
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"WDTSYNC_POLL_INTERVAL": "300"}  # or a day of live polls would take most of the real time
 
     @property
     def name(self) -> str:

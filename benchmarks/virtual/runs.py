@@ -47,7 +47,12 @@ class Runner:
         """Yields each run as it ends. One that fails is noted in `failures`, and does not stop the others."""
         with ThreadPoolExecutor(jobs) as pool:
             longest_first = sorted(cases, key=lambda case: -case.minutes)
-            futures = [pool.submit(self._run, case, *erp) for case in longest_first for erp in erps.items()]
+            futures = [
+                pool.submit(self._run, case, paging, quirks)
+                for case in longest_first
+                for paging, quirks in erps.items()
+                if paging.startswith(case.paging)
+            ]
             try:
                 for future in as_completed(futures):
                     try:

@@ -43,6 +43,7 @@ class Case(ABC):
     """One thing to measure."""
 
     minutes: float  # by the clock, after which it gives up
+    paging = ""  # the only way of paging to run it with, if not both
 
     @property
     @abstractmethod
