@@ -85,6 +85,7 @@ services:
 
   mysql:
     image: ${IMAGE_PREFIX:-}library/mysql:8.4
+    command: ["--local-infile=ON"]
     environment:
       MYSQL_DATABASE: wdtsync
       MYSQL_USER: wdtsync

@@ -295,7 +295,10 @@ class _Campaign:
         of_neighbours = self._once_kafka_answers(
             lambda: sum(one.versions_in_kafka(stage.topics) for one in stage.neighbours)
         )
+        logs = (log.read_bytes() for log in stage.folder.glob("consumer-*.log"))
         outcome.figures = {
+            "Batches over two connections": sum(log.count(b'"connections": 2') for log in logs),
+            "Writes by LOAD DATA": sum(slot.relay.loads for slot in stage.consumers),
             "Orders": len(stage.history.versions),
             "Versions made in the ERP": stage.erp.books.versions,
             IN_KAFKA: len({version for _, version in messages}) + of_neighbours,

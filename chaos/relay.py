@@ -16,6 +16,7 @@ from sandbox.ports import HOST
 # MySQL's packets: three bytes of length, a sequence number, then the payload. A query's payload starts with 3.
 _COMMIT = b"\x07\x00\x00\x00\x03COMMIT"
 _WRITE = re.compile(rb"\x00\x03(?:INSERT INTO|UPDATE) `\w+sync_(?:ledger|cursor)`")
+_LOAD = b"\x00\x03LOAD DATA"
 _DEADLOCK = b"\xff\xbd\x04#40001"  # error 1213
 
 
@@ -93,6 +94,7 @@ class TcpRelay(ABC):
 class Relay(TcpRelay):
     def __init__(self, mysql_port: int) -> None:
         self.deadlocks = 0  # that MySQL reported to the program
+        self.loads = 0  # LOAD DATA statements
         self.last_write = 0.0
         self._traps: list[_Trap] = []
         super().__init__(mysql_port)
@@ -125,6 +127,7 @@ class Relay(TcpRelay):
                     self._reach(Moment.BEFORE_COMMIT_REPLY, link)
                 link.program.sendall(data)
                 continue
+            self.loads += data.startswith(_LOAD, 3)
             if _WRITE.match(data, 3):
                 writing, self.last_write = True, time.monotonic()
                 self._reach(Moment.BEFORE_WRITE, link)

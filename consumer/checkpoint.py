@@ -1,6 +1,7 @@
 """The consumer's half of the guarantee: the group's offset passes a message only after MySQL has committed it.
 
 Steps 1 to 3 run in the writing thread. Step 4 runs in the polling thread, which owns the Kafka client.
+In a large batch, `second_connection.py` takes steps 2 and 3 for some partitions that have no dead letter.
 After a crash at any point the batch is read again, and writing a message twice does no harm.
 """
 

@@ -12,6 +12,7 @@ from consumer.failures.waiting_streams import WaitingStreams
 from consumer.offsets.loss_check import LossCheck
 from consumer.offsets.rewinds import Rewinds
 from consumer.offsets.stored_offsets import Behind
+from consumer.second_connection import SecondConnection
 from consumer.sinks.prepared import read
 from consumer.sinks.writer import Writer
 from core.kafka.clients import Kafka
@@ -38,6 +39,7 @@ class Loader:
         self._stream_of = settings.kafka.stream
         self._rows = Decoder()
         self._writer = Writer(database, settings.min_statuses(), keep_history=settings.history.enabled)
+        self._second_connection = SecondConnection(settings)
 
     @property
     def letters_set_aside(self) -> int:
@@ -58,6 +60,8 @@ class Loader:
         rewinds: Offsets = {}
         if self.loss_check_due or any(message.offset != message.expected_offset for message in messages):
             rewinds = self._rewinds.find(messages)
+        if rewinds:
+            self._second_connection.close()
         if wanted := [message for message in messages if message.partition not in rewinds]:
             try:
                 with metrics.BATCH_SECONDS.time():
@@ -69,6 +73,12 @@ class Loader:
         return rewinds
 
     def _write(self, messages: Sequence[ReceivedMessage]) -> None:
+        written = self._second_connection.share(messages, self._commit)
+        metrics.MESSAGES.inc(len(messages))
+        metrics.WRITTEN.inc(sum(written))
+        log.info("Wrote a batch", messages=len(messages), orders=sum(written), connections=len(written))
+
+    def _commit(self, messages: Sequence[ReceivedMessage]) -> int:
         database, letters, writer = self._database, self._letters, self._writer
         readable = []
         for message in messages:
@@ -82,6 +92,4 @@ class Loader:
         except Rejected:
             written = write_in_halves(writer, letters, readable)
             commit_to_mysql(database, letters, writer, [], ranges)
-        metrics.MESSAGES.inc(len(messages))
-        metrics.WRITTEN.inc(written)
-        log.info("Wrote a batch", messages=len(messages), orders=written)
+        return written

@@ -183,7 +183,7 @@ class MysqlServer(Server):
         self._create_data([*server, "--initialize-insecure", f"--init-file={setup}"])
         # No Unix socket: its lock file would bar a restart for as long as any process has the old id.
         listen = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=", "--loose-mysqlx=OFF"]
-        return [*server, *listen, "--secure-file-priv=NULL"]
+        return [*server, *listen, "--secure-file-priv=NULL", "--local-infile=ON"]
 
     def _answers(self) -> bool:
         with suppress(pymysql.OperationalError), self.connect():

@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
+from functools import partial
 
 from pymysql.cursors import Cursor
 
 from consumer.sinks import history, snapshots
+from consumer.sinks.current_rows import Difference, Key, updates
 from consumer.sinks.prepared import PreparedOrder, prepare_order
-from consumer.sinks.unchanged import ids_of_unchanged
 from core.model.erasure import erased, own_tags
 from core.mysql.database import Database
 from core.mysql.errors import Rejected
-from core.mysql.upsert import literals, overwrite, upsert
+from core.mysql.shortcuts import Shortcuts
+from core.mysql.upsert import upsert
 from core.state import erasing, forgotten, history_start, ledger
-from schemas.declaration import DELETED_AT, Field, Lines, Stream, kept_from_archive
+from schemas.declaration import Lines, Stream
 
 
 class OrderSink:
@@ -22,6 +24,7 @@ class OrderSink:
         self._keep_history = keep_history
         self._min_statuses = min_statuses
         self._forgotten = forgotten.Forgotten()
+        self._shortcuts = Shortcuts()
 
     def write(self, sql: Cursor, messages: Sequence[object]) -> int:
         orders = [message for message in messages if isinstance(message, PreparedOrder)]
@@ -41,6 +44,8 @@ class OrderSink:
         while places := {place for place, order in enumerate(orders) if listed.covers(order)} - seen:
             seen |= places
             if new := {tag for at in places for tag in own_tags(orders[at].stream, orders[at].header)} - listed.tags:
+                # Waits for the other writers, who may hold a follower that they have not committed yet.
+                forgotten.lock(self._database, sql, to_change=True)
                 erasing.erase(self._database, sql, new)
                 listed.refresh(self._database, sql)
         return [
@@ -51,18 +56,14 @@ class OrderSink:
         admitted = ledger.admit(self._database, sql, stream, orders)
         min_status = self._min_statuses.get(stream.name, 0)
         kept = {order.id: order for order in admitted if order.belongs_in_tables(min_status)}
-        unchanged = ids_of_unchanged(self._database, sql, stream, [*kept.values()])
-        changed = [order for order in kept.values() if order.id not in unchanged]
-        self._store_headers(sql, stream, changed, _updates(stream.stored_fields, DELETED_AT, thin=thin))
-        for lines in stream.lines:
-            if lines.partial:
-                self._add_lines(sql, stream, lines, orders)
-            else:
-                with_lines = {order.id for order in orders if order.lines_of(lines) and lines.name not in order.unread}
-                _refuse_to_drop_lines(admitted, lines, with_lines)
-                self._delete_vanished_lines(sql, stream, lines, changed)
-            self._store_lines(sql, stream, lines, changed, _updates(lines.stored_fields, "header_modified", thin=thin))
-            if lines.partial and lines.fallback_key and orders:
+        for lines in (one for one in stream.lines if not one.partial):
+            with_lines = {order.id for order in orders if order.lines_of(lines) and lines.name not in order.unread}
+            _refuse_to_drop_lines(admitted, lines, with_lines)
+        changed = self._store(sql, stream, [*kept.values()], thin=thin)
+        for lines in (one for one in stream.lines if one.partial):
+            self._add_lines(sql, stream, lines, orders)
+            self._upsert_lines(sql, stream, lines, changed, updates(lines, thin=thin))
+            if lines.fallback_key:
                 self._delete_stand_ins(sql, stream, lines, orders)
         self._remove(sql, stream, [order.id for order in admitted if order.id not in kept])
         if self._keep_history and stream.history:
@@ -74,31 +75,35 @@ class OrderSink:
             snapshots.record(self._database, sql, stream, orders)
         return len(admitted)
 
-    def _store_headers(
-        self, sql: Cursor, stream: Stream, orders: Sequence[PreparedOrder], updates: Sequence[str]
-    ) -> None:
-        if not orders:
-            return
-        headers = [b"%b,%b" % (order.header_values, literals([order.deleted_at])) for order in orders]
-        columns = [*stream.header_columns, DELETED_AT]
-        updates = [*updates, "synced_at = NOW(6)"]
-        upsert(sql, self._database.table(stream.table), columns, headers, updates, key=[stream.key])
+    def _store(self, sql: Cursor, stream: Stream, orders: list[PreparedOrder], *, thin: bool) -> list[PreparedOrder]:
+        """Makes the headers and the whole lists of these orders right. Returns the orders that may have changed."""
+        compare = partial(Difference, self._database, sql, stream, orders)
+        headers, lists = compare(), {lines: compare(lines) for lines in stream.lines if not lines.partial}
+        ids = headers.order_ids.union(*(one.order_ids for one in lists.values()))
+        # Partial lists are not compared, so any order that has one may have changed.
+        changed = [order for order in orders if order.id in ids or len(lists) < len(stream.lines)]
+        headers.also_write((order.id,) for order in changed)  # so that `synced_at` covers the lines too
+        headers.write(self._shortcuts, thin=thin)
+        for lines, difference in lists.items():
+            self._delete_vanished_lines(sql, stream, lines, orders, difference.vanished)
+            difference.write(self._shortcuts, thin=thin)
+        return changed
 
-    def _store_lines(
-        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder], updates: Sequence[str]
+    def _upsert_lines(
+        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder], assignments: Sequence[str]
     ) -> None:
         if rows := [row for order in orders for row in order.lines_with(order.modified, of=lines)]:
             table, columns = self._database.table(stream.table_of(lines)), [*lines.columns, "header_modified"]
-            upsert(sql, table, columns, rows, updates, key=[stream.key, lines.key])
+            upsert(sql, table, columns, rows, assignments, key=[stream.key, lines.key])
 
     def _add_lines(self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]) -> None:
         """Keeps the lines of outdated versions too, since a later version of a partial list may not repeat them."""
         # MySQL assigns from left to right, so `header_modified`, which the condition reads, comes last.
-        updates = [
+        assignments = [
             f"`{name}` = IF(VALUES(header_modified) >= header_modified, VALUES(`{name}`), `{name}`)"
             for name in [*lines.columns, "header_modified"]
         ]
-        self._store_lines(sql, stream, lines, sorted(orders, key=lambda order: (order.id, order.version)), updates)
+        self._upsert_lines(sql, stream, lines, sorted(orders, key=lambda order: (order.id, order.version)), assignments)
 
     def _delete_stand_ins(self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]) -> None:
         """Deletes each line that was stored under its fallback key, once the ERP has sent it with its own."""
@@ -111,17 +116,11 @@ class OrderSink:
         sql.executemany(f"DELETE FROM {table} WHERE {stream.key} = %s AND {lines.key} = %s", sql.fetchall())
 
     def _delete_vanished_lines(
-        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]
+        self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder], keys: Sequence[Key]
     ) -> None:
-        if not orders:
-            return
         table = self._database.table(stream.table_of(lines))
-        current = {(order.id, line[lines.key]) for order in orders for line in order.lines_of(lines)}
-        sql.execute(
-            f"SELECT {stream.key}, {lines.key} FROM {table} WHERE {stream.key} IN %s", [[order.id for order in orders]]
-        )
         vanished = defaultdict(list)
-        for order_id, line_id in set(sql.fetchall()) - current:
+        for order_id, line_id in keys:
             vanished[order_id].append(line_id)
         _refuse_to_drop_lines(orders, lines, vanished)
         # Order by order: one wide DELETE may scan the table and wait on other members' rows.
@@ -130,16 +129,6 @@ class OrderSink:
     def _remove(self, sql: Cursor, stream: Stream, ids: Sequence[int]) -> None:
         for table in (*map(stream.table_of, stream.lines), stream.table):
             sql.executemany(f"DELETE FROM {self._database.table(table)} WHERE {stream.key} = %s", [[i] for i in ids])
-
-
-def _updates(fields: Sequence[Field], own_column: str, *, thin: bool) -> list[str]:
-    """Returns the assignments that replace a stored row. A thin version leaves alone what the archive lacks."""
-    kept = kept_from_archive(fields) if thin else []
-    # An object from the archive may lack some of its own fields, so it is merged into the stored one.
-    merged = "`{0}` = COALESCE(JSON_MERGE_PATCH(`{0}`, VALUES(`{0}`)), `{0}`, VALUES(`{0}`))"
-    forms = {True: merged, False: "`{0}` = COALESCE(VALUES(`{0}`), `{0}`)"}
-    replaced = overwrite([*(one.name for one in fields if one not in kept), own_column])
-    return [*replaced, *(forms[one.type == "json"].format(one.name) for one in kept)]
 
 
 def _refuse_to_drop_lines(orders: Sequence[PreparedOrder], lines: Lines, with_lines: Container[int]) -> None:

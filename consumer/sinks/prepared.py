@@ -86,7 +86,7 @@ def _columns_that_sinks_read(stream: Stream) -> tuple[set[str], dict[str, set[st
     header = {stream.key, stream.number, stream.status, stream.time, EXTRA, *stream.references}
     header |= {*stream.key_from, *stream.snapshot, IS_ARCHIVED, SHOP, *link_columns(stream)}
     lists = {
-        lines.name: {lines.key, *link_columns(lines), *(one.name for one in lines.fields if one.codes)}
+        lines.name: {stream.key, lines.key, *link_columns(lines), *(one.name for one in lines.fields if one.codes)}
         for lines in stream.lines
     }
     return header | {one.name for one in stream.fields if one.codes}, lists

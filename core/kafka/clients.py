@@ -28,6 +28,8 @@ _PRODUCER_DEFAULTS = {
     "enable.idempotence": True,
     "compression.type": "zstd",
     "linger.ms": 200,  # large batches spare the broker, and the end of a window sends at once
+    # Once compressed, a batch fits a consumer's fetch. Of larger ones, Kafka hands out one partition after another.
+    "batch.size": 2**17,
     "delivery.timeout.ms": 20_000,
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "queue.buffering.max.kbytes": 2 * MAX_MESSAGE_BYTES // 1024,

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from core.model import avro
@@ -22,6 +22,8 @@ _IMPORTED = "1000-01-01 00:00:00"  # MySQL's first time
 _MOST_SKEW = 600  # seconds that the ERP's clock can differ from ours unnoticed
 _FIRST_FETCH = 10**9  # in 2001; what is lower, as in an import, is no time of fetching
 
+_bound = lru_cache(maxsize=64)(to_text)  # all the orders of a page have the same
+
 
 class Version(NamedTuple):
     """Says how new a reading of an order is. It compares as a tuple, and the greater one is the newer."""
@@ -35,10 +37,10 @@ class Version(NamedTuple):
 
     def believable(self, asked: Window | None = None) -> "Version":
         """Lowers a `modified` past the window's end or the fetch, since it would outrank every real edit."""
-        if asked and self.modified > to_text(asked.end):
+        if asked and self.modified > _bound(asked.end):
             return Version(to_text(asked.start), self.fetched_at)  # its true time may be anywhere in the window
         fetched = self.fetched_at // 10**6
-        if _FIRST_FETCH <= fetched < LAST_SECOND and self.modified > to_text(fetched + _MOST_SKEW):
+        if _FIRST_FETCH <= fetched < LAST_SECOND and self.modified > _bound(fetched + _MOST_SKEW):
             return Version(to_text(fetched), self.fetched_at)
         return self
 

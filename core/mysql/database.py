@@ -1,18 +1,18 @@
 """Connects to MySQL and runs transactions."""
 
 import re
-import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import pymysql
+from pymysql.constants import CLIENT
 from pymysql.cursors import Cursor
 
 from core.errors import SettingsError, Unavailable
-from core.mysql.errors import Rejected, TriggerError, comes_from_a_trigger, describe, meaning
-from core.mysql.tls import context, tls_options
+from core.mysql.connection import BoundedCursor, Connection
+from core.mysql.errors import Rejected, describe, meaning
+from core.mysql.tls import tls_options
 from core.settings.sections import MysqlSettings
 
 CONNECT_SECONDS = 5
@@ -24,7 +24,7 @@ _IDLE_SECONDS = 15
 _STRICT = "STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION"
 _USUAL_MODE = f"sql_mode = '{_STRICT},NO_ZERO_DATE,NO_ZERO_IN_DATE'"
 _SESSION = (
-    f"SET time_zone = '+08:00', {_USUAL_MODE}, wait_timeout = {_IDLE_SECONDS}, "
+    f"SET time_zone = '+08:00', {_USUAL_MODE}, wait_timeout = {_IDLE_SECONDS}, net_read_timeout = {_IDLE_SECONDS}, "
     "innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}"
 )
 
@@ -45,36 +45,6 @@ def taking_zero_dates(sql: Cursor) -> Iterator[None]:
     sql.execute(f"SET {_USUAL_MODE}")
 
 
-class _BoundedCursor(Cursor):
-    """A cursor that refuses a statement above `max_allowed_packet`.
-
-    MySQL would answer it by closing the connection, and it would be retried for ever.
-    """
-
-    def __init__(self, connection: "pymysql.Connection[Any]", max_packet: int) -> None:
-        super().__init__(connection)
-        self._max_packet = max_packet
-        self.max_stmt_length = min(self.max_stmt_length, max_packet - 16)  # type: ignore[misc]
-
-    def execute(self, query: Any, args: object = None) -> int:
-        statement = query if args is None else self.mogrify(query, args)
-        size = len(statement.encode() if isinstance(statement, str) else statement)
-        if size + 4 > self._max_packet:
-            raise Rejected(f"a row of {size:,} bytes is above MySQL's max_allowed_packet of {self._max_packet:,}")
-        try:
-            return super().execute(statement)
-        except pymysql.Error as error:
-            if comes_from_a_trigger(error, statement):
-                raise TriggerError(*error.args) from None
-            raise
-
-
-class _Connection(pymysql.Connection):
-    def _create_ssl_ctx(self, given: object) -> ssl.SSLContext:
-        """Returns a TLS context. PyMySQL's default is unverified too, but spends 80 ms loading unused CAs."""
-        return given if isinstance(given, ssl.SSLContext) else context("preferred")
-
-
 class Database:
     """One connection to MySQL. It opens on demand and is dropped after any error, so that it follows a failover."""
 
@@ -89,9 +59,8 @@ class Database:
         self.edition = settings.edition
         self.checks_certificate = settings.tls_mode.startswith("verify")
         self._tls = tls_options(settings)
-        self._connection: pymysql.Connection[Cursor] | None = None
+        self._connection: Connection | None = None
         self._impatient = impatient
-        self._max_packet = 0
         self._has_worked = False
         self._paused: tuple[float, str] = (0, "")  # until when, and why
 
@@ -113,7 +82,7 @@ class Database:
                     self._connection = self._connect(self.address.database)
                 if patient:
                     self._connection._read_timeout = None  # type: ignore[attr-defined]
-                yield _BoundedCursor(self._connection, self._max_packet)
+                yield BoundedCursor(self._connection)
                 self._connection.commit()
             self._has_worked = True
         except BaseException as error:
@@ -140,15 +109,16 @@ class Database:
             with suppress(pymysql.Error):
                 connection.close()
 
-    def _connect(self, database: str | None) -> "pymysql.Connection[Cursor]":
+    def _connect(self, database: str | None) -> Connection:
         seconds = _IMPATIENT_SECONDS if self._impatient else _STATEMENT_SECONDS
-        connection = _Connection(
+        connection = Connection(
             host=self.address.host,
             port=self.address.port,
             user=self.address.user,
             password=self.address.password.get_secret_value().encode(),
             database=database,
             charset="utf8mb4",
+            client_flag=CLIENT.LOCAL_FILES,
             init_command=_SESSION.format(seconds // 3),
             connect_timeout=CONNECT_SECONDS,
             read_timeout=CONNECT_SECONDS,
@@ -158,8 +128,9 @@ class Database:
         sql = connection.cursor()
         # REPEATABLE READ takes gap locks, which deadlock two writers of different new orders.
         sql.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        sql.execute("SELECT @@max_allowed_packet, VERSION()")
-        [(self._max_packet, version)] = sql.fetchall()
+        sql.execute("SELECT @@max_allowed_packet, @@local_infile, VERSION()")
+        [(connection.max_packet, connection.allows_loads, version)] = sql.fetchall()
+        connection.version = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if not is_supported(version):
             connection.close()
             raise SettingsError(
@@ -184,7 +155,7 @@ def is_supported(version: str) -> bool:
     return int(version.partition(".")[0]) >= 8 and not re.search("(?i)mariadb|tidb", version)
 
 
-def _is_alive(connection: "pymysql.Connection[Cursor]") -> bool:
+def _is_alive(connection: Connection) -> bool:
     """Returns whether the connection still works. Servers and proxies drop one that sits idle between polls."""
     try:
         connection.ping(reconnect=False)

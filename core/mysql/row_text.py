@@ -1,6 +1,7 @@
 """Writes a document's row as SQL values, and has MySQL write a stored row in the same way, so that the two compare."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pymysql.converters import escape_string
@@ -8,8 +9,11 @@ from pymysql.converters import escape_string
 from core.mysql.upsert import order_literals
 
 _COMMA, _QUOTE = b"\1", b"\2"  # stand-ins until the text is escaped
+_STAND_INS = _COMMA + _QUOTE
+_AS_SQL = bytes.maketrans(_STAND_INS, b",'")
 _ESCAPES = [(one.encode(), escape_string(one).encode()) for one in "\\\0\x1a'\n\r\""]  # the backslash must be first
 _LEFT_BY_MYSQL = _ESCAPES[-3:]
+_values_in = re.compile(rb"'[^'\\]*+(?:\\.[^'\\]*+)*+'|[^,]+").findall
 
 
 class RowText:
@@ -28,12 +32,12 @@ class RowText:
         """Gives what `order_literals` does in half the time, by escaping the whole row at once."""
         values = tuple(map(row.get, self._names))
         text = (self._form % values).encode()
-        if text.count(_COMMA) + text.count(_QUOTE) != self._stand_ins or _QUOTE + b"None" + _QUOTE in text:
+        if len(text) - len(text.translate(None, _STAND_INS)) != self._stand_ins or _QUOTE + b"None" + _QUOTE in text:
             return order_literals(values)
         for plain, escaped in _ESCAPES:
             text = text.replace(plain, escaped)
         text = text.replace(_QUOTE + _QUOTE, b"NULL").replace(_COMMA + b"None", b",NULL")
-        return text[1:].replace(_COMMA, b",").replace(_QUOTE, b"'")
+        return text[1:].translate(_AS_SQL)
 
 
 def as_we_escape(stored: bytes | None) -> bytes:
@@ -42,3 +46,12 @@ def as_we_escape(stored: bytes | None) -> bytes:
     for plain, escaped in _LEFT_BY_MYSQL:
         text = text.replace(plain, escaped)
     return text
+
+
+def columns_of(rows: Iterable[bytes], width: int) -> Iterator[list[bytes]]:
+    """Splits rows of `width` SQL values each, and yields the values of one column after another."""
+    values: list[bytes] = []
+    for row in rows:
+        parts = row.split(b",")
+        values += parts if len(parts) == width else _values_in(row)  # some text has a comma
+    return (values[place::width] for place in range(width))

@@ -103,7 +103,7 @@ def upsert(
                 raise WouldAlter(warning)
         return count
 
-    return sum(map(write, _groups(rows, sql.max_stmt_length - len(start) - len(end))))
+    return sum(map(write, groups(rows, sql.max_stmt_length - len(start) - len(end))))
 
 
 def _fail_on_another_row(key: Sequence[str]) -> list[str]:
@@ -118,7 +118,8 @@ def _fail_on_another_row(key: Sequence[str]) -> list[str]:
     return [f"{names[0]} = IF({_LARGEST} + ({differs}), {names[0]}, {names[0]})"]
 
 
-def _groups(rows: Iterable[bytes], most_bytes: int) -> Iterable[list[bytes]]:
+def groups(rows: Iterable[bytes], most_bytes: int) -> Iterable[list[bytes]]:
+    """Splits the rows into groups that each fit one statement."""
     group: list[bytes] = []
     size = 0
     for row in rows:

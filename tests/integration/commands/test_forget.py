@@ -6,9 +6,15 @@ import pytest
 
 from consumer.sinks.prepared import prepare
 from consumer.sinks.writer import Writer
+from core.mysql.database import Database
+from core.runtime.lifecycle import in_background
+from core.settings.privacy import PrivacySettings
 from core.times import to_text
+from producer.cleaning.cleaner import Cleaner
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import REFUND, RETURN, STOCKOUT, TRADE, stamp
+from sandbox.erp.gate import SID
+from schemas.streams.stockouts import STOCKOUTS
 from tests.support.buyers import PHONE
 from tests.support.pipeline import wait_for_log, wait_until
 from tests.support.records import TEN, order, trade
@@ -142,3 +148,27 @@ def test_it_waits_for_a_write_under_way_and_refuses_a_number_that_ties_a_crowd(p
         wait_until(lambda: pipeline.rows(waiting) or forgetting.poll() is not None)
     pipeline.finish(forgetting)
     assert (2 in pipeline.trade_ids(), tables_with(pipeline, PHONE)) == (True, set())
+
+
+@pytest.mark.streams("stockouts")
+def test_a_follower_that_another_connection_has_not_committed_yet_is_erased_too(pipeline):
+    Writer(pipeline.database, 40).write([order(trade(1, [{"src_tid": "T1"}]))])
+    pipeline.run("wdtsync", "forget", "JY1", "--yes")
+    record = {
+        "stockout_id": "1",
+        "trade_no": "JY2",
+        "receiver_mobile": PHONE,
+        "modified": stamp(TEN),
+        "details_list": [],
+    }
+    stockout = Cleaner(STOCKOUTS, SID, PrivacySettings()).clean(record, 0)
+    other = Writer(Database(pipeline.settings.mysql), 40)
+    with pipeline.database.transaction() as sql:
+        Writer(pipeline.database, 40).write_within(sql, [prepare(stockout)])
+        # Only this order, a new part of the forgotten one, ties the stock-out to the buyer.
+        writing = in_background(lambda: other.write([order(trade(2, [{"src_tid": "T1"}]))]))
+        waiting = "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT 1%sync_account%FOR UPDATE'"
+        wait_until(lambda: pipeline.rows(waiting) or writing.done())
+    assert writing.result() == 1
+    assert pipeline.column("SELECT receiver_mobile FROM @sales_stockout") == [None]
+    assert tables_with(pipeline, PHONE) == set()
