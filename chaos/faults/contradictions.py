@@ -1,6 +1,7 @@
 """Makes the ERP say "success" in a reply that does not fit the question."""
 
 import json
+import math
 import threading
 from collections.abc import Callable
 from random import Random
@@ -11,7 +12,7 @@ from sandbox.erp.contract import Kind
 from sandbox.erp.server import Reply
 
 _PATIENCE_SECONDS = 5
-# A row that is spoiled three times in a row is stored as it came, and would be no version that the ERP had.
+# The third reply to one question is stored as it came, and a spoiled row would be no version that the ERP had.
 _MOST_SPOILED_ROWS = 2
 
 Result = dict[str, Any]
@@ -43,7 +44,7 @@ def row_outside_the_window(stage: Stage, rng: Random) -> bool:
         result[kind.list_key][0]["modified"] = modified
         return result
 
-    return _spoil(stage, "ERP: a row outside its window", move, rng.randint(1, _MOST_SPOILED_ROWS))
+    return _spoil(stage, "ERP: a row outside its window", move, rng.randint(1, _MOST_SPOILED_ROWS), _MOST_SPOILED_ROWS)
 
 
 def unreadable_lines(stage: Stage, rng: Random) -> bool:
@@ -54,10 +55,10 @@ def unreadable_lines(stage: Stage, rng: Random) -> bool:
         had_lines, record[kind.lines_key] = record[kind.lines_key], instead
         return result if had_lines else None
 
-    return _spoil(stage, "ERP: unreadable lines", blank, rng.randint(1, _MOST_SPOILED_ROWS))
+    return _spoil(stage, "ERP: unreadable lines", blank, rng.randint(1, _MOST_SPOILED_ROWS), _MOST_SPOILED_ROWS)
 
 
-def _spoil(stage: Stage, name: str, change: Change, calls: int) -> bool:
+def _spoil(stage: Stage, name: str, change: Change, calls: int, most_in_a_row: float = math.inf) -> bool:
     """Changes exactly `calls` replies that hold orders. They count as one fault."""
     lock, done, spoiled = threading.Lock(), threading.Event(), 0
 
@@ -72,7 +73,7 @@ def _spoil(stage: Stage, name: str, change: Change, calls: int) -> bool:
                 done.set()
         return Reply.of({"response": {"errorcode": 0, "message": ""} | changed})
 
-    with stage.front.spoiling(spoiler):
+    with stage.front.spoiling(spoiler, most_in_a_row=most_in_a_row):
         done.wait(_PATIENCE_SECONDS)
     if spoiled:
         stage.injected(name, f"{spoiled} calls")
