@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from core.settings.sources import variable
 from core.times import Window, to_text
-from producer.cleaning.values import list_lacking_lines, value_in
+from producer.cleaning.values import lines_in, list_lacking_lines, value_in
 from producer.erp.gateways import Body
 from producer.erp.refusals import MaybeRefused, QueryFailed
 from schemas.declaration import Declaration, Stream
@@ -59,10 +59,11 @@ def _may_hold_rows(value: Any, total: int | None) -> bool:
 
 
 class Fit:
-    """Remembers which replies this account counts: some never count an empty window."""
+    """Remembers this account's habits: some never count an empty window, and some leave out an empty list."""
 
     def __init__(self) -> None:
         self._counted: dict[Hashable, bool] = {}
+        self._omitting: set[str] = set()  # the endpoints whose lists of lines stayed unreadable
 
     def doubt(self, question: Question, answer: Answer, asks: int) -> str:
         """Says what is wrong with the answer, or nothing. `asks` is how often an answer of this shape has come."""
@@ -71,7 +72,7 @@ class Fit:
         if count and (count < len(records) or (is_look_up and not records)):
             return f"The ERP counted {count:,} and sent {len(records):,}."
         if isinstance(stream := question.source, Stream):
-            if misfit := _misfit(stream, question, records):
+            if misfit := _misfit(stream, question, records) or self._unreadable_list(stream, question, records, asks):
                 return misfit
         elif records:
             return ""  # not every release counts shops
@@ -85,6 +86,19 @@ class Fit:
     def learn_from(self, question: Question, answer: Answer) -> None:
         if answer.total_count is not None:
             self._counted[_case(question, answer)] = True
+
+    def _unreadable_list(self, stream: Stream, question: Question, records: list[Any], asks: int) -> str:
+        """Doubts an unreadable list that no count in its header speaks for or against, unless it keeps coming."""
+        if question.endpoint in self._omitting:
+            return ""
+        rows = (record for record in records if isinstance(record, dict))
+        unreadable = (one.name for row in rows for one in stream.lines if lines_in(row, stream, one)[1] is None)
+        if not (name := next(unreadable, None)):
+            return ""
+        if asks < MOST_ASKS:
+            return f"The ERP sent a document without a readable `{name}`."
+        self._omitting.add(question.endpoint)
+        return ""
 
     def _counts_as_usual(self, question: Question, answer: Answer, asks: int) -> bool:
         if question.parameters["page_no"] != "0":
