@@ -23,6 +23,7 @@ class Contender:
     install: Callable[[], Any] = lambda: None
     leaves_stale_lines: bool = False
     without: tuple[str, ...] = ()  # options of MySQL
+    stalls_allowed: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ DLT = Contender("dlt", dlt_merge.run, dlt_merge.install)
 DLT_TUNED = Contender("dlt, tuned", partial(dlt_merge.run, tuned=True), dlt_merge.install)
 PIPELINE = Contender("wdtsync", wdtsync.from_pages)
 LIMIT = Contender("The limit", limit.run, limit.install)
-DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install)
+# Now and then its committed offsets never reach the end of the topics.
+DEBEZIUM = Contender("Debezium's JDBC sink", debezium.run, debezium.install, stalls_allowed=3)
 DRAIN = Contender("wdtsync, history off", wdtsync.drain)
 TWO = Contender("wdtsync, 2 with history off", partial(wdtsync.drain, consumers=2))
 PIPELINE_WITHOUT_LOADS = Contender("wdtsync, no LOAD DATA", wdtsync.from_pages, without=("local_infile",))
@@ -81,16 +83,18 @@ def run(servers: Servers, loads: Sequence[Load], rounds: int) -> Iterator[Race]:
         wdtsync.backlog(servers, load)
     for number in range(1, rounds + 1):
         for contender in (one for one in FROM_PAGES + FROM_BACKLOG if one.name in race.turns):
-            try:
-                turn = take_turn(servers, contender, loads)
-            except Stalled as stall:
-                if contender is not DEBEZIUM:  # a stall of ours must fail the benchmark
-                    raise
-                console.print(f"{stall} It gets another turn.")
-                turn = take_turn(servers, contender, loads)
-            race.turns[contender.name].append(turn)
+            race.turns[contender.name].append(_turn_without_a_stall(servers, contender, loads))
             console.print(f"Round {number}: {contender.name}, {race.rates(contender)[-1]:,.0f} orders a second")
         yield deepcopy(race)
+
+
+def _turn_without_a_stall(servers: Servers, contender: Contender, loads: Sequence[Load]) -> Turn:
+    for _ in range(contender.stalls_allowed):
+        try:
+            return take_turn(servers, contender, loads)
+        except Stalled as stall:
+            console.print(f"{stall} It starts its turn again.")
+    return take_turn(servers, contender, loads)
 
 
 def take_turn(servers: Servers, contender: Contender, loads: Sequence[Load]) -> Turn:

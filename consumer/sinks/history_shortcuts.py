@@ -5,6 +5,7 @@ Each leaves the rows that the general write would, unless a user's trigger alter
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import pymysql
@@ -109,6 +110,11 @@ def without_those_held(
     return [order for order in orders if id(order) not in held]
 
 
+@lru_cache(maxsize=64)  # all the orders of a page have the same
+def _fetch_time(microseconds: int) -> str:
+    return str(from_microseconds(microseconds).replace(tzinfo=None))
+
+
 def _versions(orders: Sequence[PreparedOrder], last: Mapping[int, LastVersion]) -> str:
     """Returns a table `v` for SQL, with a row for each order."""
     rows = [
@@ -117,7 +123,7 @@ def _versions(orders: Sequence[PreparedOrder], last: Mapping[int, LastVersion]) 
             order.id,
             order.version.modified,
             order.digest,
-            str(from_microseconds(order.version.fetched_at).replace(tzinfo=None)),
+            _fetch_time(order.version.fetched_at),
             last[order.id].status if order.id in last else None,
         ]
         for place, order in enumerate(orders)

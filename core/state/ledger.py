@@ -7,7 +7,7 @@ from pymysql.cursors import Cursor
 
 from core.model.orders import Order, Version
 from core.mysql.database import Database
-from core.mysql.upsert import literals, upsert
+from core.mysql.upsert import id_list, literals, upsert
 from core.times import Window, to_text
 from schemas.declaration import Stream
 
@@ -48,11 +48,11 @@ def admit(database: Database, sql: Cursor, stream: Stream, orders: Iterable[AnyO
 
 def entries(database: Database, sql: Cursor, stream: Stream, ids: list[int]) -> dict[int, Entry]:
     sql.execute(
-        f"SELECT order_id, modified, fetched_at, digest FROM {database.table('sync_ledger')} "
-        "WHERE stream = %s AND order_id IN %s",
-        [stream.name, ids],
+        f"SELECT order_id, CONCAT(modified), fetched_at, digest FROM {database.table('sync_ledger')} "
+        f"WHERE stream = %s AND order_id IN ({id_list(ids)})",
+        [stream.name],
     )
-    return {order_id: Entry(Version(str(modified), at), digest) for order_id, modified, at, digest in sql.fetchall()}
+    return {order_id: Entry(Version(modified, at), digest) for order_id, modified, at, digest in sql.fetchall()}
 
 
 def modified_in(database: Database, stream: Stream, window: Window) -> list[int]:

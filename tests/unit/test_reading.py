@@ -228,7 +228,7 @@ def test_an_absurd_count_is_named_and_not_paged_through(erp):
 
 def test_records_with_no_id_count_by_their_content(erp):
     for number, remark in enumerate(["a", "a", "b"]):
-        erp.books.plant(TRADE, Entry(number, TEN, {"cs_remark": remark}))
+        erp.books.plant(TRADE, Entry(number, TEN, {"cs_remark": remark, "goods_list": []}))
     delivered, unproven = read(erp, ONE_WINDOW)
     assert (len(delivered), unproven, len(erp.calls)) == (3, [], 1)
 
