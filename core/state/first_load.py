@@ -60,8 +60,10 @@ def _parts(whole: Window, longest_window: int) -> Iterator[Part]:
 
 def saved(database: Database, sql: Cursor, stream: str) -> list[Part]:
     """Returns the parts as their cursors stand, the newest first."""
+    # A poller that still reads a part which a newer plan has dropped saves its cursor again, with no goal.
+    goal = "COALESCE(CONCAT(goal), SUBSTRING_INDEX(name, '/', -1))"
     sql.execute(
-        f"SELECT read_from, goal, read_through FROM {database.table('sync_cursor')} "
+        f"SELECT read_from, {goal}, read_through FROM {database.table('sync_cursor')} "
         "WHERE stream = %s AND name LIKE %s ORDER BY read_from DESC",
         [stream, f"{NAME} %"],
     )
