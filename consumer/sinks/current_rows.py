@@ -51,7 +51,7 @@ class Difference:
 
     def write(self, shortcuts: Shortcuts, *, thin: bool) -> None:
         """Writes the rows that are new or differ. A thin version leaves alone what the archive lacks."""
-        sql, table, columns = self._sql, self._table, [*_columns(self._part)]
+        sql, table, columns = self._sql, self._table, [*written_columns(self._part)]
         new = [row for key, row in self._rows.items() if key not in self._stored]
         keys = [key for key in self._rows if key in self._differing and key in self._stored]
         stored, changed = [self._stored[key] for key in keys], [self._rows[key] for key in keys]
@@ -78,7 +78,7 @@ def updates(part: Stream | Lines, *, thin: bool) -> list[str]:
     merged = "`{0}` = COALESCE(JSON_MERGE_PATCH(`{0}`, VALUES(`{0}`)), `{0}`, VALUES(`{0}`))"
     forms = {True: merged, False: "`{0}` = COALESCE(VALUES(`{0}`), `{0}`)"}
     names = {one.name for one in kept}
-    replaced = overwrite(name for name in _columns(part) if name not in names)
+    replaced = overwrite(name for name in written_columns(part) if name not in names)
     return [*replaced, *(forms[one.type == "json"].format(one.name) for one in kept)]
 
 
@@ -95,7 +95,8 @@ def _lines(orders: Iterable[PreparedOrder], lines: Lines) -> Mapping[Key, bytes]
 
 
 @cache
-def _columns(part: Stream | Lines) -> dict[str, str]:
+def written_columns(part: Stream | Lines) -> dict[str, str]:
+    """Maps each column that a write sets to its SQL type, in the order of a row's values."""
     if isinstance(part, Stream):
         return part.header_columns | {DELETED_AT: "datetime"}
     return part.columns | {"header_modified": "datetime"}
@@ -103,4 +104,4 @@ def _columns(part: Stream | Lines) -> dict[str, str]:
 
 @cache
 def _stored_text(part: Stream | Lines) -> str:
-    return RowText(_columns(part)).of_stored_row
+    return RowText(written_columns(part)).of_stored_row

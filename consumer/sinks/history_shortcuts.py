@@ -13,7 +13,7 @@ from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
 from consumer.sinks.prepared import PreparedOrder
-from core.mysql.database import Database, quoted
+from core.mysql.database import Database, column_list, quoted
 from core.mysql.upsert import id_list, literals
 from core.times import from_microseconds
 from schemas.declaration import Stream
@@ -72,7 +72,7 @@ def append(
             added = {"valid_from": "valid_from", "digest": "digest"} | more
             values = [*(f"t.{quoted(name)}" for name in columns), *(f"v.{name}" for name in added.values())]
             sql.execute(
-                f"INSERT INTO {twin(database, table)} ({', '.join(map(quoted, [*columns, *added]))}) "
+                f"INSERT INTO {twin(database, table)} ({column_list([*columns, *added])}) "
                 f"SELECT {', '.join(values)} FROM {versions} "
                 f"STRAIGHT_JOIN {database.table(table)} t FORCE INDEX (PRIMARY) ON t.{stream.key} = v.id"
             )

@@ -7,7 +7,7 @@ from functools import partial
 from pymysql.cursors import Cursor
 
 from consumer.sinks import history, snapshots
-from consumer.sinks.current_rows import Difference, Key, updates
+from consumer.sinks.current_rows import Difference, Key, updates, written_columns
 from consumer.sinks.prepared import PreparedOrder, prepare_order
 from core.model.erasure import erased, own_tags
 from core.mysql.database import Database
@@ -93,7 +93,7 @@ class OrderSink:
         self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder], assignments: Sequence[str]
     ) -> None:
         if rows := [row for order in orders for row in order.lines_with(order.modified, of=lines)]:
-            table, columns = self._database.table(stream.table_of(lines)), [*lines.columns, "header_modified"]
+            table, columns = self._database.table(stream.table_of(lines)), [*written_columns(lines)]
             upsert(sql, table, columns, rows, assignments, key=[stream.key, lines.key])
 
     def _add_lines(self, sql: Cursor, stream: Stream, lines: Lines, orders: Sequence[PreparedOrder]) -> None:
@@ -101,7 +101,7 @@ class OrderSink:
         # MySQL assigns from left to right, so `header_modified`, which the condition reads, comes last.
         assignments = [
             f"`{name}` = IF(VALUES(header_modified) >= header_modified, VALUES(`{name}`), `{name}`)"
-            for name in [*lines.columns, "header_modified"]
+            for name in written_columns(lines)
         ]
         self._upsert_lines(sql, stream, lines, sorted(orders, key=lambda order: (order.id, order.version)), assignments)
 

@@ -13,7 +13,7 @@ from pymysql.cursors import Cursor
 from consumer.sinks.documents import document_literal
 from consumer.sinks.row_ledger import RowLedger, ledger_key
 from core.errors import Failure
-from core.mysql.database import Database, quoted, taking_zero_dates
+from core.mysql.database import Database, column_list, quoted, taking_zero_dates
 from core.mysql.errors import Rejected, describe, meaning
 from core.mysql.upsert import WouldAlter, literals, overwrite, row_literals, upsert
 from core.tables import catalogue
@@ -127,7 +127,7 @@ class _Target:
         self._raise_version(max(row.head.version for row in rows))
 
         if keys := [literals(self._layout.key_values(row.key)) for row in admitted if row.head.kind == "DELETED"]:
-            key = ", ".join(map(quoted, self._layout.key))
+            key = column_list(self._layout.key)
             self._sql.execute(f"DELETE FROM {self._table} WHERE ({key}) IN (({b'),('.join(keys).decode()}))")
         count = self._upsert(self._table, self._layout.names, self._values(admitted, "ROW"))
         self._ledger.record([(row.key, row.head.version) for row in admitted], are_new=count == len(admitted))
@@ -163,7 +163,7 @@ class _Target:
 
     def _swap_in(self, version: int) -> None:
         """Makes the copy match the snapshot row by row, so as not to disturb readers or users' columns and indexes."""
-        table, stage, names = self._table, self._stage, ", ".join(map(quoted, self._layout.names))
+        table, stage, names = self._table, self._stage, column_list(self._layout.names)
         ours = f"{STAGE_VERSION} = {version}"
         same_key = " AND ".join(f"{stage}.{name} = {table}.{name}" for name in map(quoted, self._layout.key))
         self._sql.execute(f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM {stage} WHERE {ours} AND {same_key})")

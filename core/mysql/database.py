@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import pymysql
@@ -32,6 +32,11 @@ _SESSION = (
 def quoted(name: str) -> str:
     """Quotes a table's or column's name. The name may hold `%`, so its statement must take no arguments."""
     return "`" + name.replace("`", "``") + "`"
+
+
+def column_list(names: Iterable[str]) -> str:
+    """Quotes the names, and puts commas between them."""
+    return ", ".join(map(quoted, names))
 
 
 @contextmanager

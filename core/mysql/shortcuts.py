@@ -1,7 +1,7 @@
 """Writes rows in two ways that cost MySQL less than an upsert does.
 
-Each returns False if it was not possible or anything was unusual. The caller then upserts the same rows, so only the
-upsert decides which rows are refused, and with what error.
+Each returns False if it was not possible or anything was unusual. The caller then upserts the same rows, so only an
+INSERT decides which rows are refused, and with what error.
 """
 
 import time
@@ -14,7 +14,7 @@ from pymysql.cursors import Cursor
 
 from core.errors import Unavailable
 from core.mysql.connection import Connection
-from core.mysql.database import quoted
+from core.mysql.database import column_list, quoted
 from core.mysql.errors import meaning
 from core.mysql.row_text import columns_of
 from core.mysql.upsert import groups
@@ -39,10 +39,10 @@ class Shortcuts:
             return False
         if len(rows) < _FEWEST_LOADED or max(map(len, rows)) > sql.max_stmt_length // 2:
             return False
-        statement = f"LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} {_ROW_FORMAT} ({_listed(columns)})"
+        statement = f"LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} {_ROW_FORMAT} ({column_list(columns)})"
         sql.execute("SAVEPOINT before_load")
         # A load would silently invent a value for a user's column that has no default. An INSERT fails instead.
-        sql.execute(f"INSERT INTO {table} ({_listed(columns)}) VALUES ({rows[0].decode()})")
+        sql.execute(f"INSERT INTO {table} ({column_list(columns)}) VALUES ({rows[0].decode()})")
         # A load skips a row or cuts a value with only a warning, even in a strict session.
         if self._try(_LOAD, lambda: connection.load(statement, b"\n".join(rows[1:])) == (len(rows) - 1, 0)):
             return True
@@ -64,7 +64,7 @@ class Shortcuts:
         The caller has locked the stored rows, and has paired them with the new ones by `key`. `more` has assignments
         that each row gets too.
         """
-        connection, room = sql.connection, sql.max_stmt_length // 2 - 3 * len(_listed(columns))
+        connection, room = sql.connection, sql.max_stmt_length // 2 - 3 * len(column_list(columns))
         if not (isinstance(connection, Connection) and connection.version >= _OLDEST_FOR_VALUES):
             return False
         if self._rests(_UPDATE) or not all(stored) or max(map(len, rows), default=0) > room:
@@ -104,10 +104,6 @@ def _update_statement(table: str, key: Sequence[str], columns: dict[str, list[by
     same_row = " AND ".join(f"t.{name} = v.{name}" for name in map(quoted, key))
     assignments = [f"t.{quoted(name)} = v.{quoted(name)}" for name in columns if name not in key]
     return (
-        f"UPDATE (VALUES ROW({values})) v ({_listed([*columns])}) STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) "
+        f"UPDATE (VALUES ROW({values})) v ({column_list(columns)}) STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) "
         f"ON {same_row} SET {', '.join([*assignments, *more])}"
     )
-
-
-def _listed(columns: Sequence[str]) -> str:
-    return ", ".join(map(quoted, columns))

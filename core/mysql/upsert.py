@@ -11,7 +11,7 @@ from pymysql.cursors import Cursor
 
 from core.errors import Failure
 from core.memo import Memo
-from core.mysql.database import quoted
+from core.mysql.database import column_list, quoted
 from core.mysql.errors import Rejected
 
 # One more than the largest number is an error in every SQL mode, and SQL has no plainer way to fail in an expression.
@@ -85,7 +85,7 @@ def upsert(
     """
     if sql.mogrify("%s", ["'"]).encode() != literals(["'"]):
         raise Failure("MySQL's session is in NO_BACKSLASH_ESCAPES mode, though wdtsync set another. Is it a proxy's?")
-    start = f"INSERT INTO {table} ({', '.join(map(quoted, columns))}) VALUES (".encode()
+    start = f"INSERT INTO {table} ({column_list(columns)}) VALUES (".encode()
     end = f") ON DUPLICATE KEY UPDATE {', '.join([*_fail_on_another_row(key), *updates])}".encode()
 
     def write(group: Sequence[bytes]) -> int:
