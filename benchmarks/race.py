@@ -32,6 +32,7 @@ class Turn:
     stale_lines: int
     peak_mb: dict[str, float]
     table_bytes: int
+    cpu_seconds: dict[str, float]  # for all the loads, by server or command
 
 
 RECIPE = Contender("The recipe", recipe.run, leaves_stale_lines=True)
@@ -65,6 +66,11 @@ class Race:
 
     def rate_of_load(self, contender: Contender, load: int) -> float:
         return median(self.orders / turn.seconds[load] for turn in self.turns[contender.name])
+
+    def cpu_microseconds(self, contender: Contender, process: str) -> float:
+        """Returns the CPU time that a server or one of our commands took for each order."""
+        turns = self.turns[contender.name]
+        return median(1e6 * turn.cpu_seconds.get(process, 0) / self.orders / len(turn.seconds) for turn in turns)
 
     def ratios(self, ours: Contender, other: Contender) -> list[float]:
         return [a / b for a, b in zip(self.rates(ours), self.rates(other), strict=True)]
@@ -102,10 +108,14 @@ def take_turn(servers: Servers, contender: Contender, loads: Sequence[Load]) -> 
     held: dict[str, Checksum] = {}
     options = servers.without(*contender.without) if contender.without else nullcontext()
     with options, servers.site(contender.name) as site, closing(contender.run(site, loads)) as timings:
+        before = servers.cpu_seconds()
         for load, taken in zip(loads, timings, strict=True):
             seconds.append(taken)
+            for name, used in servers.cpu_seconds().items():
+                site.cpu_seconds[name] += used - before[name]
             held[load.set_of_orders] = load.checksum
             stale_lines = site.check(sum(held.values(), Checksum()))
             if stale_lines and not contender.leaves_stale_lines:
                 raise Failure(f"{contender.name} left {stale_lines} stale lines.")
-        return Turn(seconds, stale_lines, site.peak_mb, site.table_bytes())
+            before = servers.cpu_seconds()  # the check does not count
+        return Turn(seconds, stale_lines, site.peak_mb, site.table_bytes(), dict(site.cpu_seconds))

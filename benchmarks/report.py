@@ -61,6 +61,7 @@ def render(results: Results) -> str:
     parts += [_by_paging(results.virtual)] if results.virtual else []
     if race := results.race:
         parts += [_rates(race, "From pages", names.FROM_PAGES), _rates(race, "From a backlog", names.FROM_BACKLOG)]
+        parts += [_cpu_times(race)]
         parts += [f"{name} could not be run: {reason}" for name, reason in race.absent.items()]
     return "\n\n".join([*parts, "\n".join(f"- {detail}" for detail in _details(results))])
 
@@ -150,6 +151,16 @@ def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:
         if one.name in race.turns
     ]
     return _table([f"{heading}, orders a second", "New", "Updated", "Both", "Stale lines"], rows)
+
+
+def _cpu_times(race: Race) -> str:
+    contenders = [names.DRAIN, names.HISTORY, names.PIPELINE]
+    rows = [
+        [process, *(f"{race.cpu_microseconds(one, process):,.0f}" for one in contenders)]
+        for process in ("poller", "Kafka", "consumer", "MySQL")
+    ]
+    rows += [["Elapsed", *(f"{1e6 / median(race.rates(one)):,.0f}" for one in contenders)]]
+    return _table(["Microseconds of CPU for each order", *(one.name for one in contenders)], rows)
 
 
 def _details(results: Results) -> Iterator[str]:

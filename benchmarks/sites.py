@@ -4,12 +4,14 @@ import re
 import secrets
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 from pymysql.cursors import DictCursor
 
 from benchmarks import checksum
@@ -41,6 +43,7 @@ class Site:
         self.settings = programs.settings
         self.lines_table = checksum.LINES
         self.peak_mb: dict[str, float] = {}  # by command
+        self.cpu_seconds: dict[str, float] = defaultdict(float)  # by command, for all its runs
         self._programs = programs
         self._connection = servers.mysql.connect()
 
@@ -54,7 +57,7 @@ class Site:
 
     def start(self, *command: str, **settings: str) -> Program:
         program = self._programs.start(*command, **settings)
-        threading.Thread(target=self._watch_memory, args=(command[0], program), daemon=True).start()
+        threading.Thread(target=self._watch, args=(command[0], program), daemon=True).start()
         return program
 
     def run(self, *command: str, **settings: str) -> Program:
@@ -73,14 +76,17 @@ class Site:
         self.rows("ANALYZE TABLE " + ", ".join(row["name"] for row in self.rows(f"SELECT table_name AS name {ours}")))
         return int(self.rows(f"SELECT SUM(data_length + index_length) AS size {ours}")[0]["size"])
 
-    def _watch_memory(self, command: str, program: Program) -> None:
-        """Records the program's peak memory from /proc.
+    def _watch(self, command: str, program: Program) -> None:
+        """Records the program's peak memory and CPU time from /proc.
 
         The peak that `wait` reports would include ours, from the fork.
         """
-        with suppress(OSError):
+        with suppress(OSError, psutil.Error):
+            process, counted = psutil.Process(program.pid), 0.0
             while peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{program.pid}/status").read_text()):
                 self.peak_mb[command] = max(self.peak_mb.get(command, 0), int(peak[1]) * 1024 / 1e6)
+                before, counted = counted, _cpu_seconds(process)
+                self.cpu_seconds[command] += counted - before
                 time.sleep(0.1)
 
 
@@ -89,6 +95,12 @@ class Servers:
     kafka: KafkaServer
     mysql: MysqlServer
     folder: Path
+    # A part that runs in a thread is not interrupted, so it would leave its programs running.
+    cleanup: ExitStack = field(default_factory=ExitStack, compare=False)
+
+    def cpu_seconds(self) -> dict[str, float]:
+        processes = {"Kafka": self.kafka.process, "MySQL": self.mysql.process}
+        return {name: _cpu_seconds(process) for name, process in processes.items() if process}
 
     @contextmanager
     def site(self, title: str) -> Iterator[Site]:
@@ -96,7 +108,7 @@ class Servers:
         (self.folder / name).mkdir()
         own = {"WDTSYNC_MYSQL_URL": self.mysql.url(name), "WDTSYNC_KAFKA_TOPIC_PREFIX": name}
         with Programs(self.folder / name, self.kafka.settings() | own | {"WDTSYNC_KAFKA_GROUP": name}) as programs:
-            site = Site(self, name, programs)
+            site = Site(self, name, self.cleanup.push(programs))
             site.run("wdtsync", "init")
             site.rows(f"USE {name}")
             yield site
@@ -125,7 +137,13 @@ def servers_in(folder: Path) -> Iterator[Servers]:
             connection.query(f"SET GLOBAL {_SIZES}")
             if not connection.query(f"SELECT 1 WHERE {_DURABLE}"):
                 raise Failure("MySQL's commits are not durable, or its binlog is off.")
-        yield Servers(kafka, mysql, folder)
+        with ExitStack() as cleanup:
+            yield Servers(kafka, mysql, folder, cleanup)
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
 
 
 def finish(program: Program) -> Program:
