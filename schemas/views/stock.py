@@ -51,11 +51,15 @@ FROM ({_figures(stream)}) s LEFT JOIN {_STOCK} t USING (stock_id)"""
 
 
 def _by_warehouse(stream: Stream) -> str:
-    return f"""SELECT day, MAX(state) AS state, warehouse_no,
-  COALESCE((SELECT name FROM `${{prefix}}warehouse` WHERE warehouse_no = s.warehouse_no),
-    (SELECT warehouse_name FROM {_STOCK} WHERE warehouse_no = s.warehouse_no LIMIT 1)) AS warehouse_name,
+    totals = f"""SELECT day, MAX(state) AS state, warehouse_no,
   COUNT(DISTINCT spec_no) AS skus, COUNT(*) - COUNT(NULLIF(is_known, 0)) AS uncertain_rows,
   IF(COUNT(stock_num) = COUNT(*), SUM(stock_num), NULL) AS stock_num,
   IF(COUNT(stock_value) = COUNT(*), SUM(stock_value), NULL) AS stock_value,
   SUM(stock_num) AS known_stock_num, SUM(stock_value) AS known_stock_value
 FROM ({_figures(stream)}) s GROUP BY day, warehouse_no"""
+    # In the same SELECT as COUNT(DISTINCT), MySQL would look up the name for every row of stock.
+    return f"""SELECT day, state, warehouse_no,
+  COALESCE((SELECT name FROM `${{prefix}}warehouse` WHERE warehouse_no = t.warehouse_no),
+    (SELECT warehouse_name FROM {_STOCK} WHERE warehouse_no = t.warehouse_no LIMIT 1)) AS warehouse_name,
+  skus, uncertain_rows, stock_num, stock_value, known_stock_num, known_stock_value
+FROM ({totals}) t"""

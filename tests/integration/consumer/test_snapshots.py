@@ -138,6 +138,25 @@ def test_a_code_that_is_given_to_another_sku_hides_no_stock_and_changes_no_past_
     assert [at_end_of(migrated_pipeline, day).warehouses[0].stock_num for day in (FIRST, SECOND)] == [570, 575]
 
 
+def test_totals_by_warehouse_read_only_their_day_and_look_up_each_name_once(migrated_pipeline, write):
+    def names_and_lookups(view):
+        with migrated_pipeline.database.snapshot() as sql:
+            sql.execute("SHOW SESSION STATUS LIKE 'Handler_read_key'")
+            before = int(sql.fetchone()[1])
+            sql.execute(f"SELECT warehouse_name FROM {migrated_pipeline.database.table(view)} WHERE day = %s", [FIRST])
+            names = {name for (name,) in sql.fetchall()}
+            sql.execute("SHOW SESSION STATUS LIKE 'Handler_read_key'")
+            return names, int(sql.fetchone()[1]) - before
+
+    write(*(stock_row(f"SKU{number}", TEN, 1, warehouse_name="总仓") for number in range(500)))
+    write(stock_row("SKU0", TEN, 1, warehouse_no="WH02", warehouse_name="旧名"))
+    migrated_pipeline.rows("UPDATE @warehouse SET name = '分仓' WHERE warehouse_no = 'WH02'")
+    read_days(migrated_pipeline, *(MIDNIGHT + days * DAY + 5 for days in range(3)))
+    names, lookups = names_and_lookups("v_stock_by_warehouse")
+    assert names == {"总仓", "分仓"}
+    assert lookups < names_and_lookups("v_stock_by_sku")[1]  # which looks up a name for each row
+
+
 @pytest.mark.parametrize(
     "trouble",
     [
