@@ -72,7 +72,7 @@ class Holdings:
     def unread(self, sql: Cursor) -> list[Window]:
         """Returns the windows that live reading has left for later."""
         rows = unproven.read(self.database, sql, self.stream.name)
-        return [row.window for row in rows if row.vouched_before is not None]
+        return [row.window for row in rows if row.is_unread]
 
     def in_flight(self, sql: Cursor, name: str = "%") -> list[Window]:
         """Returns the windows that have messages in Kafka which are not yet written."""

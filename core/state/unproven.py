@@ -32,8 +32,13 @@ class Unproven(NamedTuple):
     attempts: int = 0
     reason: str = ""
     crowd: int | None = None  # the ERP's count, if the window is a crowded second
-    # While it is largely unread, it may hide an order of an earlier time that was edited before any poll saw it.
+    # Only for live reading. The window may hide an order of an earlier time that was edited before any poll saw it.
     vouched_before: int | None = None
+
+    @property
+    def is_unread(self) -> bool:
+        """Says whether live reading has left most of the window for later."""
+        return self.vouched_before is not None and bool(self.crowd or self.reason == OUT_OF_CALLS)
 
     @property
     def key(self) -> list[str]:
@@ -42,8 +47,7 @@ class Unproven(NamedTuple):
     def for_each(self, windows: Iterable[Window], reasons: Mapping[Window, str]) -> list["Unproven"]:
         """Returns a row like this one for each window, with that window's reason."""
         rows = [self._replace(window=window, reason=reasons.get(window, "")) for window in windows]
-        rows = [row._replace(crowd=row.reason.orders) if isinstance(row.reason, Crowded) else row for row in rows]
-        return [row if row.crowd or row.reason == OUT_OF_CALLS else row._replace(vouched_before=None) for row in rows]
+        return [row._replace(crowd=row.reason.orders) if isinstance(row.reason, Crowded) else row for row in rows]
 
 
 def add(database: Database, sql: Cursor, rows: Sequence[Unproven]) -> None:

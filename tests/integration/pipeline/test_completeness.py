@@ -3,6 +3,8 @@
 import time
 from unittest.mock import ANY
 
+import pytest
+
 from sandbox.erp.books import Entry
 from sandbox.erp.contract import TRADE, stamp, unstamp
 from sandbox.erp.server import Reply
@@ -118,6 +120,23 @@ def test_it_stops_short_of_an_unproven_window_and_of_messages_that_kafka_lost(pi
     pipeline.run("consumer", "--drain")
     assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] >= edited) == ({1}, True)
     assert pipeline.completeness()["history_from"] >= edited
+
+
+@pytest.mark.parametrize("quirks", [{"never_sent": ("JY1",)}, {"odd_order": "JY1", "oddity": "unknown_code"}])
+def test_an_order_that_was_edited_into_an_unproven_window_is_not_claimed_at_its_old_time(pipeline, erp, quirks):
+    created = int(time.time()) - 7200
+    place(erp, trade(1), created)
+    place(erp, trade(1, cs_remark="edited before any poll"), created + 5400)  # too late for the same window
+    healthy = {name: getattr(erp.quirks, name) for name in quirks}
+    vars(erp.quirks).update(quirks)
+    pipeline.run("poller", "--window", "--since", stamp(created), status=1, POLL_SWEEP_DELAY=0)
+    pipeline.run("consumer", "--drain")
+    found = pipeline.completeness()
+    assert (pipeline.trade_ids(), found["complete_through"], found["held_by"]) == (set(), None, "unproven")
+
+    vars(erp.quirks).update(healthy)
+    pipeline.catch_up(created)
+    assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] > created + 5400) == ({1}, True)
 
 
 def test_old_offsets_do_not_vouch_for_a_recreated_topic(pipeline, erp, since):

@@ -45,11 +45,11 @@ def test_a_running_poller_goes_past_an_order_that_fails_and_fetches_it_once_it_c
     pipeline.start("poller", "--since", stamp(since), POLL_SWEEP_DELAY=0)
     pipeline.start("consumer")
     wait_until(lambda: pipeline.trade_ids() == {2, 3} and pipeline.completeness()["held_by"] == "unproven")
-    assert since + 98 <= pipeline.completeness()["complete_through"] < since + 100
+    assert pipeline.completeness()["complete_through"] is None  # the order may be older than its last edit
     said = problems(pipeline)["unproven", "trades"]
     assert ("9004" in said, "SECRET" in said) == (True, False)
     erp.quirks.odd_order = None
-    wait_until(lambda: pipeline.completeness()["complete_through"] > since + 600)
+    wait_until(lambda: (pipeline.completeness()["complete_through"] or 0) > since + 600)
     assert pipeline.trade_ids() == {1, 2, 3}
 
 
