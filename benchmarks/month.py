@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import partial
 
 from benchmarks.sites import FLUSHES, Servers, Site
-from core.mysql.database import quoted
+from core.mysql.database import column_list
 from schemas.declaration import Field
 from schemas.streams.refunds import REFUNDS
 from schemas.streams.returns import RETURNS
@@ -136,7 +136,7 @@ def _insert(table: str, fields: Sequence[Field], given: Mapping[str, str], time:
     values = {one.name: given.get(one.name) or _filler(one, place, time) for place, one in enumerate(fields)}
     places = " UNION ALL ".join(f"SELECT {k} AS k" for k in range(_MOST_LINES))
     return (
-        f"INSERT INTO jry_wdt_{table} ({', '.join(map(quoted, values))}) SELECT {', '.join(values.values())} "
+        f"INSERT INTO jry_wdt_{table} ({column_list(values)}) SELECT {', '.join(values.values())} "
         f"FROM (SELECT n, k FROM numbers, ({places}) places WHERE n BETWEEN %s AND %s AND {condition} "
         f"ORDER BY n, k LIMIT {_AT_ONCE * _MOST_LINES}) in_order"
     )

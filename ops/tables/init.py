@@ -7,7 +7,7 @@ import structlog
 from pymysql.cursors import Cursor
 
 from core.errors import Failure, SettingsError
-from core.mysql.database import Database, quoted, taking_zero_dates
+from core.mysql.database import Database, column_list, quoted, taking_zero_dates
 from core.mysql.errors import Rejected
 from core.mysql.upsert import literals
 from core.state import cursors, streams
@@ -118,7 +118,7 @@ def _make(database: Database, stream: str, layout: Layout, shape: Shape, existin
 
 def _create(database: Database, sql: Cursor, stream: str, table: str, columns: str, key: Iterable[str]) -> None:
     sql.execute(
-        f"CREATE TABLE IF NOT EXISTS {table} ({columns}, PRIMARY KEY ({', '.join(map(quoted, key))})) ENGINE=InnoDB "
+        f"CREATE TABLE IF NOT EXISTS {table} ({columns}, PRIMARY KEY ({column_list(key)})) ENGINE=InnoDB "
         f"DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC COMMENT={_text(catalogue.target_comment(database, stream))}"
     )
 
