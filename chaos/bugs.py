@@ -71,7 +71,7 @@ BUGS = {
     ),
     "complete-before-the-sweep": Bug(
         Patch(
-            "schemas/migrations/0018_forgetting.sql",
+            "schemas/migrations/0019_held_claims.sql",
             "IF(b.earliest <= b.latest, b.latest, NULL) AS complete_through",
             "l.through AS complete_through",
         ),

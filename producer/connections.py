@@ -104,10 +104,10 @@ class Connections:
     def checkpoint(self, stream: str) -> Checkpoint:
         return Checkpoint(stream, self.settings.kafka.topic(stream), self.publisher, self.dead_letters)
 
-    def note_in_flight(self, name: str, published: Published) -> None:
+    def note_in_flight(self, name: str, published: Published, vouched: int = 0) -> None:
         """Records a window as in flight, for a read that has no cursor to save it with."""
         with self.database.transaction() as sql:
-            in_flight.record(self.database, sql, name, [published])
+            in_flight.record(self.database, sql, name, [published], vouched)
 
     def horizon(self, seconds_ago: float, *, at_most: float = math.inf) -> Horizon:
         """Returns the horizon that lies so many seconds before this moment, by the ERP's clock."""

@@ -120,10 +120,10 @@ def _has_prefix(stream: Stream, number: str) -> bool:
     return bool(stream.number_prefix) and number.upper().startswith(stream.number_prefix)
 
 
-def publish_one(connections: Connections, order: Order, name: str) -> None:
+def publish_one(connections: Connections, order: Order, name: str, vouched: int = 0) -> None:
     """Publishes one order. `name` says why, in the record of what is in flight."""
     second = to_second(order.modified if order.version.is_imported else min(order.modified, order.version.modified))
     checkpoint = connections.checkpoint(order.stream.name)
     checkpoint.publish([(str(order.id), to_message(order))])
-    save = partial(connections.note_in_flight, name)
+    save = partial(connections.note_in_flight, name, vouched=vouched)
     checkpoint.commit(lambda spans: Published(Window(second, second), 1, [], spans), save)

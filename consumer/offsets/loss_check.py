@@ -15,7 +15,7 @@ from core.errors import Unavailable
 from core.kafka.clients import Kafka
 from core.kafka.partitions import ASK_AGAIN_SECONDS, Offsets, Partition, SoundPartitions
 from core.mysql.database import Database
-from core.state import cursors, gaps, in_flight, replays, streams
+from core.state import claim, cursors, gaps, in_flight, replays, streams
 from core.state.cursors import LIVE, saved_position
 from core.times import Window
 from schemas.streams import ALWAYS_INSTALLED
@@ -112,7 +112,10 @@ class LossCheck:
             return
         passed = in_flight.take_passed(database, sql, partition, stored.next_offset)
         if lost := list(receipts.contradicted(database, sql, partition, passed)):
-            self._record_loss(sql, self._stream_of(partition.topic), lost)
+            stream = self._stream_of(partition.topic)
+            since, through = claim.vouched(database, sql, stream)
+            through = min(through, *(one.vouched_before for one in passed))
+            self._record_loss(sql, stream, lost, claim.Vouched(since, through))
             log.warning("A partition was cut short and grew again", topic=partition.topic, partition=partition.number)
 
     def _restart(
@@ -125,16 +128,17 @@ class LossCheck:
                 return
             if lost_before == _EVERY_OFFSET:
                 receipts.forget(database, sql, partition)
+            vouched = claim.vouched(database, sql, stream)
             at_risk = in_flight.take_lost(database, sql, partition, lost_before)
             if not (seen or at_risk):
                 return  # new tables on an old topic
-            self._record_loss(sql, stream, at_risk + self._not_yet_on_record(sql, stream))
+            self._record_loss(sql, stream, at_risk + self._not_yet_on_record(sql, stream), vouched)
         cause = "was recreated or cut short" if lost_before == _EVERY_OFFSET else "lost unread messages to retention"
         log.warning(f"A partition {cause}", topic=partition.topic, partition=partition.number)
 
-    def _record_loss(self, sql: Cursor, stream: str, windows: list[Window]) -> None:
+    def _record_loss(self, sql: Cursor, stream: str, windows: list[Window], vouched: claim.Vouched) -> None:
         if stream in streams.installed(self._database, sql):
-            gaps.add(self._database, sql, stream, windows)
+            gaps.add(self._database, sql, stream, windows, vouched)
         else:
             cursors.forget(self._database, sql, stream, LIVE)  # the source has it all, and its next read is a download
 

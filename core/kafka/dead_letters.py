@@ -11,6 +11,8 @@ import structlog
 from core.errors import Failure, Unavailable
 from core.kafka.publisher import Publisher
 from core.mysql.database import Database
+from core.state import claim
+from core.times import to_second
 from core.words import counted
 from schemas.avro_files import newest_schema
 
@@ -57,7 +59,7 @@ class DeadLetters:
 
     def __init__(self, publisher: Publisher, database: Database, limit: int) -> None:
         self._database = database
-        self._unlisted: dict[str, tuple[str | None, ...]] = {}
+        self._unlisted: dict[str, tuple[str, str, str, str, str | None, str, str]] = {}
         self._publisher = publisher
         self._limit = limit
         self._recent: OrderedDict[str, float] = OrderedDict()  # oldest first
@@ -106,13 +108,17 @@ class DeadLetters:
         if not self._unlisted:
             return
         with self._database.transaction() as sql:
+            rows = [row for _, row in sorted(self._unlisted.items())]
+            vouched = {stream: claim.vouched(self._database, sql, stream) for stream in {row[1] for row in rows}}
             # A record that was retried and then refused again is opened again. A dismissed one stays dismissed.
             sql.executemany(
                 f"INSERT INTO {self._database.table('sync_dead_letter')} "
-                "(id, stream, source, origin, number, reason, modified) VALUES (%s, %s, %s, %s, %s, %s, %s) "
+                "(id, stream, source, origin, number, reason, modified, vouched_before) "
+                "VALUES (%s, %s, %s, %s, %s, %s, %s, %s) "
                 "ON DUPLICATE KEY UPDATE reason = VALUES(reason), modified = LEAST(modified, VALUES(modified)), "
-                "state = IF(state = 'dismissed', state, 'open')",
-                [row for _, row in sorted(self._unlisted.items())],
+                "vouched_before = COALESCE(LEAST(vouched_before, VALUES(vouched_before)), vouched_before, "
+                "VALUES(vouched_before)), state = IF(state = 'dismissed', state, 'open')",
+                [(*row, vouched[row[1]].before(to_second(row[-1]))) for row in rows],
             )
             # One that was dismissed and pruned comes back to the list as dismissed.
             pruned, ids = self._database.table("sync_dismissed"), list(self._unlisted)

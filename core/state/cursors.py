@@ -12,7 +12,7 @@ import pymysql.cursors
 import structlog
 
 from core.mysql.database import Database
-from core.state import history_start, in_flight, unproven
+from core.state import claim, history_start, in_flight, unproven
 from core.state.account import claim_account
 from core.state.in_flight import Published
 from core.state.unproven import Unproven
@@ -260,7 +260,10 @@ class StreamCursor:
     def _record(self, sql: pymysql.cursors.Cursor, windows: list[Published], attempts: int, vouched: int) -> None:
         in_flight.record(self._database, sql, self._name, windows, vouched)
         for one in (one for one in windows if one.unproven):
-            like = Unproven(*self._key, one.window, attempts, vouched_before=vouched if self._name == LIVE else None)
+            like = Unproven(*self._key, one.window, attempts)
+            if self._name == LIVE:  # it may hide an order that was edited out of an earlier window in doubt
+                through = claim.vouched(self._database, sql, self._stream).through
+                like = like._replace(vouched_before=min(vouched, through))
             unproven.add(self._database, sql, like.for_each(one.unproven, one.reasons))
 
 

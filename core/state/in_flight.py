@@ -10,7 +10,7 @@ from pymysql.cursors import Cursor
 from core.kafka.partitions import Offsets, Partition
 from core.kafka.publisher import Span, SpanOfRuns
 from core.mysql.database import Database
-from core.times import Window, to_second, to_text
+from core.times import LAST_SECOND, Window, to_second, to_text
 
 _TABLE = "sync_in_flight"
 MATCHES_NOTHING = -1
@@ -35,6 +35,7 @@ class Flight(NamedTuple):
     last_offset: int
     checksum: int | None  # None in an earlier release's rows
     delay_seconds: int  # from its first message until it went on record
+    vouched_before: int = LAST_SECOND  # where it holds the claim
 
 
 def record(database: Database, sql: Cursor, name: str, windows: Iterable[Published], vouched: int = 0) -> None:
@@ -64,6 +65,16 @@ def _runs(span: Span) -> list[tuple[int, int, int | None, int]]:
     return [(run.first_offset, run.last_offset, run.checksum, int(now - run.confirmed_at)) for run in span.runs]
 
 
+def hold_claim(database: Database, sql: Cursor, stream: str, name: str, vouched: int) -> None:
+    """Keeps the claim at `vouched` until that cursor's windows have landed, and the second tries of any of them."""
+    sql.execute(
+        f"UPDATE {database.table(_TABLE)} SET vouched_before = "
+        "IF(name = 'retry' AND vouched_before < %(vouched)s, vouched_before, %(vouched)s), name = 'retry' "
+        "WHERE SUBSTRING_INDEX(topic, '.', -1) = %(stream)s AND name IN (%(name)s, 'retry')",
+        {"stream": stream, "name": name, "vouched": to_text(vouched)},
+    )
+
+
 def ends(database: Database, sql: Cursor) -> Offsets:
     """Returns how far each partition must reach, if Kafka has lost nothing."""
     sql.execute(f"SELECT topic, partition_no, MAX(last_offset) FROM {database.table(_TABLE)} GROUP BY 1, 2")
@@ -80,14 +91,16 @@ def take_passed(database: Database, sql: Cursor, partition: Partition, before: i
     """Removes and returns what lies wholly before that offset."""
     rows = f"FROM {database.table(_TABLE)} WHERE topic = %s AND partition_no = %s"
     key = "last_offset, window_start, window_end"
-    columns = f"{key}, first_offset, checksum, delay_seconds"
+    columns = f"{key}, first_offset, checksum, delay_seconds, IF(name IN ('live', 'retry'), vouched_before, NULL)"
     sql.execute(f"SELECT {columns} {rows} AND last_offset < %s FOR UPDATE", [*partition, before])
     if found := sql.fetchall():
         # By key, as a poller may add a row for these offsets meanwhile.
         sql.execute(f"DELETE {rows} AND ({key}) IN %s", [*partition, [row[:3] for row in found]])
     return [
-        Flight(Window(to_second(start), to_second(end)), first, last, checksum, delay)
-        for last, start, end, first, checksum, delay in found
+        Flight(
+            Window(to_second(start), to_second(end)), first, last, checksum, delay, to_second(at) if at else LAST_SECOND
+        )
+        for last, start, end, first, checksum, delay, at in found
     ]
 
 

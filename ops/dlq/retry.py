@@ -13,6 +13,7 @@ from core.settings.loader import load_settings
 from core.settings.sections import PollerSettings, ProgramSettings
 from core.state import streams
 from core.tables.rows import Decoder
+from core.times import LAST_SECOND, to_second
 from ops.dlq.letters import Letter
 from producer.cleaning.cleaner import Unusable
 from producer.connections import Connections
@@ -37,7 +38,7 @@ class Retrier:
                 self._read_row_again(letter)
             else:
                 order = self._fetch(letter)
-                publish_one(self._connections, order, "retry")
+                publish_one(self._connections, order, "retry", self._vouched_before(letter))
         except (SettingsError, Unavailable):
             raise  # as it would for every other letter
         except (UnreadableMessage, Unusable, Failure) as problem:
@@ -55,6 +56,14 @@ class Retrier:
         connections = Connections(load_settings(PollerSettings), self._lifecycle, Priority.BACKFILL)
         connections.check_setup(one for one in self._installed.values() if one.name in STREAMS)
         return connections
+
+    def _vouched_before(self, letter: Letter) -> int:
+        """Returns where the letter holds the claim, as its order must do until it has landed."""
+        with self._database.transaction() as sql:
+            letters = self._database.table("sync_dead_letter")
+            sql.execute(f"SELECT MIN(vouched_before) FROM {letters} WHERE id = %s", [letter.id])
+            [(moment,)] = sql.fetchall()
+        return to_second(moment) if moment else LAST_SECOND
 
     def _read_row_again(self, letter: Letter) -> None:
         from producer.tables.extractor import TableExtractor

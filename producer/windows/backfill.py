@@ -8,7 +8,7 @@ from typing import Protocol
 
 import structlog
 
-from core.state import cursors, gaps, history_start, snapshots
+from core.state import cursors, gaps, history_start, in_flight, snapshots
 from core.state.cursors import BACKFILL, RECOVER, CursorKind
 from core.times import to_text
 from producer.connections import Connections
@@ -62,6 +62,8 @@ class RangeReader:
         )
         self._read([Scan(connections, extractor, name, since=since, kind=CursorKind(RECOVER))], since, gap.window.end)
         with database.transaction() as sql:
+            if gap.vouched_before is not None:
+                in_flight.hold_claim(database, sql, gap.stream, name, gap.vouched_before)
             gaps.close(database, sql, gap)
             # The ERP gave the newest versions, which need not be those that were lost.
             history_start.restart(database, sql, gap.stream, "lost_range", int(connections.erp.clock.now()))

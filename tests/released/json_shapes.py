@@ -106,7 +106,7 @@ def _status(pipeline, since):
     window = stamp(since + 400), stamp(since + 401)
     for stream in ("trades", "transfers"):
         pipeline.rows("REPLACE INTO @sync_lease VALUES (%s, 'host:1:a', NOW() + INTERVAL 1 HOUR)", stream)
-        pipeline.rows("INSERT INTO @sync_gap VALUES (%s, %s, %s, %s)", stream, stream, *window)
+        pipeline.rows("INSERT INTO @sync_gap VALUES (%s, %s, %s, %s, NULL)", stream, stream, *window)
         columns = "stream, name, window_start, window_end, attempts"
         pipeline.rows(f"INSERT INTO @sync_unproven ({columns}) VALUES (%s, 'live', %s, %s, 0)", stream, *window)
     pipeline.rows("UPDATE @sync_budget SET banned_until = NOW() + INTERVAL 1 HOUR")

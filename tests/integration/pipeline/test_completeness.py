@@ -89,14 +89,71 @@ def test_a_stream_on_a_rare_schedule_does_not_wait_for_the_next_one(pipeline):
 
 def test_it_stops_short_of_an_open_dead_letter_from_either_program(pipeline, erp, since):
     pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+    pipeline.catch_up(since)
     place(erp, trade(1, paid="500"), since + 100)
     erp.books.plant(TRADE, Entry(2, since + 200, {"trade_no": "JY2", "modified": stamp(since + 200)}))
-    pipeline.catch_up(since)
+    pipeline.run("poller", "--window", f"{stamp(since)}/{stamp(since + 300)}")
+    pipeline.run("consumer", "--drain")
     for number, second in (("JY1", since + 100), ("JY2", since + 200)):
         found = pipeline.completeness()
         assert (found["complete_through"], found["held_by"]) == (second - 1, "dead_letter")
         pipeline.run("wdtsync", "dlq", "dismiss", number)
     assert pipeline.completeness()["complete_through"] >= since + 600
+
+
+@pytest.mark.parametrize("trouble", ["poller", "consumer", "kafka"])
+def test_an_order_that_was_edited_and_then_did_not_land_is_not_claimed_at_its_old_time(pipeline, erp, since, trouble):
+    pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+    pipeline.catch_up(since)
+    before = pipeline.completeness()["complete_through"]
+    created = pipeline.cursor() + 1
+    edited = created + 2
+    place(erp, trade(1), created)
+    if trouble == "poller":
+        erp.books.plant(TRADE, Entry(1, edited, {"trade_id": "?", "trade_no": "JY1", "modified": stamp(edited)}))
+    else:
+        place(erp, trade(1, paid="500" if trouble == "consumer" else "5"), edited)
+    wait_until(lambda: time.time() > edited + 1)
+    poll(pipeline, since)
+    if trouble == "kafka":
+        # As if the poll had been cut into two windows, of which only the later one had a message.
+        pipeline.rows("UPDATE @sync_in_flight SET window_start = %s", stamp(edited))
+        expire_all(pipeline)
+    pipeline.run("consumer", "--drain", status=int(trouble == "kafka"))
+    found = pipeline.completeness()
+    assert (pipeline.trade_ids(), found["held_by"]) == (set(), "lost_range" if trouble == "kafka" else "dead_letter")
+    assert before <= found["complete_through"] < created
+
+    if trouble == "consumer":
+        pipeline.run("wdtsync", "dlq", "dismiss", "JY1")
+    else:
+        place(erp, trade(1), edited)
+        pipeline.run("wdtsync", *(["recover"] if trouble == "kafka" else ["dlq", "retry", "JY1"]))
+        assert before <= pipeline.completeness()["complete_through"] < created
+        pipeline.run("consumer", "--drain")
+        assert pipeline.trade_ids() == {1}
+    assert pipeline.completeness()["complete_through"] >= edited
+
+
+def test_a_dead_letter_of_a_backfill_holds_the_claim_once_live_reading_covers_its_time(pipeline, erp, since):
+    erp.books.plant(TRADE, Entry(1, since + 200, {"trade_no": "JY1", "modified": stamp(since + 200)}))
+    pipeline.run("wdtsync", "backfill", "--since", stamp(since))
+    pipeline.catch_up(since)
+    assert [pipeline.completeness()[key] for key in ("complete_through", "held_by")] == [None, "dead_letter"]
+
+
+def test_an_order_that_is_edited_from_one_unproven_window_into_the_next_is_not_claimed(pipeline, erp, since):
+    erp.quirks.never_sent = ("JY1",)
+    place(erp, trade(1), since + 100)
+    run = ("poller", "--window", "--since", stamp(since))
+    pipeline.run(*run, status=1, POLL_SWEEP_DELAY=0)
+    edited = pipeline.cursor() + 1
+    place(erp, trade(1), edited)
+    wait_until(lambda: time.time() > edited)
+    pipeline.run(*run, status=1, POLL_SWEEP_DELAY=0)
+    pipeline.run("consumer", "--drain")
+    assert pipeline.column("SELECT MIN(window_start) > %s FROM @sync_unproven", stamp(since + 100)) == [1]
+    assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"]) == (set(), None)
 
 
 def test_it_stops_short_of_an_unproven_window_and_of_messages_that_kafka_lost(pipeline, erp, since):

@@ -81,7 +81,7 @@ def test_a_refused_stream_or_an_unproven_range_holds_back_no_other_in_a_backfill
     place_trades(erp, [TEN, TEN + 86400])
     erp.quirks.odd_order = "JY1"
     for name, second in (("a", TEN), ("b", TEN + 86400)):
-        pipeline.rows("INSERT INTO @sync_gap VALUES (%s, 'trades', %s, %s)", name, stamp(second), stamp(second))
+        pipeline.rows("INSERT INTO @sync_gap VALUES (%s, 'trades', %s, %s, NULL)", name, stamp(second), stamp(second))
     assert "1020" in pipeline.run("wdtsync", "recover", status=1).output
     assert (pipeline.column("SELECT id FROM @sync_gap"), [one.id for one in pipeline.published()]) == (["a"], [2])
 
