@@ -68,9 +68,11 @@ def _fill(pipeline, source, since):
     pipeline.run("wdtsync", "init")
     place(erp, trade(1, paid="1", trade_status="99", shop_no="NEW", warehouse_no="NEW"), since + 10)
     place(erp, transfer(2, goods_count="1"), since + 10)
-    erp.books.plant(TRADE, Entry(9, since + 300, {"trade_no": "JY9", "modified": stamp(since + 300)}))
     pipeline.run("wdtsync", "backfill", "--since", stamp(since - 60), "--until", stamp(since - 1))
     pipeline.catch_up(since)
+    # After the first run, or its dead letter would leave no complete range to report.
+    erp.books.plant(TRADE, Entry(9, since + 300, {"trade_no": "JY9", "modified": stamp(since + 300)}))
+    pipeline.run("poller", "--stream", "trades", "--window", f"{stamp(since + 300)}/{stamp(since + 301)}")
 
 
 def _compare(pipeline, since):

@@ -53,7 +53,7 @@ def test_a_collision_holds_back_the_claim_until_the_index_is_gone(pipeline, erp,
     assert "mine" in letter["reason"]
     assert pipeline.trade_ids() in ({1, 3, 9}, {2, 3, 9})
     assert set(pipeline.column("SELECT trade_id FROM @sales_trade_goods_list")) == pipeline.trade_ids()
-    assert pipeline.completeness()["complete_through"] < since + 100
+    assert pipeline.completeness()["complete_through"] is None
     pipeline.rows("ALTER TABLE @sales_trade DROP INDEX mine")
     pipeline.run("wdtsync", "dlq", "retry", letter["id"])
     assert pipeline.trade_ids() == {1, 2, 3, 9}
