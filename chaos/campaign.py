@@ -123,7 +123,7 @@ class _Campaign:
                 _stop(stage.pollers)
                 # A late row waits for a sweep. This is the next one, which would otherwise take an overlap to come.
                 stage.slot("last-sweep", "poller", "--window", "--stream", "goods").run(_PATIENCE_SECONDS)
-                self._wait(self._lag)  # the audit may have published until the last moment
+                self._wait(self._not_landed)  # the audit may have published until the last moment
                 _stop(stage.consumers)
             finally:
                 for event in (stage.abandoned, self._closing_time, self._done_looking):
@@ -220,11 +220,9 @@ class _Campaign:
         Waiting until the tables are right would hide a cursor that runs ahead.
         """
         stage, streams = self._stage, [kind.name for kind in self._stage.plan.kinds]
-        if running := [slot.name for slot in self._stage.one_shots if slot.program]:
-            return f"{running[0]} is still running"
+        if left := self._not_recovered():
+            return left
         with stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
-            if lost := sql.execute("SELECT 1 FROM jry_wdt_sync_gap"):
-                return f"{lost} ranges are reported lost"
             for name in ["live", "sweep"] if stage.plan.sweep else ["live"]:
                 there = "SELECT 1 FROM jry_wdt_sync_cursor WHERE name = %s AND read_through >= %s AND stream IN %s"
                 if sql.execute(there, [name, last_edit, streams]) < len(streams):
@@ -238,6 +236,24 @@ class _Campaign:
             if left := next(filter(None, (one.work_left(sql) for one in stage.neighbours)), None):
                 return left
         return self._lag()
+
+    def _not_recovered(self) -> str | None:
+        if running := [slot.name for slot in self._stage.one_shots if slot.program]:
+            return f"{running[0]} is still running"
+        with self._stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            lost = sql.execute("SELECT 1 FROM jry_wdt_sync_gap")
+        return f"{lost} ranges are reported lost" if lost else None
+
+    def _not_landed(self) -> str | None:
+        """Returns what the stopped pollers have left on its way, or None.
+
+        A standby that takes over at the end may record an old window, and so bring an old loss to light.
+        """
+        topics = [f"wdtsync.{kind.name}" for kind in self._stage.plan.kinds]
+        with self._stage.mysql.connect(DATABASE) as connection, connection.cursor() as sql:
+            if flying := sql.execute("SELECT 1 FROM jry_wdt_sync_in_flight WHERE topic IN %s", [topics]):
+                return f"{flying} parts of windows are in flight"
+        return self._not_recovered() or self._lag()
 
     def _lag(self) -> str | None:
         try:
