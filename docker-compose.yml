@@ -85,7 +85,6 @@ services:
 
   mysql:
     image: ${IMAGE_PREFIX:-}library/mysql:8.4
-    command: ["--local-infile=ON"]
     environment:
       MYSQL_DATABASE: wdtsync
       MYSQL_USER: wdtsync
