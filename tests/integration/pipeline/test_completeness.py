@@ -101,37 +101,67 @@ def test_it_stops_short_of_an_open_dead_letter_from_either_program(pipeline, erp
     assert pipeline.completeness()["complete_through"] >= since + 600
 
 
-@pytest.mark.parametrize("trouble", ["poller", "consumer", "kafka"])
-def test_an_order_that_was_edited_and_then_did_not_land_is_not_claimed_at_its_old_time(pipeline, erp, since, trouble):
-    pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+def create_and_edit_before_any_poll(pipeline, erp, since, edit):
+    """Returns the times that the claim may have while the order is missing, and the time of the edit."""
     pipeline.catch_up(since)
     before = pipeline.completeness()["complete_through"]
     created = pipeline.cursor() + 1
     edited = created + 2
     place(erp, trade(1), created)
-    if trouble == "poller":
-        erp.books.plant(TRADE, Entry(1, edited, {"trade_id": "?", "trade_no": "JY1", "modified": stamp(edited)}))
-    else:
-        place(erp, trade(1, paid="500" if trouble == "consumer" else "5"), edited)
+    edit(edited)
     wait_until(lambda: time.time() > edited + 1)
     poll(pipeline, since)
-    if trouble == "kafka":
-        # As if the poll had been cut into two windows, of which only the later one had a message.
-        pipeline.rows("UPDATE @sync_in_flight SET window_start = %s", stamp(edited))
-        expire_all(pipeline)
-    pipeline.run("consumer", "--drain", status=int(trouble == "kafka"))
-    found = pipeline.completeness()
-    assert (pipeline.trade_ids(), found["held_by"]) == (set(), "lost_range" if trouble == "kafka" else "dead_letter")
-    assert before <= found["complete_through"] < created
+    return range(before, created), edited
 
-    if trouble == "consumer":
+
+@pytest.mark.parametrize("refused_by", ["poller", "consumer"])
+def test_an_order_that_was_edited_and_then_set_aside_is_not_claimed_at_its_old_time(pipeline, erp, since, refused_by):
+    def edit(at):
+        if refused_by == "poller":
+            erp.books.plant(TRADE, Entry(1, at, {"trade_id": "?", "trade_no": "JY1", "modified": stamp(at)}))
+        else:
+            place(erp, trade(1, paid="500"), at)
+
+    pipeline.rows("ALTER TABLE @sales_trade ADD CONSTRAINT small CHECK (paid < 100)")
+    allowed, edited = create_and_edit_before_any_poll(pipeline, erp, since, edit)
+    pipeline.run("consumer", "--drain")
+    found = pipeline.completeness()
+    assert (pipeline.trade_ids(), found["held_by"]) == (set(), "dead_letter")
+    assert found["complete_through"] in allowed
+
+    if refused_by == "consumer":
         pipeline.run("wdtsync", "dlq", "dismiss", "JY1")
     else:
         place(erp, trade(1), edited)
-        pipeline.run("wdtsync", *(["recover"] if trouble == "kafka" else ["dlq", "retry", "JY1"]))
-        assert before <= pipeline.completeness()["complete_through"] < created
+        pipeline.run("wdtsync", "dlq", "retry", "JY1")
+        assert pipeline.completeness()["complete_through"] in allowed
         pipeline.run("consumer", "--drain")
         assert pipeline.trade_ids() == {1}
+    assert pipeline.completeness()["complete_through"] >= edited
+
+
+@pytest.mark.parametrize("first_recovery_fails", [False, True])
+def test_an_order_that_was_edited_and_then_lost_is_not_claimed_at_its_old_time(
+    pipeline, erp, since, first_recovery_fails
+):
+    allowed, edited = create_and_edit_before_any_poll(pipeline, erp, since, lambda at: place(erp, trade(1), at))
+    # As if the poll had been cut into two windows, of which only the later one had a message.
+    pipeline.rows("UPDATE @sync_in_flight SET window_start = %s", stamp(edited))
+    expire_all(pipeline)
+    pipeline.run("consumer", "--drain", status=1)
+    found = pipeline.completeness()
+    assert (pipeline.trade_ids(), found["held_by"]) == (set(), "lost_range")
+    assert found["complete_through"] in allowed
+
+    if first_recovery_fails:
+        erp.quirks.never_sent = ("JY1",)
+        pipeline.run("wdtsync", "recover", status=1)
+        assert pipeline.completeness()["complete_through"] in allowed
+        erp.quirks.never_sent = ()
+    pipeline.run("wdtsync", "recover")
+    assert pipeline.completeness()["complete_through"] in allowed
+    pipeline.run("consumer", "--drain")
+    assert pipeline.trade_ids() == {1}
     assert pipeline.completeness()["complete_through"] >= edited
 
 
