@@ -63,7 +63,7 @@ class Connections:
             slow_streams=settings.slow_streams(),
         )
         self.erp: ErpClient = ErpClient(
-            settings.erp, lifecycle, self.budget, beside.erp.clock if beside else clock or ErpClock()
+            settings.erp, lifecycle, self.budget, beside.erp.clock if beside else clock or ErpClock(), self.database
         )
         if beside:
             self.erp.accepted = beside.erp.accepted

@@ -25,13 +25,13 @@ def impatient_client(settings: PollerSettings, lifecycle: Lifecycle) -> ErpClien
     """Returns a client that retries quickly. It shares the account's call budget if the tables are there."""
     erp = settings.erp.model_copy(update={"retry_wait": min(settings.erp.retry_wait, 0.1)})
     database = Database(settings.mysql, impatient=True)
-    budget: OwnBudget = Budget(database, erp.calls_per_minute, Priority.LIVE, lifecycle.sleep)
     try:
         with database.transaction() as sql:
             sql.execute(f"DELETE FROM {database.table('sync_call')} WHERE FALSE")
     except Failure:
-        budget = OwnBudget(erp.calls_per_minute, lifecycle.sleep)
-    return ErpClient(erp, lifecycle, budget, ErpClock())
+        return ErpClient(erp, lifecycle, OwnBudget(erp.calls_per_minute, lifecycle.sleep), ErpClock())
+    budget = Budget(database, erp.calls_per_minute, Priority.LIVE, lifecycle.sleep)
+    return ErpClient(erp, lifecycle, budget, ErpClock(), database)
 
 
 def check_erp(settings: PollerSettings, lifecycle: Lifecycle) -> Iterator[Check]:

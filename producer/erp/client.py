@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,8 @@ import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, retry_if_not_exception_type
 
 from core.errors import Failure, Unavailable
-from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
+from core.mysql.database import Database
+from core.runtime.lifecycle import GRACE_SECONDS, Lifecycle
 from core.settings.sections import ErpSettings
 from core.settings.sources import variable
 from core.status import metrics
@@ -39,6 +39,7 @@ from producer.erp.refusals import (
     UnknownParameter,
 )
 from producer.erp.replies import PastLimit, parse, read_body
+from producer.erp.turns import Turns
 from schemas.declaration import Directory, MergeLog, Stream
 
 _ATTEMPTS = 5
@@ -48,8 +49,6 @@ _CONNECT_SECONDS = 5
 _BRIEF_SECONDS = 3
 _SUSPECT_SKEW = 240  # seconds, or less where the gateway tolerates less
 _NOTABLE_DELAY = 0.25  # seconds; the budget allows for less
-# Flagship limits an account's concurrent calls, so the threads of a process take turns. No account waits for another.
-_ONE_AT_A_TIME: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
 log = structlog.get_logger()
 
@@ -88,7 +87,15 @@ class Page:
 
 
 class ErpClient:
-    def __init__(self, settings: ErpSettings, lifecycle: Lifecycle, budget: OwnBudget, clock: ErpClock) -> None:
+    def __init__(
+        self,
+        settings: ErpSettings,
+        lifecycle: Lifecycle,
+        budget: OwnBudget,
+        clock: ErpClock,
+        database: Database | None = None,
+    ) -> None:
+        """Through `database`, it takes turns with the account's other processes."""
         self.clock = clock
         self.calls = 0
         self.accepted = threading.Event()  # the clients of one process may share it
@@ -96,7 +103,7 @@ class ErpClient:
         self._settings = settings
         self._lifecycle = lifecycle
         self._adapter = adapter_for(settings)
-        self._one_at_a_time = _ONE_AT_A_TIME[str(settings.url), settings.sid]
+        self._turns = Turns(settings, lifecycle, database)
         self._budget = budget
         self._session = requests.Session()
         for outcome in ("ok", "rate_limited", "failed"):
@@ -248,15 +255,11 @@ class ErpClient:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Waits until no other thread of this process is in a call for this account."""
+        """Waits for this call's turn, and afterwards tells the budget how late the call was sent."""
         granted = time.monotonic()
-        while not self._one_at_a_time.acquire(timeout=TICK_SECONDS):
-            self._lifecycle.check(grace=GRACE_SECONDS)
-        delay = time.monotonic() - granted
-        try:
+        with self._turns.take():
+            delay = time.monotonic() - granted
             yield
-        finally:
-            self._one_at_a_time.release()
         if delay > _NOTABLE_DELAY:
             self._budget.note_delay(delay)
 
