@@ -2,16 +2,22 @@
 
 import hashlib
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+
+import structlog
 
 from core.errors import Unavailable
 from core.mysql.database import Database
 from core.runtime.lifecycle import GRACE_SECONDS, TICK_SECONDS, Lifecycle
 from core.settings.sections import ErpSettings
 
+_PATIENCE_SECONDS = 30  # twice what MySQL lets a silent process keep its lock
 _THREAD_LOCKS: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)  # no account waits for another
+
+log = structlog.get_logger()
 
 
 class Turns:
@@ -25,33 +31,37 @@ class Turns:
     @contextmanager
     def take(self) -> Iterator[None]:
         """Waits until no other call is under way, and keeps the others waiting until the block ends."""
-        # In this order, a thread that waits for a hung MySQL does not hold up live reading.
-        with self._among_processes(self._database) if self._database else nullcontext(), self._among_threads():
-            yield
-
-    @contextmanager
-    def _among_threads(self) -> Iterator[None]:
-        while not self._thread_lock.acquire(timeout=TICK_SECONDS):
+        give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        while True:
             self._lifecycle.check(grace=GRACE_SECONDS)
-        try:
-            yield
-        finally:
-            self._thread_lock.release()
+            # No thread keeps one lock while it waits long for the other. So a hung MySQL does not hold up the other
+            # threads, and a hung thread does not hold up the other processes.
+            with _process_lock(self._database) if self._database else nullcontext(True) as is_free:
+                if (is_free or time.monotonic() > give_up_at) and self._thread_lock.acquire(timeout=TICK_SECONDS):
+                    try:
+                        if not is_free:
+                            log.warning("Calling the ERP out of turn, because another program keeps the lock in MySQL")
+                        yield
+                    finally:
+                        self._thread_lock.release()
+                    return
 
-    @contextmanager
-    def _among_processes(self, database: Database) -> Iterator[None]:
-        """Holds a lock in MySQL, which frees it if the process dies or goes silent. Without MySQL, it holds none."""
-        # A lock's name is limited to 64 characters.
-        name = hashlib.sha256(f"wdtsync call {database.address.database} {database.prefix}".encode()).hexdigest()
-        is_held = False
-        with suppress(Unavailable), database.transaction() as sql:
-            while not is_held:
-                self._lifecycle.check(grace=GRACE_SECONDS)
-                sql.execute("SELECT GET_LOCK(%s, 1)", [name])
-                is_held = sql.fetchone() == (1,)
-        try:
-            yield
-        finally:
-            if is_held:
-                with suppress(Unavailable), database.transaction() as sql:
-                    sql.execute("DO RELEASE_LOCK(%s)", [name])
+
+@contextmanager
+def _process_lock(database: Database) -> Iterator[bool]:
+    """Tries for a second to lock out the other processes, and yields False if one of them has the lock.
+
+    MySQL frees the lock of a process that dies or goes silent. While MySQL is away, nobody is known to have it.
+    """
+    # A lock's name is limited to 64 characters.
+    name = hashlib.sha256(f"wdtsync call {database.address.database} {database.prefix}".encode()).hexdigest()
+    granted = None
+    with suppress(Unavailable), database.transaction() as sql:
+        sql.execute("SELECT GET_LOCK(%s, 1)", [name])
+        [(granted,)] = sql.fetchall()
+    try:
+        yield granted != 0
+    finally:
+        if granted:
+            with suppress(Unavailable), database.transaction() as sql:
+                sql.execute("DO RELEASE_LOCK(%s)", [name])
