@@ -154,7 +154,7 @@ def _rates(race: Race, heading: str, contenders: Sequence[Contender]) -> str:
 
 
 def _cpu_times(race: Race) -> str:
-    contenders = [names.DRAIN, names.HISTORY, names.PIPELINE]
+    contenders = [names.DRAIN, names.HISTORY, names.REPLAY, names.PIPELINE]
     rows = [
         [process, *(f"{race.cpu_microseconds(one, process):,.0f}" for one in contenders)]
         for process in ("poller", "Kafka", "consumer", "MySQL")

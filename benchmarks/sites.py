@@ -43,7 +43,7 @@ class Site:
         self.settings = programs.settings
         self.lines_table = checksum.LINES
         self.peak_mb: dict[str, float] = {}  # by command
-        self.cpu_seconds: dict[str, float] = defaultdict(float)  # by command, for all its runs
+        self.cpu_seconds: dict[str, float] = defaultdict(float)  # by server, or by command for all its runs
         self._programs = programs
         self._connection = servers.mysql.connect()
 
@@ -62,6 +62,15 @@ class Site:
 
     def run(self, *command: str, **settings: str) -> Program:
         return finish(self.start(*command, **settings))
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Leaves the block out of `cpu_seconds`, to which a turn later adds all that the servers took."""
+        counted, before = self.cpu_seconds.copy(), self.servers.cpu_seconds()
+        yield
+        for name, used in self.servers.cpu_seconds().items():
+            counted[name] -= used - before[name]
+        self.cpu_seconds = counted
 
     def check(self, expected: Checksum) -> int:
         """Fails unless the tables hold exactly this, and returns how many stale lines lie beside it."""

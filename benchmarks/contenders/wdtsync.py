@@ -55,9 +55,12 @@ def drain(site: Site, loads: Sequence[Load], *, consumers: int = 1, history: boo
 
 def replay(site: Site, loads: Sequence[Load]) -> Timings:
     """Lands each load with history on, and then times `wdtsync replay`'s second pass over rows that are right."""
-    for load, _ in zip(loads, drain(site, loads, history=True), strict=True):
+    landings = drain(site, loads, history=True)
+    for load in loads:
         topics = {"WDTSYNC_KAFKA_TOPIC_PREFIX": backlog(site.servers, load).topics}
-        site.run("wdtsync", "replay", "--from-start", "--yes", **topics)
+        with site.uncounted():
+            next(landings)
+            site.run("wdtsync", "replay", "--from-start", "--yes", **topics)
         consumer = site.run("consumer", "--drain", **topics)
         if (again := sum(batch["messages"] for batch in logged([consumer], WROTE))) < load.orders:
             raise Failure(f"The replay read only {again} messages.")
