@@ -5,6 +5,7 @@ from core.settings.privacy import PrivacySettings
 from core.settings.sections import PollerSettings
 from core.times import Window
 from producer.cleaning.cleaner import Cleaner
+from producer.erp.budget import OwnBudget
 from producer.erp.client import ErpClient, Query
 from producer.erp.clock import ErpClock
 from producer.windows.reader import WindowReader, queries_for
@@ -24,13 +25,13 @@ class NoWaiting(Lifecycle):
         self.waits.append(seconds)
 
 
-class NoBudget:
-    """The budget needs MySQL, and has tests of its own."""
+class NoBudget(OwnBudget):
+    """Grants every call at once. The budget has tests of its own."""
+
+    def __init__(self):
+        super().__init__(calls_per_minute=1, sleep=None)
 
     def take(self):
-        pass
-
-    def hold_everyone(self, seconds):
         pass
 
 
