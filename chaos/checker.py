@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from pymysql.cursors import DictCursor
 
-from chaos.history import ABSENT, Fingerprint, History, OrderKey, fingerprint
+from chaos.history import ABSENT, Fingerprint, History, OrderKey, Version, fingerprint
 from sandbox.comparison import PREFIX, lines_table, table_of
 from sandbox.erp.contract import Kind, Record, stamp, unstamp
 
@@ -114,8 +114,8 @@ class Checker:
                 continue
             if any(one.fingerprint == self._held.get(key, ABSENT) for one in versions[due:]):
                 self.claimed.add((key, due))
-            elif any(one.modified > polled[key.kind] for one in versions[due:]):
-                self.excused.add(key)  # edited since the last poll, and so in no window yet
+            elif any(is_in_no_window_yet(one, swept=end, polled=polled[key.kind]) for one in versions[due:]):
+                self.excused.add(key)
             else:
                 self._note("overclaimed", key, f"lacked version {due} while {start}/{end} was called complete")
 
@@ -123,6 +123,11 @@ class Checker:
         versions = enumerate(self._history.versions.get(key, [])[1:], start=1)
         known = "; ".join(f"{number}: modified {one.modified}, saved {one.saved}" for number, one in versions)
         self.findings[verdict].setdefault(key, f"{key} {what} (the ERP had {known or 'no such order'})")
+
+
+def is_in_no_window_yet(edit: Version, *, swept: str, polled: str) -> bool:
+    """Says whether an edit lies beyond what has been read. No poll sees a late edit, so it waits for the sweep."""
+    return edit.modified > (swept if edit.is_late else polled)
 
 
 def marked(sql: DictCursor, kinds: Collection[Kind], prefix: str = PREFIX) -> dict[OrderKey, datetime]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sandbox.comparison import expected_order
 from sandbox.erp.books import Entry
-from sandbox.erp.contract import Kind, Record, stamp
+from sandbox.erp.contract import Kind, Record, stamp, unstamp
 from sandbox.erp.server import SimulatedErp
 
 GATEWAY = "qimen"  # the one that serves every order
@@ -34,6 +34,11 @@ class Version(NamedTuple):
     fingerprint: Fingerprint
     modified: str
     saved: str  # by the ERP's clock; later than `modified` for a late row
+
+    @property
+    def is_late(self) -> bool:
+        # Any save can fall into the second after its `modified`.
+        return unstamp(self.saved) - unstamp(self.modified) > 1
 
 
 def fingerprint(kind: Kind, header: Record | None, lines: Iterable[Record]) -> Fingerprint:

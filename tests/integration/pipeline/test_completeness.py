@@ -66,6 +66,20 @@ def test_an_old_order_edited_during_the_run_is_in_the_tables_before_its_time_is_
     assert pipeline.trade_ids() == {1}
 
 
+def test_an_order_that_a_late_edit_takes_from_a_backfill_lands_before_the_edits_time_is_claimed(pipeline, erp, since):
+    place(erp, trade(1), since - 100)
+    pipeline.catch_up(since, POLL_SWEEP_DELAY=500)
+    erp.books.save(TRADE, trade(1), since + 300)  # shows up late, between the sweep and the live cursor
+    pipeline.run("wdtsync", "backfill", "--stream", "trades", "--since", stamp(since - 200), "--until", stamp(since))
+    pipeline.run("consumer", "--drain")
+    claim = pipeline.completeness()
+    # This is a documented limit of the claim: it covers the order's old time already.
+    assert (pipeline.trade_ids(), claim["complete_from"]) == (set(), since - 200)
+    assert claim["complete_through"] < since + 300
+    pipeline.catch_up(since, POLL_SWEEP_DELAY=5)
+    assert (pipeline.trade_ids(), pipeline.completeness()["complete_through"] > since + 300) == ({1}, True)
+
+
 def test_it_stands_still_while_the_poller_is_catching_up(pipeline, erp):
     since = int(time.time()) - 5 * 3600
     erp.intercept = lambda call: Reply(b"", 503) if unstamp(call.parameters["start_time"]) >= since + 7200 else None
